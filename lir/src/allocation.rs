@@ -1,0 +1,285 @@
+//! What an allocator adds to a function.
+
+use crate::lists::Lists;
+use crate::{Block, Inst, InstRange, Reg, RegSet, Value};
+use alloc::{collections::BTreeMap, vec::Vec};
+
+/// Where a value is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Location {
+    /// Nowhere: right for a `same` output, and a fault for any other operand.
+    #[default]
+    None,
+    /// A register.
+    Reg(Reg),
+    /// The spill slot that starts at this byte of the frame.
+    Slot(u32),
+    /// The incoming argument slot at this offset.
+    Arg(u16),
+    /// The outgoing argument slot at this offset.
+    Out(u16),
+    /// Not stored: this constant is computed again where it is needed.
+    Constant(Value),
+}
+
+impl Location {
+    /// The register, if it is one.
+    #[inline]
+    pub fn reg(self) -> Option<Reg> {
+        match self {
+            Self::Reg(reg) => Some(reg),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a spill slot or an argument slot.
+    #[inline]
+    pub fn is_memory(self) -> bool {
+        matches!(self, Self::Slot(_) | Self::Arg(_) | Self::Out(_))
+    }
+}
+
+impl From<Reg> for Location {
+    #[inline]
+    fn from(reg: Reg) -> Self {
+        Self::Reg(reg)
+    }
+}
+
+/// A copy, a load, a store or a rematerialization.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Move {
+    /// What is read.
+    pub from: Location,
+    /// What is written.
+    pub to: Location,
+    /// How many bytes move; `None` for the size of the register's class.
+    pub size: Option<u16>,
+    /// Whether the move is in one group with the move before it.
+    grouped: bool,
+}
+
+impl Move {
+    /// A move of a whole register.
+    #[inline]
+    pub fn new(from: impl Into<Location>, to: impl Into<Location>) -> Self {
+        Self { from: from.into(), to: to.into(), size: None, grouped: false }
+    }
+
+    /// This move, of `size` bytes.
+    #[inline]
+    #[must_use]
+    pub fn sized(self, size: u16) -> Self {
+        Self { size: Some(size), ..self }
+    }
+}
+
+/// A place where moves run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Point {
+    /// Just before this instruction.
+    Before(Inst),
+    /// In a new block on a critical edge, given by its source and its number among the successors.
+    /// The moves run after the terminator and before the phis.
+    Edge(Block, u32),
+}
+
+/// What a safepoint entry holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Rooted {
+    /// A traced value.
+    Value(Value),
+    /// This traced temp of the instruction, counting temps from 0.
+    Temp(u32),
+}
+
+/// A safepoint entry: a location that the collector reads and rewrites.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Root {
+    /// What is there. Its type gives the kind of pointer.
+    pub holds: Rooted,
+    /// Where it is.
+    pub location: Location,
+}
+
+impl Root {
+    /// The entry for `value` in `location`.
+    pub fn value(value: Value, location: impl Into<Location>) -> Self {
+        Self { holds: Rooted::Value(value), location: location.into() }
+    }
+
+    /// The entry for temp number `temp` in `location`.
+    pub fn temp(temp: u32, location: impl Into<Location>) -> Self {
+        Self { holds: Rooted::Temp(temp), location: location.into() }
+    }
+}
+
+/// Where a debug label's value is as each of some instructions begins, after the moves before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct LabelRange {
+    /// The label's position in [`Function::labels`](crate::Function::labels).
+    pub label: u32,
+    /// The instructions, all of one block.
+    pub insts: InstRange,
+    /// Where the value is.
+    pub location: Location,
+}
+
+impl LabelRange {
+    /// The claim that `label` is in `location` throughout `insts`.
+    pub fn new(label: u32, insts: InstRange, location: impl Into<Location>) -> Self {
+        Self { label, insts, location: location.into() }
+    }
+}
+
+/// A frame size, a location for each operand, moves, stack maps and debug ranges.
+///
+/// It can be filled in any order, and holds whatever it is given: the checker judges it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Allocation {
+    frame_size: u32,
+    locations: Lists<Location>,
+    moves: Lists<Move>,
+    edge_moves: BTreeMap<(Block, u32), Vec<Move>>,
+    roots: Lists<Root>,
+    live: BTreeMap<Inst, RegSet>,
+    label_ranges: Vec<LabelRange>,
+}
+
+impl Allocation {
+    /// An allocation with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Empties the allocation and keeps its memory.
+    pub fn clear(&mut self) {
+        self.frame_size = 0;
+        self.locations.clear();
+        self.moves.clear();
+        self.edge_moves.clear();
+        self.roots.clear();
+        self.live.clear();
+        self.label_ranges.clear();
+    }
+
+    /// How many bytes the spill slots take.
+    #[inline]
+    pub fn frame_size(&self) -> u32 {
+        self.frame_size
+    }
+
+    /// Sets how many bytes the spill slots take.
+    pub fn set_frame_size(&mut self, bytes: u32) {
+        self.frame_size = bytes;
+    }
+
+    /// The locations of the operands of `inst`, in the operands' order.
+    #[inline]
+    pub fn locations(&self, inst: Inst) -> &[Location] {
+        self.locations.get(inst.index())
+    }
+
+    /// The same, to change in place.
+    pub fn locations_mut(&mut self, inst: Inst) -> &mut [Location] {
+        self.locations.get_mut(inst.index())
+    }
+
+    /// Sets the locations of the operands of `inst`.
+    #[inline]
+    pub fn set_locations(&mut self, inst: Inst, locations: impl IntoIterator<Item = Location>) {
+        self.locations.set(inst.index(), locations);
+    }
+
+    /// The moves at `point`. They run one after another unless they were added as a group.
+    #[inline]
+    pub fn moves(&self, point: Point) -> &[Move] {
+        match point {
+            Point::Before(inst) => self.moves.get(inst.index()),
+            Point::Edge(block, edge) => self.edge_moves.get(&(block, edge)).map_or(&[], |m| m),
+        }
+    }
+
+    /// The groups of moves at `point`, in order. The moves of one group happen at once.
+    #[inline]
+    pub fn groups(&self, point: Point) -> impl DoubleEndedIterator<Item = &[Move]> {
+        self.moves(point).chunk_by(|_, next| next.grouped)
+    }
+
+    /// Adds a move after those at `point`.
+    #[inline]
+    pub fn push_move(&mut self, point: Point, step: Move) {
+        self.push_group(point, &[step]);
+    }
+
+    /// Adds moves that happen at once, after those at `point`.
+    #[inline]
+    pub fn push_group(&mut self, point: Point, group: &[Move]) {
+        let moves = group.iter().enumerate().map(|(i, &step)| Move { grouped: i > 0, ..step });
+        match point {
+            _ if group.is_empty() => {}
+            Point::Before(inst) => self.moves.extend(inst.index(), moves),
+            Point::Edge(b, edge) => self.edge_moves.entry((b, edge)).or_default().extend(moves),
+        }
+    }
+
+    /// Removes the moves at `point`.
+    pub fn clear_moves(&mut self, point: Point) {
+        match point {
+            Point::Before(inst) => self.moves.set(inst.index(), []),
+            Point::Edge(block, edge) => drop(self.edge_moves.remove(&(block, edge))),
+        }
+    }
+
+    /// The edges that have moves, and so need a block of their own, in order.
+    pub fn split_edges(&self) -> impl ExactSizeIterator<Item = (Block, u32)> {
+        self.edge_moves.keys().copied()
+    }
+
+    /// The safepoint entries of `inst`.
+    #[inline]
+    pub fn roots(&self, inst: Inst) -> &[Root] {
+        self.roots.get(inst.index())
+    }
+
+    /// Sets the safepoint entries of `inst`.
+    pub fn set_roots(&mut self, inst: Inst, roots: impl IntoIterator<Item = Root>) {
+        self.roots.set(inst.index(), roots);
+    }
+
+    /// The registers that the slow path of `inst` keeps, if it is a safepoint that lists them.
+    pub fn live_registers(&self, inst: Inst) -> RegSet {
+        self.live.get(&inst).copied().unwrap_or_default()
+    }
+
+    /// Sets the registers that the slow path of `inst` keeps.
+    pub fn set_live_registers(&mut self, inst: Inst, live: RegSet) {
+        if live.is_empty() {
+            self.live.remove(&inst);
+        } else {
+            self.live.insert(inst, live);
+        }
+    }
+
+    /// Where the debug labels' values are.
+    pub fn label_ranges(&self) -> &[LabelRange] {
+        &self.label_ranges
+    }
+
+    /// The same, to add to or change.
+    pub fn label_ranges_mut(&mut self) -> &mut Vec<LabelRange> {
+        &mut self.label_ranges
+    }
+
+    /// One more than the highest instruction with locations, moves, roots or live registers.
+    pub fn num_insts(&self) -> usize {
+        let live = self.live.last_key_value().map_or(0, |(inst, _)| inst.index() + 1);
+        self.locations.extent().max(self.moves.extent()).max(self.roots.extent()).max(live)
+    }
+}

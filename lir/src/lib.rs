@@ -1,0 +1,24 @@
+//! Machines, SSA functions and their register allocations.
+//!
+//! A [`Machine`] describes registers and types. A function is anything that implements
+//! [`Function`], so a compiler hands over its own IR. An [`Allocation`] says where each operand
+//! is and which moves run in between.
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod allocation;
+mod function;
+mod index;
+mod lists;
+mod machine;
+mod operand;
+mod reg_set;
+
+pub use allocation::{Allocation, LabelRange, Location, Move, Point, Root, Rooted};
+pub use function::{Function, Safepoint};
+pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
+pub use machine::{Machine, MachineBuilder, MachineError, RegKind, Trace};
+pub use operand::{Operand, Policy, Role};
+pub use reg_set::RegSet;

@@ -1,0 +1,78 @@
+//! Many short lists in one flat array.
+
+use alloc::vec::Vec;
+
+/// A list for each index. Lists can be filled in any order, and cheaply if one at a time.
+#[derive(Clone, Debug)]
+pub(crate) struct Lists<T> {
+    spans: Vec<(u32, u32)>,
+    items: Vec<T>,
+}
+
+impl<T> Default for Lists<T> {
+    fn default() -> Self {
+        Self { spans: Vec::new(), items: Vec::new() }
+    }
+}
+
+impl<T: Copy> Lists<T> {
+    pub fn clear(&mut self) {
+        self.spans.clear();
+        self.items.clear();
+    }
+
+    #[inline]
+    fn span(&self, index: usize) -> core::ops::Range<usize> {
+        self.spans.get(index).map_or(0..0, |&(start, end)| start as usize..end as usize)
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[T] {
+        &self.items[self.span(index)]
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, index: usize) -> &mut [T] {
+        let span = self.span(index);
+        &mut self.items[span]
+    }
+
+    #[inline]
+    pub fn set(&mut self, index: usize, items: impl IntoIterator<Item = T>) {
+        let start = self.items.len();
+        self.finish(index, start, items);
+    }
+
+    #[inline]
+    pub fn extend(&mut self, index: usize, items: impl IntoIterator<Item = T>) {
+        let span = self.span(index);
+        if span.end != self.items.len() {
+            self.items.extend_from_within(span.clone());
+        }
+        self.finish(index, self.items.len() - span.len(), items);
+    }
+
+    /// Appends `items`, and makes everything from `start` on the list of `index`.
+    #[inline]
+    fn finish(&mut self, index: usize, start: usize, items: impl IntoIterator<Item = T>) {
+        self.items.extend(items);
+        if index >= self.spans.len() {
+            if start == self.items.len() {
+                return;
+            }
+            self.spans.resize(index + 1, (0, 0));
+        }
+        self.spans[index] = (start as u32, self.items.len() as u32);
+    }
+
+    /// One more than the highest index whose list has an item.
+    pub fn extent(&self) -> usize {
+        self.spans.iter().rposition(|(start, end)| start != end).map_or(0, |last| last + 1)
+    }
+}
+
+impl<T: Copy + PartialEq> PartialEq for Lists<T> {
+    fn eq(&self, other: &Self) -> bool {
+        (0..self.spans.len().max(other.spans.len())).all(|i| self.get(i) == other.get(i))
+    }
+}

@@ -1,0 +1,260 @@
+//! Describing a machine, one checked declaration at a time.
+
+use super::{ClassInfo, Machine, RegInfo, RegKind, Trace, TypeInfo};
+use crate::{Class, Reg, RegSet, Set, Type};
+use alloc::{format, string::String, vec::Vec};
+use core::fmt;
+
+const MAX_REGS: usize = 256;
+const MAX_CLASSES: usize = 64;
+const MAX_TYPES: usize = 4096;
+const MAX_SETS: usize = 16384;
+const MAX_SIZE: u32 = 4096;
+
+/// Why a declaration was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MachineError(String);
+
+impl fmt::Display for MachineError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl core::error::Error for MachineError {}
+
+macro_rules! require {
+    ($holds:expr, $($message:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(MachineError(format!($($message)+)));
+        }
+    };
+}
+
+/// Builds a [`Machine`]. A refused declaration changes nothing.
+///
+/// ```
+/// use regproof_lir::{MachineBuilder, RegKind};
+/// let mut builder = MachineBuilder::new("toy");
+/// let int = builder.class("int", 8)?;
+/// builder.reg(int, "r0", RegKind::Volatile)?;
+/// builder.reg(int, "r1", RegKind::Saved)?;
+/// assert_eq!(builder.finish().allocatable(int).len(), 2);
+/// # Ok::<(), regproof_lir::MachineError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct MachineBuilder {
+    machine: Machine,
+    /// For each register, itself and all that it contains, directly or not.
+    contents: Vec<RegSet>,
+}
+
+impl MachineBuilder {
+    /// Starts a machine with no classes.
+    pub fn new(name: &str) -> Self {
+        let machine = Machine {
+            name: name.into(),
+            classes: Vec::new(),
+            regs: Vec::new(),
+            types: Vec::new(),
+            sets: Vec::new(),
+            stack_moves: Vec::new(),
+            by_kind: Default::default(),
+            overlapping: RegSet::EMPTY,
+        };
+        Self { machine, contents: Vec::new() }
+    }
+
+    /// The machine so far.
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// The finished machine.
+    pub fn finish(self) -> Machine {
+        self.machine
+    }
+
+    /// Adds a class of registers of `size` bytes, and the type of the same name.
+    /// A class that no value uses may have size 0.
+    pub fn class(&mut self, name: &str, size: u32) -> Result<Class, MachineError> {
+        let count = self.machine.classes.len();
+        require!(count < MAX_CLASSES, "a machine has at most {MAX_CLASSES} classes");
+        let size = if size == 0 { 0 } else { checked_size(size)? };
+        let class = Class::new(count as u8);
+        let ty = self.push_type(name, class, size, None)?;
+        self.machine.classes.push(ClassInfo { ty, allocatable: RegSet::EMPTY, widths: Vec::new() });
+        self.update_move_sizes(class);
+        Ok(class)
+    }
+
+    /// Adds a register. Earlier ones are preferred.
+    pub fn reg(&mut self, class: Class, name: &str, kind: RegKind) -> Result<Reg, MachineError> {
+        self.known_class(class)?;
+        self.fresh_reg_or_set_name(name)?;
+        let machine = &mut self.machine;
+        require!(machine.regs.len() < MAX_REGS, "a machine has at most {MAX_REGS} registers");
+        let reg = Reg::new(machine.regs.len() as u8);
+        let overlaps = RegSet::of(reg);
+        machine.regs.push(RegInfo { name: name.into(), class, kind, parts: Vec::new(), overlaps });
+        machine.by_kind[kind as usize].insert(reg);
+        if is_allocatable(kind) {
+            machine.classes[class.index()].allocatable.insert(reg);
+        }
+        self.contents.push(overlaps);
+        Ok(reg)
+    }
+
+    /// Adds a type of `size` bytes, or else of its class's size.
+    pub fn ty(
+        &mut self,
+        name: &str,
+        class: Class,
+        size: Option<u32>,
+        trace: Option<Trace>,
+    ) -> Result<Type, MachineError> {
+        self.known_class(class)?;
+        let size = size.map_or(Ok(self.machine.class_size(class)), |s| self.fitting(class, s))?;
+        let ty = self.push_type(name, class, size, trace)?;
+        self.update_move_sizes(class);
+        Ok(ty)
+    }
+
+    /// Names a set of registers, for clobbers and policies.
+    pub fn set(&mut self, name: &str, regs: &[Reg]) -> Result<Set, MachineError> {
+        self.fresh_reg_or_set_name(name)?;
+        self.known_regs(regs)?;
+        let sets = &mut self.machine.sets;
+        require!(sets.len() < MAX_SETS, "a machine has at most {MAX_SETS} sets");
+        sets.push((name.into(), regs.into(), regs.iter().copied().collect()));
+        Ok(Set::new(sets.len() as u16 - 1))
+    }
+
+    /// Allows moves of `class` that are only `size` bytes wide.
+    pub fn width(&mut self, class: Class, size: u32) -> Result<(), MachineError> {
+        self.known_class(class)?;
+        let size = self.fitting(class, size)?;
+        add_once(&mut self.machine.classes[class.index()].widths, size);
+        self.update_move_sizes(class);
+        Ok(())
+    }
+
+    /// Allows moves of `size` bytes from memory to memory.
+    pub fn stack_move(&mut self, size: u32) -> Result<(), MachineError> {
+        add_once(&mut self.machine.stack_moves, checked_size(size)?);
+        Ok(())
+    }
+
+    /// Declares that `whole` contains `parts`. Two registers overlap if one contains the other,
+    /// or both contain a third, directly or not.
+    pub fn overlap(&mut self, whole: Reg, parts: &[Reg]) -> Result<(), MachineError> {
+        self.known_regs(&[whole])?;
+        self.known_regs(parts)?;
+        let machine = &mut self.machine;
+        let mut added = RegSet::EMPTY;
+        for &part in parts {
+            let (outer, inner) = (machine.reg_name(whole), machine.reg_name(part));
+            let contents = self.contents[part.index()];
+            require!(!contents.contains(whole), "`{outer}` would contain itself through `{inner}`");
+            let (a, b) = (machine.reg_kind(whole), machine.reg_kind(part));
+            require!(
+                a == b || is_allocatable(a) && is_allocatable(b),
+                "`{outer}` and `{inner}` overlap, so both must be allocatable, scratch or reserved"
+            );
+            added |= contents;
+        }
+        parts.iter().for_each(|&part| add_once(&mut machine.regs[whole.index()].parts, part));
+        let containers: RegSet =
+            machine.regs().filter(|reg| self.contents[reg.index()].contains(whole)).collect();
+        let sharers: RegSet =
+            machine.regs().filter(|reg| self.contents[reg.index()].intersects(added)).collect();
+        containers.iter().for_each(|reg| self.contents[reg.index()] |= added);
+        for (these, those) in [(containers, sharers), (sharers, containers)] {
+            for reg in these.iter() {
+                machine.regs[reg.index()].overlaps |= those;
+                if machine.overlaps(reg).len() > 1 {
+                    machine.overlapping.insert(reg);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn push_type(
+        &mut self,
+        name: &str,
+        class: Class,
+        size: u16,
+        trace: Option<Trace>,
+    ) -> Result<Type, MachineError> {
+        checked_name(name)?;
+        require!(self.machine.type_named(name).is_none(), "type `{name}` is declared twice");
+        let types = &mut self.machine.types;
+        require!(types.len() < MAX_TYPES, "a machine has at most {MAX_TYPES} types");
+        types.push(TypeInfo { name: name.into(), class, size, move_size: size, trace });
+        Ok(Type::new(types.len() as u16 - 1))
+    }
+
+    fn update_move_sizes(&mut self, class: Class) {
+        let full = self.machine.class_size(class);
+        let widths = &self.machine.classes[class.index()].widths;
+        for ty in self.machine.types.iter_mut().filter(|ty| ty.class == class) {
+            ty.move_size = widths.iter().copied().filter(|&w| w >= ty.size).min().unwrap_or(full);
+        }
+    }
+
+    fn fitting(&self, class: Class, size: u32) -> Result<u16, MachineError> {
+        let size = checked_size(size)?;
+        let (name, full) = (self.machine.class_name(class), self.machine.class_size(class));
+        require!(size <= full, "size {size} is more than the {full} bytes of class `{name}`");
+        Ok(size)
+    }
+
+    fn fresh_reg_or_set_name(&self, name: &str) -> Result<(), MachineError> {
+        checked_name(name)?;
+        require!(
+            self.machine.reg_named(name).is_none() && self.machine.set_named(name).is_none(),
+            "`{name}` already names a register or a set"
+        );
+        Ok(())
+    }
+
+    fn known_class(&self, class: Class) -> Result<(), MachineError> {
+        require!(class.index() < self.machine.classes.len(), "{class:?} is not of this machine");
+        Ok(())
+    }
+
+    fn known_regs(&self, regs: &[Reg]) -> Result<(), MachineError> {
+        for reg in regs {
+            require!(reg.index() < self.machine.regs.len(), "{reg:?} is not of this machine");
+        }
+        Ok(())
+    }
+}
+
+fn is_allocatable(kind: RegKind) -> bool {
+    matches!(kind, RegKind::Volatile | RegKind::Saved)
+}
+
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+fn checked_size(size: u32) -> Result<u16, MachineError> {
+    require!(
+        size.is_power_of_two() && size <= MAX_SIZE,
+        "size {size} is not a power of two up to {MAX_SIZE}"
+    );
+    Ok(size as u16)
+}
+
+fn checked_name(name: &str) -> Result<(), MachineError> {
+    require!(
+        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.".contains(&b)),
+        "{name:?} is not a name: use letters, digits, `_` and `.`"
+    );
+    Ok(())
+}

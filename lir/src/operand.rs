@@ -1,0 +1,177 @@
+//! Operands: what an instruction reads and writes, when, and where it may be.
+
+use crate::{Reg, Set, Type, Value};
+
+/// What an instruction does with an operand, and at which of its four steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Role {
+    /// Written at the end of step 3.
+    Output,
+    /// Written at step 1, before the inputs are read.
+    EarlyOutput,
+    /// Written at step 1 and destroyed at step 3.
+    Temp,
+    /// Read at step 2.
+    Input,
+    /// Read at step 4, after the outputs are written.
+    LateInput,
+    /// A snapshot entry, read at step 4.
+    Snapshot,
+    /// A snapshot entry that is read at step 2, before the clobbers.
+    EarlySnapshot,
+    /// A snapshot entry that is not read: a bailout gets it by undoing the tied operation.
+    Recovered,
+}
+
+impl Role {
+    /// Whether the operand defines a value.
+    #[inline]
+    pub fn is_output(self) -> bool {
+        matches!(self, Self::Output | Self::EarlyOutput)
+    }
+
+    /// Whether the operand is an input: one of those that `tied` and `same` count.
+    #[inline]
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::Input | Self::LateInput)
+    }
+
+    /// Whether the operand is a snapshot entry.
+    #[inline]
+    pub fn is_snapshot(self) -> bool {
+        matches!(self, Self::Snapshot | Self::EarlySnapshot | Self::Recovered)
+    }
+}
+
+/// Where an operand may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Policy {
+    /// An allocatable register of the value's class.
+    Reg,
+    /// Such a register, a spill slot or an incoming argument slot.
+    Any,
+    /// A spill slot or an incoming argument slot.
+    Stack,
+    /// This register.
+    Fixed(Reg),
+    /// An allocatable register of the value's class that is in this set.
+    Subset(Set),
+    /// Outputs and temps: the register of this input, counting inputs from 0.
+    Tied(u16),
+    /// Outputs: nowhere. The output is another name for this input, counting inputs from 0.
+    Same(u16),
+    /// Outputs of an entry's first instruction: the incoming argument slot at this offset.
+    Arg(u16),
+    /// Inputs that are not late: the outgoing argument slot at this offset.
+    Out(u16),
+}
+
+/// One operand of an instruction.
+///
+/// ```
+/// use regproof_lir::{Operand, Policy, Value};
+/// let sum = Operand::output(Value::new(2)).with(Policy::Tied(0));
+/// assert_eq!(sum.value(), Some(Value::new(2)));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    /// A temp's type, or any other operand's value.
+    subject: u32,
+    role: Role,
+    policy: Policy,
+}
+
+impl Operand {
+    #[inline]
+    fn new(value: Value, role: Role, policy: Policy) -> Self {
+        Self { subject: value.index() as u32, role, policy }
+    }
+
+    /// Defines `value` in a register.
+    #[inline]
+    pub fn output(value: Value) -> Self {
+        Self::new(value, Role::Output, Policy::Reg)
+    }
+
+    /// Defines `value` in a register before the inputs are read.
+    #[inline]
+    pub fn early_output(value: Value) -> Self {
+        Self::new(value, Role::EarlyOutput, Policy::Reg)
+    }
+
+    /// A register of type `ty` for the instruction's own use.
+    #[inline]
+    pub fn temp(ty: Type) -> Self {
+        Self { subject: ty.index() as u32, role: Role::Temp, policy: Policy::Reg }
+    }
+
+    /// Reads `value` from a register.
+    #[inline]
+    pub fn input(value: Value) -> Self {
+        Self::new(value, Role::Input, Policy::Reg)
+    }
+
+    /// Reads `value` from a register after the outputs are written.
+    #[inline]
+    pub fn late_input(value: Value) -> Self {
+        Self::new(value, Role::LateInput, Policy::Reg)
+    }
+
+    /// Keeps `value` somewhere until the instruction has ended.
+    #[inline]
+    pub fn snapshot(value: Value) -> Self {
+        Self::new(value, Role::Snapshot, Policy::Any)
+    }
+
+    /// Keeps `value` somewhere until the inputs are read.
+    #[inline]
+    pub fn early_snapshot(value: Value) -> Self {
+        Self::new(value, Role::EarlySnapshot, Policy::Any)
+    }
+
+    /// Names `value`, a tied input, as a snapshot entry that the bailout recomputes.
+    #[inline]
+    pub fn recovered(value: Value) -> Self {
+        Self::new(value, Role::Recovered, Policy::Any)
+    }
+
+    /// This operand under another policy. A snapshot entry's policy must stay `Any`.
+    #[inline]
+    #[must_use]
+    pub fn with(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// This operand for another value. A temp has none, and is returned unchanged.
+    #[inline]
+    #[must_use]
+    pub fn with_value(self, value: Value) -> Self {
+        if self.role == Role::Temp { self } else { Self::new(value, self.role, self.policy) }
+    }
+
+    /// The value, unless the operand is a temp.
+    #[inline]
+    pub fn value(self) -> Option<Value> {
+        (self.role != Role::Temp).then_some(Value::new(self.subject))
+    }
+
+    /// The type, if the operand is a temp.
+    #[inline]
+    pub fn temp_type(self) -> Option<Type> {
+        (self.role == Role::Temp).then_some(Type::new(self.subject as u16))
+    }
+
+    /// What the instruction does with the operand.
+    #[inline]
+    pub fn role(self) -> Role {
+        self.role
+    }
+
+    /// Where the operand may be.
+    #[inline]
+    pub fn policy(self) -> Policy {
+        self.policy
+    }
+}
