@@ -9,6 +9,7 @@
 extern crate alloc;
 
 mod allocation;
+pub mod constraints;
 mod function;
 mod index;
 mod lists;
