@@ -9,17 +9,23 @@
 extern crate alloc;
 
 mod allocation;
+mod body;
 pub mod constraints;
 mod function;
 mod index;
+pub mod limits;
 mod lists;
 mod machine;
+mod names;
 mod operand;
 mod reg_set;
+pub mod text;
 
 pub use allocation::{Allocation, LabelRange, Location, Move, Point, Root, Rooted};
+pub use body::{Body, BuildError, Clobber, FunctionBuilder, Input, InstBuilder, Literal, Opcode};
 pub use function::{Function, Safepoint};
 pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
 pub use machine::{Machine, MachineBuilder, MachineError, RegKind, Trace};
+pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
 pub use reg_set::RegSet;

@@ -1,6 +1,7 @@
 //! A target's registers and types.
 
 mod builder;
+mod builtin;
 
 pub use builder::{MachineBuilder, MachineError};
 

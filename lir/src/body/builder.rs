@@ -1,0 +1,342 @@
+//! Making a [`Body`] piece by piece.
+
+use super::{
+    BlockData, Body, Clobber, Code, EdgeData, InstData, Literal, LiteralData, Opcode, PhiData, Run,
+    Symbol, Unlinked,
+};
+use crate::text::is_name;
+use crate::{Block, Machine, Operand, Policy, RegSet, Safepoint, Type, Value};
+use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
+use core::fmt;
+
+/// Why the pieces given to a [`FunctionBuilder`] make no function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildError(String);
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl core::error::Error for BuildError {}
+
+/// Builds a [`Body`].
+///
+/// Declare blocks and values first, then use them anywhere: blocks may be filled in any order, and
+/// a phi may be added once its inputs are known. The builder checks only that the pieces fit
+/// together; [`validate`](crate::validate) checks the rest.
+///
+/// Methods panic on a block of another builder, or a set of another machine.
+///
+/// ```
+/// use regproof_lir::{FunctionBuilder, Machine, Policy, text};
+/// let machine = Machine::builtin("x64").unwrap();
+/// let int = machine.type_named("int").unwrap();
+/// let rdi = machine.reg_named("rdi").unwrap();
+///
+/// let mut f = FunctionBuilder::new(&machine, "countdown");
+/// let [entry, head, done] = [f.block(), f.block(), f.block()];
+/// let [start, count, next] = [f.value(int), f.value(int), f.value(int)];
+/// f.inst(entry, "entry").output(start).with(Policy::Fixed(rdi)).to(head);
+/// f.phi(head, count, [(entry, start), (head, next)]);
+/// f.inst(head, "sub").output(next).with(Policy::Tied(0)).input(count).literal(1);
+/// f.inst(head, "branch").input(next).to(head).to(done);
+/// f.inst(done, "return");
+///
+/// let printed = text::print(&machine, &f.finish()?, None);
+/// assert!(printed.contains(r#"v2:int(tied 0) = "sub" v1, 1"#));
+/// # Ok::<(), regproof_lir::BuildError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FunctionBuilder<'m> {
+    pub(crate) machine: &'m Machine,
+    pub(crate) body: Body,
+    /// The block of each instruction.
+    pub(crate) owners: Vec<Block>,
+    /// What each phi's `inputs` refers to until the edges are linked.
+    pub(crate) phi_inputs: Vec<(Block, Value)>,
+    /// The first block that was given an instruction after one with successors.
+    pub(crate) overrun: Option<Block>,
+    /// The clobbers of the latest instruction, until the next begins.
+    open_clobbers: Vec<Clobber>,
+    /// How many value inputs the latest instruction has.
+    open_inputs: u32,
+    clobber_lists: BTreeMap<Vec<Clobber>, u32>,
+    symbols: BTreeMap<Box<str>, Symbol>,
+}
+
+impl<'m> FunctionBuilder<'m> {
+    /// Starts a function with no blocks.
+    pub fn new(machine: &'m Machine, name: &str) -> Self {
+        let body = Body {
+            name: name.into(),
+            value_types: Vec::new(),
+            value_numbers: Vec::new(),
+            blocks: Vec::new(),
+            insts: Vec::new(),
+            operands: Vec::new(),
+            literals: Vec::new(),
+            clobbers: vec![(RegSet::EMPTY, Vec::new())],
+            edges: Vec::new(),
+            passed: Vec::new(),
+            phis: Vec::new(),
+            phi_edges: Vec::new(),
+            labels: Vec::new(),
+            strings: Vec::new(),
+        };
+        Self {
+            machine,
+            body,
+            owners: Vec::new(),
+            phi_inputs: Vec::new(),
+            overrun: None,
+            open_clobbers: Vec::new(),
+            open_inputs: 0,
+            clobber_lists: BTreeMap::new(),
+            symbols: BTreeMap::new(),
+        }
+    }
+
+    /// The machine that the function is for.
+    pub fn machine(&self) -> &'m Machine {
+        self.machine
+    }
+
+    /// Declares a block. The first is the entry.
+    pub fn block(&mut self) -> Block {
+        let number = self.body.blocks.len() as u32;
+        self.body.blocks.push(BlockData { number, ..BlockData::default() });
+        Block::new(number)
+    }
+
+    /// Says that `block` rarely runs.
+    pub fn set_cold(&mut self, block: Block) {
+        self.body.blocks[block.index()].cold = true;
+    }
+
+    /// Makes `block` a further entry, for on-stack replacement.
+    pub fn set_osr(&mut self, block: Block) {
+        self.body.blocks[block.index()].osr = true;
+    }
+
+    /// Says how often `block` runs for each call, in place of the estimate.
+    pub fn set_frequency(&mut self, block: Block, frequency: f32) {
+        self.body.blocks[block.index()].frequency = Some(frequency);
+    }
+
+    /// Declares a value, for a phi or an output to define.
+    #[inline]
+    pub fn value(&mut self, ty: Type) -> Value {
+        let number = self.body.value_types.len() as u32;
+        self.body.value_types.push(ty);
+        self.body.value_numbers.push(number);
+        Value::new(number)
+    }
+
+    /// The type that `value` was declared with.
+    pub fn value_type(&self, value: Value) -> Type {
+        self.body.value_types[value.index()]
+    }
+
+    /// Asks where `value` is, under `name`. Returns the label's position.
+    pub fn label(&mut self, name: &str, value: Value) -> u32 {
+        let name = self.intern(name);
+        self.body.labels.push((name, value));
+        self.body.labels.len() as u32 - 1
+    }
+
+    /// Adds to `block` a phi that defines `value`. It has a predecessor and a value for each
+    /// incoming edge; several edges from one block go in the order of its successors.
+    pub fn phi(
+        &mut self,
+        block: Block,
+        value: Value,
+        inputs: impl IntoIterator<Item = (Block, Value)>,
+    ) {
+        assert!(block.index() < self.body.blocks.len(), "{block:?} is not of this builder");
+        let start = self.phi_inputs.len();
+        self.phi_inputs.extend(inputs);
+        let inputs = Run::new(start, self.phi_inputs.len());
+        self.body.phis.push(PhiData { block, value, inputs });
+    }
+
+    /// Adds an instruction at the end of `block`. A string is an opaque opcode.
+    #[inline]
+    pub fn inst<'a>(&mut self, block: Block, opcode: impl Into<Opcode<'a>>) -> InstBuilder<'_, 'm> {
+        self.close_inst();
+        let code = match opcode.into() {
+            Opcode::Opaque(name) => Code::Opaque(self.intern(name)),
+        };
+        let body = &mut self.body;
+        if !body.blocks[block.index()].edges.range().is_empty() {
+            self.overrun.get_or_insert(block);
+        }
+        body.insts.push(InstData {
+            code,
+            operands: Run::new(body.operands.len(), body.operands.len()),
+            literals: Run::new(body.literals.len(), body.literals.len()),
+            clobbers: 0,
+            safepoint: Safepoint::No,
+            constant: false,
+        });
+        self.owners.push(block);
+        InstBuilder { builder: self }
+    }
+
+    /// The finished function. Its instructions are numbered in the order of their blocks.
+    pub fn finish(self) -> Result<Body, BuildError> {
+        let labels = self.body.labels.iter().map(|&(name, _)| self.body.string(name));
+        if let Some(name) = labels.chain([self.body.name()]).find(|name| !is_name(name)) {
+            let message = format!("{name:?} is not a name: use letters, digits, `_` and `.`");
+            return Err(BuildError(message));
+        }
+        if let Some(name) = self.body.strings.iter().find(|s| s.contains(['"', '\n', '\r'])) {
+            return Err(BuildError(format!("opcode {name:?} has a quote or a line break")));
+        }
+        self.link().map_err(|Unlinked { message, .. }| BuildError(message))
+    }
+
+    /// Goes on with the latest instruction.
+    #[inline]
+    pub(crate) fn latest(&mut self) -> InstBuilder<'_, 'm> {
+        InstBuilder { builder: self }
+    }
+
+    /// Ends the latest instruction. A second call does nothing.
+    #[inline]
+    pub(crate) fn close_inst(&mut self) {
+        self.open_inputs = 0;
+        if !self.open_clobbers.is_empty() {
+            let list = self.intern_clobbers();
+            self.latest().data().clobbers = list;
+            self.open_clobbers.clear();
+        }
+    }
+
+    fn intern_clobbers(&mut self) -> u32 {
+        if let Some(&known) = self.clobber_lists.get(&self.open_clobbers) {
+            return known;
+        }
+        let regs = self.open_clobbers.iter().fold(RegSet::EMPTY, |all, &clobber| match clobber {
+            Clobber::Reg(reg) => all | RegSet::of(reg),
+            Clobber::Set(set) => all | self.machine.set_regs(set),
+        });
+        let list = self.body.clobbers.len() as u32;
+        self.body.clobbers.push((regs, self.open_clobbers.clone()));
+        self.clobber_lists.insert(self.open_clobbers.clone(), list);
+        list
+    }
+
+    fn intern(&mut self, text: &str) -> Symbol {
+        if let Some(&known) = self.symbols.get(text) {
+            return known;
+        }
+        let symbol = Symbol(self.body.strings.len() as u32);
+        self.body.strings.push(text.into());
+        self.symbols.insert(text.into(), symbol);
+        symbol
+    }
+}
+
+/// Adds the parts of the instruction that [`FunctionBuilder::inst`] began. Operands keep the
+/// order that they are added in.
+#[derive(Debug)]
+pub struct InstBuilder<'b, 'm> {
+    builder: &'b mut FunctionBuilder<'m>,
+}
+
+impl InstBuilder<'_, '_> {
+    #[inline]
+    fn data(&mut self) -> &mut InstData {
+        self.builder.body.insts.last_mut().expect("an instruction was begun")
+    }
+
+    /// Adds an operand of any role and policy.
+    #[inline]
+    pub fn operand(mut self, operand: Operand) -> Self {
+        self.builder.body.operands.push(operand);
+        self.builder.open_inputs += u32::from(operand.role().is_input());
+        self.data().operands.end += 1;
+        self
+    }
+
+    /// Adds several operands.
+    #[inline]
+    pub fn operands(self, operands: impl IntoIterator<Item = Operand>) -> Self {
+        operands.into_iter().fold(self, Self::operand)
+    }
+
+    /// Defines `value` in a register.
+    pub fn output(self, value: Value) -> Self {
+        self.operand(Operand::output(value))
+    }
+
+    /// Reads `value` from a register.
+    pub fn input(self, value: Value) -> Self {
+        self.operand(Operand::input(value))
+    }
+
+    /// Asks for a register of type `ty` for the instruction's own use.
+    pub fn temp(self, ty: Type) -> Self {
+        self.operand(Operand::temp(ty))
+    }
+
+    /// Keeps `values` somewhere until the instruction has ended.
+    pub fn snapshot(self, values: impl IntoIterator<Item = Value>) -> Self {
+        self.operands(values.into_iter().map(Operand::snapshot))
+    }
+
+    /// Puts the latest operand under `policy`. Panics if the instruction has none yet.
+    pub fn with(mut self, policy: Policy) -> Self {
+        let latest = self.data().operands.range().last().expect("`with` follows an operand");
+        let operand = &mut self.builder.body.operands[latest];
+        *operand = operand.with(policy);
+        self
+    }
+
+    /// Adds an input that is a number or a reserved register.
+    pub fn literal(self, literal: impl Into<Literal>) -> Self {
+        self.spelled_literal(literal.into(), None)
+    }
+
+    pub(crate) fn spelled_literal(mut self, literal: Literal, spelling: Option<&str>) -> Self {
+        let spelling = spelling.map(|text| self.builder.intern(text));
+        let after = self.builder.open_inputs;
+        self.builder.body.literals.push(LiteralData { literal, after, spelling });
+        self.data().literals.end += 1;
+        self
+    }
+
+    /// Says that the instruction destroys a register or a set.
+    pub fn clobber(self, clobber: impl Into<Clobber>) -> Self {
+        self.builder.open_clobbers.push(clobber.into());
+        self
+    }
+
+    /// Says whether the collector may run during the instruction.
+    pub fn safepoint(mut self, kind: Safepoint) -> Self {
+        self.data().safepoint = kind;
+        self
+    }
+
+    /// Says that the instruction only gives its output the same bits every time.
+    pub fn constant(mut self) -> Self {
+        self.data().constant = true;
+        self
+    }
+
+    /// Adds a successor, which makes the instruction the last of its block.
+    #[inline]
+    pub fn to(self, target: Block) -> Self {
+        let FunctionBuilder { body, owners, .. } = self.builder;
+        let from = *owners.last().expect("an instruction was begun");
+        let edges = &mut body.blocks[from.index()].edges;
+        if edges.range().is_empty() {
+            edges.start = body.edges.len() as u32;
+        }
+        body.edges.push(EdgeData { from, to: target, passed: Run::default() });
+        edges.end = body.edges.len() as u32;
+        self
+    }
+}

@@ -1,0 +1,393 @@
+//! A function that owns its parts, in flat arrays.
+
+mod builder;
+mod link;
+
+pub use builder::{BuildError, FunctionBuilder, InstBuilder};
+pub(crate) use link::Unlinked;
+
+use crate::{
+    Block, Function, Inst, InstRange, Names, Operand, Reg, RegSet, Safepoint, Set, Type, Value,
+};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
+use core::ops::Range;
+
+/// What an instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Opcode<'a> {
+    /// It has operands and no known meaning. The text form quotes its name.
+    Opaque(&'a str),
+}
+
+impl<'a> From<&'a str> for Opcode<'a> {
+    fn from(name: &'a str) -> Self {
+        Self::Opaque(name)
+    }
+}
+
+/// An input that is not a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Literal {
+    /// An integer. Those from 2^127 to 2^128 wrap around.
+    Int(i128),
+    /// A floating-point number.
+    Float(f64),
+    /// A reserved register.
+    Reg(Reg),
+}
+
+impl From<i64> for Literal {
+    fn from(number: i64) -> Self {
+        Self::Int(number.into())
+    }
+}
+
+impl From<f64> for Literal {
+    fn from(number: f64) -> Self {
+        Self::Float(number)
+    }
+}
+
+impl From<Reg> for Literal {
+    fn from(reg: Reg) -> Self {
+        Self::Reg(reg)
+    }
+}
+
+/// One of an instruction's inputs, in the order that the text form writes them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Input {
+    /// A value, with its position among all the instruction's operands.
+    Operand(usize, Operand),
+    /// A literal or a reserved register.
+    Literal(Literal),
+}
+
+/// One item of an instruction's clobbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Clobber {
+    /// A register.
+    Reg(Reg),
+    /// The registers of a set.
+    Set(Set),
+}
+
+impl From<Reg> for Clobber {
+    fn from(reg: Reg) -> Self {
+        Self::Reg(reg)
+    }
+}
+
+impl From<Set> for Clobber {
+    fn from(set: Set) -> Self {
+        Self::Set(set)
+    }
+}
+
+/// A run of one of the flat arrays.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Run {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Run {
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A position in [`Body::strings`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Symbol(u32);
+
+/// An [`Opcode`] as it is stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Code {
+    Opaque(Symbol),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct BlockData {
+    pub number: u32,
+    pub insts: InstRange,
+    pub phis: Run,
+    pub edges: Run,
+    pub frequency: Option<f32>,
+    pub cold: bool,
+    pub osr: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct InstData {
+    pub code: Code,
+    pub operands: Run,
+    pub literals: Run,
+    /// A position in [`Body::clobbers`].
+    pub clobbers: u32,
+    pub safepoint: Safepoint,
+    pub constant: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct LiteralData {
+    pub literal: Literal,
+    /// How many value inputs come before it.
+    pub after: u32,
+    /// How the text wrote it.
+    pub spelling: Option<Symbol>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct EdgeData {
+    pub from: Block,
+    pub to: Block,
+    /// In [`Body::passed`]: a value for each phi of the target.
+    pub passed: Run,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct PhiData {
+    pub block: Block,
+    pub value: Value,
+    /// In [`Body::phi_edges`].
+    pub inputs: Run,
+}
+
+/// A [`Function`] with its opcodes, literals and names: all that its text says, but for the
+/// allocation. [`FunctionBuilder`] and [`text::parse`](crate::text::parse) make one.
+///
+/// Instructions are numbered in the order of their blocks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Body {
+    pub(crate) name: String,
+    pub(crate) value_types: Vec<Type>,
+    pub(crate) value_numbers: Vec<u32>,
+    pub(crate) blocks: Vec<BlockData>,
+    pub(crate) insts: Vec<InstData>,
+    pub(crate) operands: Vec<Operand>,
+    pub(crate) literals: Vec<LiteralData>,
+    /// The distinct clobber lists. The first is empty.
+    pub(crate) clobbers: Vec<(RegSet, Vec<Clobber>)>,
+    pub(crate) edges: Vec<EdgeData>,
+    pub(crate) passed: Vec<Value>,
+    pub(crate) phis: Vec<PhiData>,
+    /// For each phi input, in the order given, its position in `edges`.
+    pub(crate) phi_edges: Vec<u32>,
+    pub(crate) labels: Vec<(Symbol, Value)>,
+    pub(crate) strings: Vec<Box<str>>,
+}
+
+impl Body {
+    /// The function's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The blocks, in order.
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator + use<> {
+        (0..self.blocks.len() as u32).map(Block::new)
+    }
+
+    /// The block that `inst` is in. It takes logarithmic time.
+    pub fn block_of(&self, inst: Inst) -> Block {
+        let after = self.blocks.partition_point(|b| b.insts.indices().start <= inst.index());
+        Block::new(after as u32 - 1)
+    }
+
+    /// The `N` of the `vN` that the text form calls `value`.
+    #[inline]
+    pub fn value_number(&self, value: Value) -> u32 {
+        self.value_numbers.get(value.index()).copied().unwrap_or(value.index() as u32)
+    }
+
+    /// The `N` of the `bN` that the text form calls `block`.
+    #[inline]
+    pub fn block_number(&self, block: Block) -> u32 {
+        self.blocks.get(block.index()).map_or(block.index() as u32, |data| data.number)
+    }
+
+    /// The name of the debug label at this position.
+    pub fn label_name(&self, label: usize) -> &str {
+        self.string(self.labels[label].0)
+    }
+
+    /// What `inst` does.
+    #[inline]
+    pub fn opcode(&self, inst: Inst) -> Opcode<'_> {
+        match self.insts[inst.index()].code {
+            Code::Opaque(name) => Opcode::Opaque(self.string(name)),
+        }
+    }
+
+    /// The operands of `inst`. Those read from text come in its order: outputs, inputs, temps,
+    /// snapshot entries.
+    #[inline]
+    pub fn operand_slice(&self, inst: Inst) -> &[Operand] {
+        &self.operands[self.insts[inst.index()].operands.range()]
+    }
+
+    /// The inputs of `inst`, with the literals in their places.
+    pub fn inputs(&self, inst: Inst) -> impl Iterator<Item = Input> {
+        self.spelled_inputs(inst).map(|(input, _)| input)
+    }
+
+    /// The clobbers of `inst`, as they were listed.
+    #[inline]
+    pub fn clobber_list(&self, inst: Inst) -> &[Clobber] {
+        &self.clobbers[self.insts[inst.index()].clobbers as usize].1
+    }
+
+    /// The predecessor and the value of each input of phi number `phi` of `block`, as listed.
+    pub fn phi_sources(&self, block: Block, phi: usize) -> impl Iterator<Item = (Block, Value)> {
+        self.edges_of_phi(block, phi).iter().map(move |&edge| {
+            let edge = self.edges[edge as usize];
+            (edge.from, self.passed[edge.passed.range()][phi])
+        })
+    }
+
+    pub(crate) fn edges_of_phi(&self, block: Block, phi: usize) -> &[u32] {
+        &self.phi_edges[self.phis[self.blocks[block.index()].phis.range()][phi].inputs.range()]
+    }
+
+    /// The source of the edge at this position in `edges`, and its position among the successors.
+    pub(crate) fn edge_source(&self, edge: u32) -> (Block, u32) {
+        let from = self.edges[edge as usize].from;
+        (from, edge - self.blocks[from.index()].edges.start)
+    }
+
+    #[inline]
+    pub(crate) fn spelled_inputs(&self, inst: Inst) -> impl Iterator<Item = (Input, Option<&str>)> {
+        let mut literals = &self.literals[self.insts[inst.index()].literals.range()];
+        let mut values = self.operands(inst).enumerate().filter(|(_, op)| op.role().is_input());
+        let mut seen = 0;
+        core::iter::from_fn(move || match literals {
+            [next, rest @ ..] if next.after <= seen => {
+                literals = rest;
+                Some((Input::Literal(next.literal), next.spelling.map(|s| self.string(s))))
+            }
+            _ => {
+                seen += 1;
+                values.next().map(|(at, operand)| (Input::Operand(at, operand), None))
+            }
+        })
+    }
+
+    #[inline]
+    fn string(&self, symbol: Symbol) -> &str {
+        &self.strings[symbol.0 as usize]
+    }
+}
+
+impl Function for Body {
+    #[inline]
+    fn num_blocks(&self) -> usize {
+        self.blocks.len()
+    }
+
+    #[inline]
+    fn num_insts(&self) -> usize {
+        self.insts.len()
+    }
+
+    #[inline]
+    fn num_values(&self) -> usize {
+        self.value_types.len()
+    }
+
+    #[inline]
+    fn value_type(&self, value: Value) -> Type {
+        self.value_types[value.index()]
+    }
+
+    #[inline]
+    fn insts(&self, block: Block) -> InstRange {
+        self.blocks[block.index()].insts
+    }
+
+    #[inline]
+    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.edges[self.blocks[block.index()].edges.range()].iter().map(|edge| edge.to)
+    }
+
+    #[inline]
+    fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.phis[self.blocks[block.index()].phis.range()].iter().map(|phi| phi.value)
+    }
+
+    #[inline]
+    fn phi_inputs(&self, block: Block, edge: usize) -> impl Iterator<Item = Value> {
+        let edge = self.edges[self.blocks[block.index()].edges.range()][edge];
+        self.passed[edge.passed.range()].iter().copied()
+    }
+
+    #[inline]
+    fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
+        self.operand_slice(inst).iter().copied()
+    }
+
+    #[inline]
+    fn clobbers(&self, inst: Inst) -> RegSet {
+        self.clobbers[self.insts[inst.index()].clobbers as usize].0
+    }
+
+    #[inline]
+    fn safepoint(&self, inst: Inst) -> Safepoint {
+        self.insts[inst.index()].safepoint
+    }
+
+    #[inline]
+    fn is_constant(&self, inst: Inst) -> bool {
+        self.insts[inst.index()].constant
+    }
+
+    #[inline]
+    fn is_osr(&self, block: Block) -> bool {
+        self.blocks[block.index()].osr
+    }
+
+    #[inline]
+    fn is_cold(&self, block: Block) -> bool {
+        self.blocks[block.index()].cold
+    }
+
+    #[inline]
+    fn frequency(&self, block: Block) -> Option<f32> {
+        self.blocks[block.index()].frequency
+    }
+
+    #[inline]
+    fn labels(&self) -> impl Iterator<Item = Value> {
+        self.labels.iter().map(|&(_, value)| value)
+    }
+}
+
+impl Names for Body {
+    fn value_name(&self, value: Value) -> String {
+        format!("v{}", self.value_number(value))
+    }
+
+    fn block_name(&self, block: Block) -> String {
+        format!("b{}", self.block_number(block))
+    }
+
+    /// The block and the position in it, as in `b2:0`.
+    fn inst_name(&self, inst: Inst) -> String {
+        if inst.index() >= self.insts.len() {
+            return ().inst_name(inst);
+        }
+        let block = self.block_of(inst);
+        let position = inst.index() - self.insts(block).indices().start;
+        format!("{}:{position}", self.block_name(block))
+    }
+}

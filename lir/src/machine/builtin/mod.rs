@@ -1,0 +1,24 @@
+//! The machines that a file may use without defining them.
+
+use crate::{Machine, text};
+
+const DEFINITIONS: [(&str, &str); 5] = [
+    ("x64", include_str!("x64.lir")),
+    ("x64_windows", include_str!("x64_windows.lir")),
+    ("aarch64", include_str!("aarch64.lir")),
+    ("riscv64", include_str!("riscv64.lir")),
+    ("arm32", include_str!("arm32.lir")),
+];
+
+impl Machine {
+    /// The names of the built-in machines.
+    pub fn builtin_names() -> impl Iterator<Item = &'static str> {
+        DEFINITIONS.iter().map(|&(name, _)| name)
+    }
+
+    /// The built-in machine called `name`. Each has a set `volatile`, for what a call destroys.
+    pub fn builtin(name: &str) -> Option<Self> {
+        let (_, definition) = DEFINITIONS.iter().find(|&&(known, _)| known == name)?;
+        text::parse(definition).expect("a built-in machine is well formed").machines.pop()
+    }
+}

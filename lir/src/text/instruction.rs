@@ -1,0 +1,392 @@
+//! Reading instructions, their operands, and moves.
+
+use super::cursor::{Parsed, quote};
+use super::function::{Reader, Stage};
+use crate::limits::MAX_INSTS;
+use crate::{
+    Block, Clobber, Inst, Literal, Location, Move, Opcode, Operand, Place, Point, Policy, RegKind,
+    RegSet, Root, Safepoint, Value,
+};
+use alloc::{format, string::String};
+
+/// The words that end an instruction's inputs, in the order that they may come in.
+const CLAUSES: [&str; 5] = ["temps", "clobbers", "snapshot", "safepoint", "constant"];
+
+impl<'a> Reader<'a> {
+    /// Reads an instruction or a phi.
+    #[inline]
+    pub fn instruction(&mut self, block: Block, start: usize) -> Parsed<()> {
+        let inst = self.next_inst();
+        self.operands.clear();
+        if self.cursor.at_numbered(b'v') {
+            self.list(|this| this.operand(inst, Self::output))?;
+            if !self.cursor.eat(b'=') {
+                return Err(self.cursor.expected("`,` or `=`"));
+            }
+        }
+        if self.cursor.eat_word("phi") {
+            return self.phi(block, start);
+        }
+        let opcode = self.opcode()?;
+        self.enter(Stage::Insts)?;
+        if inst.index() == MAX_INSTS {
+            let message = format!("a function has at most {MAX_INSTS} instructions");
+            return Err(self.cursor.error_at(start, message));
+        }
+        self.builder.inst(block, opcode).operands(self.operands.iter().map(|&(op, _)| op));
+        if self.at_input() {
+            self.list(|this| this.input_or_literal(inst))?;
+        }
+        if !self.cursor.at_line_end() {
+            self.clauses(inst)?;
+            self.successors(block)?;
+        }
+        if let Some(allocation) = &mut self.allocation {
+            allocation.set_locations(inst, self.operands.iter().map(|&(_, location)| location));
+        }
+        self.mark(Place::Inst(inst), start);
+        Ok(())
+    }
+
+    /// Moves on to `stage`, unless the block has ended.
+    #[inline]
+    fn enter(&mut self, stage: Stage) -> Parsed<()> {
+        if let Stage::Terminated(arrow) = self.stage {
+            let message = "only a block's last line has successors, but this block goes on";
+            return Err(self.cursor.error_at(arrow, message));
+        }
+        self.stage = stage;
+        Ok(())
+    }
+
+    #[inline]
+    fn opcode(&mut self) -> Parsed<Opcode<'a>> {
+        if self.cursor.byte(0) == b'"' {
+            return self.cursor.quoted().map(Opcode::Opaque);
+        }
+        let (start, name) = (self.cursor.at(), self.cursor.name("an opcode")?);
+        let message = match name {
+            "function" | "machine" => "the function above has no closing `}`".into(),
+            "label" => "labels go before the first block".into(),
+            _ => format!("unknown opcode {}: an opaque one goes in double quotes", quote(name)),
+        };
+        Err(self.cursor.error_at(start, message))
+    }
+
+    /// Reads one or more items, with commas between them.
+    #[inline]
+    fn list(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+        loop {
+            item(self)?;
+            if !self.cursor.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Reads any number of items and the closing parenthesis.
+    #[inline]
+    fn rest_of_list(&mut self, item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+        if self.cursor.byte(0) != b')' {
+            self.list(item)?;
+        }
+        if self.cursor.eat(b')') { Ok(()) } else { Err(self.cursor.expected("`,` or `)`")) }
+    }
+
+    /// Reads an operand with `read`, and then its location.
+    #[inline]
+    fn operand(&mut self, inst: Inst, read: impl Fn(&mut Self) -> Parsed<Operand>) -> Parsed<()> {
+        let start = self.cursor.at();
+        let (operand, location) = (read(self)?, self.optional_location()?);
+        self.mark(Place::Operand(inst, self.operands.len() as u32), start);
+        self.operands.push((operand, location));
+        // Outputs come before the opcode, and so before there is an instruction to add them to.
+        if !operand.role().is_output() {
+            self.builder.latest().operand(operand);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn output(&mut self) -> Parsed<Operand> {
+        let value = self.definition()?;
+        let (policy, early) = self.constraints(Some("early"))?;
+        Ok(if early { Operand::early_output(value) } else { Operand::output(value) }.with(policy))
+    }
+
+    #[inline]
+    fn input(&mut self) -> Parsed<Operand> {
+        let value = self.value()?;
+        let (policy, late) = self.constraints(Some("late"))?;
+        Ok(if late { Operand::late_input(value) } else { Operand::input(value) }.with(policy))
+    }
+
+    fn temp(&mut self) -> Parsed<Operand> {
+        Ok(Operand::temp(self.ty()?).with(self.constraints(None)?.0))
+    }
+
+    fn snapshot_entry(&mut self) -> Parsed<Operand> {
+        let value = self.value()?;
+        if !self.cursor.eat(b'(') {
+            return Ok(Operand::snapshot(value));
+        }
+        let entry: fn(Value) -> Operand = if self.cursor.eat_word("early") {
+            Operand::early_snapshot
+        } else if self.cursor.eat_word("recovered") {
+            Operand::recovered
+        } else {
+            return Err(self.cursor.expected("`early` or `recovered`"));
+        };
+        self.cursor.expect(b')').map(|()| entry(value))
+    }
+
+    /// Reads the parentheses after an operand: its policy, and whether `timing` is there.
+    #[inline]
+    fn constraints(&mut self, timing: Option<&str>) -> Parsed<(Policy, bool)> {
+        let (mut policy, mut timed) = (None, false);
+        if self.cursor.eat(b'(') {
+            self.rest_of_list(|this| {
+                let start = this.cursor.at();
+                if !timed && timing.is_some_and(|word| this.cursor.eat_word(word)) {
+                    timed = true;
+                } else if policy.replace(this.policy()?).is_some() {
+                    return Err(this.cursor.error_at(start, "an operand has only one policy"));
+                }
+                Ok(())
+            })?;
+        }
+        Ok((policy.unwrap_or(Policy::Reg), timed))
+    }
+
+    fn policy(&mut self) -> Parsed<Policy> {
+        let (start, name) = (self.cursor.at(), self.cursor.name("a policy")?);
+        Ok(match (name, self.cursor.byte(0)) {
+            ("reg", _) => Policy::Reg,
+            ("any", _) => Policy::Any,
+            ("stack", _) => Policy::Stack,
+            ("tied", b'0'..=b'9') => Policy::Tied(self.cursor.number("an input's position")?),
+            ("same", b'0'..=b'9') => Policy::Same(self.cursor.number("an input's position")?),
+            ("arg", b'[') => Policy::Arg(self.offset()?),
+            ("out", b'[') => Policy::Out(self.offset()?),
+            _ => match (self.dictionary.regs.get(name), name) {
+                (Some(Clobber::Reg(reg)), _) => Policy::Fixed(reg),
+                (Some(Clobber::Set(set)), _) => Policy::Subset(set),
+                (None, "tied" | "same") => return Err(self.cursor.expected("an input's position")),
+                (None, "early" | "late") => {
+                    let message = "an output may be `early` and an input `late`, once";
+                    return Err(self.cursor.error_at(start, message));
+                }
+                (None, _) => return Err(self.unknown(start, "register or set", name)),
+            },
+        })
+    }
+
+    #[inline]
+    fn offset<T: TryFrom<u64>>(&mut self) -> Parsed<T> {
+        self.cursor.expect(b'[')?;
+        let offset = self.cursor.number("an offset in bytes")?;
+        self.cursor.expect(b']').map(|()| offset)
+    }
+
+    /// Reads `@LOCATION`, if it is there. A missing one is for the checker to find.
+    #[inline]
+    pub fn optional_location(&mut self) -> Parsed<Location> {
+        let start = self.cursor.at();
+        if !self.cursor.eat(b'@') {
+            return Ok(Location::None);
+        }
+        self.require_frame(start, "locations")?;
+        self.location()
+    }
+
+    #[inline]
+    fn location(&mut self) -> Parsed<Location> {
+        if self.cursor.byte(0) == b'[' {
+            return self.offset().map(Location::Slot);
+        }
+        if self.cursor.eat(b'#') {
+            return self.value().map(Location::Constant);
+        }
+        let (start, name) = (self.cursor.at(), self.cursor.name("a register or a slot")?);
+        match (name, self.cursor.byte(0)) {
+            ("arg", b'[') => self.offset().map(Location::Arg),
+            ("out", b'[') => self.offset().map(Location::Out),
+            _ => match self.dictionary.regs.get(name) {
+                Some(Clobber::Reg(reg)) => Ok(Location::Reg(reg)),
+                _ => Err(self.unknown(start, "register", name)),
+            },
+        }
+    }
+
+    #[inline]
+    fn at_input(&self) -> bool {
+        match self.cursor.byte(0) {
+            b'v' => true,
+            b'-' => self.cursor.byte(1) != b'>',
+            _ => !self.cursor.at_line_end() && !CLAUSES.contains(&self.cursor.peek_name()),
+        }
+    }
+
+    #[inline]
+    fn input_or_literal(&mut self, inst: Inst) -> Parsed<()> {
+        if self.cursor.at_numbered(b'v') {
+            return self.operand(inst, Self::input);
+        }
+        let (start, text) = (self.cursor.at(), self.cursor.peek_signed());
+        if matches!(text, "" | "-") {
+            return Err(self.cursor.expected("an input"));
+        }
+        let literal = self.literal(text).map_err(|message| {
+            self.cursor.error(start..start + text.len(), format!("{} {message}", quote(text)))
+        })?;
+        self.cursor.advance(text.len());
+        self.builder.latest().spelled_literal(literal, Some(text));
+        Ok(())
+    }
+
+    fn literal(&self, text: &str) -> Result<Literal, String> {
+        match self.dictionary.regs.get(text) {
+            Some(Clobber::Reg(reg)) if self.builder.machine.reg_kind(reg) == RegKind::Reserved => {
+                Ok(Literal::Reg(reg))
+            }
+            Some(_) => number(text).or(Err("is not a reserved register, so it is no input".into())),
+            None => number(text).map_err(String::from),
+        }
+    }
+
+    fn clauses(&mut self, inst: Inst) -> Parsed<()> {
+        if self.cursor.eat_opening("temps", b'(') {
+            self.rest_of_list(|this| this.operand(inst, Self::temp))?;
+        }
+        let start = self.cursor.at();
+        if self.cursor.eat_opening("clobbers", b'(') {
+            self.rest_of_list(|this| {
+                let clobber = this.reg_or_set()?;
+                this.builder.latest().clobber(clobber);
+                Ok(())
+            })?;
+            self.mark(Place::Clobbers(inst), start);
+        }
+        if self.cursor.eat_opening("snapshot", b'(') {
+            self.rest_of_list(|this| this.operand(inst, Self::snapshot_entry))?;
+        }
+        let start = self.cursor.at();
+        if self.cursor.eat_word("safepoint") {
+            self.safepoint(inst)?;
+            self.mark(Place::Safepoint(inst), start);
+        }
+        if self.cursor.eat_word("constant") {
+            self.builder.latest().constant();
+        }
+        if CLAUSES.contains(&self.cursor.peek_name()) {
+            let message = "after the inputs come `temps(...)`, `clobbers(...)`, `snapshot(...)`, \
+                           `safepoint` and `constant`, in that order and once each";
+            return Err(self.cursor.error_at(self.cursor.at(), message));
+        }
+        Ok(())
+    }
+
+    fn reg_or_set(&mut self) -> Parsed<Clobber> {
+        let (start, name) = (self.cursor.at(), self.cursor.name("a register or a set")?);
+        self.dictionary.regs.get(name).ok_or_else(|| self.unknown(start, "register or set", name))
+    }
+
+    fn safepoint(&mut self, inst: Inst) -> Parsed<()> {
+        self.roots.clear();
+        if self.cursor.eat(b'(') {
+            self.rest_of_list(|this| this.root(inst))?;
+        }
+        let lists_live = self.cursor.eat_word("live");
+        let mut live = RegSet::EMPTY;
+        if lists_live && self.cursor.eat(b'(') {
+            self.rest_of_list(|this| {
+                this.require_frame(this.cursor.at(), "live registers")?;
+                live |= match this.reg_or_set()? {
+                    Clobber::Reg(reg) => RegSet::of(reg),
+                    Clobber::Set(set) => this.builder.machine.set_regs(set),
+                };
+                Ok(())
+            })?;
+        }
+        let kind = if lists_live { Safepoint::RootsAndLive } else { Safepoint::Roots };
+        self.builder.latest().safepoint(kind);
+        if let Some(allocation) = &mut self.allocation {
+            allocation.set_roots(inst, self.roots.iter().copied());
+            allocation.set_live_registers(inst, live);
+        }
+        Ok(())
+    }
+
+    fn root(&mut self, inst: Inst) -> Parsed<()> {
+        let start = self.cursor.at();
+        self.require_frame(start, "safepoint entries")?;
+        let root = if self.cursor.eat_word("temp") {
+            Root::temp(self.cursor.number("a temp's position")?, self.optional_location()?)
+        } else {
+            Root::value(self.value()?, self.optional_location()?)
+        };
+        self.mark(Place::Root(inst, self.roots.len() as u32), start);
+        self.roots.push(root);
+        Ok(())
+    }
+
+    #[inline]
+    fn successors(&mut self, block: Block) -> Parsed<()> {
+        let arrow = self.cursor.at();
+        if !self.cursor.eat_symbol("->") {
+            return Ok(());
+        }
+        self.stage = Stage::Terminated(arrow);
+        let first = self.edges_at.len();
+        self.list(|this| {
+            let (start, number) = (this.cursor.at(), this.block_number()?);
+            this.mark(Place::Edge(block, (this.edges_at.len() - first) as u32), start);
+            this.edges_at.push(start);
+            this.builder.latest().to(Block::new(number));
+            Ok(())
+        })
+    }
+
+    /// Reads what follows the word `move`.
+    pub fn move_group(&mut self, start: usize) -> Parsed<()> {
+        self.require_frame(start, "moves")?;
+        self.enter(Stage::Moves(start))?;
+        let inst = self.next_inst();
+        let point = Point::Before(inst);
+        let earlier = self.allocation.as_ref().map_or(0, |a| a.moves(point).len());
+        self.group.clear();
+        self.list(|this| {
+            let (start, from) = (this.cursor.at(), this.location()?);
+            if !this.cursor.eat_symbol("->") {
+                return Err(this.cursor.expected("`->`"));
+            }
+            let mut step = Move::new(from, this.location()?);
+            if this.cursor.eat_word("size") {
+                step = step.sized(this.cursor.number("a size in bytes")?);
+            }
+            this.mark(Place::Move(inst, (earlier + this.group.len()) as u32), start);
+            this.group.push(step);
+            Ok(())
+        })?;
+        if let Some(allocation) = &mut self.allocation {
+            allocation.push_group(point, &self.group);
+        }
+        Ok(())
+    }
+}
+
+/// The number that `text` writes, or the rest of a sentence that says why it is none.
+fn number(text: &str) -> Result<Literal, &'static str> {
+    const NOT_AN_INPUT: &str = "is not a value, a number or a reserved register";
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let hex = unsigned.strip_prefix("0x").or_else(|| unsigned.strip_prefix("0X"));
+    let (digits, radix) = hex.map_or((unsigned, 10), |digits| (digits, 16));
+    if !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix)) {
+        let size = u128::from_str_radix(digits, radix).or(Err("has more than 128 bits"))? as i128;
+        return Ok(Literal::Int(if unsigned == text { size } else { size.wrapping_neg() }));
+    }
+    if unsigned.starts_with(|c: char| c.is_ascii_digit()) || matches!(unsigned, "inf" | "nan") {
+        return text.parse().map(Literal::Float).or(Err(NOT_AN_INPUT));
+    }
+    Err(NOT_AN_INPUT)
+}

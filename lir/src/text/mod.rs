@@ -1,0 +1,96 @@
+//! The text form of machines, functions and allocations.
+//!
+//! ```
+//! use regproof_lir::text;
+//! let source = r#"
+//! function first for x64 {
+//! b0:
+//!   v0:int(rdi) = "entry"
+//!   "return" v0(rax)
+//! }
+//! "#;
+//! let unit = &text::parse(source)?.functions[0];
+//! let mut printed = String::from("\n");
+//! text::print_function(&mut printed, &unit.machine, &unit.body, unit.allocation.as_ref());
+//! assert_eq!(printed, source);
+//! # Ok::<(), text::ParseError>(())
+//! ```
+
+mod cursor;
+mod dictionary;
+mod error;
+mod function;
+mod instruction;
+mod machine;
+mod outline;
+mod print;
+
+pub use error::{ParseError, Position};
+pub use machine::print_machine;
+pub use outline::{FunctionText, Item, outline};
+pub use print::print_function;
+
+pub(crate) use cursor::is_name;
+
+use crate::{Allocation, Body, Machine, Place};
+use alloc::{string::String, sync::Arc, vec::Vec};
+use core::ops::Range;
+
+/// The first line of a file in this version of the format.
+pub const VERSION_LINE: &str = "lir 1\n";
+
+/// What a file holds.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Module {
+    /// The machines that it defines, in order.
+    pub machines: Vec<Machine>,
+    /// Its functions, in order.
+    pub functions: Vec<Unit>,
+}
+
+/// A function that was read, with its machine and its allocation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unit {
+    /// The machine that it is for.
+    pub machine: Arc<Machine>,
+    /// The function.
+    pub body: Body,
+    /// The allocation, if the text gives a `frame`.
+    pub allocation: Option<Allocation>,
+    /// Its bytes in the source.
+    pub span: Range<usize>,
+}
+
+impl Unit {
+    /// The bytes of `source` that wrote each of `places`, where it has them.
+    ///
+    /// Reading keeps no positions, so this reads the function again: ask for all places at once.
+    pub fn locate(&self, source: &str, places: &[Place]) -> Vec<Option<Range<usize>>> {
+        function::locate(source, self.span.clone(), &self.machine, places)
+    }
+}
+
+/// Reads a file. It checks the syntax and the names; [`validate`](crate::validate) judges the
+/// functions, and the checker their allocations.
+pub fn parse(source: &str) -> Result<Module, ParseError> {
+    let mut module = Module::default();
+    for item in outline(source)? {
+        match item {
+            Item::Machine(machine) => module.machines.push(Machine::clone(&machine)),
+            Item::Function(function) => module.functions.push(function.parse()?),
+        }
+    }
+    Ok(module)
+}
+
+/// A whole file that holds one machine and one function.
+pub fn print(machine: &Machine, body: &Body, allocation: Option<&Allocation>) -> String {
+    let mut out = String::from(VERSION_LINE);
+    out.push('\n');
+    print_machine(&mut out, machine);
+    out.push('\n');
+    print_function(&mut out, machine, body, allocation);
+    out
+}

@@ -1,0 +1,308 @@
+//! Printing functions and their allocations.
+
+use crate::{
+    Allocation, Block, Body, Clobber, Function, Input, Inst, LabelRange, Literal, Location,
+    Machine, Names, Opcode, Operand, Point, Policy, Reg, Role, Rooted, Safepoint, Value,
+};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{format, string::String, vec::Vec};
+
+/// Appends `body` to `out`, with `allocation` if there is one.
+///
+/// The moves on an edge are printed as a block of their own, after the edge's source. It panics
+/// if `body` names a type or a set that `machine` lacks.
+pub fn print_function(
+    out: &mut String,
+    machine: &Machine,
+    body: &Body,
+    allocation: Option<&Allocation>,
+) {
+    let none = Allocation::new();
+    let frame = allocation.map(Allocation::frame_size);
+    let allocation = allocation.unwrap_or(&none);
+    let added = added_blocks(body, allocation);
+    let mut printer = Printer { out, machine, body, allocation, added };
+    printer.text("function ").text(body.name()).text(" for ").text(machine.name());
+    if let Some(bytes) = frame {
+        printer.text(" frame ").number(bytes);
+    }
+    printer.text(" {\n").labels();
+    body.blocks().for_each(|block| printer.block(block));
+    printer.text("}\n");
+}
+
+/// A fresh number for each edge with moves: past the highest in use, wrapping around if need be.
+fn added_blocks(body: &Body, allocation: &Allocation) -> BTreeMap<(Block, u32), u32> {
+    let edges = allocation.split_edges().filter(|&(block, edge)| {
+        body.blocks.get(block.index()).is_some_and(|b| (edge as usize) < b.edges.range().len())
+    });
+    let numbers = || body.blocks.iter().map(|block| block.number);
+    let highest = numbers().max().unwrap_or(0);
+    let wraps = allocation.split_edges().len() > (u32::MAX - highest) as usize;
+    let used: BTreeSet<u32> = if wraps { numbers().collect() } else { BTreeSet::new() };
+    let fresh = (1..).map(|step| highest.wrapping_add(step)).filter(|n| !used.contains(n));
+    edges.zip(fresh).collect()
+}
+
+struct Printer<'a> {
+    out: &'a mut String,
+    machine: &'a Machine,
+    body: &'a Body,
+    allocation: &'a Allocation,
+    added: BTreeMap<(Block, u32), u32>,
+}
+
+impl Printer<'_> {
+    #[inline]
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.out.push_str(text);
+        self
+    }
+
+    /// Several times faster than `core::fmt`, and most of what is printed is numbers.
+    fn number(&mut self, number: impl Into<u32>) -> &mut Self {
+        let (mut rest, mut digits, mut count) = (number.into(), [0; 10], 0);
+        while count == 0 || rest > 0 {
+            digits[count] = (rest % 10) as u8;
+            (rest, count) = (rest / 10, count + 1);
+        }
+        digits[..count].iter().rev().for_each(|&d| self.out.push(char::from(b'0' + (d & 0xf))));
+        self
+    }
+
+    #[inline]
+    fn value(&mut self, value: Value) -> &mut Self {
+        let number = self.body.value_number(value);
+        self.text("v").number(number)
+    }
+
+    #[inline]
+    fn reg(&mut self, reg: Reg) -> &mut Self {
+        let machine = self.machine;
+        if reg.index() < machine.regs().len() {
+            self.text(machine.reg_name(reg))
+        } else {
+            self.text(&().location_name(machine, reg.into()))
+        }
+    }
+
+    /// Prints `items` with commas between them, and `open` and `close` around them if there are any.
+    #[inline]
+    fn list<T>(
+        &mut self,
+        open: &str,
+        items: impl IntoIterator<Item = T>,
+        close: &str,
+        mut print: impl FnMut(&mut Self, T),
+    ) {
+        let mut any = false;
+        for item in items {
+            if any {
+                self.text(", ")
+            } else {
+                self.text(open)
+            };
+            print(self, item);
+            any = true;
+        }
+        if any {
+            self.text(close);
+        }
+    }
+
+    fn labels(&mut self) {
+        let body = self.body;
+        let mut ranges: Vec<&LabelRange> = self.allocation.label_ranges().iter().collect();
+        ranges.sort_by_key(|range| range.label);
+        let mut rest = &ranges[..];
+        for (label, value) in body.labels().enumerate() {
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(|r| r.label as usize == label));
+            self.text("  label ").text(body.label_name(label)).text(" = ").value(value);
+            self.list(" at ", own, "", |this, range| {
+                let insts = range.insts.indices();
+                let block = body.block_of(Inst::new(insts.start as u32));
+                let first = body.insts(block).indices().start;
+                this.text("b").number(body.block_number(block)).text(" ");
+                this.number((insts.start - first) as u32).text("..");
+                this.number((insts.end - first) as u32).suffix(range.location);
+            });
+            self.text("\n");
+        }
+    }
+
+    fn block(&mut self, block: Block) {
+        let body = self.body;
+        self.text("b").number(body.block_number(block)).text(":");
+        if body.is_cold(block) {
+            self.text(" cold");
+        }
+        if body.is_osr(block) {
+            self.text(" osr");
+        }
+        if let Some(frequency) = body.frequency(block) {
+            self.text(&format!(" freq {frequency}"));
+        }
+        body.phis(block).enumerate().for_each(|(phi, value)| self.phi(block, phi, value));
+        for inst in body.insts(block).iter() {
+            self.moves(Point::Before(inst));
+            self.inst(inst);
+        }
+        self.list(" -> ", (0..).zip(body.successors(block)), "", |this, (edge, to)| {
+            let number = this.number_across((block, edge), to);
+            this.text("b").number(number);
+        });
+        for (edge, to) in (0..).zip(body.successors(block)) {
+            if let Some(&number) = self.added.get(&(block, edge)) {
+                self.text("\nb").number(number).text(":").moves(Point::Edge(block, edge));
+                self.text("\n  \"jump\" -> b").number(body.block_number(to));
+            }
+        }
+        self.text("\n");
+    }
+
+    /// The number of the block added on `edge`, or else of `end`, which is one of its ends.
+    fn number_across(&self, edge: (Block, u32), end: Block) -> u32 {
+        self.added.get(&edge).copied().unwrap_or(self.body.block_number(end))
+    }
+
+    fn phi(&mut self, block: Block, phi: usize, value: Value) {
+        let body = self.body;
+        self.text("\n  ").definition(value).text(" = phi");
+        let inputs = body.edges_of_phi(block, phi).iter().zip(body.phi_sources(block, phi));
+        self.list(" ", inputs, "", |this, (&edge, (from, input))| {
+            let number = this.number_across(body.edge_source(edge), from);
+            this.text("b").number(number).text(" ").value(input);
+        });
+    }
+
+    #[inline]
+    fn definition(&mut self, value: Value) -> &mut Self {
+        let ty = self.machine.type_name(self.body.value_type(value));
+        self.value(value).text(":").text(ty)
+    }
+
+    #[inline]
+    fn moves(&mut self, point: Point) {
+        for group in self.allocation.groups(point) {
+            self.list("\n  move ", group, "", |this, step| {
+                this.location(step.from).text(" -> ").location(step.to);
+                if let Some(size) = step.size {
+                    this.text(" size ").number(size);
+                }
+            });
+        }
+    }
+
+    fn inst(&mut self, inst: Inst) {
+        let (body, machine) = (self.body, self.machine);
+        let locations = self.allocation.locations(inst);
+        let with_role = |wanted: fn(Role) -> bool| {
+            body.operands(inst).enumerate().filter(move |(_, operand)| wanted(operand.role()))
+        };
+        let operand = |this: &mut Self, (at, operand): (usize, Operand)| {
+            this.operand(operand).suffix(locations.get(at).copied().unwrap_or_default());
+        };
+        self.text("\n  ").list("", with_role(Role::is_output), " = ", operand);
+        match body.opcode(inst) {
+            Opcode::Opaque(name) => self.text("\"").text(name).text("\""),
+        };
+        self.list(" ", body.spelled_inputs(inst), "", |this, input| match input {
+            (Input::Operand(at, input), _) => operand(this, (at, input)),
+            (Input::Literal(literal), spelling) => this.literal(literal, spelling),
+        });
+        self.list(" temps(", with_role(|role| role == Role::Temp), ")", operand);
+        self.list(" clobbers(", body.clobber_list(inst), ")", |this, &clobber| {
+            match clobber {
+                Clobber::Reg(reg) => this.reg(reg),
+                Clobber::Set(set) => this.text(machine.set_name(set)),
+            };
+        });
+        self.list(" snapshot(", with_role(Role::is_snapshot), ")", operand);
+        if body.safepoint(inst) != Safepoint::No {
+            self.safepoint(inst);
+        }
+        if body.is_constant(inst) {
+            self.text(" constant");
+        }
+    }
+
+    fn literal(&mut self, literal: Literal, spelling: Option<&str>) {
+        match (literal, spelling) {
+            (_, Some(text)) => self.text(text),
+            (Literal::Int(number), _) => self.text(&format!("{number}")),
+            (Literal::Float(number), _) => self.text(&format!("{number:?}").to_lowercase()),
+            (Literal::Reg(reg), _) => self.reg(reg),
+        };
+    }
+
+    fn safepoint(&mut self, inst: Inst) {
+        let allocation = self.allocation;
+        self.text(" safepoint").list("(", allocation.roots(inst), ")", |this, root| {
+            match root.holds {
+                Rooted::Value(value) => this.value(value),
+                Rooted::Temp(temp) => this.text("temp ").number(temp),
+            };
+            this.suffix(root.location);
+        });
+        if self.body.safepoint(inst) == Safepoint::RootsAndLive {
+            let live = allocation.live_registers(inst);
+            self.text(" live").list("(", live.iter(), ")", |this, reg| _ = this.reg(reg));
+        }
+    }
+
+    fn operand(&mut self, operand: Operand) -> &mut Self {
+        let (role, machine) = (operand.role(), self.machine);
+        match (operand.value(), operand.temp_type()) {
+            (Some(value), _) if role.is_output() => self.definition(value),
+            (Some(value), _) => self.value(value),
+            (None, ty) => self.text(machine.type_name(ty.unwrap_or_default())),
+        };
+        let timing = match role {
+            Role::EarlyOutput | Role::EarlySnapshot => Some("early"),
+            Role::LateInput => Some("late"),
+            Role::Recovered => Some("recovered"),
+            _ => None,
+        };
+        let default = if role.is_snapshot() { Policy::Any } else { Policy::Reg };
+        match ((operand.policy() != default).then_some(operand.policy()), timing) {
+            (None, None) => self,
+            (None, Some(word)) => self.text("(").text(word).text(")"),
+            (Some(policy), None) => self.text("(").policy(policy).text(")"),
+            (Some(policy), Some(word)) => {
+                self.text("(").policy(policy).text(", ").text(word).text(")")
+            }
+        }
+    }
+
+    fn policy(&mut self, policy: Policy) -> &mut Self {
+        let machine = self.machine;
+        match policy {
+            Policy::Reg => self.text("reg"),
+            Policy::Any => self.text("any"),
+            Policy::Stack => self.text("stack"),
+            Policy::Fixed(reg) => self.reg(reg),
+            Policy::Subset(set) => self.text(machine.set_name(set)),
+            Policy::Tied(input) => self.text("tied ").number(input),
+            Policy::Same(input) => self.text("same ").number(input),
+            Policy::Arg(offset) => self.location(Location::Arg(offset)),
+            Policy::Out(offset) => self.location(Location::Out(offset)),
+        }
+    }
+
+    /// Prints `@LOCATION`, if there is one.
+    #[inline]
+    fn suffix(&mut self, location: Location) {
+        if location != Location::None {
+            self.text("@").location(location);
+        }
+    }
+
+    fn location(&mut self, location: Location) -> &mut Self {
+        match location {
+            Location::Reg(reg) => self.reg(reg),
+            Location::Slot(offset) => self.text("[").number(offset).text("]"),
+            _ => self.text(&self.body.location_name(self.machine, location)),
+        }
+    }
+}
