@@ -18,8 +18,10 @@ mod lists;
 mod machine;
 mod names;
 mod operand;
+mod original;
 mod reg_set;
 pub mod text;
+mod validate;
 
 pub use allocation::{Allocation, LabelRange, Location, Move, Point, Root, Rooted};
 pub use body::{Body, BuildError, Clobber, FunctionBuilder, Input, InstBuilder, Literal, Opcode};
@@ -28,4 +30,6 @@ pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
 pub use machine::{Machine, MachineBuilder, MachineError, RegKind, Trace};
 pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
+pub use original::{Changed, check_unchanged};
 pub use reg_set::RegSet;
+pub use validate::{InvalidFunction, Problem, Validator, validate};
