@@ -1,0 +1,32 @@
+//! Seeded pseudo-random numbers, the same on every host (SplitMix64).
+
+/// A stream of numbers. No number repeats within one.
+#[derive(Clone, Debug)]
+pub struct Random(u64);
+
+impl Random {
+    pub fn new(seed: u64) -> Self {
+        Self(seed)
+    }
+
+    pub fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    /// A number in `0..limit`.
+    pub fn below(&mut self, limit: usize) -> usize {
+        ((u128::from(self.next()) * limit as u128) >> 64) as usize
+    }
+
+    /// Appends `size` bytes. A shorter request would give a prefix of them.
+    pub fn extend(&mut self, bytes: &mut Vec<u8>, size: usize) {
+        let end = bytes.len() + size;
+        while bytes.len() < end {
+            bytes.extend_from_slice(&self.next().to_le_bytes());
+        }
+        bytes.truncate(end);
+    }
+}
