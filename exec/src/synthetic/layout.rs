@@ -3,8 +3,8 @@
 //! Only the slots that ops name take room, so a huge frame or offset costs nothing.
 
 use super::plan::{Area, Cell, Plan};
-use crate::x64::{RegMap, SCRATCH_BYTES, X64Reg};
 use crate::Error;
+use crate::x64::{RegMap, SCRATCH_BYTES, X64Reg};
 use regproof_lir::{Machine, Reg};
 
 /// The most memory that the registers, the slots in use and one segment's data may take.

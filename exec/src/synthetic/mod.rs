@@ -127,7 +127,8 @@ impl Runner {
         #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
         if let Some(regs) = hardware {
             let code = emit::emit(plan, &layout, regs)?;
-            let mut loaded = self.process.load(code, &layout, &trial.initial, options.time_limit)?;
+            let mut loaded =
+                self.process.load(code, &layout, &trial.initial, options.time_limit)?;
             return trial.run(&mut loaded, report);
         }
         trial.run(&mut Interpreter::new(machine, plan, &layout, &trial.initial), report)

@@ -103,7 +103,8 @@ impl Failure {
     /// What to point at in the function's text.
     pub fn place(&self) -> Place {
         match self {
-            Self::Difference(Difference { place, .. }) | Self::Malformed(Malformed { place, .. }) => *place,
+            Self::Difference(Difference { place, .. })
+            | Self::Malformed(Malformed { place, .. }) => *place,
             Self::Stopped(_) => Place::Function,
         }
     }
@@ -141,12 +142,19 @@ impl Difference {
         machine: &Machine,
         names: &(impl Names + ?Sized),
     ) -> fmt::Result {
-        let (place, location) = (self.place.describe(names), names.location_name(machine, self.location));
+        let (place, location) =
+            (self.place.describe(names), names.location_name(machine, self.location));
         let wanted = self.value.map_or("a temp".into(), |value| names.value_name(value));
         match self.place {
-            Place::Inst(_) => write!(f, "{place} leaves the function without restoring {location}")?,
+            Place::Inst(_) => {
+                write!(f, "{place} leaves the function without restoring {location}")?
+            }
             Place::LabelRange(_) => {
-                write!(f, "{place} reads {wanted} from {location} at {}", names.inst_name(self.inst))?;
+                write!(
+                    f,
+                    "{place} reads {wanted} from {location} at {}",
+                    names.inst_name(self.inst)
+                )?;
             }
             _ => write!(f, "{place} reads {wanted} from {location}")?,
         }
@@ -154,7 +162,9 @@ impl Difference {
         match self.holds {
             Found::Value(value) => write!(f, " ({})", names.value_name(value))?,
             Found::Temp => f.write_str(" (left by a temp)")?,
-            Found::Destroyed => f.write_str(" (destroyed by an instruction or an overlapping write)")?,
+            Found::Destroyed => {
+                f.write_str(" (destroyed by an instruction or an overlapping write)")?
+            }
             Found::Truncated => f.write_str(" (only its first bytes)")?,
             Found::Unmoved => f.write_str(" (stale: the collector has moved it)")?,
             Found::Outdated => f.write_str(" (from an earlier run of its definition)")?,

@@ -91,7 +91,8 @@ impl<'a> Tour<'a> {
             self.untaken.clear();
             self.untaken.extend(self.plan.segments.iter().map(|it| it.successors.len() as u32));
             self.path.truncate(1);
-            while let Some(branch) = self.path.iter().rposition(|&it| self.untaken[it as usize] > 0) {
+            while let Some(branch) = self.path.iter().rposition(|&it| self.untaken[it as usize] > 0)
+            {
                 self.go_back(branch + 1, visit)?;
                 self.walk(visit)?;
             }

@@ -52,7 +52,8 @@ impl<'a> Progress<'a> {
 
     fn fill(&self, tour: &Tour<'_>, report: &mut Report) {
         let segments = self.plan.segments.iter().zip(&self.visited);
-        report.edges_covered = segments.filter(|&(it, &ran)| ran && it.origin == Origin::Edge).count();
+        report.edges_covered =
+            segments.filter(|&(it, &ran)| ran && it.origin == Origin::Edge).count();
         (report.steps, report.paths) = (self.steps, tour.paths);
     }
 }
@@ -141,7 +142,8 @@ impl<'a> Trial<'a> {
             let (read, found) = (reads.next()?, seen.split_off(..reference.expected.len())?);
             if found != reference.expected {
                 return Some(Difference {
-                    inst: read.inst, place: read.place,
+                    inst: read.inst,
+                    place: read.place,
                     value: read.value,
                     location: read.location,
                     holds: reference.identify(found, wanted),

@@ -3,7 +3,7 @@
 use super::{Lowered, Lowering, at};
 use crate::synthetic::encodable::{Spot, require};
 use crate::synthetic::plan::{Bits, Event, Read, Write};
-use regproof_lir::{Place, Function, Inst, Location, Operand, Policy, Role, Safepoint};
+use regproof_lir::{Function, Inst, Location, Operand, Place, Policy, Role, Safepoint};
 
 /// An operand that has a location: any but a copy.
 #[derive(Clone, Copy, Debug)]
@@ -127,7 +127,9 @@ impl<F: Function> Lowering<'_, F> {
 fn recoverable(operands: &[Placed]) -> Lowered {
     for entry in operands.iter().filter(|it| it.role() == Role::Recovered) {
         let undone = operands.iter().any(|input| {
-            input.overwritten && input.spot == entry.spot && input.bits.variable == entry.bits.variable
+            input.overwritten
+                && input.spot == entry.spot
+                && input.bits.variable == entry.bits.variable
         });
         at(entry.read.place, require(undone, "no output is tied to an input of the value there"))?;
     }

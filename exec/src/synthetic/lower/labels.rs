@@ -4,7 +4,7 @@ use super::{Lowered, Lowering, at};
 use crate::synthetic::encodable::require;
 use crate::synthetic::facts::Facts;
 use crate::synthetic::plan::Read;
-use regproof_lir::{Place, Function, Inst, InstRange, Location, Point, Value};
+use regproof_lir::{Function, Inst, InstRange, Location, Place, Point, Value};
 
 /// A read of a label range as an instruction begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

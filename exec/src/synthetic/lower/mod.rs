@@ -9,7 +9,9 @@ use super::encodable::{Encodable, Spot, require};
 use super::facts::Facts;
 use super::plan::{Area, Bits, Cell, Event, Op, Origin, Plan, Read, Segment, Write};
 use crate::Malformed;
-use regproof_lir::{Place, Block, Function, Inst, Location, Point, Reg, RegKind, RegSet, Type, Value};
+use regproof_lir::{
+    Block, Function, Inst, Location, Place, Point, Reg, RegKind, RegSet, Type, Value,
+};
 
 /// Long blocks are cut into segments of this many instructions, so that a path can try an edge
 /// into one without paying for all of it.
@@ -91,7 +93,8 @@ impl<F: Function> Lowering<'_, F> {
         for (block, edge) in allocation.split_edges() {
             if counted.is_none_or(|(last, _)| last != block) {
                 let exists = block.index() < function.num_blocks();
-                counted = Some((block, if exists { function.successors(block).count() } else { 0 }));
+                counted =
+                    Some((block, if exists { function.successors(block).count() } else { 0 }));
             }
             let exists = counted.is_some_and(|(_, edges)| (edge as usize) < edges);
             at(Place::Function, require(exists, "it has moves on an edge that does not exist"))?;
@@ -151,7 +154,12 @@ impl<F: Function> Lowering<'_, F> {
         let touched = self.facts.machine.overlaps_of(self.facts.written);
         for reg in (self.facts.regs(RegKind::Saved) & touched).iter() {
             let size = self.reg_size(reg);
-            let read = Read { inst: exit, place: Place::Inst(exit), value: None, location: Location::Reg(reg) };
+            let read = Read {
+                inst: exit,
+                place: Place::Inst(exit),
+                value: None,
+                location: Location::Reg(reg),
+            };
             self.record(Cell::Reg(reg), size, Event::ExpectCaller(reg, size), read);
         }
         self.end(0, 0);

@@ -3,7 +3,7 @@
 use super::{Lowered, Lowering, POISON, at};
 use crate::synthetic::encodable::require;
 use crate::synthetic::plan::{Area, Cell, Op, Write};
-use regproof_lir::{Place, Function, Location, Point, RegKind, RegSet};
+use regproof_lir::{Function, Location, Place, Point, RegKind, RegSet};
 
 fn place_of(point: Point, number: u32) -> Place {
     match point {

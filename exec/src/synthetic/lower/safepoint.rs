@@ -4,7 +4,7 @@ use super::inst::Placed;
 use super::{Lowered, Lowering, at};
 use crate::synthetic::encodable::{Encodable, Spot, require};
 use crate::synthetic::plan::{Area, Bits, Event, Read, Write};
-use regproof_lir::{Place, Function, Inst, RegSet, Role, Root, Rooted, Safepoint};
+use regproof_lir::{Function, Inst, Place, RegSet, Role, Root, Rooted, Safepoint};
 
 /// A safepoint entry.
 #[derive(Clone, Copy, Debug)]
