@@ -1,0 +1,229 @@
+//! What the checker says when it refuses.
+
+use alloc::{boxed::Box, vec::Vec};
+use regproof_lir::{Block, Inst, Location, Point, Value};
+
+/// A place in a function or its allocation. Every number counts from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Site {
+    /// The function as a whole.
+    Function,
+    /// The start of a block.
+    Block(Block),
+    /// This phi of a block.
+    Phi(Block, u32),
+    /// This edge out of a block, or the jump of the block that was added on it.
+    Edge(Block, u32),
+    /// An instruction.
+    Inst(Inst),
+    /// This operand of an instruction, by its position in `Function::operands`.
+    Operand(Inst, u32),
+    /// This move, by its position in `Allocation::moves`.
+    Move(Point, u32),
+    /// This entry of a safepoint, by its position in `Allocation::roots`.
+    Root(Inst, u32),
+    /// This range, by its position in `Allocation::label_ranges`, at one of its instructions.
+    Label(u32, Inst),
+}
+
+/// A step on the path from a fault to the use that it breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Step {
+    /// A block or split edge that is entered, a move, a phi, or the output of a copy.
+    pub site: Site,
+    /// The value that is wanted after the step.
+    pub value: Value,
+    /// Where it is wanted after the step.
+    pub location: Location,
+}
+
+macro_rules! kinds {
+    ($($group:ident { $($kind:ident = $rule:literal: $text:literal,)* })*) => {
+        /// Which rule was broken, and how.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ErrorKind {
+            $($(#[doc = concat!("Rule `", $rule, "`: ", $text, ".")] $kind,)*)*
+        }
+
+        impl ErrorKind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[$($(Self::$kind,)*)*];
+
+            /// The name of the rule.
+            pub fn rule(self) -> &'static str {
+                match self { $($(Self::$kind => $rule,)*)* }
+            }
+
+            /// What is wrong, in a phrase that names no value or place.
+            pub fn description(self) -> &'static str {
+                match self { $($(Self::$kind => $text,)*)* }
+            }
+
+            /// Whether a read does not find its value, so that the error has a path.
+            pub fn is_data_flow(self) -> bool {
+                self.group() == Group::DataFlow
+            }
+
+            fn group(self) -> Group {
+                match self { $($(Self::$kind => Group::$group,)*)* }
+            }
+        }
+    };
+}
+
+#[derive(PartialEq)]
+enum Group {
+    Function,
+    Locations,
+    DataFlow,
+}
+
+kinds! {
+    Function {
+        TooLarge = "block_layout": "the function is beyond the limits on values, instructions or operands",
+        UnstableFunction = "block_layout": "the function gave different answers when it was read again",
+        BlockLayout = "block_layout": "there must be a block, each block needs a terminator, and each instruction exactly one block",
+        EdgeTarget = "edge_target": "an edge must lead to a block of the function that is not an entry",
+        PhiInEntry = "phi_shape": "an entry block cannot have phis",
+        PhiArity = "phi_shape": "an edge must pass one value to each phi",
+        PhiType = "phi_shape": "a phi's input must have the phi's type",
+        UnknownValue = "usable_type": "the function has no such value",
+        UnusableType = "usable_type": "the type must be the machine's, of a class that has a size and an allocatable register",
+        DefinedTwice = "defined_once_here": "the value is defined twice at once",
+        PolicyShape = "policy_shape": "this operand cannot have this policy",
+        TieShape = "tie_shape": "a tied input must exist, be of the same class, and not be `late`, `stack` or `out`",
+        CopyShape = "copy_shape": "the input of a copy must exist and have the copy's type",
+        CopyCycle = "copy_chain": "the copies form a cycle",
+        RecoveredShape = "recovered_shape": "a recovered entry must be an input that an output is tied to",
+        SafepointShape = "safepoint_shape": "an early output or recovered entry of a safepoint cannot be traced",
+        ClobberShape = "clobber_shape": "a clobber is not a register of the machine",
+        ConstantShape = "constant_shape": "a constant has one untraced `reg` output and nothing else, and is not a terminator",
+        ConstantRedefined = "constant_shape": "a constant cannot have another definition",
+    }
+    Locations {
+        Extra = "nothing_extra": "the allocation describes an instruction, edge or safepoint that the function does not have",
+        LocationCount = "location_count": "each operand needs exactly one location",
+        Policy = "fits_policy": "the operand's policy and class do not allow this location",
+        SlotMisaligned = "slot_fits": "the slot is not aligned to its size",
+        SlotOutside = "slot_fits": "the slot does not lie inside the frame or its argument area",
+        NotAConstant = "names_constant": "the location does not name a constant of the right class",
+        Tie = "tie_holds": "a tied operand must be in the register of its input",
+        Recovered = "recovered_holds": "a recovered entry must be where its tied input is",
+        WritesOverlap = "writes_disjoint": "two outputs or temps overlap",
+        EarlyWrite = "early_writes_apart": "a temp or early output overlaps an operand that is still to be read",
+        OutputClobbered = "output_unclobbered": "an output overlaps a clobbered register that its policy does not name",
+        MoveEnds = "move_ends": "a move's ends must be slots, or allocatable or scratch registers of one class; a constant goes to a register",
+        MoveBeforeArguments = "move_ends": "a move writes an incoming argument slot before the entry has named the arguments",
+        MoveSize = "move_size": "the machine has no move of this size between these locations",
+        GroupOverlap = "group_disjoint": "two moves of one group write overlapping locations",
+        EdgeNotCritical = "edge_is_critical": "a block may be added only on a critical edge",
+        RootNotTraced = "root_fits": "a safepoint entry must be a traced value or a traced temp",
+        RootIsOutput = "root_fits": "a safepoint cannot list its own output",
+        RootLocation = "root_fits": "the safepoint entry cannot be in this location",
+        TempNotListed = "temps_listed": "a traced temp is missing from the safepoint's entries",
+        LiveRegister = "live_fits": "only allocatable registers can be listed as live",
+        LabelRange = "label_fits": "a range must belong to a label and cover instructions of one block",
+        LabelLocation = "label_fits": "the label's value cannot be in this location",
+    }
+    DataFlow {
+        DefinedElsewhere = "redefine": "the value is defined in another location",
+        MissingRoot = "collect": "the safepoint does not list the value there, so a collection leaves it stale",
+        NotLive = "keep_live": "the safepoint does not list the register as live",
+        Overwritten = "overwrite": "the location is overwritten",
+        Clobbered = "clobber": "the register is clobbered",
+        Expired = "expire": "scratch registers and outgoing argument slots do not outlast an instruction",
+        NarrowMove = "carry": "the move is narrower than the value",
+        WrongConstant = "constant": "the constant is not this value",
+        Undefined = "entry": "nothing puts the value there after this entry",
+    }
+}
+
+/// Why an allocation was refused.
+///
+/// [`site`](Self::site) is what is at fault. For a fault of data flow, [`path`](Self::path) leads
+/// from there to the [`read`](Self::read) that does not find its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckError(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    site: Site,
+    other: Option<Site>,
+    value: Option<Value>,
+    location: Option<Location>,
+    path: Vec<Step>,
+    read: Option<Step>,
+}
+
+impl CheckError {
+    /// Which rule was broken, and how.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Whether the function itself is at fault, so that no allocation of it is accepted.
+    pub fn is_malformed_function(&self) -> bool {
+        self.0.kind.group() == Group::Function
+    }
+
+    /// The instruction, operand, move or entry that is at fault.
+    pub fn site(&self) -> Site {
+        self.0.site
+    }
+
+    /// The operand or move that the site collides with or is tied to, if there is one.
+    pub fn other(&self) -> Option<Site> {
+        self.0.other
+    }
+
+    /// The value concerned. In data flow, it is the one that is wanted just after the site.
+    pub fn value(&self) -> Option<Value> {
+        self.0.value
+    }
+
+    /// The location concerned. In data flow, it is where the value is wanted just after the site.
+    pub fn location(&self) -> Option<Location> {
+        self.0.location
+    }
+
+    /// For a fault of data flow: the operand, root or label that does not find its value, with
+    /// that value and location.
+    pub fn read(&self) -> Option<Step> {
+        self.0.read
+    }
+
+    /// What lies between the site and the read, in the order in which it runs.
+    pub fn path(&self) -> &[Step] {
+        &self.0.path
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, site: Site) -> Self {
+        let (other, value, location, read) = (None, None, None, None);
+        Self(Box::new(Details { kind, site, other, value, location, path: Vec::new(), read }))
+    }
+
+    pub(crate) fn of(mut self, value: impl Into<Option<Value>>) -> Self {
+        self.0.value = value.into();
+        self
+    }
+
+    pub(crate) fn at(mut self, location: Location) -> Self {
+        self.0.location = Some(location);
+        self
+    }
+
+    pub(crate) fn against(mut self, other: Site) -> Self {
+        self.0.other = Some(other);
+        self
+    }
+
+    pub(crate) fn leading_to(mut self, path: Vec<Step>, read: Option<Step>) -> Self {
+        (self.0.path, self.0.read) = (path, read);
+        self
+    }
+}

@@ -1,0 +1,189 @@
+//! The rules of data flow: what each op does to the demands that are open after it.
+
+use super::demands::Demands;
+use crate::ErrorKind;
+use crate::program::{Demand, Op, Program, Span};
+use alloc::vec::Vec;
+use regproof_lir::{Inst, Location, Machine, RegKind, RegSet, Root, Value};
+
+/// A demand that cannot be met, and why.
+pub(super) type Broken = (ErrorKind, Demand);
+
+/// The roots and live registers that the safepoints need.
+#[derive(Debug, Default)]
+pub(crate) struct StackMaps {
+    pub roots: Vec<(Inst, Root)>,
+    pub live: Vec<(Inst, RegSet)>,
+}
+
+/// A walk backward through the ops of a block.
+pub(super) struct Walk<'a> {
+    pub machine: &'a Machine,
+    pub program: &'a Program,
+    pub demands: &'a mut Demands,
+    /// The demands that a rule is looking at. Empty between rules.
+    pub found: &'a mut Vec<Demand>,
+    /// The demands that the current group of moves or copies has changed, until it is over.
+    pub changed: &'a mut Vec<Demand>,
+    pub maps: Option<&'a mut StackMaps>,
+}
+
+impl Walk<'_> {
+    #[inline]
+    pub fn apply(&mut self, op: &Op) -> Result<(), Broken> {
+        match *op {
+            Op::Read { value, at } => self.read(Demand { at, value }),
+            Op::Define { value, at, size } => {
+                self.define(Demand { at, value });
+                self.overwrite(at, size)?;
+                self.redefine(value)?;
+            }
+            Op::Overwrite { at, size } => self.overwrite(at, size)?,
+            Op::Move { from, to, size, grouped } => {
+                self.carry(from, to, size)?;
+                self.end_group(grouped);
+            }
+            Op::Copy { output, input, grouped } => {
+                self.copy(output, input);
+                self.end_group(grouped);
+            }
+            Op::Clobber { mask } => self.clobber(self.program.masks[mask as usize])?,
+            Op::KeepLive { inst, mask } => {
+                self.keep_live(inst, self.program.masks[mask as usize])?
+            }
+            Op::Collect { inst, roots } => self.collect(inst, roots)?,
+            Op::Expire { labels, .. } => {
+                self.expire()?;
+                for label in &self.program.label_reads[labels.range()] {
+                    self.read(label.demand);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the rule has found any demand.
+    #[inline]
+    fn forbid(&self, kind: ErrorKind) -> Result<(), Broken> {
+        self.found.first().map_or(Ok(()), |&demand| Err((kind, demand)))
+    }
+
+    #[inline]
+    fn read(&mut self, demand: Demand) {
+        self.demands.add(self.program, demand);
+    }
+
+    #[inline]
+    fn define(&mut self, demand: Demand) {
+        if self.demands.contains(self.program, demand) {
+            self.demands.remove(self.program, demand);
+        }
+    }
+
+    /// If no value has two definitions, this rule only makes the error more exact, and is skipped
+    /// until there is one to explain. For there is a path from an entry on which this is the first
+    /// time that `value` is defined, and along it nothing can meet or rename a demand for it.
+    #[inline]
+    fn redefine(&mut self, value: Value) -> Result<(), Broken> {
+        if self.program.redefines && !self.program.facts(value).constant {
+            self.demands.list_for(value, self.found);
+        }
+        self.forbid(ErrorKind::DefinedElsewhere)
+    }
+
+    #[inline]
+    fn overwrite(&mut self, at: Location, size: u16) -> Result<(), Broken> {
+        self.demands.list_overlapping(self.machine, self.program, (at, size), self.found);
+        self.forbid(ErrorKind::Overwritten)
+    }
+
+    #[inline]
+    fn carry(&mut self, from: Location, to: Location, size: u16) -> Result<(), Broken> {
+        self.demands.list_overlapping(self.machine, self.program, (to, size), self.found);
+        while let Some(demand) = self.found.pop() {
+            if demand.at != to {
+                return Err((ErrorKind::Overwritten, demand));
+            }
+            if self.program.facts(demand.value).ty.size > size {
+                return Err((ErrorKind::NarrowMove, demand));
+            }
+            self.demands.remove(self.program, demand);
+            self.changed.push(Demand { at: from, ..demand });
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, output: Value, input: Value) {
+        self.demands.list_for(output, self.found);
+        while let Some(demand) = self.found.pop() {
+            self.demands.remove(self.program, demand);
+            self.changed.push(Demand { value: input, ..demand });
+        }
+    }
+
+    /// Opens the changed demands, unless the group goes on.
+    #[inline]
+    fn end_group(&mut self, grouped: bool) {
+        while !grouped && let Some(demand) = self.changed.pop() {
+            self.read(demand);
+        }
+    }
+
+    #[inline]
+    fn clobber(&mut self, clobbered: RegSet) -> Result<(), Broken> {
+        self.demands.list_in(clobbered, self.found);
+        self.forbid(ErrorKind::Clobbered)
+    }
+
+    #[inline]
+    fn expire(&mut self) -> Result<(), Broken> {
+        self.demands.list_in(self.machine.regs_of_kind(RegKind::Scratch), self.found);
+        if self.program.has_outgoing {
+            self.demands.list_outgoing(self.found);
+        }
+        self.forbid(ErrorKind::Expired)
+    }
+
+    fn keep_live(&mut self, inst: Inst, live: RegSet) -> Result<(), Broken> {
+        let busy = self.demands.busy();
+        if let Some(maps) = &mut self.maps {
+            maps.live.push((inst, busy));
+        }
+        if !self.program.filling {
+            self.demands.list_in(busy - live, self.found);
+        }
+        self.forbid(ErrorKind::NotLive)
+    }
+
+    fn collect(&mut self, inst: Inst, roots: Span) -> Result<(), Broken> {
+        let (program, roots) = (self.program, &self.program.roots[roots.range()]);
+        self.demands.list_traced(program, self.found);
+        if let Some(maps) = &mut self.maps {
+            maps.roots
+                .extend(self.found.iter().map(|root| (inst, Root::value(root.value, root.at))));
+        }
+        self.found.retain(|demand| {
+            let root = Demand { value: program.source(demand.value), ..*demand };
+            !program.filling && roots.binary_search(&root).is_err()
+        });
+        self.forbid(ErrorKind::MissingRoot)
+    }
+
+    /// The first half of the rule: takes the demands for a block's phis, each as the phi's number
+    /// and a location. Each incoming edge then opens them for its own inputs.
+    #[inline]
+    pub fn phi(&mut self, phis: &[Value], taken: &mut Vec<(u32, Location)>) {
+        for (&phi, number) in phis.iter().zip(0..) {
+            self.demands.list_for(phi, self.found);
+            while let Some(demand) = self.found.pop() {
+                self.demands.remove(self.program, demand);
+                taken.push((number, demand.at));
+            }
+        }
+    }
+
+    pub fn entry(&mut self) -> Result<(), Broken> {
+        self.demands.list_all(self.found);
+        self.forbid(ErrorKind::Undefined)
+    }
+}

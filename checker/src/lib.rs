@@ -1,0 +1,133 @@
+//! An independent checker for register allocations, whoever made them.
+//!
+//! [`check`] takes a machine, a function and an allocation, and trusts none of them. It works in
+//! two stages:
+//!
+//! 1. One pass over the function applies the rules that need no data flow, and reduces each block
+//!    to a list of what its moves and instructions read and write.
+//! 2. Each read is a *demand*: a value and the location that must hold it. Demands flow backward,
+//!    to a fixpoint. A move changes a demand's location, a phi or a copy its value, and the value's
+//!    definition meets it. Any other write to its location is a fault, and so is reaching an entry.
+//!
+//! Only after a failure do both stages run again, to find the use and the path for [`CheckError`].
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod error;
+mod flow;
+mod lower;
+mod message;
+mod program;
+
+pub use error::{CheckError, ErrorKind, Site, Step};
+
+use flow::Flow;
+use lower::{Lowering, Mode};
+use program::Program;
+use regproof_lir::{Allocation, Function, Machine, RegSet, Rooted, Safepoint};
+
+/// Checks that `allocation` is correct for `function`. To check many, reuse a [`Checker`].
+pub fn check(
+    machine: &Machine,
+    function: &impl Function,
+    allocation: &Allocation,
+) -> Result<(), CheckError> {
+    Checker::new().check(machine, function, allocation)
+}
+
+/// Works out the stack maps of an allocation that lacks them: see [`Checker::fill_safepoints`].
+pub fn fill_safepoints(
+    machine: &Machine,
+    function: &impl Function,
+    allocation: &mut Allocation,
+) -> Result<(), CheckError> {
+    Checker::new().fill_safepoints(machine, function, allocation)
+}
+
+/// A checker that keeps its memory from one function to the next.
+#[derive(Debug, Default)]
+pub struct Checker {
+    lowering: Lowering,
+    program: Program,
+    flow: Flow,
+}
+
+impl Checker {
+    /// A checker that has allocated nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Checks that `allocation` is correct for `function`.
+    ///
+    /// The result depends on the arguments alone. A malformed function is reported before any
+    /// fault of the allocation.
+    pub fn check(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        allocation: &Allocation,
+    ) -> Result<(), CheckError> {
+        self.judge(machine, function, allocation, Mode::default())
+    }
+
+    /// Replaces the roots and live registers of every safepoint with those that are read later,
+    /// and the traced temps. Then checks the result.
+    ///
+    /// An allocation that is wrong in some other way is left as it was. One that keeps a traced
+    /// value where no root may be is filled in, and then refused.
+    pub fn fill_safepoints(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        allocation: &mut Allocation,
+    ) -> Result<(), CheckError> {
+        self.judge(machine, function, allocation, Mode { fill: true, ..Mode::default() })?;
+        let mut maps = self.flow.stack_maps(machine, &self.program);
+        maps.roots.extend(&self.program.traced_temps);
+        maps.roots.sort_unstable();
+        for &inst in &self.program.safepoints {
+            allocation.set_roots(inst, []);
+            allocation.set_live_registers(inst, RegSet::EMPTY);
+        }
+        for (inst, live) in maps.live {
+            allocation.set_live_registers(inst, live);
+        }
+        for roots in maps.roots.chunk_by(|a, b| a.0 == b.0) {
+            let inst = roots[0].0;
+            allocation.set_roots(inst, roots.iter().map(|&(_, root)| root));
+            if function.safepoint(inst) == Safepoint::RootsAndLive {
+                let temps = roots.iter().filter(|(_, root)| matches!(root.holds, Rooted::Temp(_)));
+                let temps: RegSet = temps.filter_map(|(_, root)| root.location.reg()).collect();
+                allocation.set_live_registers(inst, allocation.live_registers(inst) | temps);
+            }
+        }
+        self.check(machine, function, allocation)
+    }
+
+    fn judge(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        allocation: &Allocation,
+        mode: Mode,
+    ) -> Result<(), CheckError> {
+        let Self { lowering, program, flow } = self;
+        let mut lower =
+            |mode, program: &mut _| lowering.run(machine, function, allocation, mode, program);
+        if let Err(error) = lower(mode, program) {
+            lower(Mode { function_only: true, ..mode }, program)?;
+            return Err(error);
+        }
+        if flow.run(machine, program).is_ok() {
+            return Ok(());
+        }
+        lower(Mode { explain: true, ..mode }, program)?;
+        Err(match flow.run(machine, program) {
+            Err(fault) => flow.explain(program, fault),
+            Ok(()) => CheckError::new(ErrorKind::UnstableFunction, Site::Function),
+        })
+    }
+}

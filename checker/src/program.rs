@@ -1,0 +1,234 @@
+//! An allocated function, reduced to what data flow needs: a graph of reads and writes.
+//!
+//! Every index in a [`Program`] is in range, and every slot is aligned to its size.
+
+use crate::Site;
+use alloc::vec::Vec;
+use core::ops::Range;
+use regproof_lir::{Class, Inst, Location, RegSet, Root, Type, Value};
+
+/// Consecutive items of a flat array.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+}
+
+/// A location that must hold a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Demand {
+    pub at: Location,
+    pub value: Value,
+}
+
+/// One effect of an instruction or a move. `grouped` joins an op to the one before it: the ops of
+/// a group happen at once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Op {
+    Read {
+        value: Value,
+        at: Location,
+    },
+    /// Writes `value` to the `size` bytes of `at`.
+    Define {
+        value: Value,
+        at: Location,
+        size: u16,
+    },
+    /// Writes something that cannot be read here.
+    Overwrite {
+        at: Location,
+        size: u16,
+    },
+    Move {
+        from: Location,
+        to: Location,
+        size: u16,
+        grouped: bool,
+    },
+    Copy {
+        output: Value,
+        input: Value,
+        grouped: bool,
+    },
+    /// Destroys the registers of this item of [`Program::masks`].
+    Clobber {
+        mask: u32,
+    },
+    /// Destroys all registers but those of this item of [`Program::masks`].
+    KeepLive {
+        inst: Inst,
+        mask: u32,
+    },
+    /// Runs the collector on these [`Program::roots`].
+    Collect {
+        inst: Inst,
+        roots: Span,
+    },
+    /// Reads these [`Program::label_reads`], then destroys scratch registers and outgoing slots.
+    Expire {
+        inst: Inst,
+        labels: Span,
+    },
+}
+
+/// A block, or the block that is added on an edge. Blocks come first, under their own numbers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Node {
+    pub ops: Span,
+    pub edges: Span,
+    pub phis: Span,
+    pub is_entry: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub to: u32,
+    /// Where in [`Program::phi_inputs`] the values for the target's phis start.
+    pub inputs: u32,
+}
+
+/// What the machine says about a type.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TypeFacts {
+    pub ty: Type,
+    /// 0 for a type that no value may have.
+    pub size: u16,
+    pub class: Class,
+    pub traced: bool,
+}
+
+/// What the function says about a value.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ValueFacts {
+    pub ty: TypeFacts,
+    /// Tells apart the instructions and blocks that define the value; 0 before the first.
+    pub definer: u32,
+    pub reassigned: bool,
+    pub constant: bool,
+    /// Whether a phi or a copy defines it.
+    pub renamed: bool,
+}
+
+/// One read of a debug label's range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LabelRead {
+    pub inst: Inst,
+    pub range: u32,
+    pub demand: Demand,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Program {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+    pub phis: Vec<Value>,
+    pub phi_inputs: Vec<Value>,
+    /// Each node's ops, in the order in which they run.
+    pub ops: Vec<Op>,
+    pub masks: Vec<RegSet>,
+    /// The sources of the values that each safepoint lists, sorted.
+    pub roots: Vec<Demand>,
+    pub label_reads: Vec<LabelRead>,
+    pub values: Vec<ValueFacts>,
+    /// Each value's source; empty if the function has no copies.
+    pub sources: Vec<Value>,
+    /// The size of the largest type.
+    pub widest: u16,
+    pub has_traced: bool,
+    pub has_overlaps: bool,
+    pub has_outgoing: bool,
+    /// Whether data flow must apply `redefine`, which see.
+    pub redefines: bool,
+    /// Whether safepoints list nothing yet, and so require nothing.
+    pub filling: bool,
+    /// When filling: every safepoint, and the entries for their traced temps.
+    pub safepoints: Vec<Inst>,
+    pub traced_temps: Vec<(Inst, Root)>,
+    /// When explaining: where each op comes from, and each node.
+    pub op_sites: Vec<Site>,
+    pub node_sites: Vec<Site>,
+}
+
+impl Program {
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.edges.clear();
+        self.phis.clear();
+        self.phi_inputs.clear();
+        self.ops.clear();
+        self.masks.clear();
+        self.roots.clear();
+        self.label_reads.clear();
+        self.values.clear();
+        self.sources.clear();
+        self.safepoints.clear();
+        self.traced_temps.clear();
+        self.op_sites.clear();
+        self.node_sites.clear();
+    }
+
+    #[inline]
+    pub fn facts(&self, value: Value) -> &ValueFacts {
+        &self.values[value.index()]
+    }
+
+    /// The value that the chain of copies behind `value` starts from.
+    #[inline]
+    pub fn source(&self, value: Value) -> Value {
+        self.sources.get(value.index()).copied().unwrap_or(value)
+    }
+}
+
+/// One range of addresses for the frame, the two argument areas and the constants. Two slots
+/// overlap if their addresses do.
+pub(crate) mod address {
+    use regproof_lir::{Location, Value};
+
+    pub const BITS: u32 = 33;
+    /// Each area after the frame starts at a multiple of 2^`AREA_BITS`, and is no longer.
+    pub const AREA_BITS: u32 = 30;
+    const ARGS: u64 = 4 << AREA_BITS;
+    const OUTS: u64 = 5 << AREA_BITS;
+    const CONSTANTS: u64 = 6 << AREA_BITS;
+
+    /// The address of `location`, which is not a register.
+    #[inline]
+    pub fn of(location: Location) -> u64 {
+        match location {
+            Location::Slot(offset) => u64::from(offset),
+            Location::Arg(offset) => ARGS + u64::from(offset),
+            Location::Out(offset) => OUTS + u64::from(offset),
+            Location::Constant(value) => CONSTANTS + value.index() as u64,
+            _ => unreachable!("only slots and constants have addresses"),
+        }
+    }
+
+    /// The location whose address is the low bits of `key`.
+    #[inline]
+    pub fn location(key: u64) -> Location {
+        match key % (1 << BITS) {
+            address @ ..ARGS => Location::Slot(address as u32),
+            address @ ARGS..OUTS => Location::Arg(address as u16),
+            address @ OUTS..CONSTANTS => Location::Out(address as u16),
+            address => Location::Constant(Value::new((address - CONSTANTS) as u32)),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The checker's tests, in one program so that they link once.
+
+mod shared;

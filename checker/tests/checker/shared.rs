@@ -1,0 +1,44 @@
+//! regalloc2's allocations and their mutants, where `shared` is beside the checkout.
+
+use regproof_checker::Checker;
+use regproof_lir::text::{self, Module};
+use std::{path::Path, process::Command};
+
+fn load(name: &str) -> Option<Module> {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cases");
+    cases.exists().then(|| {
+        let output = Command::new("xz").arg("-dc").arg(cases.join(name)).output().expect("xz runs");
+        assert!(output.status.success(), "cannot unpack {name}");
+        text::parse(str::from_utf8(&output.stdout).unwrap()).unwrap()
+    })
+}
+
+#[test]
+fn regalloc2_allocations_are_accepted() {
+    let mut checker = Checker::new();
+    let files = ["lua-x64.ion.lir.xz", "lua-aarch64.fastalloc.lir.xz"];
+    for module in files.into_iter().filter_map(load) {
+        assert!(!module.functions.is_empty());
+        for unit in &module.functions {
+            let verdict =
+                checker.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap());
+            assert_eq!(verdict, Ok(()), "{}", unit.body.name());
+        }
+    }
+}
+
+#[test]
+fn mutants_are_judged_by_their_labels() {
+    let Some(module) = load("mutants.lir.xz") else { return };
+    assert_eq!(module.functions.len(), 1500);
+    let mut checker = Checker::new();
+    for unit in &module.functions {
+        let name = unit.body.name();
+        let verdict = checker.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap());
+        assert_eq!(verdict.is_ok(), name.starts_with("ok_"), "{name}: {verdict:?}");
+        if let Err(error) = verdict {
+            assert!(!error.is_malformed_function(), "{name}: {error}");
+            assert_eq!(error.read().is_some(), error.kind().is_data_flow(), "{name}: {error}");
+        }
+    }
+}
