@@ -1,0 +1,196 @@
+//! The way in: validate, find intervals, plan, finish, check.
+
+use crate::finish::Finisher;
+use crate::intervals::Intervals;
+use crate::linear::Linear;
+use crate::plan::Plan;
+use regproof_checker::{CheckError, Checker};
+use regproof_lir::constraints::{Solver, Unsolved};
+use regproof_lir::{Allocation, Function, InvalidFunction, Machine, RegSet, Validator};
+use std::fmt;
+
+/// A way to choose registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// One forward pass that evicts by next use.
+    #[default]
+    Linear,
+}
+
+impl Algorithm {
+    /// Every algorithm.
+    pub const ALL: &[Self] = &[Self::Linear];
+
+    /// The name that the command line takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+        }
+    }
+
+    /// The algorithm called `name`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|algorithm| algorithm.name() == name)
+    }
+}
+
+/// How to allocate. By default the function is validated and the result is checked.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Options<'a> {
+    algorithm: Algorithm,
+    validate: bool,
+    check: bool,
+    cancel: Option<&'a (dyn Fn() -> bool + Sync)>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { algorithm: Algorithm::default(), validate: true, check: true, cancel: None }
+    }
+}
+
+impl<'a> Options<'a> {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses the algorithm.
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        Self { algorithm, ..self }
+    }
+
+    /// Whether to validate the function first. Without that, an invalid one may cause a panic.
+    pub fn validate(self, validate: bool) -> Self {
+        Self { validate, ..self }
+    }
+
+    /// Whether the checker judges the result.
+    pub fn check(self, check: bool) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Asks `cancel` between the stages, and every few thousand instructions while registers are
+    /// chosen, whether to give up with [`Error::Cancelled`].
+    pub fn cancel(self, cancel: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { cancel: Some(cancel), ..self }
+    }
+
+    pub(crate) fn go_on(&self) -> Result<(), Error> {
+        if self.cancel.is_some_and(|cancel| cancel()) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// An allocation, and what a prologue needs to know of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Allocated {
+    /// The locations, moves and maps, and the size of the frame.
+    pub allocation: Allocation,
+    /// The alignment that the start of the frame needs, in bytes.
+    pub frame_align: u32,
+    /// How many bytes of outgoing argument slots the reachable instructions use.
+    pub outgoing_size: u32,
+    /// The saved registers that reachable code writes or clobbers, in whole or in part.
+    pub saved: RegSet,
+}
+
+/// Why there is no allocation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The function is not valid input.
+    Invalid(InvalidFunction),
+    /// Validation was off, and an instruction's constraints were not met.
+    Unsolved(Unsolved),
+    /// The spill slots would take more than 2 GiB.
+    FrameTooLarge,
+    /// The callback asked to stop.
+    Cancelled,
+    /// The checker refused the allocator's result: a bug in regproof, caught in time.
+    Rejected(CheckError),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invalid(error) => write!(f, "invalid function: {error}"),
+            Self::Unsolved(_) => {
+                f.write_str("an instruction's constraints were not met; validation will name it")
+            }
+            Self::FrameTooLarge => f.write_str("the spill slots would take more than 2 GiB"),
+            Self::Cancelled => f.write_str("allocation was cancelled"),
+            Self::Rejected(error) => {
+                write!(f, "the checker rejected the allocator's result: {error}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Unsolved> for Error {
+    fn from(error: Unsolved) -> Self {
+        Self::Unsolved(error)
+    }
+}
+
+/// An allocator that keeps its memory from one function to the next. It is `Send` and `Sync`.
+#[derive(Default)]
+pub struct Allocator {
+    validator: Validator,
+    intervals: Intervals,
+    solver: Solver,
+    linear: Linear,
+    plan: Plan,
+    finisher: Finisher,
+    checker: Checker,
+    result: Allocated,
+}
+
+impl Allocator {
+    /// An allocator with no memory yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Allocates `function`. The result does not depend on what was allocated before.
+    pub fn allocate(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        options: &Options<'_>,
+    ) -> Result<&Allocated, Error> {
+        let Self { intervals, solver, plan, result, .. } = self;
+        if options.validate {
+            self.validator.validate(machine, function).map_err(Error::Invalid)?;
+        }
+        options.go_on()?;
+        intervals.build(machine, function);
+        options.go_on()?;
+        plan.reset(&intervals.code, function.labels().next().is_some());
+        match options.algorithm {
+            Algorithm::Linear => self.linear.run(machine, intervals, solver, options, plan)?,
+        }
+        options.go_on()?;
+        self.finisher.run(machine, function, (intervals, plan), solver, result)?;
+        if options.check {
+            options.go_on()?;
+            self.checker.check(machine, function, &result.allocation).map_err(Error::Rejected)?;
+        }
+        Ok(result)
+    }
+}
+
+/// Allocates one function. For many, an [`Allocator`] is faster.
+pub fn allocate(
+    machine: &Machine,
+    function: &impl Function,
+    options: &Options<'_>,
+) -> Result<Allocated, Error> {
+    let mut allocator = Allocator::new();
+    allocator.allocate(machine, function, options)?;
+    Ok(allocator.result)
+}

@@ -1,0 +1,147 @@
+//! The cost of an allocation, by a model that stands in for run time.
+//!
+//! Each load, store, copy and rematerialization has a weight, which is multiplied by its block's
+//! frequency. *Overhead* is their sum for each instruction that runs.
+
+use crate::flow::Flow;
+use regproof_lir::{Allocation, Block, Function, Location, Machine, Point, RegKind, RegSet, Role};
+
+/// The weights of LLVM's allocation score.
+pub(crate) const LOAD: f32 = 4.0;
+pub(crate) const STORE: f32 = 1.0;
+pub(crate) const COPY: f32 = 0.2;
+pub(crate) const REMATERIALIZATION: f32 = 1.0;
+/// A saved register is stored and loaded once for each call of the function.
+pub(crate) const SAVE: f32 = STORE + LOAD;
+/// How many times the frequencies are swept. It also bounds what one deep loop can weigh.
+const SWEEPS: usize = 200;
+
+/// What an allocation adds to a function, or to several.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The function's own instructions.
+    pub instructions: u64,
+    /// Moves and inputs that read memory.
+    pub loads: u64,
+    /// Moves and outputs that write memory.
+    pub stores: u64,
+    /// Moves between registers.
+    pub copies: u64,
+    /// Moves from a constant.
+    pub rematerializations: u64,
+    /// Saved registers that are written.
+    pub saved: u64,
+    /// The size of the frame.
+    pub frame_bytes: u64,
+    /// The weighted cost of all that, for each instruction that runs.
+    pub overhead: f64,
+}
+
+impl Cost {
+    /// Counts a move between two places, where `None` is an instruction, and returns its weight.
+    fn count(&mut self, from: Location, to: Location) -> f64 {
+        let kinds = [
+            (&mut self.loads, LOAD, from.is_memory()),
+            (&mut self.stores, STORE, to.is_memory()),
+            (&mut self.copies, COPY, from.reg().and(to.reg()).is_some()),
+            (
+                &mut self.rematerializations,
+                REMATERIALIZATION,
+                matches!(from, Location::Constant(_)) && to != Location::None,
+            ),
+        ];
+        let mut sum = 0.0;
+        for (count, weight, _) in kinds.into_iter().filter(|kind| kind.2) {
+            *count += 1;
+            sum += f64::from(weight);
+        }
+        sum
+    }
+}
+
+/// The cost of several functions. Its overhead is their mean, weighted by instruction count.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Total(Cost);
+
+impl Total {
+    /// Adds a function.
+    pub fn add(&mut self, cost: &Cost) {
+        let sum = &mut self.0;
+        sum.instructions += cost.instructions;
+        sum.loads += cost.loads;
+        sum.stores += cost.stores;
+        sum.copies += cost.copies;
+        sum.rematerializations += cost.rematerializations;
+        sum.saved += cost.saved;
+        sum.frame_bytes += cost.frame_bytes;
+        sum.overhead += cost.overhead * cost.instructions as f64;
+    }
+
+    /// The cost of the functions so far.
+    pub fn cost(&self) -> Cost {
+        Cost { overhead: self.0.overhead / self.0.instructions.max(1) as f64, ..self.0 }
+    }
+}
+
+/// The cost of `allocation`, which need not be correct. `function` must be valid.
+pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocation) -> Cost {
+    let mut flow = Flow::default();
+    flow.build(function);
+    let frequencies = sweep(function, &flow);
+    let frame_bytes = allocation.frame_size().into();
+    let mut cost =
+        Cost { instructions: function.num_insts() as u64, frame_bytes, ..Cost::default() };
+    let (mut spent, mut executed, mut written) = (0.0, 0.0, RegSet::EMPTY);
+    let mut count = |from: Location, to: Location| {
+        written |= to.reg().into_iter().collect();
+        cost.count(from, to)
+    };
+    for (block, &node) in (0..).map(Block::new).zip(&flow.node_of) {
+        let frequency = frequencies.get(node as usize).copied().unwrap_or(0.0);
+        let mut weight = 0.0;
+        for inst in function.insts(block).iter() {
+            for step in allocation.moves(Point::Before(inst)) {
+                weight += count(step.from, step.to);
+            }
+            for (operand, &location) in function.operands(inst).zip(allocation.locations(inst)) {
+                weight += match operand.role() {
+                    role if role.is_input() => count(location, Location::None),
+                    role if role.is_output() || role == Role::Temp => {
+                        count(Location::None, location)
+                    }
+                    _ => 0.0,
+                };
+            }
+        }
+        let edges =
+            flow.nodes.get(node as usize).map_or(&[][..], |node| &flow.edges[node.edges.range()]);
+        for (number, edge) in (0..).zip(edges) {
+            for step in allocation.moves(Point::Edge(block, number)) {
+                weight += count(step.from, step.to) * f64::from(edge.chance);
+            }
+        }
+        spent += weight * frequency;
+        executed += function.insts(block).len() as f64 * frequency;
+    }
+    cost.saved = (written & machine.regs_of_kind(RegKind::Saved)).len() as u64;
+    spent += cost.saved as f64 * f64::from(SAVE);
+    cost.overhead = if executed > 0.0 { spent / executed } else { 0.0 };
+    cost
+}
+
+/// The frequency of each node. Allocators use a quicker estimate; this is the one they are judged by.
+fn sweep(function: &impl Function, flow: &Flow) -> Vec<f64> {
+    let mut frequencies = vec![0.0; flow.nodes.len()];
+    for _ in 0..if flow.loops.is_empty() { 1 } else { SWEEPS } {
+        for node in flow.reverse_postorder() {
+            let block = flow.nodes[node].block;
+            let edges = flow.incoming(node).iter().map(|&edge| flow.edges[edge as usize]);
+            let arriving: f64 =
+                edges.map(|edge| frequencies[edge.from as usize] * f64::from(edge.chance)).sum();
+            let estimate = arriving + f64::from(u8::from(block.index() == 0));
+            frequencies[node] = function.frequency(block).map_or(estimate, f64::from);
+        }
+    }
+    frequencies
+}

@@ -1,0 +1,205 @@
+//! Stack maps and debug ranges, from the plan's censuses and the intervals.
+
+use super::{slots::Slots, stores::Stores};
+use crate::intervals::Intervals;
+use crate::intervals::code::{Access, Origin};
+use crate::plan::{Census, Place, Plan, Resident};
+use crate::util::{Span, refill};
+use regproof_lir::{
+    Allocation, Function, InstRange, LabelRange, Location, Machine, Operand, RegSet, Role, Root,
+    Safepoint, Type, Value,
+};
+
+/// The things, among some with intervals, that are live throughout each of a rising run of steps.
+#[derive(Default)]
+struct Sweep {
+    /// The steps that each range spans, and its owner; latest first.
+    coming: Vec<(Span, u32)>,
+    active: Vec<(Span, u32)>,
+}
+
+impl Sweep {
+    fn start(&mut self, intervals: &Intervals, owners: impl Iterator<Item = (u32, Value)>) {
+        self.coming.clear();
+        self.active.clear();
+        for (owner, value) in owners {
+            // An early output is live at both positions of its step, but is not there before it.
+            let mut is_written =
+                !matches!(intervals.code.values[value.index()].origin, Origin::Phi(_));
+            for range in intervals.ranges.of(value) {
+                let start = range.start / 2 + u32::from(std::mem::take(&mut is_written));
+                self.coming.push((Span { start, end: range.end / 2 }, owner));
+            }
+        }
+        self.coming.sort_unstable_by_key(|(steps, owner)| std::cmp::Reverse((steps.start, *owner)));
+    }
+
+    fn at(&mut self, step: u32) -> impl Iterator<Item = u32> {
+        while let Some(next) = self.coming.pop_if(|(steps, _)| steps.start <= step) {
+            self.active.push(next);
+        }
+        self.active.retain(|(steps, _)| step < steps.end);
+        self.active.iter().map(|entry| entry.1)
+    }
+}
+
+/// What the maps are made from.
+#[derive(Clone, Copy)]
+pub(super) struct Sources<'a> {
+    pub machine: &'a Machine,
+    pub intervals: &'a Intervals,
+    pub plan: &'a Plan,
+    pub slots: &'a Slots,
+    pub stores: &'a Stores,
+}
+
+#[derive(Default)]
+pub(super) struct Maps {
+    sweep: Sweep,
+    /// By value: the last step whose census has it, and its entry there.
+    seen: Vec<Option<(u32, Resident)>>,
+    roots: Vec<Root>,
+    /// By label: its value's source, and its last range.
+    labels: Vec<(Value, Option<usize>)>,
+}
+
+impl Maps {
+    pub fn write(
+        &mut self,
+        sources: Sources<'_>,
+        function: &impl Function,
+        allocation: &mut Allocation,
+    ) {
+        if !sources.plan.censuses.is_empty() {
+            refill(&mut self.seen, sources.intervals.code.values.len(), None);
+            self.labels.clear();
+            self.labels
+                .extend(function.labels().map(|value| (sources.intervals.source(value), None)));
+            self.write_safepoints(sources, allocation);
+            self.write_labels(sources, allocation);
+        }
+    }
+
+    fn write_safepoints(&mut self, sources: Sources<'_>, allocation: &mut Allocation) {
+        let Sources { machine, intervals, plan, slots, stores } = sources;
+        let code = &intervals.code;
+        let values = (0..code.values.len() as u32).map(|number| (number, Value::new(number)));
+        let type_of = |value: Value| code.values[value.index()].ty;
+        self.sweep
+            .start(intervals, values.filter(|&(_, value)| machine.trace(type_of(value)).is_some()));
+        for census in &plan.censuses {
+            let step = code.steps[census.step as usize];
+            if step.safepoint == Safepoint::No {
+                continue;
+            }
+            let mut live = self.read_census(plan, census);
+            self.roots.clear();
+            for value in self.sweep.at(census.step).map(Value::new) {
+                let resident = resident_at(&self.seen, value, census.step);
+                self.roots.extend(resident.map(|resident| Root::value(value, resident.reg)));
+                if resident.is_none_or(|resident| !resident.is_dirty)
+                    || stores.is_stored_early(value)
+                {
+                    self.roots.push(Root::value(value, slots.locate(Place::Home(value))));
+                }
+            }
+            let operands = &code.operands[step.operands.range()];
+            let locations = allocation.locations(step.inst);
+            own_roots(machine, operands, locations, type_of, &mut self.roots);
+            for (mention, location) in code.mentions[step.operands.range()].iter().zip(locations) {
+                live |= location
+                    .reg()
+                    .filter(|_| mention.access == Access::LateRead)
+                    .into_iter()
+                    .collect();
+            }
+            allocation.set_roots(step.inst, self.roots.iter().copied());
+            if step.safepoint == Safepoint::RootsAndLive {
+                allocation.set_live_registers(step.inst, live);
+            }
+        }
+    }
+
+    fn write_labels(&mut self, sources: Sources<'_>, allocation: &mut Allocation) {
+        let Sources { intervals, plan, slots, .. } = sources;
+        let Intervals { flow, code, .. } = intervals;
+        if self.labels.is_empty() {
+            return;
+        }
+        self.sweep.start(intervals, (0..).zip(self.labels.iter().map(|label| label.0)));
+        let ranges = allocation.label_ranges_mut();
+        for census in &plan.censuses {
+            let step = code.steps[census.step as usize];
+            let steps = code.nodes[step.node as usize].steps;
+            // An edge's moves come before such a jump, and the census knows nothing of them.
+            if census.step + 1 == steps.end && code.ends_in_bare_jump(flow, step.node as usize) {
+                continue;
+            }
+            self.read_census(plan, census);
+            let inst = step.inst.index() as u32;
+            for label in self.sweep.at(census.step) {
+                let (value, last) = &mut self.labels[label as usize];
+                let location = match resident_at(&self.seen, *value, census.step) {
+                    Some(resident) => Location::Reg(resident.reg),
+                    None if code.is_constant(*value) => Location::Constant(*value),
+                    None => slots.locate(Place::Home(*value)),
+                };
+                let continued =
+                    last.filter(|_| census.step > steps.start).map(|last| &mut ranges[last]);
+                match continued {
+                    Some(range)
+                        if range.location == location
+                            && range.insts.indices().end == inst as usize =>
+                    {
+                        range.insts = InstRange::new(range.insts.indices().start as u32, inst + 1);
+                    }
+                    _ => {
+                        *last = Some(ranges.len());
+                        ranges.push(LabelRange::new(
+                            label,
+                            InstRange::new(inst, inst + 1),
+                            location,
+                        ));
+                    }
+                }
+            }
+        }
+        ranges.sort_unstable_by_key(|range| (range.label, range.insts.first()));
+    }
+
+    /// Indexes `census` by value, and returns its registers.
+    fn read_census(&mut self, plan: &Plan, census: &Census) -> RegSet {
+        let residents = &plan.residents[census.residents.range()];
+        residents.iter().for_each(|&resident| {
+            self.seen[resident.value.index()] = Some((census.step, resident))
+        });
+        residents.iter().map(|resident| resident.reg).collect()
+    }
+}
+
+fn resident_at(seen: &[Option<(u32, Resident)>], value: Value, step: u32) -> Option<Resident> {
+    seen[value.index()].filter(|entry| entry.0 == step).map(|entry| entry.1)
+}
+
+/// Adds an instruction's traced temps and late reads to `roots`, and puts them all in order.
+pub(super) fn own_roots(
+    machine: &Machine,
+    operands: &[Operand],
+    locations: &[Location],
+    type_of: impl Fn(Value) -> Type,
+    roots: &mut Vec<Root>,
+) {
+    let mut temps = 0;
+    for (operand, &location) in operands.iter().zip(locations) {
+        if let Some(ty) = operand.temp_type() {
+            roots.extend(machine.trace(ty).map(|_| Root::temp(temps, location)));
+            temps += 1;
+        } else if let (Role::LateInput | Role::Snapshot, Some(value)) =
+            (operand.role(), operand.value())
+        {
+            roots.extend(machine.trace(type_of(value)).map(|_| Root::value(value, location)));
+        }
+    }
+    roots.sort_unstable();
+    roots.dedup();
+}

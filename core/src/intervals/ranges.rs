@@ -1,0 +1,184 @@
+//! Each value's live ranges and chain of uses, in one backward pass.
+//!
+//! Step `s` has two positions: `2s`, for early writes and for reads, and `2s + 1`, for the other
+//! writes and for late reads. Between two blocks only the differences of their live sets are
+//! visited.
+
+use super::LiveSet;
+use super::code::{Access, Code};
+use super::liveness::Liveness;
+use crate::flow::Flow;
+use crate::util::{NONE, Span, refill};
+use regproof_lir::Value;
+
+/// The start of a range that the pass has not reached yet.
+const OPEN: u32 = NONE;
+
+#[derive(Clone, Copy)]
+pub(crate) struct LiveRange {
+    pub start: u32,
+    pub end: u32,
+    /// The value's next range, which has a lower number, or `NONE`.
+    pub next: u32,
+}
+
+/// The heads of a value's two lists.
+#[derive(Clone, Copy)]
+pub(crate) struct Heads {
+    pub range: u32,
+    pub read: u32,
+}
+
+/// What comes after an operand.
+#[derive(Clone, Copy)]
+pub(crate) struct After {
+    /// The number of the next operand that reads its value, or `NONE`.
+    pub read: u32,
+    /// Whether its value is dead once the instruction has ended.
+    pub is_dead: bool,
+}
+
+/// How many values of a class are live in a loop.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pressure {
+    /// At the fullest point.
+    pub peak: u32,
+    /// Throughout: those that are defined before it.
+    pub through: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Ranges {
+    pub ranges: Vec<LiveRange>,
+    /// By value.
+    pub heads: Vec<Heads>,
+    /// By operand.
+    pub after: Vec<After>,
+    /// By loop, then class.
+    pressure: Vec<Pressure>,
+    /// By class: how many values are live now, and the most in this block.
+    counts: Vec<(u32, u32)>,
+}
+
+impl Ranges {
+    pub fn build(&mut self, classes: usize, flow: &Flow, code: &Code, liveness: &Liveness) {
+        self.ranges.clear();
+        refill(&mut self.heads, code.values.len(), Heads { range: NONE, read: NONE });
+        refill(&mut self.after, code.mentions.len(), After { read: NONE, is_dead: true });
+        refill(&mut self.pressure, flow.loops.len() * classes, Pressure::default());
+        refill(&mut self.counts, classes, (0, 0));
+        let nothing = LiveSet::default();
+        for node in (0..flow.nodes.len()).rev() {
+            let steps = code.nodes[node].steps;
+            let below = liveness.live_in.get(node + 1).unwrap_or(&nothing);
+            below.differences(&liveness.live_out(flow, node), |crossing, is_live_out| {
+                match code.crossing[crossing as usize] {
+                    value if is_live_out => self.open(code, value, 2 * steps.end),
+                    value => self.close(code, value, 2 * steps.end),
+                }
+            });
+            self.counts.iter_mut().for_each(|(live, peak)| *peak = *live);
+            for edge in flow.nodes[node].edges.range() {
+                code.phi_inputs(edge)
+                    .iter()
+                    .for_each(|&input| self.open(code, input, 2 * steps.end));
+            }
+            for step in steps.range().rev() {
+                self.step(code, step as u32, code.steps[step].operands);
+            }
+            for &phi in code.phis(node) {
+                if self.is_open(phi) {
+                    self.close(code, phi, 2 * steps.start);
+                }
+            }
+            self.note_pressure(flow, node);
+        }
+    }
+
+    /// The ranges of `value`, in order.
+    #[inline]
+    pub fn of(&self, value: Value) -> impl Iterator<Item = Span> + Clone {
+        let first = self.ranges.get(self.heads[value.index()].range as usize);
+        std::iter::successors(first, |range| self.ranges.get(range.next as usize))
+            .map(|range| Span { start: range.start, end: range.end })
+    }
+
+    /// Whether `value` is live anywhere. Only an unused phi, or a value that is absent, is not.
+    #[inline]
+    pub fn is_ever_live(&self, value: Value) -> bool {
+        self.heads[value.index()].range != NONE
+    }
+
+    /// The pressure in a loop, by class.
+    pub fn pressure(&self, in_loop: usize) -> &[Pressure] {
+        &self.pressure[in_loop * self.counts.len()..][..self.counts.len()]
+    }
+
+    #[inline]
+    fn step(&mut self, code: &Code, step: u32, operands: Span) {
+        let mentions = &code.mentions[operands.range()];
+        for (at, mention) in operands.range().zip(mentions) {
+            let is_dead = !self.is_open(mention.value);
+            self.after[at] = After { read: self.heads[mention.value.index()].read, is_dead };
+            if mention.writes() {
+                self.open(code, mention.value, 2 * step + 2);
+                let is_late = mention.access == Access::Write;
+                self.close(code, mention.value, 2 * step + u32::from(is_late));
+            }
+        }
+        for (at, mention) in operands.range().zip(mentions).rev() {
+            if mention.reads() {
+                let is_late = mention.access == Access::LateRead;
+                self.open(code, mention.value, 2 * step + 1 + u32::from(is_late));
+                let head = &mut self.heads[mention.value.index()].read;
+                self.after[at].read = std::mem::replace(head, at as u32);
+            }
+        }
+    }
+
+    #[inline]
+    fn is_open(&self, value: Value) -> bool {
+        let first = self.ranges.get(self.heads[value.index()].range as usize);
+        first.is_some_and(|range| range.start == OPEN)
+    }
+
+    /// Makes `value` live from here up to `end`.
+    #[inline]
+    fn open(&mut self, code: &Code, value: Value, end: u32) {
+        let head = &mut self.heads[value.index()].range;
+        match self.ranges.get_mut(*head as usize) {
+            Some(first) if first.start == OPEN => {
+                first.end = first.end.max(end);
+                return;
+            }
+            Some(first) if first.start == end => first.start = OPEN,
+            _ => {
+                self.ranges.push(LiveRange { start: OPEN, end, next: *head });
+                *head = self.ranges.len() as u32 - 1;
+            }
+        }
+        let (live, peak) = &mut self.counts[code.values[value.index()].class.index()];
+        *live += 1;
+        *peak = (*peak).max(*live);
+    }
+
+    #[inline]
+    fn close(&mut self, code: &Code, value: Value, start: u32) {
+        self.ranges[self.heads[value.index()].range as usize].start = start;
+        self.counts[code.values[value.index()].class.index()].0 -= 1;
+    }
+
+    fn note_pressure(&mut self, flow: &Flow, node: usize) {
+        let (in_loop, classes) = (flow.nodes[node].in_loop as usize, self.counts.len());
+        let Some(around) = flow.loops.get(in_loop) else { return };
+        for (class, &(live, peak)) in self.counts.iter().enumerate() {
+            let own = &mut self.pressure[in_loop * classes + class];
+            *own = Pressure { peak: own.peak.max(peak), through: live };
+            let peak = own.peak;
+            if around.nodes.start as usize == node && around.parent != NONE {
+                let outer = &mut self.pressure[around.parent as usize * classes + class];
+                outer.peak = outer.peak.max(peak);
+            }
+        }
+    }
+}

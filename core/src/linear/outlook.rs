@@ -1,0 +1,170 @@
+//! For each block, the few values most likely to be read soon after it starts.
+//!
+//! Across branches a next use is a matter of chance, not distance. A backward pass mixes the
+//! successors' lists by the chances of their edges, fades them with distance, and keeps the best.
+
+use super::calls::{Call, Calls};
+use super::tuning;
+use crate::intervals::Intervals;
+use crate::util::{NONE, Span, refill};
+use regproof_lir::Value;
+
+/// How likely a value is to be read, less the further off that is.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Prospect {
+    /// Before any call.
+    pub soon: f32,
+    /// Before a call that leaves no register.
+    pub later: f32,
+}
+
+/// What a read counts for, this many steps ahead.
+#[inline]
+pub(super) fn fade(steps: u32) -> f32 {
+    tuning::HORIZON / (tuning::HORIZON + steps as f32)
+}
+
+/// Prospects that are being summed, with a dense index by value.
+#[derive(Default)]
+pub(super) struct Mix {
+    entries: Vec<(Value, Prospect)>,
+    positions: Vec<u32>,
+}
+
+impl Mix {
+    pub fn reset(&mut self, values: usize) {
+        self.entries.clear();
+        refill(&mut self.positions, values, NONE);
+    }
+
+    #[inline]
+    pub fn get(&self, value: Value) -> Prospect {
+        self.position(value).map_or(Prospect::default(), |at| self.entries[at].1)
+    }
+
+    /// An index that is left from an earlier mix points at another value, or past the end.
+    #[inline]
+    fn position(&self, value: Value) -> Option<usize> {
+        let at = self.positions[value.index()] as usize;
+        (self.entries.get(at)?.0 == value).then_some(at)
+    }
+
+    #[inline]
+    fn entry(&mut self, value: Value) -> &mut Prospect {
+        let at = self.position(value).unwrap_or_else(|| {
+            self.positions[value.index()] = self.entries.len() as u32;
+            self.entries.push((value, Prospect::default()));
+            self.entries.len() - 1
+        });
+        &mut self.entries[at].1
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Outlook {
+    /// By node, in `entries`.
+    lists: Vec<Span>,
+    entries: Vec<(Value, Prospect)>,
+}
+
+impl Outlook {
+    pub fn build(&mut self, intervals: &Intervals, calls: &Calls, mix: &mut Mix) {
+        let flow = &intervals.flow;
+        refill(&mut self.lists, flow.nodes.len(), Span::default());
+        self.entries.clear();
+        mix.reset(intervals.code.values.len());
+        // A loop is passed twice, so that its latches see what its header reads.
+        let mut node = flow.nodes.len();
+        while node > 0 {
+            node -= 1;
+            self.update(intervals, calls, node, mix);
+            if let Some(own) = flow.headed_by(node).map(|own| flow.loops[own])
+                && own.parent == NONE
+            {
+                own.nodes.range().rev().for_each(|node| self.update(intervals, calls, node, mix));
+            }
+        }
+    }
+
+    /// The prospects at the start of `node`, after its phis.
+    #[inline]
+    pub fn at_start(&self, node: usize) -> &[(Value, Prospect)] {
+        &self.entries[self.lists[node].range()]
+    }
+
+    /// Sets `mix` to the prospects at the end of `node`.
+    pub fn at_end(&self, intervals: &Intervals, node: usize, mix: &mut Mix) {
+        let Intervals { flow, code, .. } = intervals;
+        mix.entries.clear();
+        for number in flow.nodes[node].edges.range() {
+            let (target, chance) = (flow.edges[number].to as usize, flow.edges[number].chance);
+            let has_phis = !code.phis(target).is_empty();
+            for &(value, prospect) in self.at_start(target) {
+                let sum = mix.entry(if has_phis {
+                    code.before_phis(number, target, value)
+                } else {
+                    value
+                });
+                sum.soon += chance * prospect.soon;
+                sum.later += chance * prospect.later;
+            }
+        }
+    }
+
+    fn update(&mut self, intervals: &Intervals, calls: &Calls, node: usize, mix: &mut Mix) {
+        let Intervals { flow, code, .. } = intervals;
+        let own = code.nodes[node];
+        // A lone jump changes nothing, so it shares its target's list.
+        if let [edge] = flow.edges[flow.nodes[node].edges.range()]
+            && own.operands.len() == 0
+            && own.steps.len() == 1
+            && code.phis(edge.to as usize).is_empty()
+        {
+            self.lists[node] = self.lists[edge.to as usize];
+            return;
+        }
+        self.at_end(intervals, node, mix);
+        let calls = calls.in_node(node);
+        let first = |is_match: fn(&Call) -> bool| {
+            calls.iter().find(|call| is_match(call)).map_or(NONE, |call| call.step)
+        };
+        let (first_call, first_total) = (first(|_| true), first(|call| call.is_total));
+        let fading = fade(own.steps.len() as u32);
+        let soon = if first_call == NONE { fading } else { 0.0 };
+        let later = if first_total != NONE {
+            0.0
+        } else if first_call != NONE {
+            fading * tuning::PAST_CALL
+        } else {
+            fading
+        };
+        for (_, prospect) in &mut mix.entries {
+            *prospect = Prospect { soon: prospect.soon * soon, later: prospect.later * later };
+        }
+        for at in own.operands.range().rev() {
+            let mention = code.mentions[at];
+            if mention.writes() {
+                if let Some(at) = mix.position(mention.value) {
+                    mix.entries[at].1 = Prospect::default();
+                }
+            } else if code.values[mention.value.index()].is_live_at_start_of(node)
+                && code.operands[at].role().is_input()
+            {
+                let worth = fade(mention.step - own.steps.start);
+                let before = |call: u32| if mention.step <= call { worth } else { 0.0 };
+                *mix.entry(mention.value) =
+                    Prospect { soon: before(first_call), later: before(first_total) };
+            }
+        }
+        let start = self.entries.len();
+        self.entries
+            .extend(mix.entries.iter().filter(|(_, prospect)| prospect.later >= tuning::FAINT));
+        let keep = tuning::OUTLOOK as usize;
+        if self.entries.len() > start + keep {
+            let best_first = |entry: &(Value, Prospect)| std::cmp::Reverse(entry.1.later.to_bits());
+            self.entries[start..].select_nth_unstable_by_key(keep, best_first);
+            self.entries.truncate(start + keep);
+        }
+        self.lists[node] = Span::new(start, self.entries.len());
+    }
+}

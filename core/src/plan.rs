@@ -1,0 +1,101 @@
+//! What an algorithm decides: registers, and which values go to memory when.
+//!
+//! A plan names no slot. Each value has one *home*, which `finish` gives a slot if the plan uses
+//! it. `finish` also orders parallel moves, moves stores to definitions and writes stack maps.
+
+use crate::intervals::code::Code;
+use crate::util::{Span, refill};
+use regproof_lir::{Reg, RegSet, Value};
+
+/// A location, before slots are laid out.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Place {
+    Nowhere,
+    Reg(Reg),
+    Home(Value),
+    Out(u16),
+    Constant(Value),
+}
+
+/// A move of `value`. A store to its own home is dropped if it is stored at its definition.
+#[derive(Clone, Copy)]
+pub(crate) struct Shift {
+    pub value: Value,
+    pub from: Place,
+    pub to: Place,
+    /// Whether the value's home holds it already.
+    pub is_stored: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Site {
+    BeforeStep(u32),
+    Edge(u32),
+}
+
+/// Moves that happen at once.
+pub(crate) struct Group {
+    pub site: Site,
+    pub shifts: Span,
+    /// The registers that hold something needed after the group.
+    pub live: RegSet,
+}
+
+/// A value in a register.
+#[derive(Clone, Copy)]
+pub(crate) struct Resident {
+    pub value: Value,
+    pub reg: Reg,
+    /// Whether its home may not hold it.
+    pub is_dirty: bool,
+}
+
+/// The values that stay in registers throughout a step. The other live ones are at home.
+pub(crate) struct Census {
+    pub step: u32,
+    pub residents: Span,
+}
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// By operand.
+    pub places: Vec<Place>,
+    /// By value: where its definition puts it.
+    pub first_place: Vec<Place>,
+    /// Moves before a step that run one by one, in order. Each has a register at one end.
+    pub singles: Vec<(u32, Shift)>,
+    /// At most one for each site. At a step, it runs after the singles.
+    pub groups: Vec<Group>,
+    pub shifts: Vec<Shift>,
+    /// In order: one for each safepoint, or for each step if the function has debug labels.
+    pub censuses: Vec<Census>,
+    pub residents: Vec<Resident>,
+    pub has_labels: bool,
+}
+
+impl Plan {
+    pub fn reset(&mut self, code: &Code, has_labels: bool) {
+        self.has_labels = has_labels;
+        refill(&mut self.places, code.operands.len(), Place::Nowhere);
+        refill(&mut self.first_place, code.values.len(), Place::Nowhere);
+        self.singles.clear();
+        self.groups.clear();
+        self.shifts.clear();
+        self.censuses.clear();
+        self.residents.clear();
+    }
+
+    /// Makes a group of the shifts that were pushed since the last one.
+    pub fn end_group(&mut self, site: Site, live: RegSet) {
+        let start = self.groups.last().map_or(0, |group| group.shifts.end as usize);
+        if start < self.shifts.len() {
+            self.groups.push(Group { site, shifts: Span::new(start, self.shifts.len()), live });
+        }
+    }
+
+    pub fn take_census(&mut self, step: u32, residents: impl Iterator<Item = Resident>) {
+        let start = self.residents.len();
+        self.residents.extend(residents);
+        self.censuses.push(Census { step, residents: Span::new(start, self.residents.len()) });
+    }
+}
