@@ -1,3 +1,4 @@
 //! The checker's tests, in one program so that they link once.
 
+mod cases;
 mod shared;

@@ -1,0 +1,116 @@
+//! The pairs of right and wrong allocations in `tests/cases`.
+//!
+//! A wrong one may mark lines with `; <- KIND` for its fault and `; <- read` for the use.
+
+use regproof_checker::{CheckError, Checker, check, fill_safepoints};
+use regproof_lir::text::{self, Unit};
+use regproof_lir::{Function, Inst, Place, RegSet, validate};
+use std::{fmt::Write, fs, path::PathBuf};
+
+const MARK: &str = "; <- ";
+
+fn path(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests", name].iter().collect()
+}
+
+/// Each file's name, text and functions, in order of name.
+pub fn files() -> Vec<(String, String, Vec<Unit>)> {
+    let entries = fs::read_dir(path("cases")).unwrap().map(Result::unwrap);
+    let mut files: Vec<_> = entries
+        .map(|entry| {
+            let name = entry.file_name().into_string().unwrap();
+            let source = fs::read_to_string(entry.path()).unwrap();
+            let module = text::parse(&source).unwrap_or_else(|error| panic!("{name}: {error}"));
+            (name, source, module.functions)
+        })
+        .collect();
+    files.sort_by(|a, b| a.0.cmp(&b.0));
+    files
+}
+
+pub fn verdict(unit: &Unit) -> Result<(), CheckError> {
+    check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap())
+}
+
+/// The marks on the line that wrote `place`.
+fn marks<'a>(source: &'a str, unit: &Unit, place: Place) -> Vec<&'a str> {
+    let Some(span) = unit.locate(source, &[place]).remove(0) else { return Vec::new() };
+    let line = source[span.start..].lines().next().unwrap();
+    line.split_once(MARK).map_or(Vec::new(), |(_, marks)| marks.split(", ").collect())
+}
+
+#[test]
+fn pairs_are_judged_as_marked() {
+    let mut wrong = String::new();
+    let mut reused = Checker::new();
+    for (file, source, units) in files() {
+        for unit in &units {
+            let (name, verdict) = (unit.body.name(), verdict(unit));
+            assert_eq!(validate(&unit.machine, &unit.body), Ok(()), "{name}");
+            let again = reused.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap());
+            assert_eq!(again, verdict, "{name}");
+            let marked = |site: regproof_checker::Site, mark: &str| {
+                file == "faults.lir" || marks(&source, unit, site.into()).contains(&mark)
+            };
+            let as_marked = verdict.as_ref().map_or_else(
+                |error| {
+                    name.starts_with("bad_")
+                        && marked(error.site(), &format!("{:?}", error.kind()))
+                        && error.read().is_some() == error.kind().is_data_flow()
+                        && error.read().is_none_or(|read| marked(read.site, "read"))
+                },
+                |()| name.starts_with("ok_"),
+            );
+            if !as_marked {
+                writeln!(wrong, "{file}: {name}: {verdict:?}").unwrap();
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+/// Run with `UPDATE_MESSAGES=1` to accept new wording.
+#[test]
+fn messages_name_the_fault_the_read_and_the_path() {
+    let mut messages = String::new();
+    for unit in files().iter().flat_map(|(_, _, units)| units) {
+        if let Err(error) = verdict(unit) {
+            let message = error.display(&unit.machine, &unit.body);
+            writeln!(messages, "{}: {message}", unit.body.name()).unwrap();
+        }
+    }
+    if std::env::var_os("UPDATE_MESSAGES").is_some() {
+        fs::write(path("messages.txt"), &messages).unwrap();
+    }
+    let expected = fs::read_to_string(path("messages.txt")).unwrap();
+    messages.lines().zip(expected.lines()).for_each(|(line, expected)| assert_eq!(line, expected));
+    assert_eq!(messages.lines().count(), expected.lines().count());
+}
+
+#[test]
+fn filling_mends_stack_maps_and_nothing_else() {
+    use regproof_checker::ErrorKind::*;
+    for unit in files().iter().flat_map(|(_, _, units)| units) {
+        let (name, given) = (unit.body.name(), unit.allocation.as_ref().unwrap());
+        let mut bare = given.clone();
+        for inst in (0..unit.body.num_insts() as u32).map(Inst::new) {
+            bare.set_roots(inst, []);
+            bare.set_live_registers(inst, RegSet::EMPTY);
+        }
+        let mut filled = given.clone();
+        let result = fill_safepoints(&unit.machine, &unit.body, &mut filled);
+        match verdict(unit).map_err(|error| error.kind()) {
+            Ok(()) | Err(MissingRoot | NotLive | TempNotListed | RootLocation | LiveRegister) => {
+                assert_eq!(result, Ok(()), "{name}");
+                assert_eq!(check(&unit.machine, &unit.body, &filled), Ok(()), "{name}");
+                fill_safepoints(&unit.machine, &unit.body, &mut bare).unwrap();
+                assert_eq!(bare, filled, "{name}: what was listed before makes no difference");
+            }
+            Err(kind) if bare == *given => {
+                assert_eq!(result.map_err(|error| error.kind()), Err(kind), "{name}");
+                assert_eq!(filled, *given, "{name}");
+            }
+            Err(_) => {}
+        }
+    }
+}
