@@ -13,6 +13,7 @@ mod body;
 pub mod constraints;
 mod function;
 mod index;
+pub mod isa;
 pub mod limits;
 mod lists;
 mod machine;

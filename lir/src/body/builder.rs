@@ -167,6 +167,7 @@ impl<'m> FunctionBuilder<'m> {
         self.close_inst();
         let code = match opcode.into() {
             Opcode::Opaque(name) => Code::Opaque(self.intern(name)),
+            Opcode::Executable(op, cond) => Code::Executable(op, cond),
         };
         let body = &mut self.body;
         if !body.blocks[block.index()].edges.range().is_empty() {
@@ -298,6 +299,11 @@ impl InstBuilder<'_, '_> {
     /// Adds an input that is a number or a reserved register.
     pub fn literal(self, literal: impl Into<Literal>) -> Self {
         self.spelled_literal(literal.into(), None)
+    }
+
+    /// Names the function that an executable instruction calls, or bails out to.
+    pub fn function(self, name: &str) -> Self {
+        self.spelled_literal(Literal::Function, Some(name))
     }
 
     pub(crate) fn spelled_literal(mut self, literal: Literal, spelling: Option<&str>) -> Self {

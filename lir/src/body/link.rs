@@ -20,7 +20,7 @@ fn refuse<T>(place: Place, message: String) -> Result<T, Unlinked> {
 impl FunctionBuilder<'_> {
     pub(crate) fn link(mut self) -> Result<Body, Unlinked> {
         self.close_inst();
-        let Self { mut body, owners, phi_inputs, overrun, .. } = self;
+        let Self { machine, mut body, owners, phi_inputs, overrun, .. } = self;
         let operands = body.operands.len() + body.edges.len() + phi_inputs.len();
         for (count, most, what) in [
             (body.insts.len(), MAX_INSTS, "instructions"),
@@ -41,6 +41,7 @@ impl FunctionBuilder<'_> {
         order_insts(&mut body, &owners)?;
         order_phis(&mut body);
         link_phis(&mut body, &phi_inputs)?;
+        crate::isa::supply(machine, &mut body)?;
         Ok(body)
     }
 }

@@ -6,6 +6,7 @@ mod link;
 pub use builder::{BuildError, FunctionBuilder, InstBuilder};
 pub(crate) use link::Unlinked;
 
+use crate::isa::{Cond, Op};
 use crate::{
     Block, Function, Inst, InstRange, Names, Operand, Reg, RegSet, Safepoint, Set, Type, Value,
 };
@@ -18,6 +19,20 @@ use core::ops::Range;
 pub enum Opcode<'a> {
     /// It has operands and no known meaning. The text form quotes its name.
     Opaque(&'a str),
+    /// It belongs to the executable instruction set. It has a condition if the opcode takes one.
+    Executable(Op, Option<Cond>),
+}
+
+impl From<Op> for Opcode<'_> {
+    fn from(op: Op) -> Self {
+        Self::Executable(op, None)
+    }
+}
+
+impl From<(Op, Cond)> for Opcode<'_> {
+    fn from((op, cond): (Op, Cond)) -> Self {
+        Self::Executable(op, Some(cond))
+    }
 }
 
 impl<'a> From<&'a str> for Opcode<'a> {
@@ -36,6 +51,8 @@ pub enum Literal {
     Float(f64),
     /// A reserved register.
     Reg(Reg),
+    /// The function that [`Body::named_function`] gives.
+    Function,
 }
 
 impl From<i64> for Literal {
@@ -115,6 +132,7 @@ pub(crate) struct Symbol(u32);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Code {
     Opaque(Symbol),
+    Executable(Op, Option<Cond>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -227,7 +245,15 @@ impl Body {
     pub fn opcode(&self, inst: Inst) -> Opcode<'_> {
         match self.insts[inst.index()].code {
             Code::Opaque(name) => Opcode::Opaque(self.string(name)),
+            Code::Executable(op, cond) => Opcode::Executable(op, cond),
         }
+    }
+
+    /// The function that an executable `inst` calls, or bails out to.
+    pub fn named_function(&self, inst: Inst) -> Option<&str> {
+        let literals = &self.literals[self.insts[inst.index()].literals.range()];
+        let name = literals.iter().find(|data| data.literal == Literal::Function)?.spelling?;
+        Some(self.string(name))
     }
 
     /// The operands of `inst`. Those read from text come in its order: outputs, inputs, temps,

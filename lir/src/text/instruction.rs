@@ -1,7 +1,8 @@
 //! Reading instructions, their operands, and moves.
 
-use super::cursor::{Parsed, quote};
+use super::cursor::{Cursor, Parsed, is_name, quote};
 use super::function::{Reader, Stage};
+use crate::isa::Op;
 use crate::limits::MAX_INSTS;
 use crate::{
     Block, Clobber, Inst, Literal, Location, Move, Opcode, Operand, Place, Point, Policy, RegKind,
@@ -35,7 +36,7 @@ impl<'a> Reader<'a> {
         }
         self.builder.inst(block, opcode).operands(self.operands.iter().map(|&(op, _)| op));
         if self.at_input() {
-            self.list(|this| this.input_or_literal(inst))?;
+            self.list(|this| this.input_or_literal(inst, opcode))?;
         }
         if !self.cursor.at_line_end() {
             self.clauses(inst)?;
@@ -65,7 +66,11 @@ impl<'a> Reader<'a> {
             return self.cursor.quoted().map(Opcode::Opaque);
         }
         let (start, name) = (self.cursor.at(), self.cursor.name("an opcode")?);
+        if let Some((op, cond)) = Op::parse(name) {
+            return Ok(Opcode::Executable(op, cond));
+        }
         let message = match name {
+            "set" | "cmp" | "guard" => format!("`{name}` needs a condition, as in `{name}.lt`"),
             "function" | "machine" => "the function above has no closing `}`".into(),
             "label" => "labels go before the first block".into(),
             _ => format!("unknown opcode {}: an opaque one goes in double quotes", quote(name)),
@@ -228,7 +233,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn input_or_literal(&mut self, inst: Inst) -> Parsed<()> {
+    fn input_or_literal(&mut self, inst: Inst, opcode: Opcode) -> Parsed<()> {
         if self.cursor.at_numbered(b'v') {
             return self.operand(inst, Self::input);
         }
@@ -236,7 +241,9 @@ impl<'a> Reader<'a> {
         if matches!(text, "" | "-") {
             return Err(self.cursor.expected("an input"));
         }
-        let literal = self.literal(text).map_err(|message| {
+        let is_function = matches!(opcode, Opcode::Executable(..)) && names_function(text);
+        let literal = if is_function { Ok(Literal::Function) } else { self.literal(text) };
+        let literal = literal.map_err(|message| {
             self.cursor.error(start..start + text.len(), format!("{} {message}", quote(text)))
         })?;
         self.cursor.advance(text.len());
@@ -372,6 +379,19 @@ impl<'a> Reader<'a> {
             allocation.push_group(point, &self.group);
         }
         Ok(())
+    }
+}
+
+/// Whether `text`, as an input of an executable instruction, reads as the name of a function.
+pub(crate) fn names_function(text: &str) -> bool {
+    let is_value = Cursor::new(text, 0).at_numbered(b'v');
+    is_name(text) && !is_value && number(text).is_err() && !CLAUSES.contains(&text)
+}
+
+impl Literal {
+    /// The number that `text` writes, as an instruction's input would.
+    pub fn number(text: &str) -> Option<Self> {
+        number(text).ok()
     }
 }
 

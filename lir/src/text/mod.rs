@@ -31,6 +31,7 @@ pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
 
 pub(crate) use cursor::is_name;
+pub(crate) use instruction::names_function;
 
 use crate::{Allocation, Body, Machine, Place};
 use alloc::{string::String, sync::Arc, vec::Vec};

@@ -206,6 +206,10 @@ impl Printer<'_> {
         self.text("\n  ").list("", with_role(Role::is_output), " = ", operand);
         match body.opcode(inst) {
             Opcode::Opaque(name) => self.text("\"").text(name).text("\""),
+            Opcode::Executable(op, None) => self.text(op.spec().name),
+            Opcode::Executable(op, Some(cond)) => {
+                self.text(op.spec().name).text(".").text(cond.name())
+            }
         };
         self.list(" ", body.spelled_inputs(inst), "", |this, input| match input {
             (Input::Operand(at, input), _) => operand(this, (at, input)),
@@ -233,6 +237,7 @@ impl Printer<'_> {
             (Literal::Int(number), _) => self.text(&format!("{number}")),
             (Literal::Float(number), _) => self.text(&format!("{number:?}").to_lowercase()),
             (Literal::Reg(reg), _) => self.reg(reg),
+            (Literal::Function, None) => self,
         };
     }
 

@@ -1,0 +1,143 @@
+//! An executable instruction, with its parts sorted out and their kinds known.
+
+use super::{Cond, Kind, Op};
+use crate::{Body, Function, Inst, Literal, Opcode, Operand, Place, Safepoint, Value};
+use alloc::{string::String, vec::Vec};
+use core::fmt;
+
+/// An operand that has a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Term {
+    /// The value.
+    pub value: Value,
+    /// Its kind.
+    pub kind: Kind,
+    /// Its role and policy.
+    pub operand: Operand,
+    /// Its position among the operands, and so among their locations.
+    pub position: usize,
+}
+
+/// An input of an executable instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// A value.
+    Value(Term),
+    /// An integer of this kind: the number, sign-extended.
+    Literal(Kind, i32),
+}
+
+impl Input {
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        match *self {
+            Self::Value(Term { kind, .. }) | Self::Literal(kind, _) => kind,
+        }
+    }
+}
+
+/// An instruction that fits its opcode's row of the table. [`decode`](super::decode) makes one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Instruction {
+    /// The opcode.
+    pub op: Op,
+    /// The condition, if the opcode has one. A `branch` on the flags has that of its `cmp`.
+    pub cond: Cond,
+    /// For a `branch` on the flags, the kind that its `cmp` compared.
+    pub flags: Option<Kind>,
+    /// The outputs. Only `entry` has more than one.
+    pub outputs: Vec<Term>,
+    /// The inputs, in the table's order.
+    pub inputs: Vec<Input>,
+    /// The temp's position among the operands.
+    pub temp: Option<usize>,
+    /// The snapshot's entries.
+    pub snapshot: Vec<Term>,
+    /// The bits of a `const`.
+    pub constant: u128,
+    /// The function that it calls, or bails out to.
+    pub function: Option<String>,
+}
+
+impl Instruction {
+    /// The inputs that are values.
+    pub fn values(&self) -> impl Iterator<Item = &Term> {
+        self.inputs.iter().filter_map(|input| match input {
+            Input::Value(term) => Some(term),
+            Input::Literal(..) => None,
+        })
+    }
+}
+
+/// Why an instruction does not fit its opcode.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DecodeError {
+    pub(super) place: Place,
+    pub(super) message: String,
+}
+
+impl DecodeError {
+    /// The instruction, or the part of it that is at fault.
+    pub fn place(&self) -> Place {
+        self.place
+    }
+}
+
+impl fmt::Display for DecodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl core::error::Error for DecodeError {}
+
+/// Whether every instruction of `body` has a meaning. Beside bare opcodes, that allows the
+/// `"jump"` of a block that an allocator added.
+pub fn is_executable(body: &Body) -> bool {
+    let mut insts = (0..body.num_insts() as u32).map(Inst::new);
+    insts.clone().all(|inst| opcode(body, inst).is_some())
+        && insts.any(|inst| matches!(body.opcode(inst), Opcode::Executable(..)))
+}
+
+pub(super) fn opcode(body: &Body, inst: Inst) -> Option<(Op, Option<Cond>)> {
+    match body.opcode(inst) {
+        Opcode::Executable(op, cond) => Some((op, cond)),
+        Opcode::Opaque("jump") => {
+            let block = body.block_of(inst);
+            let ends =
+                body.insts(block).last() == Some(inst) && body.successors(block).count() == 1;
+            let plain = body.operand_slice(inst).is_empty()
+                && body.inputs(inst).next().is_none()
+                && body.clobbers(inst).is_empty()
+                && body.safepoint(inst) == Safepoint::No;
+            (ends && plain).then_some((Op::Jump, None))
+        }
+        Opcode::Opaque(_) => None,
+    }
+}
+
+impl Kind {
+    /// The bits that `const` gives for `literal`, if it is one of this kind. An integer may be
+    /// written signed or unsigned; a single is rounded to a double first.
+    pub fn bits_of(self, literal: Literal) -> Option<u128> {
+        let float = match (literal, self) {
+            (Literal::Int(number), Self::I32 | Self::I64) => {
+                let most = self.mask() as i128;
+                return (!(most / 2)..=most)
+                    .contains(&number)
+                    .then(|| number as u128 & self.mask());
+            }
+            (Literal::Int(number), Self::V128) => return Some(number as u128),
+            (Literal::Int(number), _) => number as f64,
+            (Literal::Float(number), _) => number,
+            _ => return None,
+        };
+        match self {
+            Self::F32 => Some((float as f32).to_bits().into()),
+            Self::F64 => Some(float.to_bits().into()),
+            _ => None,
+        }
+    }
+}

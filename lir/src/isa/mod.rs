@@ -1,0 +1,39 @@
+//! The executable instruction set: opcodes with a meaning, under x86-64's constraints.
+//!
+//! [`Op::spec`] is the one table of signatures, constraints and effects. The text reader and the
+//! builder fill in from it whatever constraints an instruction leaves out, and refuse those that
+//! contradict it.
+//!
+//! ```
+//! use regproof_lir::isa::{Kind, Op, Target};
+//! use regproof_lir::{FunctionBuilder, Machine, text};
+//! let machine = Machine::builtin("x64").unwrap();
+//! let i64 = Target::new(&machine).type_of(Kind::I64).unwrap();
+//!
+//! let mut f = FunctionBuilder::new(&machine, "quotient");
+//! let (block, [a, b, q]) = (f.block(), [(); 3].map(|()| f.value(i64)));
+//! f.inst(block, Op::Entry).output(a).output(b);
+//! f.inst(block, Op::Div).output(q).input(a).input(b);
+//! f.inst(block, Op::Return).input(q);
+//!
+//! let printed = text::print(&machine, &f.finish()?, None);
+//! assert!(printed.contains("v2:i64(rax) = div v0(rax), v1(any) temps(i64(rdx))"));
+//! # Ok::<(), regproof_lir::BuildError>(())
+//! ```
+
+mod constrain;
+mod instruction;
+mod kind;
+mod signature;
+mod spec;
+mod table;
+mod target;
+
+pub use constrain::decode;
+pub use instruction::{DecodeError, Input, Instruction, Term, is_executable};
+pub use kind::{Cond, Kind};
+pub use spec::{Clobbers, Count, Flow, Gpr, Guard, Place, Port, Spec};
+pub use table::Op;
+pub use target::Target;
+
+pub(crate) use constrain::supply;
