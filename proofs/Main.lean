@@ -8,7 +8,7 @@ def usage : String := "\
 usage: regproof-proved FILE...
 
 Judges allocated LIR functions with the proved checker. `-` is standard input. Each machine must be
-defined above its functions, and every constraint written out; `regproof check --proved` sees to both.
+defined above its functions, and each constraint written out. `regproof check --proved` does both.
 
 Prints one line for each function, with tabs between the fields:
   NAME ok
@@ -23,7 +23,8 @@ def report (verdict : Verdict) : IO UInt32 := do
   let (fields, status) := match verdict.result with
     | .ok () => (["ok"], 0)
     | .error { malformed, line, rule, message } =>
-      let (word, status) := if malformed then ("malformed", badInput) else ("wrong", wrongAllocation)
+      let (word, status) :=
+        if malformed then ("malformed", badInput) else ("wrong", wrongAllocation)
       ([word, toString line, rule, message], status)
   IO.println ("\t".intercalate (verdict.function :: fields))
   (← IO.getStdout).flush

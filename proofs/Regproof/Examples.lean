@@ -61,7 +61,8 @@ def pairs : List (String × (Bool → Function)) := [
   ("a temp", fun ok => across { temps := [r 0] } (r (if ok then 1 else 0))),
   ("a clobber", fun ok => across { clobbers := [0] } (r (if ok then 1 else 0))),
   ("a scratch register", fun ok => across {} (r (if ok then 0 else 9))),
-  ("a live register", fun ok => across { safepoint := some [], live := some [1] } (r (if ok then 1 else 0))),
+  ("a live register", fun ok =>
+    across { safepoint := some [], live := some [1] } (r (if ok then 1 else 0))),
   ("an early output", fun ok => straight [define 0 (r 0),
     op { inputs := [⟨0, r 0⟩], early := [⟨1, r (if ok then 1 else 0)⟩] }]),
   ("a snapshot", fun ok => straight [define 0 (r 0),
@@ -88,7 +89,8 @@ def accepted (f : Function) : Bool :=
 
 def steps : Nat := 12
 
-def ssaTrace (f : Function) (entry : Nat) : Trace Nat := (Ssa.run f world entry (fun _ => 0) steps).trace
+def ssaTrace (f : Function) (entry : Nat) : Trace Nat :=
+  (Ssa.run f world entry (fun _ => 0) steps).trace
 
 def allocatedTrace (f : Function) (entry : Nat) : Trace Nat :=
   (Allocated.run machine f world entry (fun _ => 1) steps).trace

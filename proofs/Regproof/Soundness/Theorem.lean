@@ -132,7 +132,8 @@ theorem step_sound {s : State Bits (Env Bits)} {t : State Bits (Store Bits)}
     obtain ⟨after, rest, _, ok, constant⟩ := ok
     have holds := constant_sound constant constants pool holds
     obtain ⟨same, constants, holds⟩ := line_sound ok constants holds junk trace
-    exact ⟨rfl, rfl, same, constants, exec_pool pool line junk trace, atEnd, after, edges, rest, holds⟩
+    have pool := exec_pool (m := m) (f := f) pool line junk trace
+    exact ⟨rfl, rfl, same, constants, pool, atEnd, after, edges, rest, holds⟩
   | nil =>
     cases ok
     simp only [State.step]

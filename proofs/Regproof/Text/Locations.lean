@@ -39,9 +39,9 @@ def extent (o : Operand) : Option Loc :=
 def firstOverlap (locs : List Loc) : Option Loc := Id.run do
   if locs matches [_] then return none
   let mut taken : Demands := {}
-  for l in locs do
+  for (l, k) in locs.zipIdx do
     if !(taken.under s.machine l).isEmpty then return l
-    taken := taken.insert ⟨0, l⟩
+    taken := taken.insert ⟨k, l⟩
   return none
 
 def slot_fits (line : Nat) (l : Loc) : Judged Unit := do

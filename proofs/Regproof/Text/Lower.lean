@@ -80,7 +80,8 @@ def lowerInstruction (labels : List Held) (i : Instruction) : Judged Line := do
   let held (role : Role) (operands : List Operand) : List Held :=
     operands.filterMap fun o => if o.role == role then o.held else none
   let earlyWrites := i.writes.filter (·.isEarly)
-  let (tied, untied) := i.inputs.zipIdx.partition fun (_, k) => earlyWrites.any (·.policy == .tied k)
+  let (tied, untied) :=
+    i.inputs.zipIdx.partition fun (_, k) => earlyWrites.any (·.policy == .tied k)
   let roots ← (i.safepoint.getD []).filterMapM fun
     | .value v place => do
       let ty ← s.type i.line v

@@ -71,7 +71,8 @@ private def definitions (f : WrittenFunction) : Judged (Std.HashMap Value Defini
     for i in b.insts do
       for o in i.outputs do
         let copies := if o.policy matches .same _ then (i.input? o.policy).map (·.value) else none
-        values ← define values o.value { ty := o.ty, line := i.line, constant := i.constant, copies }
+        values ← define values o.value
+          { ty := o.ty, line := i.line, constant := i.constant, copies }
   return values
 
 /-- Finds each copy's source. A value that is assigned more than once is its own. -/
@@ -178,7 +179,8 @@ def recovered_shape (i : Instruction) (o : Operand) : Judged Unit :=
     s!"no output is tied to v{o.value}"
 
 def safepoint_shape (i : Instruction) (o : Operand) : Judged Unit :=
-  wellFormed (i.safepoint.isNone || o.ty.pointer.isNone || !(o.role matches .earlyOutput | .recovered))
+  let unseen := (o.role matches .earlyOutput | .recovered)
+  wellFormed (i.safepoint.isNone || o.ty.pointer.isNone || !unseen)
     i.line "safepoint_shape" s!"the traced v{o.value} is `early` or `recovered` at a safepoint"
 
 def constant_shape (i : Instruction) (isTerminator : Bool) : Judged Unit :=

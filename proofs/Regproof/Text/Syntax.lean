@@ -167,7 +167,8 @@ private def root : Parser Root := do
 
 private def atInput : Parser Bool := do
   match ← get with
-  | .word text :: _ => return !["temps", "clobbers", "snapshot", "safepoint", "constant"].contains text
+  | .word text :: _ =>
+    return !["temps", "clobbers", "snapshot", "safepoint", "constant"].contains text
   | .symbol '-' :: _ => return true
   | _ => return false
 

@@ -43,7 +43,8 @@ namespace Target
 
 variable (t : Target)
 
-def allocatable (r : Reg) (cls : Nat) : Bool := t.regs[r]!.kind = .allocatable ∧ t.regs[r]!.cls = cls
+def allocatable (r : Reg) (cls : Nat) : Bool :=
+  t.regs[r]!.kind = .allocatable ∧ t.regs[r]!.cls = cls
 
 /-- The narrowest move that carries a value of the type. -/
 def moveSize (ty : Ty) : Nat :=
@@ -72,7 +73,8 @@ private def lastClass : Parser Nat :=
   if t.classes.isEmpty then throw "this line needs a `class` above it"
   else return t.classes.size - 1
 
-private def addType (name : String) (cls size : Nat) (pointer : Option Pointer) : Parser Target := do
+private def addType (name : String) (cls size : Nat) (pointer : Option Pointer) :
+    Parser Target := do
   if name ∈ t.types then throw s!"type `{name}` is declared twice"
   if size > t.classes[cls]!.size then throw s!"type `{name}` is larger than its class"
   return { t with types := t.types.insert name { id := t.types.size, cls, size, pointer } }
@@ -113,8 +115,8 @@ def declaration : Parser Target := do
     let name ← name
     let size ← keyword "size" *> size (zeroAllowed := true)
     let cls := t.classes.size
-    let t := { t with classes := t.classes.push { size }, classNames := t.classNames.insert name cls }
-    t.addType name cls size none
+    let (classes, classNames) := (t.classes.push { size }, t.classNames.insert name cls)
+    { t with classes, classNames }.addType name cls size none
   | "regs" | "saved" => t.addRegs .allocatable
   | "scratch" => t.addRegs .scratch
   | "reserved" => t.addRegs .reserved
@@ -122,7 +124,8 @@ def declaration : Parser Target := do
     let cls ← t.lastClass
     let widths ← remaining size
     if widths.any (· > t.classes[cls]!.size) then throw "a width is larger than its class"
-    return { t with classes := t.classes.modify cls fun c => { c with widths := c.widths ++ widths } }
+    let classes := t.classes.modify cls fun c => { c with widths := c.widths ++ widths }
+    return { t with classes }
   | "type" =>
     let name ← name
     let cls ← keyword "of" *> wordAs "a class" (t.classNames[·]?)

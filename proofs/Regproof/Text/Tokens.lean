@@ -82,6 +82,8 @@ def keyword (text : String) : Parser Unit := do
 
 def name : Parser String := wordAs "a name" some
 
+def numberBits : Nat := 32
+
 /-- The number that is written after the first `skip` bytes. -/
 def digits? (text : String) (skip : Nat := 0) : Option Nat := do
   let bytes := text.toUTF8
@@ -89,7 +91,7 @@ def digits? (text : String) (skip : Nat := 0) : Option Nat := do
   bytes.foldlM (start := skip) (init := 0) fun n byte => do
     guard (Char.ofUInt8 byte).isDigit
     let n := n * 10 + (byte.toNat - '0'.toNat)
-    guard (n < UInt32.size)
+    guard (n >>> numberBits = 0)
     return n
 
 def numbered? (letter : Char) (text : String) : Option Nat :=
