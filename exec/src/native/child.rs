@@ -12,6 +12,9 @@ const WALL_FACTOR: u32 = 100;
 const MIN_WALL_LIMIT: Duration = Duration::from_secs(60);
 const PANIC_STATUS: i32 = 101;
 const LAST_SIGNAL: i32 = 64;
+/// A terminal or a supervisor sends these to the whole process group. They are no crash of the
+/// job, and the child ends with its parent anyway.
+const PARENTS_SIGNALS: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGTSTP];
 /// The descriptor that the child keeps its socket on.
 const SOCKET: i32 = 0;
 
@@ -105,7 +108,7 @@ impl Drop for Child {
 }
 
 /// Sheds what the child inherited. A pipe left open here would keep its reader waiting, and a
-/// handler would run on the generated code's stack. Ctrl-C is the parent's to act on.
+/// handler would run on the generated code's stack.
 fn isolate(socket: i32) {
     // SAFETY: these calls take plain numbers and initialized locals, and change only this process,
     // which never again uses the Rust objects that own the closed descriptors.
@@ -118,7 +121,8 @@ fn isolate(socket: i32) {
             }
         }
         for signal in 1..=LAST_SIGNAL {
-            let action = if signal == libc::SIGINT { libc::SIG_IGN } else { libc::SIG_DFL };
+            let action =
+                if PARENTS_SIGNALS.contains(&signal) { libc::SIG_IGN } else { libc::SIG_DFL };
             libc::signal(signal, action);
         }
         let mut none = mem::zeroed();

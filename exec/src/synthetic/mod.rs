@@ -17,6 +17,7 @@ mod facts;
 mod interpreter;
 mod layout;
 mod lower;
+mod odds;
 mod options;
 mod plan;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -147,3 +147,45 @@ impl Engine for Loaded<'_> {
         self.process.0.as_mut().map_or(&[], |child| self.header.parts(child.memory())[0])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{emit::emit, facts::Facts, lower::lower, trial::Trial};
+    use super::*;
+    use crate::{Failure, Options, Runner, x64::RegMap};
+    use regproof_lir::text;
+
+    const SOURCE: &str = "machine m {\nclass int size 8\nregs rax\n}\n\
+                          function f for m frame 0 {\nb0:\nv0:int@rax = \"op\"\n\"exit\" v0@rax\n}";
+
+    /// The failure when the block's code starts with `bytes`. The runner must work afterwards.
+    fn failure_with(bytes: &[u8]) -> Option<Failure> {
+        let unit = text::parse(SOURCE).unwrap().functions.remove(0);
+        let (machine, allocation) = (&*unit.machine, unit.allocation.as_ref().unwrap());
+        let (mut runner, options) = (Runner::new(), Options::new());
+        let sound = runner.compare(machine, &unit.body, allocation, &options).unwrap();
+
+        let regs = RegMap::new(machine).unwrap();
+        let plan = lower(&Facts::new(machine, &unit.body, allocation), None).unwrap();
+        let layout = Layout::new(machine, &plan, Some(&regs)).unwrap();
+        let mut compiled = emit(&plan, &layout, &regs).unwrap();
+        compiled.code[compiled.entries[1] as usize..][..bytes.len()].copy_from_slice(bytes);
+        let (trial, limit) = (Trial::new(&plan, &layout, &options), Duration::from_millis(100));
+        let mut loaded = runner.process.load(compiled, &layout, &trial.initial, limit).unwrap();
+        let mut report = sound.clone();
+        trial.run(&mut loaded, &mut report).unwrap();
+
+        assert_eq!(runner.compare(machine, &unit.body, allocation, &options).unwrap(), sound);
+        report.failure
+    }
+
+    #[test]
+    fn a_crash_or_a_hang_is_a_failure_of_that_function_alone() {
+        const UD2: [u8; 2] = [0x0f, 0x0b];
+        const JUMP_TO_ITSELF: [u8; 2] = [0xeb, 0xfe];
+        assert_eq!(failure_with(&[]), None);
+        assert_eq!(failure_with(&UD2), Some(Failure::Stopped(Stopped::Crashed(libc::SIGILL))));
+        let hung = failure_with(&JUMP_TO_ITSELF);
+        assert!(matches!(hung, Some(Failure::Stopped(Stopped::TimedOut(_)))), "{hung:?}");
+    }
+}

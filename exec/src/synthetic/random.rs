@@ -17,11 +17,17 @@ impl Random {
     }
 
     /// A number in `0..limit`.
-    pub fn below(&mut self, limit: usize) -> usize {
-        ((u128::from(self.next()) * limit as u128) >> 64) as usize
+    pub fn below(&mut self, limit: u64) -> u64 {
+        ((u128::from(self.next()) * u128::from(limit)) >> 64) as u64
+    }
+
+    /// A position in a list of `len` items.
+    pub fn index(&mut self, len: usize) -> usize {
+        if len == 1 { 0 } else { self.below(len as u64) as usize }
     }
 
     /// Appends `size` bytes. A shorter request would give a prefix of them.
+    #[inline]
     pub fn extend(&mut self, bytes: &mut Vec<u8>, size: usize) {
         let end = bytes.len() + size;
         while bytes.len() < end {

@@ -5,7 +5,10 @@
 //! and takes up the search wherever it meets an edge that the round has not taken. To turn back,
 //! it restores a checkpoint near the branch. Starting over would take quadratic time on a chain of
 //! guards.
+//!
+//! Half of the excursions give each successor even odds, and half each path onward.
 
+use super::odds::Odds;
 use super::plan::Plan;
 use super::random::Random;
 use std::ops::ControlFlow;
@@ -41,6 +44,7 @@ pub enum Step {
 pub struct Tour<'a> {
     plan: &'a Plan,
     random: Random,
+    odds: Odds,
     /// The plan's successors. Those that this round has not taken come first in each segment's.
     successors: Vec<u32>,
     untaken: Vec<u32>,
@@ -66,6 +70,7 @@ impl<'a> Tour<'a> {
         Self {
             plan,
             random: Random::new(seed),
+            odds: Odds::new(plan),
             successors: plan.successors.clone(),
             untaken: Vec::new(),
             path: Vec::new(),
@@ -103,7 +108,7 @@ impl<'a> Tour<'a> {
     /// Extends the path until it leaves the function or runs out of fuel.
     fn walk<B>(&mut self, visit: &mut impl FnMut(Step) -> ControlFlow<B>) -> ControlFlow<B> {
         self.paths += 1;
-        let mut fuel = 0;
+        let (mut fuel, mut even) = (0, false);
         while let Some(&here) = self.path.last() {
             let choices = self.plan.segment(here).successors.clone();
             let untaken = self.untaken[here as usize] as usize;
@@ -112,13 +117,18 @@ impl<'a> Tour<'a> {
                     self.save(visit)?;
                 }
                 let open = &mut self.successors[choices.start..][..untaken];
-                open.swap(self.random.below(untaken), untaken - 1);
+                open.swap(self.random.index(untaken), untaken - 1);
                 self.untaken[here as usize] -= 1;
                 fuel = (FUEL << self.random.next().trailing_zeros().min(32))
                     .min(FUEL + MAX_LAPS * self.size);
+                even = self.random.below(2) == 0;
                 open[untaken - 1]
             } else if fuel > 0 && !choices.is_empty() {
-                let next = self.successors[choices.start + self.random.below(choices.len())];
+                let next = if even || choices.len() == 1 {
+                    self.successors[choices.start + self.random.index(choices.len())]
+                } else {
+                    self.odds.choose(self.plan, here, &mut self.random)
+                };
                 fuel = fuel.saturating_sub(self.plan.segment(next).weight.into());
                 next
             } else {
