@@ -98,8 +98,8 @@ def allocatedTrace (f : Function) (entry : Nat) : Trace Nat :=
 def differs (f : Function) : Bool := f.entries.any fun b => allocatedTrace f b ≠ ssaTrace f b
 
 /-- The examples that the checker misjudges. `remove-each-rule` prints this. -/
-def misjudged : List String := pairs.flatMap fun (name, pair) =>
-  (if accepted (pair false) then [s!"accepts wrong: {name}"] else []) ++
-  (if accepted (pair true) then [] else [s!"rejects right: {name}"])
+def misjudged : List String :=
+  (pairs.filter fun pair => accepted (pair.2 false)).map ("accepts wrong: " ++ ·.1) ++
+  (pairs.filter fun pair => !accepted (pair.2 true)).map ("rejects right: " ++ ·.1)
 
 end Regproof.Examples

@@ -62,7 +62,8 @@ def fits_policy (line : Nat) (o : Operand) (constant := false) : Judged Unit := 
   let some l := s.extent o
     | legal (o.policy matches .same _) line "fits_policy" s!"{o.name} has no location"
   let fits := match l.place, o.policy with
-    | .reg r, .reg | .reg r, .any | .reg r, .tied _ => s.target.allocatable r o.ty.cls
+    | _, .tied _ => true -- `tie_holds` judges it.
+    | .reg r, .reg | .reg r, .any => s.target.allocatable r o.ty.cls
     | .reg r, .fixed wanted => r == wanted
     | .reg r, .subset regs => s.target.allocatable r o.ty.cls && regs.contains r
     | .slot area _, .stack | .slot area _, .any => area != .out
@@ -75,7 +76,7 @@ def fits_policy (line : Nat) (o : Operand) (constant := false) : Judged Unit := 
 
 def tie_holds (i : Instruction) (o : Operand) : Judged Unit := do
   let .tied k := o.policy | return
-  legal (i.inputs[k]?.any (·.place = o.place)) i.line "tie_holds"
+  legal ((o.place matches some (.reg _)) && i.inputs[k]?.any (·.place = o.place)) i.line "tie_holds"
     s!"{o.name} is not in the register of input {k}"
 
 def recovered_holds (i : Instruction) (o : Operand) : Judged Unit :=

@@ -1,0 +1,118 @@
+//! The two checkers give the same verdicts.
+
+use regproof_agreement::{Judges, Outcome};
+use regproof_checker::check;
+use regproof_lir::text::{self, Module, Unit};
+use regproof_proved::ProvedChecker;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, process::Command};
+
+fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Prints a disagreement as it is, so that it can be saved as a file.
+fn agreed<T>(outcome: Outcome<T>) -> T {
+    outcome.unwrap_or_else(|error| panic!("\n{error}"))
+}
+
+/// The Rust checker's pairs of a correct allocation and a wrong one.
+fn pairs() -> Vec<Unit> {
+    let files = fs::read_dir(in_checkout("checker/tests/cases")).unwrap();
+    let files: BTreeSet<_> = files.map(|file| file.unwrap().path()).collect();
+    let parse = |path| text::parse(&fs::read_to_string(path).unwrap()).unwrap().functions;
+    files.iter().flat_map(parse).collect()
+}
+
+/// A file of `shared`, if that is beside the checkout.
+fn shared(name: &str) -> Option<Module> {
+    let folder = in_checkout("../shared");
+    folder.exists().then(|| {
+        let file = folder.join(format!("{name}.lir.xz"));
+        let output = Command::new("xz").arg("-dc").arg(file).output().expect("xz runs");
+        assert!(output.status.success(), "cannot unpack {name}");
+        text::parse(str::from_utf8(&output.stdout).unwrap()).unwrap()
+    })
+}
+
+#[test]
+fn each_pair_is_judged_by_its_names() {
+    let mut judges = agreed(Judges::start());
+    for Unit { machine, body, allocation, .. } in pairs() {
+        let accepted = agreed(judges.compare(&machine, &body, &allocation.unwrap()));
+        assert_eq!(accepted, body.name().starts_with("ok_"), "{}", body.name());
+    }
+    assert!(judges.accepted > 100 && judges.total_rejected() > 100);
+}
+
+#[test]
+fn a_fault_of_location_breaks_the_rule_of_the_same_name() {
+    let mut lean = ProvedChecker::start(&regproof_proved::find().unwrap()).unwrap();
+    let mut differences = Vec::new();
+    for Unit { machine, body, allocation, .. } in pairs() {
+        let allocation = allocation.unwrap();
+        let Err(error) = check(&machine, &body, &allocation) else { continue };
+        let rule = lean.judge(&machine, &body, &allocation).unwrap().unwrap().rule;
+        if !error.kind().is_data_flow() && rule != error.kind().rule() {
+            differences.push(format!("{}: {rule}, not {}", body.name(), error.kind().rule()));
+        }
+    }
+    assert_eq!(differences, [""; 0]);
+}
+
+/// Each text that differs from `function` in one word, which is left out or is another word of the
+/// function, of its machine or of the format.
+fn neighbours<'a>(machine: &'a str, function: &'a str) -> impl Iterator<Item = String> {
+    const KEYWORDS: &str = "reg any stack early late recovered [0] [4] [8] arg[0] out[0] #v0";
+    let is_gap = |c: char| " \n,():@".contains(c);
+    let start = function.find('\n').unwrap();
+    let words: BTreeSet<&str> =
+        [machine, &function[start..], KEYWORDS].iter().flat_map(|t| t.split(is_gap)).collect();
+    let spans = function[start..].split(is_gap).scan(start, |at, word| {
+        *at += word.len() + 1;
+        Some(*at - word.len() - 1..*at - 1)
+    });
+    spans.filter(|span| !span.is_empty()).flat_map(move |span| {
+        let (before, after) = (&function[..span.start], &function[span.end..]);
+        words.clone().into_iter().map(move |word| format!("{before}{word}{after}"))
+    })
+}
+
+#[test]
+fn the_correct_cases_with_any_one_word_changed() {
+    let mut judges = agreed(Judges::start());
+    for unit in pairs().iter().filter(|unit| unit.body.name().starts_with("ok_")) {
+        let (mut machine, mut function) = (String::new(), String::new());
+        text::print_machine(&mut machine, &unit.machine);
+        text::print_function(&mut function, &unit.machine, &unit.body, unit.allocation.as_ref());
+        for changed in neighbours(&machine, &function).filter(|text| *text != function) {
+            if let Ok(module) = text::parse(&format!("{machine}{changed}")) {
+                agreed(judges.module(&module));
+            }
+        }
+    }
+    assert!(judges.accepted > 1000 && judges.total_rejected() > 5000, "{:?}", judges.rejected);
+}
+
+#[test]
+fn regalloc2_allocations_and_their_mutants() {
+    let files =
+        [("lua-x64.ion", 1065, 0), ("lua-aarch64.fastalloc", 1065, 0), ("mutants", 318, 1182)];
+    for (name, accepted, rejected) in files {
+        let Some(module) = shared(&format!("cases/{name}")) else { return };
+        let mut judges = agreed(Judges::start());
+        agreed(judges.module(&module));
+        assert_eq!((judges.accepted, judges.total_rejected()), (accepted, rejected), "{name}");
+    }
+}
+
+#[test]
+fn our_allocations_of_real_programs() {
+    let files = ["corpus/lua-riscv64", "corpus/secp256k1-x64", "cases/constraints-s390x"];
+    for module in files.into_iter().filter_map(shared) {
+        let mut judges = agreed(Judges::start());
+        agreed(judges.module(&module));
+        assert!(judges.accepted >= module.functions.len() && judges.rejected.is_empty());
+    }
+}
