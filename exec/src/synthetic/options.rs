@@ -30,6 +30,7 @@ pub struct Options {
     pub(super) seed: u64,
     pub(super) executor: Option<Executor>,
     pub(super) rounds: Option<u32>,
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
     pub(super) time_limit: Duration,
     pub(super) saved: Option<RegSet>,
     pub(super) validate: bool,

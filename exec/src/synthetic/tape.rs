@@ -20,6 +20,7 @@ pub struct Tape {
 
 impl Tape {
     /// The most bytes that a tape for `layout` has when it is played.
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
     pub fn max_bytes(layout: &Layout) -> usize {
         FULL_BYTES + 4 * HEADER_WORDS + layout.bytes as usize
     }

@@ -3,7 +3,7 @@
 use crate::{PLANTED, both_executors, message, run, units};
 use regproof_exec::{Error, Executor, Failure, Found, Options, Runner, compare, native};
 use regproof_lir::{Block, Inst, Location, Move, Place, Point, Reg, RegSet, Value, text::Unit};
-use std::{path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 /// The comment on the line above `unit`, if there is one.
 fn comment<'a>(source: &'a str, unit: &Unit) -> Option<&'a str> {
@@ -72,6 +72,30 @@ fn the_shared_allocations_get_their_labels() {
     for name in ["faults.lir", "lua-x64.ion.lir.xz", "lua-aarch64.fastalloc.lir.xz"] {
         shared(name).inspect(|source| judge(source, |_, _| {}));
     }
+}
+
+/// The checker's cases mark a fault of data flow with the read that it spoils.
+#[test]
+fn the_checkers_cases_agree_wherever_data_flow_is_concerned() {
+    // These break a rule, and yet the right bits arrive.
+    const HARMLESS: [&str; 2] = ["bad_inner_offset", "bad_root_of_phi"];
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../checker/tests/cases");
+    let (mut runner, mut exposed) = (Runner::new(), 0);
+    for file in fs::read_dir(folder).unwrap() {
+        let source = fs::read_to_string(file.unwrap().path()).unwrap();
+        for unit in &units(&source) {
+            let name = unit.body.name();
+            let ok = name.starts_with("ok_") || HARMLESS.contains(&name);
+            if ok || source[unit.span.clone()].contains(" read") {
+                for options in both_executors() {
+                    let report = run(&mut runner, unit, &options);
+                    assert_eq!(report.ok(), ok, "{name}: {}", message(unit, &report));
+                }
+                exposed += usize::from(!ok);
+            }
+        }
+    }
+    assert!(exposed > 50, "only {exposed} cases mark a read");
 }
 
 fn planted(name: &str) -> Unit {
