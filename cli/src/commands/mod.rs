@@ -1,0 +1,61 @@
+//! The commands, one to a file.
+
+mod alloc;
+mod check;
+mod run;
+mod stats;
+
+use crate::diagnostic::printable;
+use crate::job::Job;
+use crate::output::count;
+use crate::session::{File, Session};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use regproof_core::Algorithm;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Alloc(alloc::Alloc),
+    Check(check::Check),
+    Run(run::Run),
+    Stats(stats::Stats),
+}
+
+impl Command {
+    pub fn run(self, session: &mut Session) {
+        match self {
+            Self::Alloc(command) => command.run(session),
+            Self::Check(command) => command.run(session),
+            Self::Run(command) => command.run(session),
+            Self::Stats(command) => command.run(session),
+        }
+    }
+}
+
+/// The options of the commands that allocate.
+#[derive(clap::Args)]
+struct Allocating {
+    /// How to choose registers
+    #[arg(long, value_name = "NAME", default_value = Algorithm::default().name(), value_parser = algorithms())]
+    algorithm: Algorithm,
+    /// Do not run the checker
+    #[arg(long)]
+    no_check: bool,
+}
+
+impl Allocating {
+    fn check(&self, job: &mut Job<'_>) -> Option<()> {
+        if self.no_check { Some(()) } else { job.check() }
+    }
+}
+
+fn algorithms() -> impl TypedValueParser<Value = Algorithm> {
+    let names = PossibleValuesParser::new(Algorithm::ALL.iter().map(|algorithm| algorithm.name()));
+    names.map(|name| Algorithm::from_name(&name).unwrap_or_default())
+}
+
+/// Says how many of a file's functions have `passed`, which is said as `verdict`.
+fn summarize<T>(session: &mut Session, file: &File<'_>, results: &[Option<T>], verdict: &str) {
+    let (passed, all) = (results.iter().flatten().count(), count(results.len(), "function"));
+    let tally = if passed == results.len() { all } else { format!("only {passed} of {all}") };
+    session.say(&format!("{}: {tally} {verdict}\n", printable(&file.source.name)));
+}

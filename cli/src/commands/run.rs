@@ -1,0 +1,105 @@
+//! `regproof run`.
+
+use super::{Allocating, summarize};
+use crate::explain;
+use crate::job::Job;
+use crate::session::Session;
+use regproof_exec::{Executor, Options, Report};
+use regproof_lir::text::Unit;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  regproof run examples/sum.lir
+  regproof run examples/wrong/clobbered.lir --no-check
+  regproof run out.lir --seed 7 --json";
+
+/// Allocate what has no allocation, check, execute, and compare with the unallocated function
+///
+/// Functions for an x86-64 machine run as native code, in a child process. Others are interpreted.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    /// LIR files, or `-` for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    allocating: Allocating,
+    /// Choose other paths and other bits for opaque functions
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Interpret the allocated code of opaque functions, even where it could run natively
+    #[arg(long)]
+    interpret: bool,
+}
+
+impl Run {
+    pub fn run(self, session: &mut Session) {
+        session.each_file(&self.files, |session, file| {
+            let results = session.each_function(file, |job| self.function(job));
+            if results.len() != 1 {
+                summarize(session, file, &results, "passed");
+            }
+        });
+    }
+
+    fn function(&self, job: &mut Job<'_>) -> Option<()> {
+        job.allocate_if_needed(self.allocating.algorithm)?;
+        // What the checker rejects still runs: execution is a second opinion.
+        let accepted = self.allocating.check(job).is_some();
+        let report = self.execute(job)?;
+        let ok = accepted && report.ok();
+        let steps = [
+            job.saved.map(|_| "allocated"),
+            (!self.allocating.no_check).then_some(if accepted {
+                "checked"
+            } else {
+                "rejected by the checker"
+            }),
+            Some(&describe(&report)),
+        ]
+        .map(|step| step.map(String::from));
+        let steps = steps.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let verdict = if ok { "ok" } else { "FAILED" };
+        job.record.text = format!("{}: {verdict}: {steps}\n", job.unit.body.name());
+        ok.then_some(())
+    }
+
+    fn execute(&self, job: &mut Job<'_>) -> Option<Report> {
+        let options = Options::new().seed(self.seed).validate(false);
+        let options = job.saved.into_iter().fold(options, Options::saved);
+        let options =
+            if self.interpret { options.executor(Executor::Interpreted) } else { options };
+        let Unit { machine, body, allocation, .. } = &job.unit;
+        let report = match job.tools.runner.compare(machine, body, allocation.as_ref()?, &options) {
+            Ok(report) => report,
+            Err(error) => {
+                return job.record.fail(explain::bad_function(job.source, &job.unit, error));
+            }
+        };
+        job.record.field("executor", report.executor.name());
+        if let Some(why) = &report.interpreted_because {
+            job.record.field("interpreted_because", why.as_str());
+        }
+        job.record.field("agrees", report.ok());
+        job.record.field("steps", report.steps);
+        job.record.field("edges", report.edges);
+        job.record.field("edges_covered", report.edges_covered);
+        if let Some(failure) = &report.failure {
+            let diagnostic = job.blame(explain::differed(job.source, &job.unit, &report, failure));
+            job.record.fail::<()>(diagnostic);
+        }
+        Some(report)
+    }
+}
+
+fn describe(report: &Report) -> String {
+    let Report { executor, steps, edges, edges_covered, .. } = report;
+    let why = report.interpreted_because.as_ref().map(|why| format!("; not native: {why}"));
+    format!(
+        "{} execution {} ({steps} instructions, {edges_covered} of {edges} edges{})",
+        executor.name(),
+        if report.ok() { "agrees" } else { "fails" },
+        why.unwrap_or_default(),
+    )
+}

@@ -1,0 +1,160 @@
+//! The work on one function. A step that fails records why and returns `None`.
+
+use crate::diagnostic::{Diagnostic, Status};
+use crate::explain;
+use crate::source::Source;
+use regproof_checker::{CheckError, Checker};
+use regproof_core::{Algorithm, Allocator, Error, Options};
+use regproof_exec::Runner;
+use regproof_lir::text::{self, FunctionText, Unit};
+use regproof_lir::{RegSet, Validator};
+use serde_json::{Map, Value};
+use std::time::{Duration, Instant};
+
+/// What a thread keeps from one function to the next.
+#[derive(Default)]
+pub struct Tools {
+    validator: Validator,
+    allocator: Allocator,
+    checker: Checker,
+    pub runner: Runner,
+}
+
+/// Time in each stage, summed over the threads.
+#[derive(Clone, Copy, Default)]
+pub struct Timings {
+    pub parse: Duration,
+    pub allocate: Duration,
+    pub check: Duration,
+}
+
+/// Runs `stage`, and adds the time that it takes to `total`.
+pub fn timed<T>(total: &mut Duration, stage: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = stage();
+    *total += start.elapsed();
+    result
+}
+
+/// What there is to say about one function.
+#[derive(Default)]
+pub struct Record {
+    pub status: Status,
+    /// For standard error.
+    pub diagnostics: String,
+    /// For standard output, without `--json`.
+    pub text: String,
+    /// For `--json`, beside the name and the verdict.
+    pub fields: Map<String, Value>,
+    pub errors: Vec<Value>,
+    pub timings: Timings,
+}
+
+impl Record {
+    pub fn fail<T>(&mut self, diagnostic: Diagnostic<'_>) -> Option<T> {
+        self.status = self.status.max(diagnostic.status);
+        self.diagnostics += &diagnostic.render();
+        self.errors.push(diagnostic.json());
+        None
+    }
+
+    pub fn field(&mut self, name: &str, value: impl Into<Value>) {
+        self.fields.insert(name.into(), value.into());
+    }
+
+    pub fn parse(&mut self, source: &Source, function: &FunctionText<'_>) -> Option<Unit> {
+        let unit = timed(&mut self.timings.parse, || function.parse());
+        unit.map_or_else(|error| self.fail(Diagnostic::syntax(source, &error)), Some)
+    }
+}
+
+pub struct Job<'a> {
+    pub source: &'a Source,
+    /// The function's position among those of its file.
+    pub index: usize,
+    pub unit: Unit,
+    /// If the allocation is ours, the saved registers that the allocator reported.
+    pub saved: Option<RegSet>,
+    pub tools: &'a mut Tools,
+    pub record: &'a mut Record,
+}
+
+impl Job<'_> {
+    pub fn validate(&mut self) -> Option<()> {
+        let Self { source, unit, tools, record, .. } = self;
+        let validate = || tools.validator.validate(&unit.machine, &unit.body);
+        let verdict = timed(&mut record.timings.parse, validate);
+        verdict.map_or_else(|error| record.fail(explain::invalid(source, unit, &error)), Some)
+    }
+
+    /// Validates the function and replaces its allocation.
+    pub fn allocate(&mut self, algorithm: Algorithm) -> Option<()> {
+        let Self { source, unit, tools, record, .. } = self;
+        let options = Options::new().algorithm(algorithm).check(false);
+        let (allocator, clock) = (&mut tools.allocator, &mut record.timings.allocate);
+        match timed(clock, || allocator.allocate(&unit.machine, &unit.body, &options)) {
+            Ok(allocated) => {
+                unit.allocation = Some(allocated.allocation.clone());
+                self.saved = Some(allocated.saved);
+                Some(())
+            }
+            Err(Error::Invalid(error)) => record.fail(explain::invalid(source, unit, &error)),
+            Err(error) => record.fail(explain::bad_function(source, unit, error)),
+        }
+    }
+
+    /// Validates the function, and allocates it unless it has an allocation.
+    pub fn allocate_if_needed(&mut self, algorithm: Algorithm) -> Option<()> {
+        if self.unit.allocation.is_some() { self.validate() } else { self.allocate(algorithm) }
+    }
+
+    pub fn require_allocation(&mut self) -> Option<()> {
+        if self.unit.allocation.is_some() {
+            return Some(());
+        }
+        let diagnostic =
+            explain::bad_function(self.source, &self.unit, "there is no allocation to judge");
+        let help = "an allocated function has `frame BYTES` here; `regproof alloc` makes one";
+        self.record.fail(diagnostic.help(help))
+    }
+
+    pub fn check(&mut self) -> Option<()> {
+        self.require_allocation()?;
+        let Unit { machine, body, allocation, .. } = &self.unit;
+        let allocation = allocation.as_ref()?;
+        let check = || self.tools.checker.check(machine, body, allocation);
+        timed(&mut self.record.timings.check, check).map_or_else(|error| self.reject(&error), Some)
+    }
+
+    /// Works out the safepoint entries and live registers anew, and checks the result.
+    pub fn fill_safepoints(&mut self) -> Option<()> {
+        self.require_allocation()?;
+        let Unit { machine, body, allocation, .. } = &mut self.unit;
+        let allocation = allocation.as_mut()?;
+        let fill = || self.tools.checker.fill_safepoints(machine, body, allocation);
+        timed(&mut self.record.timings.check, fill).map_or_else(|error| self.reject(&error), Some)
+    }
+
+    fn reject(&mut self, error: &CheckError) -> Option<()> {
+        let diagnostic = explain::rejected(self.source, &self.unit, error);
+        self.record.fail(self.blame(diagnostic))
+    }
+
+    /// Adds whose fault it is, if the allocation is ours.
+    pub fn blame<'s>(&self, diagnostic: Diagnostic<'s>) -> Diagnostic<'s> {
+        match self.saved {
+            None => diagnostic,
+            Some(_) => diagnostic
+                .note("regproof made this allocation, so this is a bug in regproof")
+                .help("`regproof alloc --no-check` prints the allocation"),
+        }
+    }
+
+    /// The function and its allocation, as text.
+    pub fn print(&self) -> String {
+        let Unit { machine, body, allocation, span, .. } = &self.unit;
+        let mut out = String::with_capacity(2 * span.len());
+        text::print_function(&mut out, machine, body, allocation.as_ref());
+        out
+    }
+}

@@ -1,0 +1,110 @@
+//! LIR as a command's output. It is written whole, and only if all went well.
+
+use crate::diagnostic::{Diagnostic, Status};
+use crate::job::Job;
+use crate::output::write_file;
+use crate::session::{File, Session};
+use crate::source::is_standard;
+use regproof_lir::Machine;
+use regproof_lir::text::{self, Item};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+struct Meaning {
+    machine: Arc<Machine>,
+    /// If no definition has been printed, the empty part that is kept for one, before its first use.
+    gap: Option<usize>,
+}
+
+pub struct Listing<'p> {
+    /// Where it goes, if not to standard output.
+    path: Option<&'p Path>,
+    /// Whether JSON has standard output and no file is named, so that each object carries its text.
+    in_json: bool,
+    parts: Vec<String>,
+    /// What each machine's name means at this point of the output.
+    machines: BTreeMap<String, Meaning>,
+}
+
+impl<'p> Listing<'p> {
+    pub fn new(session: &Session, path: Option<&'p Path>) -> Self {
+        let path = path.filter(|path| !is_standard(path));
+        let in_json = session.settings.json && path.is_none();
+        Self { path, in_json, parts: vec![text::VERSION_LINE.into()], machines: BTreeMap::new() }
+    }
+
+    /// Adds `file`, with each function as `work` leaves it.
+    pub fn add(
+        &mut self,
+        session: &mut Session,
+        file: &File<'_>,
+        work: impl Fn(&mut Job<'_>) -> Option<()> + Sync,
+    ) {
+        let in_json = self.in_json;
+        let printed = session.each_function(file, |job| {
+            work(job)?;
+            if !in_json {
+                return Some(job.print());
+            }
+            job.record.field("lir", job.print());
+            None
+        });
+        let mut printed = printed.into_iter();
+        for item in &file.items {
+            match item {
+                Item::Machine(machine) => self.define(machine),
+                Item::Function(function) => {
+                    self.refer_to(function.machine());
+                    self.parts.extend(["\n".into(), printed.next().flatten().unwrap_or_default()]);
+                }
+            }
+        }
+    }
+
+    /// Prints `machine`, unless the same definition is in force.
+    fn define(&mut self, machine: &Arc<Machine>) {
+        let meaning = Meaning { machine: machine.clone(), gap: None };
+        match self.machines.insert(machine.name().into(), meaning) {
+            Some(Meaning { machine: known, gap: None }) if known == *machine => return,
+            // An earlier file used the built-in machine of this name, which must now be spelled out.
+            Some(Meaning { machine: known, gap: Some(gap) }) if known != *machine => {
+                self.parts[gap] = definition(&known);
+            }
+            _ => {}
+        }
+        self.parts.push(definition(machine));
+    }
+
+    /// Makes the name of `machine` mean it, though another file may give the name to another.
+    fn refer_to(&mut self, machine: &Arc<Machine>) {
+        match self.machines.get(machine.name()) {
+            Some(known) if Arc::ptr_eq(&known.machine, machine) || known.machine == *machine => {}
+            Some(_) => self.define(machine),
+            None => {
+                let meaning = Meaning { machine: machine.clone(), gap: Some(self.parts.len()) };
+                self.machines.insert(machine.name().into(), meaning);
+                self.parts.push(String::new());
+            }
+        }
+    }
+
+    pub fn finish(self, session: &mut Session) {
+        match self.path {
+            _ if session.status() != Status::Fine || self.in_json => {}
+            None => session.print(&self.parts),
+            Some(path) => {
+                if let Err(error) = write_file(path, &self.parts) {
+                    let title = format!("cannot write {}: {error}", path.display());
+                    session.fail::<()>(Diagnostic::bad_input(title));
+                }
+            }
+        }
+    }
+}
+
+fn definition(machine: &Machine) -> String {
+    let mut out = String::from("\n");
+    text::print_machine(&mut out, machine);
+    out
+}

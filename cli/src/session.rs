@@ -1,0 +1,258 @@
+//! What every command shares: reading files, working in parallel, and reporting in order.
+
+use crate::diagnostic::{Diagnostic, Status};
+use crate::job::{Job, Record, Timings, Tools, timed};
+use crate::output;
+use crate::source::{Source, is_standard};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use regproof_lir::text::{self, FunctionText, Item};
+use serde_json::{Map, json};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+const MAX_JOBS: i64 = 1024;
+/// A file with this many bad functions is given up: they usually have one cause.
+const MAX_BAD_FUNCTIONS: usize = 50;
+/// Shorter work shows no progress bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Settings {
+    /// Print one JSON object a line for each function
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_JOBS))]
+    pub jobs: Option<u16>,
+    /// End standard error with the seconds spent in each stage, as JSON
+    #[arg(long, global = true)]
+    timings: bool,
+}
+
+/// A file whose machines have been read and whose functions have been found.
+pub struct File<'s> {
+    pub source: &'s Source,
+    pub items: Vec<Item<'s>>,
+}
+
+impl<'s> File<'s> {
+    pub fn functions(&self) -> impl Iterator<Item = &FunctionText<'s>> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Function(function) => Some(function),
+            Item::Machine(_) => None,
+        })
+    }
+}
+
+pub struct Session {
+    pub settings: Settings,
+    status: Status,
+    timings: Timings,
+    started: Instant,
+    progress: ProgressBar,
+    stdin_taken: bool,
+    stdout_failed: bool,
+}
+
+impl Session {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            status: Status::Fine,
+            timings: Timings::default(),
+            started: Instant::now(),
+            progress: ProgressBar::hidden(),
+            stdin_taken: false,
+            stdout_failed: false,
+        }
+    }
+
+    /// The worst that has been reported so far.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    pub fn finish(self) -> Status {
+        if self.settings.timings {
+            let Timings { parse, allocate, check } = self.timings;
+            let [parse, allocate, check] = [parse, allocate, check].map(|time| time.as_secs_f64());
+            let line = json!({ "parse": parse, "allocate": allocate, "check": check });
+            self.eprint(&format!("{line}\n"));
+        }
+        self.status
+    }
+
+    /// Reports an error that belongs to no one function.
+    pub fn fail<T>(&mut self, diagnostic: Diagnostic<'_>) -> Option<T> {
+        self.status = self.status.max(diagnostic.status);
+        self.eprint(&diagnostic.render());
+        None
+    }
+
+    fn eprint(&self, text: &str) {
+        // If standard error fails, there is nowhere left to say so.
+        self.progress.suspend(|| _ = anstream::stderr().write_all(text.as_bytes()));
+    }
+
+    /// Writes to standard output. After a reader has gone, work goes on for the exit status.
+    pub fn print(&mut self, parts: &[impl AsRef<str>]) {
+        if self.stdout_failed {
+            return;
+        }
+        let written = self.progress.suspend(|| output::write_parts(io::stdout().lock(), parts));
+        self.stdout_failed = written.is_err();
+        if let Err(error) = output::ignore_closed_pipe(written) {
+            self.fail::<()>(Diagnostic::bad_input(format!("cannot write the output: {error}")));
+        }
+    }
+
+    /// Prints text for people, which `--json` replaces.
+    pub fn say(&mut self, text: &str) {
+        if !self.settings.json && !text.is_empty() {
+            self.print(&[text]);
+        }
+    }
+
+    pub fn read(&mut self, path: &Path) -> Option<Source> {
+        if is_standard(path) && std::mem::replace(&mut self.stdin_taken, true) {
+            return self.fail(Diagnostic::bad_input("standard input can be read only once"));
+        }
+        Source::read(path).map_or_else(|diagnostic| self.fail(diagnostic), Some)
+    }
+
+    pub fn outline<'s>(&mut self, source: &'s Source) -> Option<File<'s>> {
+        let file = match timed(&mut self.timings.parse, || text::outline(&source.text)) {
+            Ok(items) => File { source, items },
+            Err(error) => return self.fail(Diagnostic::syntax(source, &error)),
+        };
+        if file.functions().next().is_none() {
+            self.fail::<()>(Diagnostic::warning(format!("{} has no function", source.name)));
+        }
+        Some(file)
+    }
+
+    /// Calls `visit` for each of `paths` that can be read, and reports the others.
+    pub fn each_file(&mut self, paths: &[PathBuf], mut visit: impl FnMut(&mut Self, &File<'_>)) {
+        for path in paths {
+            let Some(source) = self.read(path) else { continue };
+            if let Some(file) = self.outline(&source) {
+                visit(self, &file);
+            }
+        }
+    }
+
+    /// Reads the functions of `file` and runs `work` on each, in parallel. Reports them in order,
+    /// and returns a result for each.
+    pub fn each_function<T: Send>(
+        &mut self,
+        file: &File<'_>,
+        work: impl Fn(&mut Job<'_>) -> Option<T> + Sync,
+    ) -> Vec<Option<T>> {
+        let (source, functions) = (file.source, file.functions().collect::<Vec<_>>());
+        let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::channel());
+        let (mut results, queue, functions, work) = (Vec::new(), &next, &functions, &work);
+        let worker = move || {
+            let tools = &mut Tools::default();
+            loop {
+                let index = queue.fetch_add(1, Ordering::Relaxed);
+                let Some(function) = functions.get(index) else { break };
+                let mut record = Record::default();
+                let result = record.parse(source, function).and_then(|unit| {
+                    work(&mut Job { source, index, unit, saved: None, tools, record: &mut record })
+                });
+                if sender.send((index, (record, result))).is_err() {
+                    break;
+                }
+            }
+        };
+        if let Some(pool) = self.pool(functions.len()) {
+            pool.in_place_scope(|scope| {
+                scope.spawn_broadcast(move |_, _| worker());
+                results = self.collect(source, functions, receiver);
+            });
+        }
+        results.resize_with(functions.len(), || None);
+        results
+    }
+
+    fn pool(&mut self, functions: usize) -> Option<rayon::ThreadPool> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = self.settings.jobs.map_or_else(cores, usize::from).min(functions).max(1);
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_or_else(
+            |error| self.fail(Diagnostic::bad_input(format!("cannot start threads: {error}"))),
+            Some,
+        )
+    }
+
+    /// Reports the records as soon as their order allows. Dropping `receiver` stops the threads.
+    fn collect<T>(
+        &mut self,
+        source: &Source,
+        functions: &[&FunctionText<'_>],
+        receiver: Receiver<(usize, (Record, Option<T>))>,
+    ) -> Vec<Option<T>> {
+        let (mut results, mut early, mut bad) = (Vec::new(), BTreeMap::new(), 0);
+        let mut showing = false;
+        while let Some(function) = functions.get(results.len()) {
+            if !showing && self.started.elapsed() >= PROGRESS_DELAY {
+                (showing, self.progress) = (true, progress_bar(source, functions.len()));
+            }
+            self.progress.set_position((results.len() + early.len()) as u64);
+            if bad == MAX_BAD_FUNCTIONS {
+                let title = format!("giving up on {} after {bad} bad functions", source.name);
+                self.fail::<()>(Diagnostic::bad_input(title));
+                break;
+            }
+            if let Some((record, result)) = early.remove(&results.len()) {
+                bad +=
+                    usize::from(self.report(source, function.name(), record) == Status::BadInput);
+                results.push(result);
+                continue;
+            }
+            match receiver.recv_timeout(PROGRESS_DELAY) {
+                Ok((index, outcome)) => drop(early.insert(index, outcome)),
+                Err(RecvTimeoutError::Timeout) => self.progress.tick(),
+                // A thread panicked, and its scope passes that on.
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        std::mem::replace(&mut self.progress, ProgressBar::hidden()).finish_and_clear();
+        results
+    }
+
+    /// Prints what there is to say about one function, and returns its status.
+    pub fn report(&mut self, source: &Source, function: &str, record: Record) -> Status {
+        let Record { status, diagnostics, text, fields, errors, timings } = record;
+        self.status = self.status.max(status);
+        self.timings.parse += timings.parse;
+        self.timings.allocate += timings.allocate;
+        self.timings.check += timings.check;
+        if !diagnostics.is_empty() {
+            self.eprint(&diagnostics);
+        }
+        self.say(&text);
+        if self.settings.json {
+            let mut object = Map::new();
+            object.insert("function".into(), function.into());
+            object.insert("ok".into(), (status == Status::Fine).into());
+            object.insert("file".into(), source.name.as_str().into());
+            object.extend(fields);
+            object.extend((!errors.is_empty()).then(|| ("errors".into(), errors.into())));
+            self.print(&[json!(object).to_string(), "\n".into()]);
+        }
+        status
+    }
+}
+
+/// A bar that shows only if standard error is a terminal.
+fn progress_bar(source: &Source, functions: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} functions, {elapsed}");
+    ProgressBar::with_draw_target(Some(functions as u64), ProgressDrawTarget::stderr())
+        .with_style(style.expect("the template is well formed"))
+        .with_message(crate::diagnostic::printable(&source.name))
+}

@@ -1,0 +1,88 @@
+//! The text of an input file.
+
+use crate::diagnostic::Diagnostic;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+
+const MAX_FILE_BYTES: u64 = 1 << 31;
+const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
+
+/// Whether `path` stands for standard input or output.
+pub fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+pub struct Source {
+    /// The path, as messages show it.
+    pub name: String,
+    pub text: String,
+    /// Where each line starts. Only an error needs it.
+    lines: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub fn new(name: String, text: String) -> Self {
+        Self { name, text, lines: OnceLock::new() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Diagnostic<'static>> {
+        let name = if is_standard(path) { "<stdin>".into() } else { path.display().to_string() };
+        let refuse = |cause: &str| Diagnostic::bad_input(format!("cannot read {name}: {cause}"));
+        let bytes = read_bytes(path).map_err(|error| refuse(&error.to_string()))?;
+        if bytes.starts_with(XZ_MAGIC) {
+            let help = "unpack it on the way in: xz -dc FILE | regproof COMMAND -";
+            return Err(refuse("it is compressed").help(help));
+        }
+        // Stray bytes in a comment do no harm, and PowerShell redirects output as UTF-16.
+        let mut text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| encoding_rs::UTF_8.decode(error.as_bytes()).0.into_owned());
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Ok(Self::new(name, text))
+    }
+
+    /// The number of the line that has byte `offset`, from 1, and the byte at which it starts.
+    pub fn line(&self, offset: usize) -> (usize, usize) {
+        let starts = self.lines.get_or_init(|| {
+            let ends = self.text.match_indices(['\n', '\r']).map(|(at, _)| at);
+            let ends = ends.filter(|&at| !self.text[at..].starts_with("\r\n"));
+            [0].into_iter().chain(ends.map(|at| at + 1)).collect()
+        });
+        let number = starts.partition_point(|&start| start <= offset);
+        (number, starts[number - 1])
+    }
+
+    /// The line and the column of byte `offset`, both from 1.
+    pub fn position(&self, offset: usize) -> (usize, usize) {
+        let (line, start) = self.line(offset);
+        (line, self.text[start..offset].chars().count() + 1)
+    }
+
+    /// `span`, widened to whole lines.
+    pub fn whole_lines(&self, span: Range<usize>) -> Range<usize> {
+        let rest = &self.text[span.end..];
+        self.line(span.start).1..span.end + rest.find(['\n', '\r']).unwrap_or(rest.len())
+    }
+}
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let (input, length): (Box<dyn Read>, u64) = if is_standard(path) {
+        (Box::new(io::stdin()), 0)
+    } else {
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        (Box::new(file), length)
+    };
+    let mut bytes = Vec::new();
+    if length <= MAX_FILE_BYTES {
+        bytes.try_reserve_exact(length as usize)?;
+        if input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES {
+            return Ok(bytes);
+        }
+    }
+    Err(io::Error::other("a file has at most 2 GiB; split it between functions"))
+}
