@@ -85,11 +85,16 @@ impl Plan {
         self.residents.clear();
     }
 
-    /// Makes a group of the shifts that were pushed since the last one.
+    /// The shifts that were pushed since the last group.
+    pub fn open_group(&self) -> &[Shift] {
+        &self.shifts[self.groups.last().map_or(0, |group| group.shifts.end as usize)..]
+    }
+
+    /// Makes a group of those shifts.
     pub fn end_group(&mut self, site: Site, live: RegSet) {
-        let start = self.groups.last().map_or(0, |group| group.shifts.end as usize);
-        if start < self.shifts.len() {
-            self.groups.push(Group { site, shifts: Span::new(start, self.shifts.len()), live });
+        let shifts = Span::new(self.shifts.len() - self.open_group().len(), self.shifts.len());
+        if shifts.len() > 0 {
+            self.groups.push(Group { site, shifts, live });
         }
     }
 

@@ -12,7 +12,7 @@ const SINGLE_STORE_BIAS: f32 = 1.02;
 
 #[derive(Default)]
 pub(super) struct Stores {
-    /// By value: how often the plan stores it, or infinity if it is at home from the start.
+    /// By value: how often the plan stores it, or infinity if its definition does.
     frequencies: Vec<f32>,
     stored: Vec<Value>,
     /// The stores that follow a definition, and the steps that they come before.
@@ -78,7 +78,7 @@ impl Stores {
             if *total == 0.0 {
                 self.stored.push(shift.value);
             }
-            *total += frequency.max(f32::MIN_POSITIVE);
+            *total += frequency;
         }
     }
 }

@@ -13,6 +13,11 @@ const MAX_TRIPS: f32 = 100.0;
 const MIN_FREQUENCY: f32 = 1e-15;
 const MAX_FREQUENCY: f32 = 1e15;
 
+#[inline]
+pub(super) fn bounded(frequency: f32) -> f32 {
+    frequency.clamp(MIN_FREQUENCY, MAX_FREQUENCY)
+}
+
 /// A loop that the pass is inside.
 struct Open {
     index: usize,
@@ -73,7 +78,7 @@ impl Estimator {
         for node in nodes {
             let estimate = node.frequency * scale(&self.scales, node.in_loop);
             let frequency = function.frequency(node.block).unwrap_or(estimate);
-            node.frequency = frequency.clamp(MIN_FREQUENCY, MAX_FREQUENCY);
+            node.frequency = bounded(frequency);
         }
     }
 

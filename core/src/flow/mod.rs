@@ -84,7 +84,7 @@ impl Flow {
 
     #[inline]
     pub fn edge_frequency(&self, edge: Edge) -> f32 {
-        self.nodes[edge.from as usize].frequency * edge.chance
+        frequency::bounded(self.nodes[edge.from as usize].frequency * edge.chance)
     }
 
     /// The loop that `node` heads.
@@ -154,14 +154,20 @@ impl Flow {
         for from in 0..nodes.len() {
             let (start, own_depth, mut total) = (edges.len(), depth(&nodes[from]), 0.0);
             let successors = search.visits[nodes[from].block.index()].successors;
-            for &target in &search.targets[successors.range()] {
+            let targets = &search.targets[successors.range()];
+            // The client's frequencies give the odds of a branch if all of its ends have one.
+            let given = |block: u32| function.frequency(Block::new(block));
+            let limit = function.frequency(nodes[from].block).unwrap_or(f32::MAX);
+            let is_given = targets.iter().all(|&target| given(target).is_some());
+            for &target in targets {
                 let to = node_of[target as usize];
                 let node = &mut nodes[to as usize];
                 node.incoming.end += 1;
-                let chance = match () {
-                    () if function.is_cold(node.block) => COLD_WEIGHT,
-                    () if depth(node) < own_depth => LOOP_EXIT_WEIGHT,
-                    () => PLAIN_WEIGHT,
+                let chance = match given(target) {
+                    Some(frequency) if is_given => frequency::bounded(frequency.min(limit)),
+                    _ if function.is_cold(node.block) => COLD_WEIGHT,
+                    _ if depth(node) < own_depth => LOOP_EXIT_WEIGHT,
+                    _ => PLAIN_WEIGHT,
                 };
                 total += chance;
                 edges.push(Edge { from: from as u32, to, chance });

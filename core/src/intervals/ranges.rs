@@ -9,7 +9,7 @@ use super::code::{Access, Code};
 use super::liveness::Liveness;
 use crate::flow::Flow;
 use crate::util::{NONE, Span, refill};
-use regproof_lir::Value;
+use regproof_lir::{Class, Value};
 
 /// The start of a range that the pass has not reached yet.
 const OPEN: u32 = NONE;
@@ -42,9 +42,16 @@ pub(crate) struct After {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Pressure {
     /// At the fullest point.
-    pub peak: u32,
+    peak: u32,
     /// Throughout: those that are defined before it.
-    pub through: u32,
+    through: u32,
+}
+
+impl Pressure {
+    /// How many registers the values that the loop defines need at once.
+    pub fn own(self) -> usize {
+        (self.peak - self.through) as usize
+    }
 }
 
 #[derive(Default)]
@@ -109,9 +116,8 @@ impl Ranges {
         self.heads[value.index()].range != NONE
     }
 
-    /// The pressure in a loop, by class.
-    pub fn pressure(&self, in_loop: usize) -> &[Pressure] {
-        &self.pressure[in_loop * self.counts.len()..][..self.counts.len()]
+    pub fn pressure(&self, in_loop: usize, class: Class) -> Pressure {
+        self.pressure[in_loop * self.counts.len() + class.index()]
     }
 
     #[inline]

@@ -11,6 +11,8 @@ pub(super) struct Call {
     pub step: u32,
     /// Whether it leaves no register at all, as a call that may throw does.
     pub is_total: bool,
+    /// The registers of its fixed inputs.
+    pub arguments: RegSet,
 }
 
 #[derive(Default)]
@@ -32,28 +34,36 @@ pub(super) struct Calls {
 
 impl Calls {
     pub fn find(&mut self, machine: &Machine, intervals: &Intervals) {
-        let Intervals { flow, code, ranges, .. } = intervals;
+        let Intervals { flow, code, .. } = intervals;
         let volatile = machine.regs_of_kind(RegKind::Volatile);
         let all = volatile | machine.regs_of_kind(RegKind::Saved);
         self.calls.clear();
         refill(&mut self.by_node, flow.nodes.len(), Span::default());
         self.sheltered = RegSet::EMPTY;
         for &(step, mut destroyed) in &code.clobbers {
+            let mut arguments = RegSet::EMPTY;
             for operand in &code.operands[code.steps[step as usize].operands.range()] {
-                if let (true, Policy::Fixed(reg)) = (operand.role().is_output(), operand.policy()) {
-                    destroyed |= machine.overlaps(reg);
+                match operand.policy() {
+                    Policy::Fixed(reg) if operand.role().is_input() => arguments.insert(reg),
+                    Policy::Fixed(reg) => destroyed |= machine.overlaps(reg),
+                    _ => {}
                 }
             }
             if 2 * (destroyed & volatile).len() > volatile.len() {
                 self.sheltered |= all - destroyed;
-                self.calls.push(Call { step, is_total: (all - destroyed).is_empty() });
+                self.calls.push(Call { step, is_total: (all - destroyed).is_empty(), arguments });
                 let own = &mut self.by_node[code.steps[step as usize].node as usize];
                 *own = Span::new(self.calls.len() - 1 - own.len(), self.calls.len());
             }
         }
-        if self.calls.is_empty() {
-            return;
+        if !self.calls.is_empty() {
+            self.sum_calls(intervals);
+            self.sum_reads(intervals);
         }
+    }
+
+    fn sum_calls(&mut self, intervals: &Intervals) {
+        let Intervals { flow, code, ranges, .. } = intervals;
         let node_of = |step: u32| code.steps[step as usize].node as usize;
         refill(&mut self.before, code.steps.len() + 1, 0.0);
         refill(&mut self.total_before, flow.nodes.len() + 1, 0.0);
@@ -81,6 +91,10 @@ impl Calls {
             });
             self.beyond.push(next);
         }
+    }
+
+    fn sum_reads(&mut self, intervals: &Intervals) {
+        let Intervals { flow, code, ranges, .. } = intervals;
         refill(&mut self.reads, code.mentions.len(), 0.0);
         for (node, own) in code.nodes.iter().enumerate().rev() {
             for at in own.operands.range().rev() {

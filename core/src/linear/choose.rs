@@ -3,17 +3,20 @@
 use super::Scan;
 use super::outlook::fade;
 use super::tuning;
-use crate::cost::{LOAD, REMATERIALIZATION};
+use crate::plan::Place;
 use crate::util::NONE;
 use regproof_lir::{Policy, Reg, RegSet, Value};
-
-/// How many reads ahead a hint is looked for.
-const HINT_REACH: usize = 6;
 
 impl Scan<'_> {
     #[inline]
     pub(super) fn allocatable(&self, value: Value) -> RegSet {
         self.machine.allocatable(self.intervals.code.values[value.index()].class)
+    }
+
+    /// The registers that `value` could take with no eviction.
+    #[inline]
+    pub(super) fn free_for(&self, value: Value) -> RegSet {
+        self.allocatable(value) - self.machine.overlaps_of(self.registers.occupied)
     }
 
     /// Whether `value` is live at the current step. Asking moves its place in its ranges on.
@@ -33,16 +36,12 @@ impl Scan<'_> {
     /// register, so the next read skips them.
     #[inline]
     pub(super) fn pass(&mut self, at: usize, value: Value) {
-        let Self { intervals, registers, .. } = self;
-        let next = &mut registers.tracks[value.index()].next_read;
-        while *next as usize <= at
-            || intervals
-                .code
-                .operands
-                .get(*next as usize)
-                .is_some_and(|read| read.role().is_snapshot())
+        let (operands, after) = (&self.intervals.code.operands, &self.intervals.ranges.after);
+        let next = &mut self.registers.tracks[value.index()].next_read;
+        while let Some(read) = operands.get(*next as usize)
+            && (*next as usize <= at || read.role().is_snapshot())
         {
-            *next = intervals.ranges.after[*next as usize].read;
+            *next = after[*next as usize].read;
         }
     }
 
@@ -57,15 +56,15 @@ impl Scan<'_> {
         if !std::mem::replace(&mut self.is_mixed, true) {
             self.outlook.at_end(self.intervals, self.node, self.mix);
         }
-        self.mix.get(value).later.clamp(tuning::UNSEEN, 1.0) * fade(own.steps.end - self.step)
+        let chance = self.mix.get_mut(value).map_or(0.0, |prospect| prospect.later);
+        chance.clamp(tuning::FAINT, 1.0) * fade(own.steps.end - self.step)
     }
 
     /// What it is expected to cost, each time the block runs, if `value` has no register.
     #[inline]
     pub(super) fn eviction_cost(&mut self, value: Value) -> f32 {
         let track = self.registers.tracks[value.index()];
-        let reload = if track.is_constant { REMATERIALIZATION } else { LOAD };
-        self.urgency(value) * reload * if track.is_dirty { tuning::DIRTY } else { 1.0 }
+        self.urgency(value) * track.reload_cost() * if track.is_dirty { tuning::DIRTY } else { 1.0 }
     }
 
     /// The one of `regs` that is cheapest to empty, and that cost.
@@ -86,49 +85,55 @@ impl Scan<'_> {
         best
     }
 
-    /// How often `value` has yet to cross a call.
+    /// Those of the `free` registers that survive calls, if `value` has enough to gain from one.
     #[inline]
-    pub(super) fn crossings(&mut self, value: Value) -> f32 {
-        self.is_live(value);
-        self.calls.ahead(self.intervals, self.registers.tracks[value.index()].range, self.step)
-    }
-
-    /// One of the `free` registers that survives calls, if `value` has enough to gain from it.
-    #[inline]
-    pub(super) fn shelter(&mut self, value: Value, free: RegSet, crossings: f32) -> RegSet {
+    fn shelter(&mut self, value: Value, free: RegSet) -> RegSet {
         let sheltered = free & self.calls.sheltered;
-        let paid_for = sheltered - self.unopened;
-        let track = self.registers.tracks[value.index()];
-        if paid_for.is_empty()
-            && !track.is_constant
-            && self.calls.saving(crossings, track.next_read, self.frequency) >= tuning::OPEN_CALL
-        {
+        if sheltered.is_empty() {
             return sheltered;
         }
-        paid_for
+        self.is_live(value);
+        let track = self.registers.tracks[value.index()];
+        let crossings = self.calls.ahead(self.intervals, track.range, self.step);
+        if crossings < tuning::CROSSING * self.frequency {
+            return RegSet::EMPTY;
+        }
+        let pays = !track.is_constant
+            && self.calls.saving(crossings, track.next_read, self.frequency) >= tuning::OPEN_CALL;
+        self.open_if(sheltered, pays)
+    }
+
+    /// Those of `regs` that are paid for; if none is, all of them, provided that one `pays`.
+    #[inline]
+    pub(super) fn open_if(&self, regs: RegSet, pays: bool) -> RegSet {
+        let paid_for = regs - self.unopened;
+        if paid_for.is_empty() && pays { regs } else { paid_for }
     }
 
     /// The best of the `free` registers for `value`; none if all would have to be opened.
     #[inline]
     pub(super) fn pick_free(&mut self, value: Value, free: RegSet) -> Option<Reg> {
-        let mut regs = free - self.unopened;
-        let mut is_sheltering = false;
-        if free.intersects(self.calls.sheltered) {
-            let crossings = self.crossings(value);
-            if crossings >= tuning::CROSSING * self.frequency {
-                let shelter = self.shelter(value, free, crossings);
-                if !shelter.is_empty() {
-                    (regs, is_sheltering) = (shelter, true);
-                }
-            }
-        }
+        let shelter = self.shelter(value, free);
+        let regs = if shelter.is_empty() { free - self.unopened } else { shelter };
         if let Some(hint) = self.hint(value).filter(|&hint| regs.contains(hint)) {
             return Some(hint);
         }
-        if is_sheltering {
-            regs.first()
-        } else {
-            (regs - self.calls.sheltered).first().or(regs.first())
+        // Leave the sheltered registers, and those of the next call's arguments, to other values.
+        let open = regs - self.calls.sheltered;
+        let arguments = self.arguments_in_the_way(value);
+        (open - arguments).first().or_else(|| open.first()).or_else(|| regs.first())
+    }
+
+    /// The registers that the block's next call takes its arguments in, if `value` lives until then.
+    #[inline]
+    fn arguments_in_the_way(&self, value: Value) -> RegSet {
+        let calls = self.calls.in_node(self.node);
+        let next = calls.get(calls.partition_point(|call| call.step < self.step));
+        let range =
+            self.intervals.ranges.ranges.get(self.registers.tracks[value.index()].range as usize);
+        match (next, range) {
+            (Some(call), Some(range)) if range.end > 2 * call.step => call.arguments,
+            _ => RegSet::EMPTY,
         }
     }
 
@@ -156,7 +161,7 @@ impl Scan<'_> {
         let (code, after) = (&self.intervals.code, &self.intervals.ranges.after);
         let (tracks, end) = (&self.registers.tracks, code.nodes[self.node].operands.end);
         let mut at = tracks[value.index()].next_read;
-        for _ in 0..HINT_REACH {
+        for _ in 0..tuning::HINT_REACH {
             if at >= end {
                 break;
             }
@@ -176,10 +181,15 @@ impl Scan<'_> {
     #[inline]
     pub(super) fn define(&mut self, value: Value, reg: Reg) {
         self.registers.bind(value, reg, true);
-        self.plan.first_place[value.index()] = crate::plan::Place::Reg(reg);
+        self.plan.first_place[value.index()] = Place::Reg(reg);
         let feeds = self.registers.tracks[value.index()].feeds;
         if let Some(phi) = self.registers.tracks.get_mut(feeds as usize) {
             phi.favourite.get_or_insert(reg);
         }
+    }
+
+    pub(super) fn define_at_home(&mut self, value: Value) {
+        self.plan.first_place[value.index()] = Place::Home(value);
+        self.registers.tracks[value.index()].is_always_stored = true;
     }
 }

@@ -12,7 +12,7 @@
 //!   Beyond the block, that is a matter of chance (`outlook`, `calls`).
 //! - A block with one predecessor goes on from its state. A join keeps the values that are worth
 //!   loading on the edges that lack them, and a loop header those that the loop will read and can
-//!   hold (`entry`).
+//!   hold (`entry`, `header`).
 //! - Last, each edge gets the moves between the states at its ends (`edges`).
 
 mod calls;
@@ -20,6 +20,7 @@ mod choose;
 mod constrained;
 mod edges;
 mod entry;
+mod header;
 mod outlook;
 mod plain;
 mod registers;
@@ -71,6 +72,7 @@ impl Linear {
         calls.find(machine, intervals);
         outlook.build(intervals, calls, mix);
         registers.reset(intervals);
+        candidates.grow(code.values.len());
         ends.clear();
         residents.clear();
         let unopened = unopened(machine, intervals);

@@ -6,7 +6,7 @@
 use super::calls::{Call, Calls};
 use super::tuning;
 use crate::intervals::Intervals;
-use crate::util::{NONE, Span, refill};
+use crate::util::{NONE, Span, ValueMap, refill};
 use regproof_lir::Value;
 
 /// How likely a value is to be read, less the further off that is.
@@ -24,41 +24,8 @@ pub(super) fn fade(steps: u32) -> f32 {
     tuning::HORIZON / (tuning::HORIZON + steps as f32)
 }
 
-/// Prospects that are being summed, with a dense index by value.
-#[derive(Default)]
-pub(super) struct Mix {
-    entries: Vec<(Value, Prospect)>,
-    positions: Vec<u32>,
-}
-
-impl Mix {
-    pub fn reset(&mut self, values: usize) {
-        self.entries.clear();
-        refill(&mut self.positions, values, NONE);
-    }
-
-    #[inline]
-    pub fn get(&self, value: Value) -> Prospect {
-        self.position(value).map_or(Prospect::default(), |at| self.entries[at].1)
-    }
-
-    /// An index that is left from an earlier mix points at another value, or past the end.
-    #[inline]
-    fn position(&self, value: Value) -> Option<usize> {
-        let at = self.positions[value.index()] as usize;
-        (self.entries.get(at)?.0 == value).then_some(at)
-    }
-
-    #[inline]
-    fn entry(&mut self, value: Value) -> &mut Prospect {
-        let at = self.position(value).unwrap_or_else(|| {
-            self.positions[value.index()] = self.entries.len() as u32;
-            self.entries.push((value, Prospect::default()));
-            self.entries.len() - 1
-        });
-        &mut self.entries[at].1
-    }
-}
+/// Prospects that are being summed.
+pub(super) type Mix = ValueMap<Prospect>;
 
 #[derive(Default)]
 pub(super) struct Outlook {
@@ -72,7 +39,7 @@ impl Outlook {
         let flow = &intervals.flow;
         refill(&mut self.lists, flow.nodes.len(), Span::default());
         self.entries.clear();
-        mix.reset(intervals.code.values.len());
+        mix.grow(intervals.code.values.len());
         // A loop is passed twice, so that its latches see what its header reads.
         let mut node = flow.nodes.len();
         while node > 0 {
@@ -95,7 +62,7 @@ impl Outlook {
     /// Sets `mix` to the prospects at the end of `node`.
     pub fn at_end(&self, intervals: &Intervals, node: usize, mix: &mut Mix) {
         let Intervals { flow, code, .. } = intervals;
-        mix.entries.clear();
+        mix.clear();
         for number in flow.nodes[node].edges.range() {
             let (target, chance) = (flow.edges[number].to as usize, flow.edges[number].chance);
             let has_phis = !code.phis(target).is_empty();
@@ -131,21 +98,15 @@ impl Outlook {
         let (first_call, first_total) = (first(|_| true), first(|call| call.is_total));
         let fading = fade(own.steps.len() as u32);
         let soon = if first_call == NONE { fading } else { 0.0 };
-        let later = if first_total != NONE {
-            0.0
-        } else if first_call != NONE {
-            fading * tuning::PAST_CALL
-        } else {
-            fading
-        };
-        for (_, prospect) in &mut mix.entries {
+        let later = if first_total == NONE { fading } else { 0.0 };
+        for (_, prospect) in mix.entries_mut() {
             *prospect = Prospect { soon: prospect.soon * soon, later: prospect.later * later };
         }
         for at in own.operands.range().rev() {
             let mention = code.mentions[at];
             if mention.writes() {
-                if let Some(at) = mix.position(mention.value) {
-                    mix.entries[at].1 = Prospect::default();
+                if let Some(prospect) = mix.get_mut(mention.value) {
+                    *prospect = Prospect::default();
                 }
             } else if code.values[mention.value.index()].is_live_at_start_of(node)
                 && code.operands[at].role().is_input()
@@ -156,10 +117,14 @@ impl Outlook {
                     Prospect { soon: before(first_call), later: before(first_total) };
             }
         }
+        self.keep_best(node, mix);
+    }
+
+    fn keep_best(&mut self, node: usize, mix: &Mix) {
         let start = self.entries.len();
         self.entries
-            .extend(mix.entries.iter().filter(|(_, prospect)| prospect.later >= tuning::FAINT));
-        let keep = tuning::OUTLOOK as usize;
+            .extend(mix.entries().iter().filter(|(_, prospect)| prospect.later >= tuning::FAINT));
+        let keep = tuning::OUTLOOK;
         if self.entries.len() > start + keep {
             let best_first = |entry: &(Value, Prospect)| std::cmp::Reverse(entry.1.later.to_bits());
             self.entries[start..].select_nth_unstable_by_key(keep, best_first);

@@ -2,7 +2,7 @@
 //! registers do not overlap. Nothing can go wrong in taking their operands one at a time.
 
 use super::Scan;
-use crate::plan::Place;
+use crate::plan::{Place, Shift};
 use crate::util::NONE;
 use regproof_lir::{Reg, RegSet, Value};
 
@@ -74,7 +74,7 @@ impl Scan<'_> {
         let copy = self.registers.shift(code.mentions[tie as usize].value, Place::Nowhere);
         let reg = self.vacate(value, (self.allocatable(value) - read) | RegSet::of(own));
         if reg != own {
-            self.plan.singles.push((self.step, crate::plan::Shift { to: Place::Reg(reg), ..copy }));
+            self.plan.singles.push((self.step, Shift { to: Place::Reg(reg), ..copy }));
             self.plan.places[tie as usize] = Place::Reg(reg);
         }
         Some(reg)
@@ -86,10 +86,7 @@ impl Scan<'_> {
         let track = &self.registers.tracks[value.index()];
         track.is_constant
             && (track.next_read >= self.intervals.code.nodes[self.node].operands.end
-                || (self.allocatable(value)
-                    - self.machine.overlaps_of(self.registers.occupied)
-                    - self.unopened)
-                    .is_empty())
+                || (self.free_for(value) - self.unopened).is_empty())
     }
 
     /// Picks one of `regs` for `value`, and sends home whatever is in it.

@@ -3,6 +3,7 @@
 //! A live value is in at most one register. If it is in none, its home holds it, unless it is a
 //! constant.
 
+use crate::cost::{LOAD, REMATERIALIZATION};
 use crate::intervals::Intervals;
 use crate::plan::{Place, Resident, Shift};
 use crate::util::NONE;
@@ -24,6 +25,14 @@ pub(super) struct Track {
     pub range: u32,
     /// A phi that it is an input of, or `NONE`.
     pub feeds: u32,
+}
+
+impl Track {
+    /// What it costs to bring the value back into a register.
+    #[inline]
+    pub fn reload_cost(&self) -> f32 {
+        if self.is_constant { REMATERIALIZATION } else { LOAD }
+    }
 }
 
 pub(super) struct Registers {
