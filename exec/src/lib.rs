@@ -1,6 +1,7 @@
 //! Runs a function and its register allocation, and compares what they do.
 
 pub mod native;
+pub mod program;
 mod synthetic;
 pub mod x64;
 

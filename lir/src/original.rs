@@ -217,7 +217,7 @@ impl Edges<'_> {
             return Err(self.pair.added(block, "is on an edge that is not critical"));
         }
         let is_jump = |inst| {
-            body.opcode(inst) == Opcode::Opaque("jump")
+            [Opcode::Opaque("jump"), crate::isa::Op::Jump.into()].contains(&body.opcode(inst))
                 && is_bare(body, inst)
                 && body.inputs(inst).next().is_none()
                 && !body.is_constant(inst)

@@ -39,13 +39,14 @@ impl Pages {
             return Err(io::Error::last_os_error());
         }
         let mut pages = Self { start: base.cast::<u8>().wrapping_add(PAGE), len };
-        pages.protect(libc::PROT_READ | libc::PROT_WRITE)?;
+        pages.protect(0, libc::PROT_READ | libc::PROT_WRITE)?;
         Ok(pages)
     }
 
-    fn protect(&mut self, access: i32) -> io::Result<()> {
+    /// Sets the access to the pages from byte `from` on.
+    fn protect(&mut self, from: usize, access: i32) -> io::Result<()> {
         // SAFETY: the range is this mapping's, and nothing borrows it.
-        match unsafe { libc::mprotect(self.start.cast(), self.len, access) } {
+        match unsafe { libc::mprotect(self.start.add(from).cast(), self.len - from, access) } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         }
@@ -76,22 +77,37 @@ impl Drop for Pages {
 
 /// Machine code on pages that can be executed and no longer written.
 #[derive(Debug)]
-pub struct Executable(Pages);
+pub struct Executable {
+    pages: Pages,
+    /// How many bytes before the code stay writable.
+    data: usize,
+}
 
 impl Executable {
     /// Copies `code` to new pages. This does not use the heap, so a child process may do it.
     pub fn new(code: &[u8]) -> io::Result<Self> {
+        Self::after_data(0, code)
+    }
+
+    /// The same, just after `data` bytes, in whole pages, that can be written and not executed.
+    pub(crate) fn after_data(data: usize, code: &[u8]) -> io::Result<Self> {
         const BREAKPOINT: u8 = 0xcc;
-        let mut pages = Pages::private(code.len())?;
-        let (used, rest) = pages.split_at_mut(code.len());
+        let mut pages = Pages::private(data + code.len())?;
+        let (used, rest) = pages[data..].split_at_mut(code.len());
         used.copy_from_slice(code);
         rest.fill(BREAKPOINT);
-        pages.protect(libc::PROT_READ | libc::PROT_EXEC)?;
-        Ok(Self(pages))
+        pages.protect(data, libc::PROT_READ | libc::PROT_EXEC)?;
+        Ok(Self { pages, data })
+    }
+
+    /// The first of the writable bytes.
+    pub(crate) fn data(&self) -> *mut u8 {
+        self.pages.start
     }
 
     /// The address of the code's byte number `offset`.
     pub fn address(&self, offset: usize) -> *const u8 {
-        self.0[offset..].as_ptr()
+        assert!(offset <= self.pages.len - self.data, "the offset is past the code");
+        self.pages.start.wrapping_add(self.data + offset)
     }
 }

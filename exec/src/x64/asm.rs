@@ -69,7 +69,12 @@ impl Asm {
         self.references.push((self.len, label));
     }
 
-    pub(super) fn fail(&mut self, error: String) {
+    /// Why the first instruction that had no encoding had none.
+    pub(crate) fn error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
+
+    pub(crate) fn fail(&mut self, error: String) {
         self.error.get_or_insert(error);
     }
 
