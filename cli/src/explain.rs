@@ -1,25 +1,24 @@
 //! The libraries' errors as diagnostics.
 
 use crate::diagnostic::Diagnostic;
+use crate::output::count;
 use crate::source::Source;
 use regproof_checker::{CheckError, Site, Step};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
-use regproof_lir::{Changed, InvalidFunction, Names, Place};
+use regproof_lir::{Changed, InvalidFunction, Location, Names, Place};
+use std::fmt::Display;
+use std::ops::Range;
 
 /// A longer path is shown as its two ends.
 const STEPS_SHOWN: usize = 8;
 
-fn titled(unit: &Unit, message: impl std::fmt::Display) -> String {
+fn titled(unit: &Unit, message: impl Display) -> String {
     format!("in `{}`: {message}", unit.body.name())
 }
 
 /// An error about a function as a whole.
-pub fn bad_function<'s>(
-    source: &'s Source,
-    unit: &Unit,
-    cause: impl std::fmt::Display,
-) -> Diagnostic<'s> {
+pub fn bad_function<'s>(source: &'s Source, unit: &Unit, cause: impl Display) -> Diagnostic<'s> {
     Diagnostic::bad_input(titled(unit, cause)).places(source, unit, [])
 }
 
@@ -56,7 +55,7 @@ fn broken_rule<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagn
     let Unit { machine, body, .. } = unit;
     let value = error.value().map(|value| body.value_name(value));
     let label = match (value, error.location()) {
-        (Some(value), Some(regproof_lir::Location::None)) => format!("{value} has no location"),
+        (Some(value), Some(Location::None)) => format!("{value} has no location"),
         (Some(value), Some(at)) => format!("{value} in {}", body.location_name(machine, at)),
         (None, Some(at)) => body.location_name(machine, at),
         (value, None) => value.unwrap_or_default(),
@@ -79,33 +78,46 @@ fn broken_read<'s>(
 ) -> Diagnostic<'s> {
     let Unit { machine, body, .. } = unit;
     let names = |value, at| (body.value_name(value), body.location_name(machine, at));
-    let path = error.path();
+    let is_entry = |step: &&Step| matches!(step.site, Site::Block(_) | Site::Edge(..));
+    let (entered, events): (Vec<&Step>, Vec<&Step>) = error.path().iter().partition(is_entry);
+
     let (value, at) = names(read.value, read.location);
     let title = titled(unit, format!("{value} is not in {at} when it is read"));
     let mut labels =
-        vec![(read.site.into(), format!("({}) {value} is read from {at}", path.len() + 2))];
+        vec![(read.site.into(), format!("({}) {value} is read from {at}", events.len() + 2))];
 
     let (value, at) =
         names(error.value().unwrap_or(read.value), error.location().unwrap_or(read.location));
     let cause = error.kind().description();
     labels.push((error.site().into(), format!("(1) {value} is needed in {at}, but {cause}")));
 
-    let hidden = STEPS_SHOWN / 2..path.len().saturating_sub(STEPS_SHOWN / 2);
-    for (number, step) in path.iter().enumerate().filter(|(number, _)| !hidden.contains(number)) {
+    let hidden = middle(events.len());
+    for (number, step) in events.iter().enumerate().filter(|(number, _)| !hidden.contains(number)) {
         let (value, at) = names(step.value, step.location);
         let event = match step.site {
-            Site::Move(..) => format!("the wrong contents move to {at}"),
-            Site::Phi(..) | Site::Operand(..) => format!("what is in {at} is taken for {value}"),
-            _ => "the path goes on here".into(),
+            Site::Move(..) => format!("this passes it on to {at}"),
+            _ => format!("{at} is now taken to hold {value}"),
         };
         labels.push((step.site.into(), format!("({}) {event}", number + 2)));
     }
-    let diagnostic = Diagnostic::wrong(title).places(source, unit, labels);
-    match hidden.len() {
-        0 => diagnostic,
-        count => diagnostic
-            .note(format!("{} of the path not shown", crate::output::count(count, "step"))),
+    let mut diagnostic = Diagnostic::wrong(title).places(source, unit, labels);
+    if !hidden.is_empty() {
+        diagnostic =
+            diagnostic.note(format!("not shown: {} in between", count(hidden.len(), "step")));
     }
+    let mut blocks: Vec<String> = entered.iter().map(|step| step.site.describe(body)).collect();
+    if !middle(blocks.len()).is_empty() {
+        blocks.splice(middle(blocks.len()), ["...".into()]);
+    }
+    match blocks.is_empty() {
+        true => diagnostic,
+        false => diagnostic.note(format!("from (1), the path enters {}", blocks.join(", "))),
+    }
+}
+
+/// Those of `length` steps that are left out.
+fn middle(length: usize) -> Range<usize> {
+    STEPS_SHOWN / 2..length.saturating_sub(STEPS_SHOWN / 2)
 }
 
 pub fn differed<'s>(

@@ -56,6 +56,6 @@ fn algorithms() -> impl TypedValueParser<Value = Algorithm> {
 /// Says how many of a file's functions have `passed`, which is said as `verdict`.
 fn summarize<T>(session: &mut Session, file: &File<'_>, results: &[Option<T>], verdict: &str) {
     let (passed, all) = (results.iter().flatten().count(), count(results.len(), "function"));
-    let tally = if passed == results.len() { all } else { format!("only {passed} of {all}") };
+    let tally = if passed == results.len() { all } else { format!("{passed} of {all}") };
     session.say(&format!("{}: {tally} {verdict}\n", printable(&file.source.name)));
 }

@@ -1,0 +1,165 @@
+//! What each command prints, and its exit status.
+
+use crate::{CLOBBERED, SUM, files_in, regproof, root};
+
+fn allocated(source: &str) -> String {
+    regproof(&["alloc", "-"], source).exits(0).stdout
+}
+
+#[test]
+fn every_example_runs_and_its_allocation_is_accepted() {
+    for file in files_in(&root().join("examples"), ".lir") {
+        regproof(&["run", &file], "").exits(0);
+        let output = regproof(&["alloc", &file], "").exits(0).stdout;
+        regproof(&["check", "-", "--original", &file], output).exits(0);
+    }
+}
+
+#[test]
+fn the_checker_and_execution_each_expose_every_wrong_example() {
+    for file in files_in(&root().join("examples/wrong"), ".lir") {
+        regproof(&["check", &file], "").exits(1);
+        regproof(&["stats", &file], "").exits(1);
+        let alone = regproof(&["run", &file, "--no-check"], "").exits(1);
+        assert!(alone.stderr.starts_with("error[execution]"), "{}", alone.stderr);
+    }
+}
+
+#[test]
+fn alloc_discards_an_allocation_and_repeats_itself() {
+    regproof(&["check", "-"], allocated(CLOBBERED)).exits(0);
+    let once = allocated(SUM);
+    assert_eq!(allocated(&once), once);
+}
+
+#[test]
+fn files_that_give_one_name_to_different_machines_allocate_together() {
+    let (own, built_in) = ("examples/lua.lir", "examples/wrong/clobbered.lir");
+    for files in [[own, built_in, own], [built_in, own, built_in], [own; 3]] {
+        let output = regproof(&[&["alloc"], &files[..]].concat(), "").exits(0).stdout;
+        assert_eq!(regproof(&["check", "-", "--json"], output).exits(0).objects().len(), 3);
+    }
+}
+
+#[test]
+fn every_function_is_judged_in_order_on_any_number_of_threads() {
+    let right = CLOBBERED.replace("rcx", "rbx");
+    let functions = (0..200).map(|n| match n % 3 {
+        0 => CLOBBERED.replace("function clobbered", &format!("function f{n}")),
+        _ => right.replace("function clobbered", &format!("function f{n}")),
+    });
+    let source: String = functions.collect();
+    let one = regproof(&["check", "-", "--json", "--jobs", "1"], &source).exits(1);
+    let many = regproof(&["--jobs", "7", "check", "-", "--json"], &source).exits(1);
+    assert_eq!(one.verdicts(), Vec::from_iter((0..200).map(|n| (format!("f{n}"), n % 3 != 0))));
+    assert_eq!((one.stdout, one.stderr), (many.stdout, many.stderr));
+}
+
+#[test]
+fn a_fault_of_the_allocation_is_1_and_malformed_text_is_2() {
+    let right = CLOBBERED.replace("rcx", "rbx");
+    regproof(&["check", "-"], &right).exits(0);
+    for (from, to, status) in [
+        ("v1@rdx", "v1", 1),
+        ("v1@rdx", "v1@rsp", 1),
+        ("v1@rdx", "v1(any)@[4294967288]", 1),
+        ("rsi -> rbx", "rsi -> rbx size 64", 1),
+        ("rsi -> rbx", "rsi -> xmm0", 1),
+        ("v1@rdx", "v1@r99", 2),
+        ("v1@rdx", "v9@rdx", 2),
+        ("v1@rdx", "v1(rsp)@rsp", 2),
+        (" frame 0", "", 2),
+    ] {
+        let both = right.replace(from, to) + &right;
+        for command in ["check", "run", "stats"] {
+            let verdicts = regproof(&[command, "-", "--json"], &both).exits(status).verdicts();
+            assert_eq!(verdicts, [("clobbered".into(), false), ("clobbered".into(), true)]);
+        }
+    }
+}
+
+#[test]
+fn the_original_must_have_the_same_functions_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("original.lir");
+    let function = |name: char| format!("function {name} for x64 {{\nb0:\n\"exit\"\n}}\n");
+    std::fs::write(&path, "abc".chars().map(function).collect::<String>()).unwrap();
+    // Capitals are the functions that are refused.
+    for (names, expected) in
+        [("abc", "abc"), ("ac", "acB"), ("bac", "bAc"), ("abcc", "abcC"), ("", "ABC")]
+    {
+        let source: String = names.chars().map(function).collect();
+        let arguments = ["check", "-", "--json", "--original", path.to_str().unwrap()];
+        let outcome = regproof(&arguments, allocated(&source)).exits(i32::from(names != "abc"));
+        let verdicts = outcome.verdicts().into_iter();
+        let found: String = verdicts.map(|(f, ok)| if ok { f } else { f.to_uppercase() }).collect();
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn filling_safepoints_mends_a_map_but_no_other_fault() {
+    let filled = regproof(&["check", "examples/wrong/stale_root.lir", "--fill-safepoints"], "");
+    let filled = filled.exits(0).stdout;
+    assert!(filled.contains("safepoint(v0@rbx, v0@[0])"), "{filled}");
+    regproof(&["run", "-"], filled).exits(0);
+    assert_eq!(regproof(&["check", "-", "--fill-safepoints"], CLOBBERED).exits(1).stdout, "");
+}
+
+#[test]
+fn run_says_what_executed_the_function() {
+    let executor = |flags: &[&str], source: &str| {
+        let outcome = regproof(&[&["run", "-", "--json"], flags].concat(), source).exits(0);
+        outcome.objects()[0]["executor"].clone()
+    };
+    let on_host = if regproof_exec::native::available() { "native" } else { "interpreted" };
+    assert_eq!(executor(&[], SUM), on_host);
+    assert_eq!(executor(&["--interpret"], SUM), "interpreted");
+    assert_eq!(executor(&[], &SUM.replace("rbx", "x19")), "interpreted");
+}
+
+#[test]
+fn stats_counts_the_allocation_that_is_given() {
+    let source = CLOBBERED.replace("frame 0", "frame 8").replace("rcx", "[0]");
+    let object = &regproof(&["stats", "-", "--json"], &source).exits(0).objects()[0];
+    let counts = ["instructions", "loads", "stores", "copies", "frame"].map(|name| &object[name]);
+    assert_eq!(counts, [4, 1, 1, 0, 8]);
+    assert_eq!(object["overhead"], (4.0 + 1.0) / 4.0);
+    insta::assert_snapshot!(regproof(&["stats", "-"], source.repeat(2)).exits(0).stdout);
+}
+
+#[test]
+fn alloc_in_json_carries_the_text() {
+    let object = &regproof(&["alloc", "-", "--json"], SUM).exits(0).objects()[0];
+    let text = object["lir"].as_str().unwrap();
+    assert!(text.starts_with("function sum") && allocated(SUM).ends_with(text));
+}
+
+#[test]
+fn timings_end_standard_error_even_after_a_failure() {
+    let seconds = |arguments: &[&str], status| {
+        let stderr = regproof(arguments, CLOBBERED).exits(status).stderr;
+        let line: serde_json::Value = serde_json::from_str(stderr.lines().last().unwrap()).unwrap();
+        ["parse", "allocate", "check"].map(|stage| line[stage].as_f64().unwrap() > 0.0)
+    };
+    assert_eq!(seconds(&["alloc", "-", "--timings"], 0), [true, true, true]);
+    assert_eq!(seconds(&["alloc", "-", "--timings", "--no-check"], 0), [true, true, false]);
+    assert_eq!(seconds(&["check", "-", "--timings"], 1), [true, false, true]);
+}
+
+#[test]
+fn bad_usage_is_2() {
+    let cases: [&[&str]; 8] = [
+        &[],
+        &["alloc"],
+        &["alloc", "-", "-"],
+        &["alloc", "-", "--jobs", "0"],
+        &["alloc", "-", "--algorithm", "best"],
+        &["check", "-", "-o", "unused.lir"],
+        &["check", "examples"],
+        &["check", "examples/sum.lir"],
+    ];
+    for arguments in cases {
+        assert_ne!(regproof(arguments, SUM).exits(2).stderr, "");
+    }
+}

@@ -1,0 +1,95 @@
+//! Untidy input, output files and pipes.
+
+use crate::{CLOBBERED, SUM, command, regproof, run};
+use std::fs;
+
+#[test]
+fn untidy_files_give_the_clean_result() {
+    let clean = regproof(&["alloc", "-"], SUM).exits(0).stdout;
+    let utf16 = format!("\u{feff}{SUM}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let variants: [Vec<u8>; 5] = [
+        format!("\u{feff}{}", SUM.replace('\n', "\r\n")).into(),
+        SUM.replace("  ", "\t").replace('\n', "\n\n").trim_end().into(),
+        SUM.replace("; ", "; größe 寄存器 ").into(),
+        [b"; gr\xf6\xdfe in Latin-1\n", SUM.as_bytes()].concat(),
+        utf16,
+    ];
+    for variant in variants {
+        assert_eq!(regproof(&["alloc", "-"], variant).exits(0).stdout, clean);
+    }
+}
+
+#[test]
+fn what_is_not_text_is_refused_with_the_cause() {
+    assert!(regproof(&["check", "-"], b"\xfd7zXZ\0\0").exits(2).stderr.contains("xz -dc"));
+    assert!(
+        regproof(&["check", "-"], b"\x7fELF\x02\xff\0").exits(2).stderr.contains("<stdin>:1:1")
+    );
+    assert!(
+        regproof(&["check", "absent.lir"], "").exits(2).stderr.contains("cannot read absent.lir")
+    );
+    assert!(regproof(&["check", "-"], "").exits(0).stderr.contains("has no function"));
+}
+
+#[test]
+fn a_file_beyond_the_limit_is_refused_unread() {
+    let sparse = tempfile::NamedTempFile::new().unwrap();
+    sparse.as_file().set_len(3 << 30).unwrap();
+    let outcome = regproof(&["alloc", sparse.path().to_str().unwrap()], "").exits(2);
+    assert!(outcome.stderr.contains("at most 2 GiB"));
+}
+
+#[test]
+fn huge_numbers_keep_their_names() {
+    let source = SUM.replace("v8", "v4294967295").replace("b2", "b4294967295");
+    let output = regproof(&["alloc", "-"], source).exits(0).stdout;
+    assert!(output.contains("b4294967295 v4294967295"));
+    regproof(&["run", "-"], output).exits(0);
+}
+
+#[test]
+fn an_output_file_is_whole_or_untouched() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.lir");
+    let (out, bad) = (path.to_str().unwrap(), format!("{SUM}function f for x64 {{\n}}\n"));
+    regproof(&["alloc", "-", "-o", out], &bad).exits(2);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+
+    fs::write(&path, SUM).unwrap();
+    regproof(&["alloc", "-", "-o", out], &bad).exits(2);
+    assert_eq!(fs::read_to_string(&path).unwrap(), SUM);
+
+    let in_place = regproof(&["alloc", out, "-o", out, "--json"], "").exits(0);
+    assert_eq!(in_place.verdicts(), [("sum".into(), true)]);
+    assert_eq!(fs::read_to_string(&path).unwrap(), regproof(&["alloc", "-"], SUM).stdout);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+
+    let nowhere = format!("{out}.d/out.lir");
+    let outcome = regproof(&["alloc", "-", "-o", &nowhere], SUM).exits(2);
+    assert!(outcome.stderr.contains(&format!("cannot write {nowhere}")));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_file_keeps_its_link_and_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
+    fs::write(&file, "").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+    regproof(&["alloc", "-", "-o", link.to_str().unwrap()], SUM).exits(0);
+    assert!(link.is_symlink() && fs::read_to_string(&file).unwrap().contains("function sum"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_and_hides_none() {
+    let right = CLOBBERED.replace("rcx", "rbx");
+    for (name, input, status) in [("alloc", right.clone(), 0), ("run", right + CLOBBERED, 1)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let outcome = run(command(&[name, "-"]).stdout(writer), input).exits(status);
+        assert_eq!(outcome.stderr.is_empty(), status == 0, "{}", outcome.stderr);
+    }
+}

@@ -1,0 +1,97 @@
+//! Real programs and labelled allocations, if they lie in `shared` beside the checkout.
+
+use crate::{files_in, regproof, root};
+use std::process::Command;
+
+/// The names and texts of the files in `folder` that have `part` in their names.
+fn load(folder: &str, part: &str) -> Vec<(String, String)> {
+    let folder = root().join("../shared").join(folder);
+    if !folder.exists() {
+        return Vec::new();
+    }
+    let files = files_in(&folder, "").into_iter();
+    let files =
+        files.filter(|file| file.rsplit('/').next().is_some_and(|name| name.contains(part)));
+    let unpack = |file: String| {
+        let output = Command::new("xz").args(["-dcf", &file]).output().expect("xz runs");
+        assert!(output.status.success(), "{file}");
+        (file, String::from_utf8(output.stdout).unwrap())
+    };
+    let loaded: Vec<_> = files.map(unpack).collect();
+    assert!(!loaded.is_empty(), "{} has no {part}", folder.display());
+    loaded
+}
+
+fn count_functions(source: &str) -> usize {
+    source.lines().filter(|line| line.starts_with("function ")).count()
+}
+
+#[test]
+fn real_programs_are_allocated_accepted_and_run() {
+    let original = tempfile::NamedTempFile::new().unwrap();
+    for (file, source) in [load("corpus", ".lir"), load("cases", "constraints-")].concat() {
+        std::fs::write(&original, &source).unwrap();
+        let allocated = regproof(&["alloc", "-", "--no-check"], &source).exits(0).stdout;
+        let arguments = ["check", "-", "--json", "--original", original.path().to_str().unwrap()];
+        let verdicts = regproof(&arguments, &allocated).exits(0).verdicts();
+        assert_eq!(verdicts.len(), count_functions(&source), "{file}");
+
+        let is_native = file.contains("-x64.") && regproof_exec::native::available();
+        let runs = regproof(&["run", "-", "--json", "--no-check"], &source).exits(0).objects();
+        assert_eq!(runs.len(), verdicts.len(), "{file}");
+        for run in runs {
+            assert_eq!(run["executor"], if is_native { "native" } else { "interpreted" }, "{run}");
+            assert_eq!(run["edges_covered"], run["edges"], "{run}");
+        }
+    }
+}
+
+#[test]
+fn regalloc2s_allocations_are_accepted() {
+    for (file, source) in [load("cases", ".ion."), load("cases", ".fastalloc.")].concat() {
+        let verdicts = regproof(&["check", "-", "--json"], &source).exits(0).verdicts();
+        assert_eq!(verdicts.len(), count_functions(&source), "{file}");
+    }
+}
+
+#[test]
+fn stats_give_the_reference_figures() {
+    for (_, source) in load("cases", "lua-x64.ion.") {
+        let table = regproof(&["stats", "-"], source).exits(0).stdout;
+        let [names, cells] = [0, 1].map(|n| table.lines().nth(n).unwrap().split_whitespace());
+        let row: std::collections::BTreeMap<_, _> = names.zip(cells).collect();
+        let found =
+            ["instructions", "loads", "stores", "copies", "frame", "overhead"].map(|n| row[n]);
+        assert_eq!(found, ["81879", "14287", "3779", "15086", "13048", "0.9595"]);
+    }
+}
+
+#[test]
+fn the_checker_agrees_with_every_label() {
+    for (file, source) in [load("cases", "faults."), load("cases", "mutants.")].concat() {
+        let verdicts = regproof(&["check", "-", "--json"], &source).exits(1).verdicts();
+        assert_eq!(verdicts.len(), count_functions(&source), "{file}");
+        for (function, ok) in verdicts {
+            assert_eq!(ok, function.starts_with("ok_"), "{function}");
+        }
+    }
+}
+
+#[test]
+fn execution_alone_exposes_faults_of_data_flow_and_no_correct_allocation() {
+    for (_, source) in load("cases", "mutants.") {
+        let lines: Vec<&str> = source.lines().collect();
+        let headers = lines.windows(2).filter(|pair| pair[1].starts_with("function "));
+        let verdicts = regproof(&["run", "-", "--json", "--no-check"], &source).exits(1).verdicts();
+        assert_eq!(verdicts.len(), count_functions(&source));
+        let (mut marked, mut exposed) = (0, 0);
+        for (header, (function, ok)) in headers.zip(verdicts) {
+            assert!(ok || function.starts_with("bad_"), "{function} is correct");
+            if header[0].starts_with("; data flow") {
+                marked += 1;
+                exposed += u32::from(!ok);
+            }
+        }
+        assert!(marked > 0 && exposed * 100 >= marked * 95, "{exposed} of {marked}");
+    }
+}
