@@ -1,0 +1,63 @@
+//! One input for an allocator.
+
+use crate::dice::Dice;
+use crate::draft::Draft;
+use crate::{Features, census, generate};
+use arbitrary::{Arbitrary, Unstructured};
+use regproof_lir::{Body, Machine, text};
+use std::fmt;
+
+/// A machine and a valid function for it. It displays as a whole LIR file.
+///
+/// ```
+/// use regproof_fuzz::{Case, Feature, Features};
+/// let case = Case::from_seed(7, Features::ALL.without([Feature::Overlaps]));
+/// assert!(case.machine.overlapping().is_empty());
+/// assert!(regproof_lir::validate(&case.machine, &case.body).is_ok());
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Case {
+    /// The machine.
+    pub machine: Machine,
+    /// The function.
+    pub body: Body,
+}
+
+impl Case {
+    /// The case of a function that you have already.
+    pub fn new(machine: Machine, body: Body) -> Self {
+        Self { machine, body }
+    }
+
+    /// The case that `seed` stands for, with none but `features`. Its opcodes are opaque.
+    pub fn from_seed(seed: u64, features: Features) -> Self {
+        generate::case(&mut Dice::from_seed(seed), features)
+    }
+
+    /// The case that a fuzzer's `bytes` stand for. Any bytes will do.
+    pub fn from_bytes(bytes: &[u8], features: Features) -> Self {
+        generate::case(&mut Dice::new(bytes), features)
+    }
+
+    /// The features that the case has.
+    pub fn features(&self) -> Features {
+        census::features(&self.machine, &Draft::read(&self.body, None))
+    }
+}
+
+impl<'a> Arbitrary<'a> for Case {
+    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        Ok(Self::from_bytes(bytes.arbitrary()?, Features::ALL))
+    }
+
+    fn arbitrary_take_rest(bytes: Unstructured<'a>) -> arbitrary::Result<Self> {
+        Ok(Self::from_bytes(bytes.take_rest(), Features::ALL))
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&text::print(&self.machine, &self.body, None))
+    }
+}

@@ -1,0 +1,127 @@
+//! What can go wrong with an allocator.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+use std::{fmt, sync::Once};
+
+/// The way in which an allocator failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// The checker rejects its allocation, or execution refutes it.
+    Wrong,
+    /// It changed the function or the machine.
+    Changed,
+    /// It panicked, died, or refused a valid function.
+    Crash,
+    /// It did not answer in time.
+    Hang,
+    /// What it printed is not one allocated function.
+    Unreadable,
+}
+
+impl FaultKind {
+    /// Every kind.
+    pub const ALL: &[Self] =
+        &[Self::Wrong, Self::Changed, Self::Crash, Self::Hang, Self::Unreadable];
+
+    /// The kind as one lowercase word.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wrong => "wrong",
+            Self::Changed => "changed",
+            Self::Crash => "crash",
+            Self::Hang => "hang",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
+/// How an allocator failed on one case. It displays as its diagnosis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The way in which it failed.
+    pub kind: FaultKind,
+    /// What stays the same while the case is reduced, such as the checker's rule or the place of a
+    /// panic. Faults of one kind and signature count as one.
+    pub signature: String,
+    /// What is wrong, for a reader.
+    pub diagnosis: String,
+    /// The allocator's answer as text, if it gave one.
+    pub answer: Option<String>,
+}
+
+impl Fault {
+    /// The fault of an allocator that returned `error` for a valid function.
+    pub fn refusal(error: impl fmt::Display) -> Self {
+        let error = error.to_string();
+        Self::new(FaultKind::Crash, generalize(&error), format!("it refused the function: {error}"))
+    }
+
+    pub(crate) fn new(
+        kind: FaultKind,
+        signature: impl Into<String>,
+        diagnosis: impl Into<String>,
+    ) -> Self {
+        Self { kind, signature: signature.into(), diagnosis: diagnosis.into(), answer: None }
+    }
+
+    pub(crate) fn with_answer(self, answer: String) -> Self {
+        Self { answer: Some(answer), ..self }
+    }
+
+    /// Whether the two count as one.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.kind, &self.signature) == (other.kind, &other.signature)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.diagnosis)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+const LONGEST_SIGNATURE: usize = 120;
+
+/// The first line of `message`, without what varies from case to case: quotations, and words that
+/// have digits, as numbers and most names do.
+pub(crate) fn generalize(message: &str) -> String {
+    let line = message.lines().next().unwrap_or_default();
+    let unquoted = line.split(['`', '\'', '"']).step_by(2).flat_map(str::split_whitespace);
+    let words: Vec<&str> =
+        unquoted.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect();
+    words.join(" ").chars().filter(|c| !c.is_control()).take(LONGEST_SIGNATURE).collect()
+}
+
+thread_local! {
+    static CATCHING: Cell<bool> = const { Cell::new(false) };
+    static CAUGHT: RefCell<Option<Fault>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and turns a panic into a fault without printing it. Other threads' panics, and this
+/// one's at other times, go to the hook that was there before.
+pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let earlier = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !CATCHING.get() {
+                return earlier(info);
+            }
+            let place =
+                info.location().map_or(String::new(), |at| format!("{}:{}", at.file(), at.line()));
+            let message = info.payload_as_str().unwrap_or("no message");
+            let diagnosis = format!("it panicked at {place}: {message}");
+            CAUGHT.set(Some(Fault::new(FaultKind::Crash, format!("panic at {place}"), diagnosis)));
+        }));
+    });
+    let was_catching = CATCHING.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    CATCHING.set(was_catching);
+    let unheard = || Fault::new(FaultKind::Crash, "panic", "it panicked");
+    result.unwrap_or_else(|_| Err(CAUGHT.take().unwrap_or_else(unheard)))
+}

@@ -1,0 +1,73 @@
+//! Machines and functions that are valid by construction.
+//!
+//! Each case first draws a [`Style`]: a random part of the allowed features, each at a rate of its
+//! own. A bug that needs one feature to be dense and another absent is found far sooner so than
+//! with every feature at an average rate.
+
+mod flow;
+mod function;
+mod instruction;
+mod machine;
+mod witness;
+
+use crate::dice::Dice;
+use crate::{Case, Feature, Features};
+
+pub(crate) fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
+    let mut style = Style::new(dice, allowed);
+    let machine = machine::machine(&mut style);
+    let body = function::function(&mut style, &machine).body(&machine);
+    Case::new(machine, body.expect("the generator's pieces fit together"))
+}
+
+/// A case takes each allowed feature at one of these chances, in eighths.
+const SHARES: [usize; 4] = [2, 4, 6, 8];
+/// A feature that is taken is used at one in so many opportunities.
+const ODDS: [usize; 4] = [16, 8, 4, 2];
+/// Without these, most of the other features cannot occur, so a case seldom leaves them out.
+const BASIC: [Feature; 4] =
+    [Feature::Branches, Feature::Loops, Feature::Phis, Feature::CriticalEdges];
+
+/// The dice, and how often this case uses each feature.
+struct Style<'d, 'a> {
+    dice: &'d mut Dice<'a>,
+    /// What the user allows.
+    allowed: Features,
+    /// For each feature, its odds; 0 if this case leaves it out.
+    odds: [usize; Feature::ALL.len()],
+}
+
+impl<'d, 'a> Style<'d, 'a> {
+    fn new(dice: &'d mut Dice<'a>, allowed: Features) -> Self {
+        let (allowed, share) = (allowed.possible(), dice.of(&SHARES));
+        let mut odds = [0; Feature::ALL.len()];
+        for feature in allowed.iter() {
+            let share = if BASIC.contains(&feature) { share.max(7) } else { share };
+            let roll = dice.below(8 * ODDS.len());
+            if roll / ODDS.len() + share >= 8 {
+                odds[feature as usize] = ODDS[roll % ODDS.len()];
+            }
+        }
+        Self { dice, allowed, odds }
+    }
+
+    /// Whether this case may have `feature`.
+    fn has(&self, feature: Feature) -> bool {
+        self.odds[feature as usize] > 0
+    }
+
+    /// Whether to use `feature` at this opportunity.
+    fn wants(&mut self, feature: Feature) -> bool {
+        self.has(feature) && self.dice.one_in(self.odds[feature as usize])
+    }
+
+    /// Whether to use `feature`, where a case has few opportunities.
+    fn often(&mut self, feature: Feature) -> bool {
+        self.has(feature) && self.dice.one_in(2)
+    }
+
+    /// How many times to use `feature` here: none, or from 1 to `most`.
+    fn count(&mut self, feature: Feature, most: usize) -> usize {
+        if self.wants(feature) { 1 + self.dice.few(most - 1) } else { 0 }
+    }
+}

@@ -1,0 +1,98 @@
+//! The oracles that an allocation must pass: the same function, the checker, and execution.
+
+use crate::fault::{catch, generalize};
+use crate::{Answer, Case, Fault, FaultKind, Subject};
+use regproof_checker::Checker;
+use regproof_exec::{Failure, Options, Runner};
+use regproof_lir::{Allocation, Body, Machine, check_unchanged, text};
+
+/// Every edge is taken at least this many times.
+const ROUNDS: u32 = 4;
+
+/// Judges allocators' answers. It keeps its memory and its child process between them.
+#[derive(Default)]
+pub struct Judge {
+    checker: Checker,
+    runner: Runner,
+}
+
+impl Judge {
+    /// A judge with no memory yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has `subject` allocate `case`, then checks the answer and executes it.
+    pub fn test(
+        &mut self,
+        subject: &mut (impl Subject + ?Sized),
+        case: &Case,
+    ) -> Result<(), Fault> {
+        let answer = catch(|| subject.allocate(&case.machine, &case.body))?;
+        self.judge(case, &answer)
+    }
+
+    pub(crate) fn judge(&mut self, case: &Case, answer: &Answer) -> Result<(), Fault> {
+        let (machine, body) =
+            answer.rewritten.as_ref().map_or((&case.machine, &case.body), |(m, b)| (m, b));
+        let mut verdict = || {
+            if answer.rewritten.is_some() {
+                check_unchanged((&case.machine, &case.body), (machine, body)).map_err(
+                    |changed| {
+                        let diagnosis = format!("{}: {changed}", changed.place.describe(body));
+                        Fault::new(FaultKind::Changed, generalize(&changed.message), diagnosis)
+                    },
+                )?;
+            }
+            self.check(machine, body, &answer.allocation)?;
+            let options = answer.saved.into_iter().fold(execution(), Options::saved);
+            self.execute(machine, body, &answer.allocation, &options)
+        };
+        verdict().map_err(|fault| {
+            fault.with_answer(text::print(machine, body, Some(&answer.allocation)))
+        })
+    }
+
+    pub(crate) fn check(
+        &mut self,
+        machine: &Machine,
+        body: &Body,
+        allocation: &Allocation,
+    ) -> Result<(), Fault> {
+        self.checker.check(machine, body, allocation).map_err(|error| {
+            let signature = format!("checker: {}", error.kind().rule());
+            Fault::new(FaultKind::Wrong, signature, error.display(machine, body).to_string())
+        })
+    }
+
+    /// Panics if execution cannot give a verdict, which is no fault of the allocator.
+    pub(crate) fn execute(
+        &mut self,
+        machine: &Machine,
+        body: &Body,
+        allocation: &Allocation,
+        options: &Options,
+    ) -> Result<(), Fault> {
+        let failure = match self.runner.compare(machine, body, allocation, options) {
+            Ok(report) => report.failure,
+            Err(regproof_exec::Error::TooLarge { .. }) => None,
+            Err(error) => panic!("the function could not be executed: {error}"),
+        };
+        let Some(failure) = failure else { return Ok(()) };
+        let signature = match &failure {
+            Failure::Difference(difference) if difference.value.is_none() => {
+                "a saved register or a temp differs"
+            }
+            Failure::Difference(_) => "a read differs",
+            Failure::Malformed(malformed) => malformed.cause,
+            _ => "the code stopped",
+        };
+        let diagnosis = format!("execution refutes it: {}", failure.display(machine, body));
+        Err(Fault::new(FaultKind::Wrong, format!("execution: {signature}"), diagnosis))
+    }
+}
+
+/// How a function that is known to be valid is executed.
+pub(crate) fn execution() -> Options {
+    Options::new().rounds(ROUNDS).validate(false)
+}

@@ -1,0 +1,203 @@
+//! Changes that keep a correct allocation correct, whichever allocator made it.
+
+use super::{Change, Mutator};
+use crate::census::is_usable;
+use crate::draft::DraftInst;
+use regproof_lir::{Clobber, Location, Machine, Move, Policy, Reg, RegKind, RegSet, Safepoint};
+
+pub(super) const CHANGES: &[Change] = &[
+    ("shift every slot", shift_slots),
+    ("exchange two registers everywhere", exchange_registers),
+    ("move a register to itself", |m| {
+        let reg = m.lone_reg()?;
+        m.insert(vec![vec![Move::new(reg, reg)]])
+    }),
+    ("store to a new slot", |m| {
+        let reg = m.dice.pick(movable(m.machine))?;
+        let slot = m.new_slot();
+        m.insert(vec![vec![Move::new(reg, slot)]])
+    }),
+    ("save, overwrite and restore", borrow_register),
+    ("swap twice", swap_twice),
+    ("move by way of a new slot", detour),
+    ("repeat a move", repeat_move),
+    ("group independent moves", |m| {
+        let (groups, at) = m.independent()?;
+        let second = groups.remove(at + 1);
+        groups[at].extend(second);
+        Some(())
+    }),
+    ("reorder independent moves", |m| m.independent().map(|(groups, at)| groups.swap(at, at + 1))),
+    ("reorder a group", |m| {
+        let group = m.dice.pick(m.draft.points_mut().flatten().filter(|group| group.len() > 1))?;
+        group.reverse();
+        Some(())
+    }),
+    ("split a critical edge", split_edge),
+    ("repeat a root", repeat_root),
+    ("list another live register", list_register),
+    ("shorten a label range", |m| m.remove(|inst| &mut inst.labels)),
+    ("drop a clobber", |m| m.remove(|inst| &mut inst.clobbers)),
+];
+
+/// The registers that a move may name.
+fn movable(machine: &Machine) -> impl Iterator<Item = Reg> {
+    let is_movable = |&reg: &Reg| {
+        machine.reg_kind(reg) != RegKind::Reserved && is_usable(machine, machine.reg_class(reg))
+    };
+    machine.regs().filter(is_movable)
+}
+
+/// No slot or move is larger, so a slot at a multiple of this is aligned.
+fn largest_size(machine: &Machine) -> u32 {
+    let sizes = machine.classes().map(|class| machine.class_size(class));
+    sizes.chain(machine.stack_moves().iter().copied()).max().unwrap_or(1).max(1).into()
+}
+
+/// Whether writing one may change the other, whatever the sizes.
+fn may_overlap(machine: &Machine, a: Location, b: Location) -> bool {
+    let size = largest_size(machine);
+    match (a, b) {
+        (Location::Reg(a), Location::Reg(b)) => machine.overlaps(a).contains(b),
+        (Location::Slot(a), Location::Slot(b)) => a / size == b / size,
+        (Location::Arg(_), Location::Arg(_)) | (Location::Out(_), Location::Out(_)) => true,
+        _ => false,
+    }
+}
+
+impl Mutator<'_, '_> {
+    fn new_slot(&mut self) -> Location {
+        let size = largest_size(self.machine);
+        let start = self.draft.frame.unwrap_or(0).next_multiple_of(size);
+        self.draft.frame = Some(start + size);
+        Location::Slot(start)
+    }
+
+    /// A register whose write destroys no other.
+    fn lone_reg(&mut self) -> Option<Reg> {
+        self.dice
+            .pick(movable(self.machine).filter(|&reg| !self.machine.overlapping().contains(reg)))
+    }
+
+    fn lone_pair(&mut self) -> Option<(Reg, Reg)> {
+        let (machine, first) = (self.machine, self.lone_reg()?);
+        let others =
+            movable(machine).filter(|&reg| reg != first && !machine.overlapping().contains(reg));
+        Some((
+            first,
+            self.dice
+                .pick(others.filter(|&reg| machine.reg_class(reg) == machine.reg_class(first)))?,
+        ))
+    }
+
+    fn insert(&mut self, new: Vec<Vec<Move>>) -> Option<()> {
+        self.groups(0).map(|(groups, at)| drop(groups.splice(at..at, new)))
+    }
+
+    /// Two groups in a row, neither of which writes what the other touches.
+    fn independent(&mut self) -> Option<(&mut Vec<Vec<Move>>, usize)> {
+        let machine = self.machine;
+        let (groups, at) = self.groups(2)?;
+        let disturbs =
+            |a: &Move, b: &Move| [b.from, b.to].iter().any(|&end| may_overlap(machine, a.to, end));
+        let clashes = |a: &Move| groups[at + 1].iter().any(|b| disturbs(a, b) || disturbs(b, a));
+        (!groups[at].iter().any(clashes)).then_some((groups, at))
+    }
+}
+
+fn shift_slots(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let distance = largest_size(m.machine) * m.dice.of(&[1, 2, 63, 1000]);
+    m.draft.frame = Some(m.draft.frame? + distance);
+    for location in m.draft.locations_mut() {
+        if let Location::Slot(offset) = location {
+            *offset += distance;
+        }
+    }
+    Some(())
+}
+
+/// The two must be alike in the machine. The function's own mentions of them change too.
+fn exchange_registers(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let (machine, (a, b)) = (m.machine, m.lone_pair()?);
+    let tells_apart = |set| machine.set_regs(set).contains(a) != machine.set_regs(set).contains(b);
+    if machine.reg_kind(a) != machine.reg_kind(b) || machine.sets().any(tells_apart) {
+        return None;
+    }
+    let other =
+        |reg: Reg| [(a, b), (b, a)].iter().find(|pair| pair.0 == reg).map_or(reg, |pair| pair.1);
+    for location in m.draft.locations_mut() {
+        *location = location.reg().map_or(*location, |reg| other(reg).into());
+    }
+    for inst in m.draft.insts_mut() {
+        inst.live = inst.live.iter().map(other).collect();
+        for (operand, _) in &mut inst.operands {
+            if let Policy::Fixed(reg) = operand.policy() {
+                *operand = operand.with(Policy::Fixed(other(reg)));
+            }
+        }
+        for clobber in &mut inst.clobbers {
+            if let Clobber::Reg(reg) = clobber {
+                *reg = other(*reg);
+            }
+        }
+    }
+    Some(())
+}
+
+fn borrow_register(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let ((reg, other), slot) = (m.lone_pair()?, m.new_slot());
+    m.insert(vec![
+        vec![Move::new(reg, slot)],
+        vec![Move::new(other, reg)],
+        vec![Move::new(slot, reg)],
+    ])
+}
+
+fn swap_twice(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let (a, b) = m.lone_pair()?;
+    m.insert(vec![vec![Move::new(a, b), Move::new(b, a)]; 2])
+}
+
+fn detour(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let is_copy =
+        |group: &[Move]| matches!(group, [only] if only.from.reg().and(only.to.reg()).is_some());
+    let points = m.draft.points_mut().enumerate();
+    let copies = points.flat_map(|(point, groups)| {
+        (0..groups.len()).filter(|&at| is_copy(&groups[at])).map(move |at| (point, at))
+    });
+    let (point, at) = m.dice.pick(copies)?;
+    let slot = m.new_slot();
+    let groups = m.draft.points_mut().nth(point)?;
+    let (mut store, mut load) = (groups[at][0], groups[at][0]);
+    (store.to, load.from) = (slot, slot);
+    groups.splice(at..=at, [vec![store], vec![load]]);
+    Some(())
+}
+
+fn repeat_move(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let machine = m.machine;
+    let (groups, at) = m.groups(1)?;
+    let [only] = groups[at][..] else { return None };
+    (!may_overlap(machine, only.from, only.to)).then(|| groups.insert(at, vec![only]))
+}
+
+fn split_edge(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let ((from, edge), reg) = (m.dice.pick(m.draft.critical_edges())?, m.lone_reg()?);
+    m.draft.blocks[from].edges[edge].moves.push(vec![Move::new(reg, reg)]);
+    Some(())
+}
+
+fn repeat_root(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let inst = m.dice.pick(m.draft.insts_mut().filter(|inst| !inst.roots.is_empty()))?;
+    inst.roots.push(m.dice.of(&inst.roots));
+    m.dice.shuffle(&mut inst.roots);
+    Some(())
+}
+
+fn list_register(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let is_live = |inst: &&mut DraftInst| inst.safepoint == Safepoint::RootsAndLive;
+    let inst = m.dice.pick(m.draft.insts_mut().filter(is_live))?;
+    let all =
+        m.machine.classes().fold(RegSet::EMPTY, |all, class| all | m.machine.allocatable(class));
+    m.dice.reg(all - inst.live).map(|reg| inst.live.insert(reg))
+}

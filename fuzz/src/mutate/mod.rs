@@ -1,0 +1,79 @@
+//! Changes to a correct allocation, for testing a checker.
+
+mod harmless;
+mod risky;
+
+use crate::Case;
+use crate::dice::Dice;
+use crate::draft::Draft;
+use regproof_lir::{Allocation, Machine, validate};
+
+/// How many changes are tried before the allocation is taken to offer none.
+const ATTEMPTS: usize = 32;
+
+/// A change, if the allocation has a place for it. One that returns `None` has changed nothing.
+type Change = (&'static str, fn(&mut Mutator<'_, '_>) -> Option<()>);
+
+struct Mutator<'m, 'a> {
+    dice: &'m mut Dice<'a>,
+    machine: &'m Machine,
+    draft: Draft,
+}
+
+/// An allocated function with a few changes. The function is valid.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Mutant {
+    /// The function, which a risky change may have altered too.
+    pub case: Case,
+    /// Its allocation.
+    pub allocation: Allocation,
+    /// The names of the changes.
+    pub changes: Vec<&'static str>,
+}
+
+impl Mutant {
+    /// Makes a change or two of the kinds that allocators' bugs make. Most leave the allocation
+    /// wrong, and some do not.
+    pub fn risky(case: &Case, allocation: &Allocation, seed: u64) -> Option<Self> {
+        let mut dice = Dice::from_seed(seed);
+        let count = dice.of(&[1, 1, 1, 2]);
+        Self::new(&mut dice, case, allocation, risky::CHANGES, count)
+    }
+
+    /// Makes a few changes that keep a correct allocation correct.
+    pub fn harmless(case: &Case, allocation: &Allocation, seed: u64) -> Option<Self> {
+        let mut dice = Dice::from_seed(seed);
+        let count = 1 + dice.few(12);
+        Self::new(&mut dice, case, allocation, harmless::CHANGES, count)
+    }
+
+    /// The names of the risky changes, and those of the harmless ones.
+    pub fn change_names() -> [Vec<&'static str>; 2] {
+        [risky::CHANGES, harmless::CHANGES]
+            .map(|changes| changes.iter().map(|&(name, _)| name).collect())
+    }
+
+    fn new(
+        dice: &mut Dice<'_>,
+        case: &Case,
+        allocation: &Allocation,
+        from: &[Change],
+        count: usize,
+    ) -> Option<Self> {
+        let (machine, original) = (&case.machine, Draft::read(&case.body, Some(allocation)));
+        let mut mutator = Mutator { dice, machine, draft: original.clone() };
+        let attempt = |_| {
+            let (name, change) = mutator.dice.of(from);
+            change(&mut mutator).map(|()| name)
+        };
+        let changes: Vec<_> = (0..ATTEMPTS).filter_map(attempt).take(count).collect();
+        let draft = Some(mutator.draft).filter(|draft| *draft != original)?;
+        let body = draft.body(machine).ok().filter(|body| validate(machine, body).is_ok())?;
+        Some(Self {
+            case: Case::new(machine.clone(), body),
+            allocation: draft.allocation()?,
+            changes,
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! The allocator under test.
+
+use crate::Fault;
+use regproof_core::{Algorithm, Allocator, Options};
+use regproof_lir::{Allocation, Body, Machine, RegSet};
+
+/// An allocator to test. A closure with the signature of [`allocate`](Self::allocate) is one.
+pub trait Subject {
+    /// Allocates a valid function. A panic is caught, and counts as a crash.
+    fn allocate(&mut self, machine: &Machine, body: &Body) -> Result<Answer, Fault>;
+}
+
+impl<F: FnMut(&Machine, &Body) -> Result<Answer, Fault>> Subject for F {
+    fn allocate(&mut self, machine: &Machine, body: &Body) -> Result<Answer, Fault> {
+        self(machine, body)
+    }
+}
+
+/// What an allocator made of a function.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Answer {
+    pub(crate) allocation: Allocation,
+    pub(crate) rewritten: Option<(Machine, Body)>,
+    pub(crate) saved: Option<RegSet>,
+}
+
+impl Answer {
+    /// An allocation of the function as it was given.
+    pub fn new(allocation: Allocation) -> Self {
+        Self { allocation, rewritten: None, saved: None }
+    }
+
+    /// Says that the allocation is of `body`, which must be the given function with at most blocks
+    /// added on critical edges.
+    pub fn rewritten(self, machine: Machine, body: Body) -> Self {
+        Self { rewritten: Some((machine, body)), ..self }
+    }
+
+    /// Says which `saved` registers the prologue will save, so that a missing one is a fault.
+    pub fn saved(self, saved: RegSet) -> Self {
+        Self { saved: Some(saved), ..self }
+    }
+}
+
+/// One of regproof's own allocators, with its built-in check left to the judge.
+pub struct Builtin {
+    algorithm: Algorithm,
+    allocator: Allocator,
+}
+
+impl Builtin {
+    /// The allocator that uses `algorithm`.
+    pub fn new(algorithm: Algorithm) -> Self {
+        Self { algorithm, allocator: Allocator::new() }
+    }
+}
+
+impl Subject for Builtin {
+    fn allocate(&mut self, machine: &Machine, body: &Body) -> Result<Answer, Fault> {
+        let options = Options::new().algorithm(self.algorithm).check(false);
+        let result = self.allocator.allocate(machine, body, &options).map_err(Fault::refusal)?;
+        Ok(Answer::new(result.allocation.clone()).saved(result.saved))
+    }
+}

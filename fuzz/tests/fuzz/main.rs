@@ -1,0 +1,3 @@
+//! The fuzzer's own tests.
+
+mod generators;
