@@ -13,7 +13,7 @@ use std::ops::Range;
 /// A longer path is shown as its two ends.
 const STEPS_SHOWN: usize = 8;
 
-fn titled(unit: &Unit, message: impl Display) -> String {
+pub fn titled(unit: &Unit, message: impl Display) -> String {
     format!("in `{}`: {message}", unit.body.name())
 }
 

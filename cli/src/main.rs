@@ -9,6 +9,7 @@ mod explain;
 mod job;
 mod listing;
 mod output;
+mod proved;
 mod session;
 mod source;
 

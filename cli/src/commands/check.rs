@@ -28,6 +28,9 @@ pub struct Check {
     /// Also check that each FILE is this one with nothing but allocations added
     #[arg(long, value_name = "FILE")]
     original: Option<PathBuf>,
+    /// Take the verdict of the checker that is proved sound in Lean
+    #[arg(long, conflicts_with = "fill_safepoints")]
+    proved: bool,
     /// Work out the safepoint entries and live registers, check the result, and print it
     #[arg(long)]
     fill_safepoints: bool,
@@ -46,6 +49,13 @@ impl Check {
     }
 
     fn judge(&self, session: &mut Session, original: Option<&File<'_>>) {
+        let program = match self.proved.then(regproof_proved::find).transpose() {
+            Ok(program) => program,
+            Err(error) => {
+                session.fail::<()>(Diagnostic::bad_input(error.to_string()));
+                return;
+            }
+        };
         let mut listing =
             self.fill_safepoints.then(|| Listing::new(session, self.output.as_deref()));
         session.each_file(&self.files, |session, file| {
@@ -54,7 +64,11 @@ impl Check {
                 // A function that an allocator has changed is its fault, even if no longer valid.
                 pairing.as_ref().map_or(Some(()), |pairing| pairing.compare(job))?;
                 job.validate()?;
-                if self.fill_safepoints { job.fill_safepoints() } else { job.check() }
+                match &program {
+                    Some(program) => crate::proved::judge(job, program),
+                    None if self.fill_safepoints => job.fill_safepoints(),
+                    None => job.check(),
+                }
             };
             let results = match &mut listing {
                 Some(listing) => {
