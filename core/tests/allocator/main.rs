@@ -1,0 +1,64 @@
+//! The allocator and its parts, through the public API.
+
+mod constraints;
+mod decisions;
+mod growth;
+mod interface;
+mod intervals;
+mod live_sets;
+
+use quickcheck::{Gen, QuickCheck, Testable};
+use regproof_core::cost::{self, Cost};
+use regproof_core::{Allocated, Options, allocate};
+use regproof_lir::text::{self, Unit};
+
+const SEED: u64 = 2026;
+
+/// Tests `property` on `count` seeded inputs of about `size` items.
+fn holds(count: u64, size: usize, property: impl Testable) {
+    QuickCheck::new().rng(Gen::from_size_and_seed(size, SEED)).tests(count).quickcheck(property);
+}
+
+const MACHINE: &str = "
+machine toy {
+  class int size 8
+    regs r0 r1 r2
+    saved r3
+  class float size 16
+    regs f0 f1
+  type object of int gc
+  set volatile = r0 r1 r2 f0 f1
+  set all = r0 r1 r2 r3 f0 f1
+}
+";
+
+/// A function of the toy machine with these lines.
+fn function(lines: &str) -> Unit {
+    let source = format!("{MACHINE}function test for toy {{\n{lines}\n}}\n");
+    text::parse(&source).unwrap().functions.remove(0)
+}
+
+/// A checked allocation, its cost and its text.
+struct Outcome {
+    result: Allocated,
+    cost: Cost,
+    text: String,
+}
+
+fn run(lines: &str) -> Outcome {
+    let Unit { machine, body, .. } = function(lines);
+    let result = allocate(&machine, &body, &Options::new()).unwrap();
+    let cost = cost::measure(&machine, &body, &result.allocation);
+    let text = text::print(&machine, &body, Some(&result.allocation));
+    Outcome { result, cost, text }
+}
+
+impl Outcome {
+    /// The moves of block `name`.
+    fn moves_in(&self, name: &str) -> Vec<&str> {
+        let label = format!("{name}:");
+        let lines = self.text.lines().skip_while(|line| !line.starts_with(&label)).skip(1);
+        let block = lines.take_while(|line| line.starts_with(' '));
+        block.filter_map(|line| line.trim().strip_prefix("move ")).collect()
+    }
+}
