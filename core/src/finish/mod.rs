@@ -65,7 +65,7 @@ impl Finisher {
                 .allocation
                 .set_locations(step.inst, places.iter().map(|&place| self.slots.locate(place)));
         }
-        let mut written = code.clobbers.iter().fold(RegSet::EMPTY, |all, entry| all | entry.1);
+        let mut written = code.all_clobbers();
         let moved =
             plan.singles.iter().map(|single| &single.1).chain(&plan.shifts).map(|shift| shift.to);
         result.outgoing_size = 0;

@@ -1,7 +1,7 @@
 //! Locations for unreachable blocks, where no value flows and only the constraints count.
 
 use super::maps::own_roots;
-use crate::intervals::Intervals;
+use crate::intervals::{Intervals, code::recoveries};
 use crate::util::{NONE, find};
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{
@@ -52,9 +52,7 @@ pub(super) fn allocate(
                 (Some(reg), _) => Location::Reg(*reg),
                 (_, Policy::Same(_)) => Location::None,
                 (_, Policy::Out(offset)) => Location::Out(offset),
-                _ if operand.role() == Role::Recovered => {
-                    recovered(&operands, regs, operand.value())
-                }
+                _ if operand.role() == Role::Recovered => Location::None,
                 _ => {
                     let ty =
                         operand.temp_type().or(operand.value().map(type_of)).unwrap_or_default();
@@ -66,6 +64,10 @@ pub(super) fn allocate(
             });
         allocation.set_locations(inst, locations);
         frame = frame.max(end);
+        let locations = allocation.locations_mut(inst);
+        for (entry, output) in recoveries(function, inst) {
+            locations[entry] = locations[output];
+        }
         if function.safepoint(inst) != Safepoint::No {
             let mut roots = Vec::new();
             own_roots(machine, &operands, allocation.locations(inst), type_of, &mut roots);
@@ -73,18 +75,4 @@ pub(super) fn allocate(
         }
     }
     Ok((frame, align))
-}
-
-/// The register of an input of `value` that an output is tied to.
-fn recovered(
-    operands: &[Operand],
-    regs: &[Option<regproof_lir::Reg>],
-    value: Option<Value>,
-) -> Location {
-    let inputs = || operands.iter().filter(|operand| operand.role().is_input());
-    let tied = operands.iter().zip(regs).find(|(output, _)| {
-        matches!(output.policy(), Policy::Tied(input)
-            if output.role().is_output() && inputs().nth(input.into()).and_then(|i| i.value()) == value)
-    });
-    tied.and_then(|(_, reg)| *reg).map_or(Location::None, Location::Reg)
 }

@@ -57,7 +57,8 @@ pub(crate) enum Access {
 pub(crate) struct Mention {
     pub value: Value,
     pub step: u32,
-    /// For a tied pair, the other's operand number; else `NONE`.
+    /// An operand number, or `NONE`: for a tied pair the other's, and for a recovered entry that
+    /// of the output that undoes it.
     pub tie: u32,
     pub access: Access,
 }
@@ -112,7 +113,7 @@ pub(crate) struct Code {
     /// Parallel arrays, by operand number.
     pub operands: Vec<Operand>,
     pub mentions: Vec<Mention>,
-    /// The steps that clobber, and all the registers that they destroy.
+    /// The steps that clobber, and the registers that they name.
     pub clobbers: Vec<(u32, RegSet)>,
     phi_values: Vec<Value>,
     /// By edge: its phi inputs, in `phi_values`.
@@ -171,6 +172,11 @@ impl Code {
         self.clobbers.get(step.clobbers as usize).map_or(RegSet::EMPTY, |entry| entry.1)
     }
 
+    /// The registers that some step's clobbers name.
+    pub fn all_clobbers(&self) -> RegSet {
+        self.clobbers.iter().fold(RegSet::EMPTY, |all, entry| all | entry.1)
+    }
+
     #[inline]
     pub fn is_constant(&self, value: Value) -> bool {
         self.values[value.index()].origin == Origin::Constant
@@ -226,7 +232,8 @@ impl Code {
     #[inline]
     fn add_step(&mut self, machine: &Machine, function: &impl Function, node: usize, inst: Inst) {
         let (step, start) = (self.steps.len() as u32, self.operands.len());
-        let (mut is_plain, mut refers_to_inputs, mut outputs) = (true, false, 0);
+        let (mut is_plain, mut refers_to_inputs, mut recovers, mut outputs) =
+            (true, false, false, 0);
         for operand in function.operands(inst) {
             let origin = Origin::Operand;
             let mut value = operand.value().unwrap_or(Value::new(self.values.len() as u32));
@@ -250,6 +257,7 @@ impl Code {
                 outputs += 1;
             }
             refers_to_inputs |= matches!(operand.policy(), Policy::Tied(_) | Policy::Same(_));
+            recovers |= operand.role() == Role::Recovered;
             is_plain &= matches!(operand.role(), Role::Input | Role::Output)
                 && matches!(operand.policy(), Policy::Reg | Policy::Tied(_));
             self.operands.push(operand.with_value(value));
@@ -259,10 +267,15 @@ impl Code {
         if refers_to_inputs {
             self.link_to_inputs(operands);
         }
+        if recovers {
+            for (entry, output) in recoveries(function, inst) {
+                self.mentions[start + entry].tie = (start + output) as u32;
+            }
+        }
         let (destroyed, mut clobbers) = (function.clobbers(inst), NONE);
         if !destroyed.is_empty() {
             clobbers = self.clobbers.len() as u32;
-            self.clobbers.push((step, machine.overlaps_of(destroyed)));
+            self.clobbers.push((step, destroyed));
         }
         let safepoint = function.safepoint(inst);
         is_plain &= outputs <= 1 && clobbers == NONE && safepoint == Safepoint::No;
@@ -306,6 +319,23 @@ impl Code {
         }
         source
     }
+}
+
+/// The position of each recovered entry of `inst`, and of the output that is tied to an input of
+/// its value. Here a copy does not stand for its source.
+pub(crate) fn recoveries(function: &impl Function, inst: Inst) -> Vec<(usize, usize)> {
+    let inputs: Vec<Operand> =
+        function.operands(inst).filter(|operand| operand.role().is_input()).collect();
+    let mut undoing = Vec::new();
+    for (at, output) in function.operands(inst).enumerate() {
+        if let (Policy::Tied(input), true) = (output.policy(), output.role().is_output()) {
+            undoing.push((inputs[usize::from(input)].value(), at));
+        }
+    }
+    let entries =
+        function.operands(inst).enumerate().filter(|(_, entry)| entry.role() == Role::Recovered);
+    let output_of = |entry: Operand| undoing.iter().find(|(value, _)| *value == entry.value());
+    entries.filter_map(|(at, entry)| Some((at, output_of(entry)?.1))).collect()
 }
 
 #[inline]

@@ -125,9 +125,10 @@ impl Intervals {
         })
     }
 
-    /// Where a clobber destroys `reg`, in order.
-    pub fn fixed_ranges(&self, reg: Reg) -> impl Iterator<Item = Range<u32>> {
-        let destroying = self.code.clobbers.iter().filter(move |(_, regs)| regs.contains(reg));
+    /// Where a clobber destroys `reg`, a register of the function's `machine`, in order.
+    pub fn fixed_ranges(&self, machine: &Machine, reg: Reg) -> impl Iterator<Item = Range<u32>> {
+        let shadow = machine.overlaps(reg);
+        let destroying = self.code.clobbers.iter().filter(move |(_, regs)| regs.intersects(shadow));
         destroying.map(|&(step, _)| 2 * step + 1..2 * step + 2)
     }
 

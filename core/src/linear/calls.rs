@@ -40,8 +40,8 @@ impl Calls {
         self.calls.clear();
         refill(&mut self.by_node, flow.nodes.len(), Span::default());
         self.sheltered = RegSet::EMPTY;
-        for &(step, mut destroyed) in &code.clobbers {
-            let mut arguments = RegSet::EMPTY;
+        for &(step, clobbers) in &code.clobbers {
+            let (mut destroyed, mut arguments) = (machine.overlaps_of(clobbers), RegSet::EMPTY);
             for operand in &code.operands[code.steps[step as usize].operands.range()] {
                 match operand.policy() {
                     Policy::Fixed(reg) if operand.role().is_input() => arguments.insert(reg),

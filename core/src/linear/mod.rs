@@ -139,7 +139,7 @@ struct Scan<'a> {
 /// The saved registers that the function's own constraints leave alone.
 fn unopened(machine: &Machine, intervals: &Intervals) -> RegSet {
     let code = &intervals.code;
-    let mut written = code.clobbers.iter().fold(RegSet::EMPTY, |all, entry| all | entry.1);
+    let mut written = code.all_clobbers();
     for operand in &code.operands {
         if let Policy::Fixed(reg) = operand.policy() {
             written.insert(reg);

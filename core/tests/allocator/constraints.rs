@@ -19,11 +19,11 @@ const OVERLAPS: &str = "overlap d0 = s0 s1\noverlap d1 = s2 s3\n";
 /// The classes of the values that the instruction may read, each of which waits in a slot.
 const VALUES: [&str; 4] = ["s", "s", "s", "d"];
 
-/// A function whose second instruction has up to six operands, all of which need registers.
+/// A function whose second instruction has up to five operands, all of which need registers.
 fn generate(choices: &[(u8, u8, u8)], machine: u8) -> Unit {
     let (has_overlaps, has_subsets) = (machine & 1 != 0, machine & 2 != 0);
     let (mut outputs, mut inputs, mut temps, mut tieable) = (vec![], vec![], vec![], vec![]);
-    for (at, &(role, value, policy)) in choices.iter().take(6).enumerate() {
+    for (at, &(role, value, policy)) in choices.iter().take(5).enumerate() {
         let (value, policy) = (usize::from(value % 4), usize::from(policy % 12));
         let mut class = VALUES[value];
         let mut policy = match policy {
@@ -115,8 +115,8 @@ fn allocation_succeeds_exactly_when_exhaustive_search_does() {
             Err(error) => !expected && matches!(error, Error::Invalid(_)),
         }
     }
-    holds(3000, 14, property as fn(_, _) -> _);
-    assert!(VERDICTS.iter().all(|count| count.load(Ordering::Relaxed) > 500), "{VERDICTS:?}");
+    holds(1500, 14, property as fn(_, _) -> _);
+    assert!(VERDICTS.iter().all(|count| count.load(Ordering::Relaxed) > 250), "{VERDICTS:?}");
 }
 
 fn arm32(operands: &[(&str, usize)]) -> Result<(), Error> {

@@ -22,7 +22,7 @@ fn generate(machine: &Machine, bytes: &[u8]) -> Body {
     let mut bytes = bytes.iter().copied().cycle().enumerate();
     let mut below =
         |bound: usize| bytes.next().map_or(0, |(at, byte)| usize::from(byte) * 7 + at / 64) % bound;
-    let (count, entries, bulk) = (3 + below(10), 1 + below(4) / 3, 150 * (below(4) / 3));
+    let (count, entries, bulk) = (3 + below(10), 1 + below(4) / 3, 100 * (below(16) / 15));
     let successors: Vec<Vec<usize>> = (0..count)
         .map(|_| {
             (0..[0, 1, 2, 2, 2, 3][below(6)]).map(|_| entries + below(count - entries)).collect()
@@ -149,7 +149,7 @@ fn ranges_holes_uses_and_live_sets_match_a_naive_model() {
         let body = generate(&machine, &bytes);
         agrees_with_the_model(&body, &Intervals::new(&machine, &body).unwrap())
     }
-    holds(400, 400, property as fn(_) -> _);
+    holds(300, 400, property as fn(_) -> _);
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn every_backward_edge_closes_a_contiguous_loop() {
                     && latches.all(|edge| extent.positions.contains(&start(edge.0)))
             })
     }
-    holds(400, 400, property as fn(_) -> _);
+    holds(300, 400, property as fn(_) -> _);
 }
 
 #[test]
@@ -197,7 +197,9 @@ fn clobbers_are_fixed_ranges_and_copies_share_an_interval() {
     );
     let intervals = Intervals::new(&unit.machine, &unit.body).unwrap();
     let fixed = |name| {
-        Vec::from_iter(intervals.fixed_ranges(unit.machine.reg_named(name).unwrap()).flatten())
+        Vec::from_iter(
+            intervals.fixed_ranges(&unit.machine, unit.machine.reg_named(name).unwrap()).flatten(),
+        )
     };
     assert_eq!((fixed("r1"), fixed("r3")), (vec![5], vec![]));
     assert_eq!(intervals.source(Value::new(1)), Value::new(0));

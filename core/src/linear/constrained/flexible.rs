@@ -46,7 +46,7 @@ impl Scan<'_> {
                 usage.lost |= self.machine.overlaps_of(reg.into_iter().collect());
                 self.plan.places[at] = reg.map_or(Place::Home(value), Place::Reg);
             } else if operand.role() == Role::Recovered {
-                self.plan.places[at] = self.place_recovered(own, value);
+                self.plan.places[at] = self.plan.places[mention.tie as usize];
             }
         }
     }
@@ -96,15 +96,5 @@ impl Scan<'_> {
         let reg = self.pick_free(value, self.free_for(value) - usage.busy - usage.lost)?;
         self.unopened -= self.machine.overlaps(reg);
         Some(reg)
-    }
-
-    /// The register of the input of `value` that an output is tied to.
-    fn place_recovered(&self, own: Operands<'_>, value: Value) -> Place {
-        let mentions = &self.intervals.code.mentions;
-        let undoes = own.iter().find(|(_, operand, output)| {
-            operand.role().is_output()
-                && mentions.get(output.tie as usize).is_some_and(|input| input.value == value)
-        });
-        undoes.map_or(Place::Nowhere, |(at, _, _)| self.plan.places[at])
     }
 }

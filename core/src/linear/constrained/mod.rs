@@ -112,7 +112,8 @@ impl Scan<'_> {
         clobbers: RegSet,
     ) -> Result<Usage, Unsolved> {
         let (machine, code) = (self.machine, &self.intervals.code);
-        let mut wants = Wants { clobbers, ..Wants::default() };
+        let destroyed = machine.overlaps_of(clobbers);
+        let mut wants = Wants { clobbers: destroyed, ..Wants::default() };
         for (at, operand, mention) in own.iter() {
             if let Some(reg) = self.registers.reg(mention.value).filter(|_| mention.reads()) {
                 wants.inputs.insert(reg);
@@ -127,7 +128,7 @@ impl Scan<'_> {
         let class_of = |value: Value| code.values[value.index()].class;
         let choose = |at: usize, regs: RegSet| self.choose(own.first + at, regs, &mut wants);
         let regs = solver.solve(machine, own.operands, class_of, clobbers, choose)?;
-        let mut usage = Usage { lost: clobbers, ..Usage::default() };
+        let mut usage = Usage { lost: destroyed, ..Usage::default() };
         for ((at, operand, mention), &reg) in own.iter().zip(regs) {
             if let Policy::Out(offset) = operand.policy() {
                 self.plan.places[at] = Place::Out(offset);
