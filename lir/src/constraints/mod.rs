@@ -84,13 +84,19 @@ impl Board {
     #[inline]
     fn shared(&self, claim: &Claim) -> RegSet {
         let taken = &self.taken;
-        let open = match claim.halves {
-            Halves::Read => taken.readable,
-            Halves::Late => (taken.readable - taken.second) | taken.kept,
-            Halves::Tied => taken.readable - taken.second,
-            Halves::Early | Halves::Temp | Halves::Write => return RegSet::EMPTY,
+        let holding = |regs: RegSet| -> RegSet {
+            (regs & claim.allowed)
+                .iter()
+                .filter(|r| self.values[r.index()] == claim.value)
+                .collect()
         };
-        (open & claim.allowed).iter().filter(|r| self.values[r.index()] == claim.value).collect()
+        match claim.halves {
+            Halves::Read => holding(taken.readable),
+            // Sharing with another late read takes no further half.
+            Halves::Late if !holding(taken.kept).is_empty() => holding(taken.kept),
+            Halves::Late | Halves::Tied => holding(taken.readable - taken.second),
+            Halves::Early | Halves::Temp | Halves::Write => RegSet::EMPTY,
+        }
     }
 
     /// The registers that `claim` can have to itself.
@@ -156,19 +162,21 @@ impl Solver {
         self.regs.resize(operands.len(), None);
         self.find_ties(operands)?;
         self.collect_claims(machine, operands, class_of, clobbers);
-        if let Err(stuck) = self.greedy(machine, clobbers, choose) {
-            let hard = operands.iter().any(|operand| matches!(operand.policy(), Policy::Subset(_)))
+        // Starting again without the caller's choices makes the verdict the same for all callers.
+        let first = |_, candidates: RegSet| candidates.first().unwrap_or_default();
+        if self.greedy(machine, clobbers, choose).is_err()
+            && let Err(stuck) = self.greedy(machine, clobbers, first)
+        {
+            let is_hard = operands
+                .iter()
+                .any(|operand| matches!(operand.policy(), Policy::Subset(_)))
                 || self.claims.iter().any(|claim| claim.allowed.intersects(machine.overlapping()));
-            if !hard {
+            if !is_hard {
                 return Err(stuck);
             }
-            // Starting again without the caller's choices makes the verdict the same for all.
-            let first = |_, candidates: RegSet| candidates.first().unwrap_or_default();
-            if let Err(stuck) = self.greedy(machine, clobbers, first) {
-                let found = search::run(machine, &self.claims, &mut self.board)?.ok_or(stuck)?;
-                for (claim, reg) in self.claims.iter().zip(found) {
-                    record(&mut self.regs, claim, reg);
-                }
+            let found = search::run(machine, &self.claims, &mut self.board)?.ok_or(stuck)?;
+            for (claim, reg) in self.claims.iter().zip(found) {
+                record(&mut self.regs, claim, reg);
             }
         }
         Ok(&self.regs)
