@@ -3,8 +3,12 @@
 use crate::holds;
 use regproof_checker::Checker;
 use regproof_core::{Error, Options, allocate};
+use regproof_lir::constraints::Solver;
 use regproof_lir::text::{self, Unit};
-use regproof_lir::{Allocation, Function, Inst, Location, Move, Point, Problem, Reg};
+use regproof_lir::{
+    Allocation, Function, Inst, Location, MachineBuilder, Move, Operand, Point, Policy, Problem,
+    Reg, RegKind, Value,
+};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const MACHINE: &str = "machine m {
@@ -117,6 +121,41 @@ fn allocation_succeeds_exactly_when_exhaustive_search_does() {
     }
     holds(1500, 14, property as fn(_, _) -> _);
     assert!(VERDICTS.iter().all(|count| count.load(Ordering::Relaxed) > 250), "{VERDICTS:?}");
+}
+
+/// A subset of the whole class allows nothing less, but sends a failure on to the search.
+#[test]
+fn the_greedy_order_succeeds_whenever_the_search_does() {
+    fn property(choices: Vec<(u8, u8, u8)>, clobbers: u8, regs: u8) -> bool {
+        let mut builder = MachineBuilder::new("m");
+        let class = builder.class("int", 8).unwrap();
+        let names = &["r0", "r1", "r2", "r3"][..3 + usize::from(regs % 2)];
+        let regs = Vec::from_iter(
+            names.iter().map(|name| builder.reg(class, name, RegKind::Volatile).unwrap()),
+        );
+        let (all, machine) = (builder.set("all", &regs).unwrap(), builder.finish());
+        let clobbers =
+            regs.iter().copied().filter(|reg| clobbers >> (2 * reg.index()) & 3 == 1).collect();
+        let solves = |unfixed: Policy| {
+            let operands = Vec::from_iter(choices.iter().map(|&(role, value, policy)| {
+                let value = Value::new(u32::from(value % 4 == 1));
+                let operand = match role % 7 {
+                    0 | 1 => Operand::input(value),
+                    2..5 => Operand::late_input(value),
+                    5 => Operand::output(value),
+                    _ => Operand::temp(machine.class_type(class)),
+                };
+                operand.with(
+                    regs.get(usize::from(policy % 8)).map_or(unfixed, |&reg| Policy::Fixed(reg)),
+                )
+            }));
+            Solver::new()
+                .solve(&machine, &operands, |_| class, clobbers, |_, regs| regs.first().unwrap())
+                .is_ok()
+        };
+        solves(Policy::Reg) == solves(Policy::Subset(all))
+    }
+    holds(20_000, 10, property as fn(_, _, _) -> _);
 }
 
 fn arm32(operands: &[(&str, usize)]) -> Result<(), Error> {
