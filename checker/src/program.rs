@@ -5,7 +5,7 @@
 use crate::Site;
 use alloc::vec::Vec;
 use core::ops::Range;
-use regproof_lir::{Class, Inst, Location, RegSet, Root, Type, Value};
+use regproof_lir::{Class, Inst, Location, Reg, RegSet, Root, Type, Value};
 
 /// Consecutive items of a flat array.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,52 +41,46 @@ pub(crate) struct Demand {
 /// One effect of an instruction or a move. `grouped` joins an op to the one before it: the ops of
 /// a group happen at once.
 #[derive(Clone, Copy, Debug)]
+#[rustfmt::skip]
 pub(crate) enum Op {
-    Read {
-        value: Value,
-        at: Location,
-    },
-    /// Writes `value` to the `size` bytes of `at`.
-    Define {
-        value: Value,
-        at: Location,
-        size: u16,
-    },
+    Read { value: Value, at: Location },
+    /// Writes `value` to a register, or to `size` bytes of memory.
+    Define { value: Value, at: Location, size: u16 },
     /// Writes something that cannot be read here.
-    Overwrite {
-        at: Location,
-        size: u16,
-    },
-    Move {
-        from: Location,
-        to: Location,
-        size: u16,
-        grouped: bool,
-    },
-    Copy {
-        output: Value,
-        input: Value,
-        grouped: bool,
-    },
+    Overwrite { at: Location, size: u16 },
+    Move { from: Location, to: Location, size: u16, grouped: bool },
+    Copy { output: Value, input: Value, grouped: bool },
     /// Destroys the registers of this item of [`Program::masks`].
-    Clobber {
-        mask: u32,
-    },
+    Clobber { mask: u32 },
     /// Destroys all registers but those of this item of [`Program::masks`].
-    KeepLive {
-        inst: Inst,
-        mask: u32,
-    },
+    KeepLive { inst: Inst, mask: u32 },
     /// Runs the collector on these [`Program::roots`].
-    Collect {
-        inst: Inst,
-        roots: Span,
-    },
+    Collect { inst: Inst, roots: Span },
     /// Reads these [`Program::label_reads`], then destroys scratch registers and outgoing slots.
-    Expire {
-        inst: Inst,
-        labels: Span,
-    },
+    Expire { inst: Inst, labels: Span },
+
+    // The commonest ops have short forms, which `in_full` explains. Their moves are of a whole
+    // register, and alone in their groups.
+    Register { reg: Reg, reads: bool, value: Value },
+    Transfer { from: Reg, to: Reg, size: u16 },
+    Load { reg: Reg, size: u16, slot: u32 },
+    Store { reg: Reg, size: u16, slot: u32 },
+}
+
+impl Op {
+    /// The op that a short form stands for, or else this one.
+    #[inline]
+    pub fn in_full(self) -> Self {
+        let alone = |from, to, size| Self::Move { from, to, size, grouped: false };
+        match self {
+            Self::Register { reg, reads: true, value } => Self::Read { value, at: reg.into() },
+            Self::Register { reg, value, .. } => Self::Define { value, at: reg.into(), size: 0 },
+            Self::Transfer { from, to, size } => alone(from.into(), to.into(), size),
+            Self::Load { reg, size, slot } => alone(Location::Slot(slot), reg.into(), size),
+            Self::Store { reg, size, slot } => alone(reg.into(), Location::Slot(slot), size),
+            _ => self,
+        }
+    }
 }
 
 /// A block, or the block that is added on an edge. Blocks come first, under their own numbers.
@@ -169,6 +163,7 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn clear(&mut self) {
+        self.has_outgoing = false;
         self.nodes.clear();
         self.edges.clear();
         self.phis.clear();

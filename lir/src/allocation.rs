@@ -254,6 +254,7 @@ impl Allocation {
     }
 
     /// The registers that the slow path of `inst` keeps, if it is a safepoint that lists them.
+    #[inline]
     pub fn live_registers(&self, inst: Inst) -> RegSet {
         self.live.get(&inst).copied().unwrap_or_default()
     }

@@ -46,6 +46,13 @@ impl RegSet {
         self.0[word] &= !bit;
     }
 
+    /// Adds `reg` if `present`, and takes it out if not.
+    #[inline]
+    pub fn assign(&mut self, reg: Reg, present: bool) {
+        let (word, bit) = Self::place(reg);
+        self.0[word] = self.0[word] & !bit | u64::from(present) << (reg.index() % 64);
+    }
+
     /// Whether the set has no registers.
     #[inline]
     pub fn is_empty(&self) -> bool {

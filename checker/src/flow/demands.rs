@@ -3,6 +3,7 @@
 use super::sets::{Set, Sets};
 use crate::program::{Demand, Program, address};
 use alloc::vec::Vec;
+use core::hint::select_unpredictable;
 use regproof_lir::limits::MAX_VALUES;
 use regproof_lir::{Location, Machine, Reg, RegSet, Value};
 
@@ -48,9 +49,9 @@ fn value_of(key: u64) -> Value {
 }
 
 #[inline]
-fn memory_key(program: &Program, demand: Demand) -> u64 {
-    let kind = if program.facts(demand.value).ty.traced { TRACED } else { UNTRACED };
-    kind + (address::of(demand.at) << VALUE_BITS) + value_key(demand.value)
+fn memory_key(program: &Program, value: Value, address: u64) -> u64 {
+    let kind = if program.facts(value).ty.traced { TRACED } else { UNTRACED };
+    kind + (address << VALUE_BITS) + value_key(value)
 }
 
 #[inline]
@@ -59,9 +60,9 @@ fn memory_demand(key: u64) -> Demand {
 }
 
 #[inline]
-fn second_key(program: &Program, demand: Demand) -> Option<u64> {
-    (program.redefines || program.facts(demand.value).renamed)
-        .then(|| BY_VALUE + (value_key(demand.value) << address::BITS) + address::of(demand.at))
+fn second_key(program: &Program, value: Value, address: u64) -> Option<u64> {
+    (program.redefines || program.facts(value).renamed)
+        .then(|| BY_VALUE + (value_key(value) << address::BITS) + address)
 }
 
 impl Demands {
@@ -95,20 +96,44 @@ impl Demands {
     #[inline]
     pub fn add(&mut self, program: &Program, demand: Demand) {
         match demand.at {
-            Location::Reg(reg) => self.add_values(reg, Set::of(value_key(demand.value))),
-            _ => self.add_to_memory(program, demand),
+            Location::Reg(reg) => self.add_to_register(reg, demand.value),
+            _ if constant(demand) => {}
+            at => self.add_to_memory(program, demand.value, address::of(at)),
         }
     }
 
-    fn add_to_memory(&mut self, program: &Program, demand: Demand) {
-        let key = memory_key(program, demand);
-        if constant(demand) || self.sets.contains(self.memory, key) {
-            return;
+    #[inline]
+    pub fn add_to_register(&mut self, reg: Reg, value: Value) {
+        self.add_values(reg, Set::of(value_key(value)));
+    }
+
+    pub fn add_to_memory(&mut self, program: &Program, value: Value, address: u64) {
+        if let Some(memory) = self.sets.insert(self.memory, memory_key(program, value, address)) {
+            let key = second_key(program, value, address);
+            self.memory = key.map_or(memory, |key| self.sets.insert_new(memory, key));
         }
-        self.memory = self.sets.union(self.memory, Set::of(key));
-        if let Some(key) = second_key(program, demand) {
-            self.memory = self.sets.union(self.memory, Set::of(key));
+    }
+
+    /// If `reg` owes nothing but perhaps `value`, makes it owe that value or nothing, as `owes`
+    /// says, and returns true.
+    #[inline]
+    pub fn settle(&mut self, reg: Reg, value: Value, owes: bool) -> bool {
+        let (values, only) = (&mut self.regs[reg.index()], Set::of(value_key(value)));
+        let settles = (*values == Set::EMPTY) | (*values == only);
+        if settles {
+            *values = select_unpredictable(owes, only, Set::EMPTY);
+            self.busy.assign(reg, owes);
         }
+        settles
+    }
+
+    /// Removes the demand on `reg`, if it has exactly one.
+    #[inline]
+    pub fn take_only(&mut self, reg: Reg) -> Option<Value> {
+        let value = value_of(self.regs[reg.index()].only()?);
+        self.regs[reg.index()] = Set::EMPTY;
+        self.busy.remove(reg);
+        Some(value)
     }
 
     #[inline]
@@ -125,7 +150,7 @@ impl Demands {
     }
 
     pub fn memory_owes(&self, program: &Program, memory: Set, demand: Demand) -> bool {
-        self.sets.contains(memory, memory_key(program, demand))
+        self.sets.contains(memory, memory_key(program, demand.value, address::of(demand.at)))
     }
 
     /// Removes `demand`, which is open.
@@ -138,8 +163,9 @@ impl Demands {
                 self.busy.remove(reg);
             }
         } else {
-            self.memory = self.sets.remove(self.memory, memory_key(program, demand));
-            if let Some(key) = second_key(program, demand) {
+            let (value, address) = (demand.value, address::of(demand.at));
+            self.memory = self.sets.remove(self.memory, memory_key(program, value, address));
+            if let Some(key) = second_key(program, value, address) {
                 self.memory = self.sets.remove(self.memory, key);
             }
         }

@@ -88,7 +88,7 @@ impl Flow {
     }
 
     /// Returns whether the node has gained a demand.
-    #[inline]
+    #[inline(always)]
     fn visit(
         &mut self,
         machine: &Machine,
@@ -97,20 +97,30 @@ impl Flow {
         maps: Option<&mut StackMaps>,
     ) -> Result<bool, Fault> {
         let node = &program.nodes[number];
+        if let Some(start) = self.passed_through(program, node) {
+            return Ok(core::mem::replace(&mut self.starts[number], start).count != start.count);
+        }
         self.gather(program, node);
         let Self { demands, found, changed, .. } = self;
         let mut walk = Walk { machine, program, demands, found, changed, maps };
         let fault = |broken, op| Fault { broken, node: number, op };
-        for (index, op) in program.ops[node.ops.range()].iter().enumerate().rev() {
-            walk.apply(op)
-                .map_err(|broken| fault(broken, Some(node.ops.start as usize + index)))?;
-        }
+        walk.through(&program.ops[node.ops.range()])
+            .map_err(|(broken, op)| fault(broken, Some(node.ops.start as usize + op)))?;
         if node.is_entry {
             walk.entry().map_err(|broken| fault(broken, None))?;
         }
         let first_phi = self.phis.len();
         walk.phi(&program.phis[node.phis.range()], &mut self.phis);
         Ok(self.keep(number, first_phi))
+    }
+
+    /// The start of the only successor of `node`, if nothing on the way there touches a demand.
+    #[inline]
+    fn passed_through(&self, program: &Program, node: &Node) -> Option<Start> {
+        let is_empty = node.ops.len() == 0 && node.phis.len() == 0 && !node.is_entry;
+        let edge = (is_empty && node.edges.len() == 1)
+            .then(|| program.edges[node.edges.start as usize])?;
+        Some(self.starts[edge.to as usize]).filter(|start| start.phis.len() == 0)
     }
 
     /// Opens the demands of the successors of `node`.

@@ -11,10 +11,12 @@ const WORD: usize = u64::BITS as usize;
 
 #[derive(Clone, Copy, Debug)]
 struct Vertex {
-    /// The position in postorder. `NONE` until the search reaches the node.
+    /// The position in postorder. `NONE` until the search has left the node.
     rank: u32,
     /// The first item of the node's list in `Order::incoming`.
     incoming: u32,
+    /// Whether it is the target of a back edge: one from a node that comes before it in postorder.
+    heads_loop: bool,
 }
 
 #[derive(Debug, Default)]
@@ -31,13 +33,15 @@ pub(super) struct Order {
     cursor: usize,
     end: usize,
     again: Option<(usize, usize)>,
+    is_first_sweep: bool,
 }
 
 impl Order {
     /// Makes every reachable node due.
     pub fn start(&mut self, program: &Program) {
         self.vertices.clear();
-        self.vertices.resize(program.nodes.len(), Vertex { rank: NONE, incoming: NONE });
+        self.vertices
+            .resize(program.nodes.len(), Vertex { rank: NONE, incoming: NONE, heads_loop: false });
         self.incoming.clear();
         self.postorder.clear();
         for (node, number) in program.nodes.iter().zip(0..) {
@@ -48,6 +52,7 @@ impl Order {
         self.due.clear();
         self.due.resize(self.postorder.len().div_ceil(WORD), u64::MAX);
         (self.cursor, self.end, self.again) = (0, self.postorder.len(), None);
+        self.is_first_sweep = true;
     }
 
     fn search(&mut self, program: &Program, entry: u32) {
@@ -58,6 +63,7 @@ impl Order {
                 let target = program.edges[edge as usize].to;
                 let vertex = &mut self.vertices[target as usize];
                 let is_new = vertex.incoming == NONE;
+                vertex.heads_loop |= !is_new && vertex.rank == NONE;
                 self.incoming.push((node, vertex.incoming));
                 vertex.incoming = self.incoming.len() as u32 - 1;
                 edge += 1;
@@ -84,6 +90,7 @@ impl Order {
         loop {
             if self.cursor >= self.end {
                 (self.cursor, self.end) = self.again.take()?;
+                self.is_first_sweep = false;
             }
             let (rank, word, bit) = (self.cursor, self.cursor / WORD, self.cursor % WORD);
             let ahead = self.due[word] >> bit;
@@ -99,7 +106,10 @@ impl Order {
     /// Makes the predecessors of `node`, which `next` has just returned, due.
     #[inline]
     pub fn changed(&mut self, node: usize) {
-        let mut link = self.vertices[node].incoming;
+        let Vertex { incoming: mut link, heads_loop, .. } = self.vertices[node];
+        if self.is_first_sweep && !heads_loop {
+            return; // They all are still.
+        }
         while let Some(&(source, next)) = self.incoming.get(link as usize) {
             let rank = self.vertices[source as usize].rank as usize;
             self.due[rank / WORD] |= 1 << (rank % WORD);

@@ -2,7 +2,7 @@
 
 use super::demands::Demands;
 use crate::ErrorKind;
-use crate::program::{Demand, Op, Program, Span};
+use crate::program::{Demand, Op, Program, Span, address};
 use alloc::vec::Vec;
 use regproof_lir::{Inst, Location, Machine, RegKind, RegSet, Root, Value};
 
@@ -29,9 +29,44 @@ pub(super) struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// Takes the demands back through `ops`. A failure gives the position of its op.
     #[inline]
-    pub fn apply(&mut self, op: &Op) -> Result<(), Broken> {
+    pub fn through(&mut self, ops: &[Op]) -> Result<(), (Broken, usize)> {
+        let plain = !self.program.has_overlaps && !self.program.redefines;
+        for (index, op) in ops.iter().enumerate().rev() {
+            if !(plain && self.shortcut(op)) {
+                self.apply(op).map_err(|broken| (broken, index))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Does what `apply` would for a short op, or else nothing, and says which. No registers
+    /// overlap, and `redefine` does not apply. A register never owes a value that is larger than
+    /// itself, so a move of all of it carries whatever it owes.
+    #[inline(always)]
+    fn shortcut(&mut self, op: &Op) -> bool {
+        if let Op::Register { reg, reads, value } = *op {
+            return self.demands.settle(reg, value, reads);
+        }
         match *op {
+            Op::Transfer { from, to, .. } => self.demands.take_only(to).map(|value| {
+                self.demands.add_to_register(from, value);
+            }),
+            Op::Load { reg, slot, .. } => self.demands.take_only(reg).map(|value| {
+                self.demands.add_to_memory(self.program, value, address::of(Location::Slot(slot)));
+            }),
+            _ => None,
+        }
+        .is_some()
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, op: &Op) -> Result<(), Broken> {
+        match op.in_full() {
+            Op::Register { .. } | Op::Transfer { .. } | Op::Load { .. } | Op::Store { .. } => {
+                unreachable!("the op is in full")
+            }
             Op::Read { value, at } => self.read(Demand { at, value }),
             Op::Define { value, at, size } => {
                 self.define(Demand { at, value });

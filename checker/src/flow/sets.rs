@@ -18,15 +18,21 @@ impl Set {
         Self(Label::new(key, 0).0)
     }
 
+    /// The key, if there is exactly one.
+    #[inline]
+    pub fn only(self) -> Option<u64> {
+        self.is_single().then_some(self.0 >> 1)
+    }
+
     #[inline]
     fn is_single(self) -> bool {
         self.0 & 1 == 1
     }
 
-    /// The set's node, counting from 1, or else 0.
+    /// The number of a set's node, counting from 1.
     #[inline]
     fn number(self) -> usize {
-        if self.is_single() { 0 } else { (self.0 >> 1) as usize }
+        (self.0 >> 1) as usize
     }
 }
 
@@ -111,6 +117,13 @@ impl Sets {
         &self.nodes[set.number() - 1]
     }
 
+    /// The node of a set of several keys. One comparison tells: the rotation takes the low bit of
+    /// a single key's set to the top, and the empty set's 0 wraps round.
+    #[inline]
+    fn try_node(&self, set: Set) -> Option<&Node> {
+        self.nodes.get(usize::try_from(set.0.rotate_right(1).wrapping_sub(1)).ok()?)
+    }
+
     #[inline]
     fn label(&self, set: Set) -> Label {
         if set.is_single() { Label(set.0) } else { self.node(set).label }
@@ -118,7 +131,7 @@ impl Sets {
 
     #[inline]
     pub fn len(&self, set: Set) -> u32 {
-        if set.number() == 0 { u32::from(set.is_single()) } else { self.node(set).len }
+        self.try_node(set).map_or(u32::from(set.is_single()), |node| node.len)
     }
 
     /// The keys that differ from `key` in their low `bits` bits only. The result is part of `set`,
@@ -126,8 +139,7 @@ impl Sets {
     #[inline]
     pub fn near(&self, mut set: Set, key: u64, bits: u32) -> Set {
         let run = Label::new(key, bits);
-        while set.number() != 0 {
-            let node = self.node(set);
+        while let Some(node) = self.try_node(set) {
             if node.label.bits() <= bits {
                 break;
             }
@@ -137,80 +149,118 @@ impl Sets {
     }
 
     #[inline]
-    pub fn contains(&self, set: Set, key: u64) -> bool {
-        self.near(set, key, 0) != Set::EMPTY
+    pub fn contains(&self, mut set: Set, key: u64) -> bool {
+        while let Some(node) = self.try_node(set) {
+            set = node.halves[node.label.side(Label::new(key, 0))];
+        }
+        set == Set::of(key)
     }
 
-    /// The first key, in ascending order, for which `test` gives something.
+    /// Passes on each key, in ascending order.
     #[inline]
-    pub fn find<T>(&self, set: Set, test: &mut impl FnMut(u64) -> Option<T>) -> Option<T> {
-        match set {
-            Set::EMPTY => None,
-            _ if set.is_single() => test(set.0 >> 1),
-            _ => self.find_below(set, test),
+    pub fn for_each(&self, set: Set, mut action: impl FnMut(u64)) {
+        match set.only() {
+            Some(key) => action(key),
+            None if set == Set::EMPTY => {}
+            None => self.for_each_below(set, &mut action),
         }
     }
 
-    fn find_below<T>(&self, set: Set, test: &mut impl FnMut(u64) -> Option<T>) -> Option<T> {
-        self.node(set).halves.into_iter().find_map(|half| self.find(half, test))
-    }
-
-    #[inline]
-    pub fn for_each(&self, set: Set, mut action: impl FnMut(u64)) {
-        self.find(set, &mut |key| {
-            action(key);
-            None::<()>
-        });
+    fn for_each_below(&self, set: Set, action: &mut dyn FnMut(u64)) {
+        for half in self.node(set).halves {
+            match half.only() {
+                Some(key) => action(key),
+                None => self.for_each_below(half, action),
+            }
+        }
     }
 
     #[inline]
     pub fn union(&mut self, a: Set, b: Set) -> Set {
-        if a == Set::EMPTY || a == b {
-            b
-        } else if b == Set::EMPTY {
-            a
-        } else {
-            self.merge(a, b)
-        }
+        let is_trivial = (a == b) | (a == Set::EMPTY) | (b == Set::EMPTY);
+        if is_trivial { Set(a.0 | b.0) } else { self.merge(a, b) }
     }
 
     /// The union of two sets that are different and not empty.
     fn merge(&mut self, a: Set, b: Set) -> Set {
-        let (a, b) = if self.label(a).bits() < self.label(b).bits() { (b, a) } else { (a, b) };
-        let (outer, inner) = (self.label(a), self.label(b));
-        if !outer.contains(inner) {
-            let halves = if outer < inner { [a, b] } else { [b, a] };
-            return self.push(outer.around(inner), halves);
+        match (a.only(), b.only()) {
+            (_, Some(key)) => return self.insert(a, key).unwrap_or(a),
+            (Some(key), _) => return self.insert(b, key).unwrap_or(b),
+            _ => {}
         }
-        if self.is_known_subset(b, a) {
+        let (a, b) =
+            if self.node(a).label.bits() < self.node(b).label.bits() { (b, a) } else { (a, b) };
+        let (outer, inner) = (*self.node(a), *self.node(b));
+        if outer.includes as usize == b.number() {
             return a;
         }
-        if self.is_known_subset(a, b) {
+        if inner.includes as usize == a.number() {
             return b;
         }
-        let (mut halves, lens) = (self.node(a).halves, (self.len(a), self.len(b)));
-        if outer == inner {
-            let others = self.node(b).halves;
-            halves = [0, 1].map(|side| self.union(halves[side], others[side]));
+        if !outer.label.contains(inner.label) {
+            return self.join(a, b);
+        }
+        let mut halves = outer.halves;
+        if outer.label == inner.label {
+            halves =
+                [self.union(halves[0], inner.halves[0]), self.union(halves[1], inner.halves[1])];
         } else {
-            halves[outer.side(inner)] = self.union(halves[outer.side(inner)], b);
+            let side = outer.label.side(inner.label);
+            halves[side] = self.union(halves[side], b);
         }
         let (union, subset) = match self.len(halves[0]) + self.len(halves[1]) {
-            len if len == lens.0 => (a, b),
-            len if len == lens.1 => (b, a),
-            _ => (self.with_halves(a, halves), b),
+            len if len == outer.len => (a, b),
+            len if len == inner.len => (b, a),
+            len => (self.replace(a, Node { halves, len, ..outer }), b),
         };
-        if (1..=self.frozen).contains(&subset.number()) {
+        if subset.number() <= self.frozen {
             self.nodes[union.number() - 1].includes = subset.number() as u32;
         }
         union
     }
 
+    /// The union of two sets, neither empty, whose runs are disjoint.
+    #[inline(always)]
+    fn join(&mut self, a: Set, b: Set) -> Set {
+        let (first, second) = (self.label(a), self.label(b));
+        let halves = if first < second { [a, b] } else { [b, a] };
+        let len = self.len(a) + self.len(b);
+        self.push(Node { label: first.around(second), halves, len, includes: 0 })
+    }
+
+    /// `set` and `key`, unless it has that already.
     #[inline]
-    fn is_known_subset(&self, part: Set, whole: Set) -> bool {
-        !part.is_single()
-            && !whole.is_single()
-            && self.node(whole).includes as usize == part.number()
+    pub fn insert(&mut self, set: Set, key: u64) -> Option<Set> {
+        match set {
+            Set::EMPTY => Some(Set::of(key)),
+            _ if self.contains(set, key) => None,
+            _ => Some(self.insert_new(set, key)),
+        }
+    }
+
+    /// `set`, which is not empty, and `key`, which it lacks.
+    pub fn insert_new(&mut self, set: Set, key: u64) -> Set {
+        let run = Label::new(key, 0);
+        let has_room =
+            |sets: &Self, set: Set| !set.is_single() && sets.node(set).label.contains(run);
+        if !has_room(self, set) {
+            return self.join(set, Set::of(key));
+        }
+        let top = self.thaw(set);
+        let mut parent = top;
+        loop {
+            let node = &mut self.nodes[parent.number() - 1];
+            let side = node.label.side(run);
+            let half = node.halves[side];
+            node.len += 1;
+            let descends = has_room(self, half);
+            let half = if descends { self.thaw(half) } else { self.join(half, Set::of(key)) };
+            self.nodes[parent.number() - 1].halves[side] = half;
+            if !descends {
+                return top;
+            }
+            parent = half;
+        }
     }
 
     /// `set` without `key`, which it has.
@@ -218,30 +268,34 @@ impl Sets {
         if set.is_single() {
             return Set::EMPTY;
         }
-        let Node { label, mut halves, .. } = *self.node(set);
-        let side = label.side(Label::new(key, 0));
-        halves[side] = self.remove(halves[side], key);
-        if halves[side] == Set::EMPTY { halves[1 - side] } else { self.with_halves(set, halves) }
+        let node = self.node(set);
+        let side = node.label.side(Label::new(key, 0));
+        let half = node.halves[side];
+        if half.is_single() {
+            return node.halves[1 - side];
+        }
+        let (set, half) = (self.thaw(set), self.remove(half, key));
+        let node = &mut self.nodes[set.number() - 1];
+        (node.halves[side], node.len, node.includes) = (half, node.len - 1, 0);
+        set
+    }
+
+    /// The same set, with a top node that may be changed.
+    #[inline]
+    fn thaw(&mut self, set: Set) -> Set {
+        if set.number() <= self.frozen { self.push(*self.node(set)) } else { set }
     }
 
     #[inline]
-    fn with_halves(&mut self, set: Set, halves: [Set; 2]) -> Set {
-        let label = self.node(set).label;
-        if set.number() <= self.frozen {
-            return self.push(label, halves);
-        }
-        self.nodes[set.number() - 1] = self.new_node(label, halves);
+    fn replace(&mut self, set: Set, node: Node) -> Set {
+        let set = self.thaw(set);
+        self.nodes[set.number() - 1] = node;
         set
     }
 
     #[inline]
-    fn new_node(&self, label: Label, halves: [Set; 2]) -> Node {
-        Node { label, halves, len: self.len(halves[0]) + self.len(halves[1]), includes: 0 }
-    }
-
-    #[inline]
-    fn push(&mut self, label: Label, halves: [Set; 2]) -> Set {
-        self.nodes.push(self.new_node(label, halves));
+    fn push(&mut self, node: Node) -> Set {
+        self.nodes.push(node);
         Set((self.nodes.len() as u64) << 1)
     }
 
@@ -254,13 +308,10 @@ impl Sets {
     }
 
     fn import(&mut self, old: &Self, set: Set, moved: &mut [Set]) -> Set {
-        if set.number() == 0 {
-            return set;
-        }
+        let Some(node) = old.try_node(set) else { return set };
         if moved[set.number()] == Set::EMPTY {
-            let node = old.node(set);
             let halves = node.halves.map(|half| self.import(old, half, moved));
-            moved[set.number()] = self.push(node.label, halves);
+            moved[set.number()] = self.push(Node { halves, includes: 0, ..*node });
         }
         moved[set.number()]
     }

@@ -6,7 +6,7 @@ use crate::program::{Op, Span};
 use crate::{CheckError, ErrorKind, Site};
 use regproof_lir::{Function, Inst, Location, Policy, RegSet, Role, Safepoint};
 
-impl<F: Function> Pass<'_, F> {
+impl<'a, F: Function> Pass<'a, F> {
     /// Checks and emits `inst`, whose operands `shape` has just read.
     ///
     /// The ops are in the order that gives the rules' order when run backward. So the reads of
@@ -34,7 +34,9 @@ impl<F: Function> Pass<'_, F> {
             self.recovered_holds(inst, locations)?;
         }
 
-        self.emit(Op::Expire { inst, labels: Span::default() }, Site::Inst(inst));
+        if self.expires {
+            self.emit(Op::Expire { inst, labels: Span::default() }, Site::Inst(inst));
+        }
         let roots = self.safepoint(inst, shape.safepoint, locations)?;
         if !shape.clobbers.is_empty() {
             let clobbered = self.machine.overlaps_of(shape.clobbers);
@@ -56,9 +58,7 @@ impl<F: Function> Pass<'_, F> {
         }
         Ok(())
     }
-}
 
-impl<'a, F: Function> Pass<'a, F> {
     #[inline]
     fn location_count(&self, inst: Inst) -> Checked<&'a [Location]> {
         let locations = self.allocation.locations(inst);

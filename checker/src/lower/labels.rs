@@ -50,8 +50,9 @@ impl<F: Function> Pass<'_, F> {
     fn label_fits(&mut self, range: &LabelRange, number: u32) -> Checked<Demand> {
         let (insts, at, layout) = (range.insts.indices(), range.location, &self.scratch.layout);
         let site = Site::Label(number, Inst::new(insts.start as u32));
-        let block = layout.get(layout.partition_point(|&(_, end, _)| end as usize <= insts.start));
-        let in_one_block = block.is_some_and(|&(_, end, _)| insts.end <= end as usize);
+        let block =
+            layout.get(layout.partition_point(|(block, _)| block.indices().end <= insts.start));
+        let in_one_block = block.is_some_and(|(block, _)| insts.end <= block.indices().end);
         let values = &self.scratch.labels.values;
         let exists = (range.label as usize) < values.len();
         require!(exists && in_one_block && !insts.is_empty(), LabelRange, site);
@@ -67,7 +68,7 @@ impl<F: Function> Pass<'_, F> {
         for node in &program.nodes {
             let mut begun = None;
             for op in &program.ops[node.ops.range()] {
-                let change = match *op {
+                let change = match op.in_full() {
                     Op::Move { to, .. } => Change::MoveInto(to),
                     Op::Define { value, .. } | Op::Copy { output: value, .. } => {
                         Change::DefinitionOf(value)
@@ -113,7 +114,7 @@ impl<F: Function> Pass<'_, F> {
     fn attach_reads(&mut self) {
         let program = &mut *self.program;
         let reads = &program.label_reads;
-        for node in &program.nodes[..self.scratch.blocks.len()] {
+        for node in &program.nodes[..self.scratch.layout.len()] {
             let mut next = None;
             for op in &mut program.ops[node.ops.range()] {
                 if let Op::Expire { inst, labels } = op {

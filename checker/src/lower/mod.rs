@@ -7,12 +7,15 @@ mod locations;
 mod moves;
 mod safepoints;
 mod shape;
+mod shortcut;
 mod values;
 
 use crate::program::{Op, Program, TypeFacts};
 use crate::{CheckError, Site};
 use alloc::vec::Vec;
-use regproof_lir::{Allocation, Function, Location, Machine, RegKind, RegSet, Value};
+use regproof_lir::{
+    Allocation, Block, Function, InstRange, Location, Machine, RegKind, RegSet, Value,
+};
 
 type Checked<T = ()> = Result<T, CheckError>;
 
@@ -41,9 +44,11 @@ pub(crate) struct Mode {
 #[derive(Debug, Default)]
 pub(crate) struct Lowering {
     types: Vec<TypeFacts>,
-    blocks: Vec<graph::BlockFacts>,
-    /// The first and the one-past-last instruction of each block, and the block, sorted.
-    layout: Vec<(u32, u32, u32)>,
+    registers: shortcut::Registers,
+    /// The blocks, in the order of their instructions.
+    layout: Vec<(InstRange, Block)>,
+    /// How many edges lead to each block. Counted only if an edge has moves.
+    incoming: Vec<u32>,
     /// The current instruction's operands, and the positions of its inputs among them.
     operands: Vec<shape::Item>,
     inputs: Vec<u32>,
@@ -69,6 +74,9 @@ struct Pass<'a, F> {
     /// The registers that a move may name.
     movable: RegSet,
     known: RegSet,
+    /// Whether instructions emit `Op::Expire`. Without scratch registers, outgoing arguments or
+    /// label ranges it has nothing to do.
+    expires: bool,
     args: locations::Area,
     outs: locations::Area,
 }
@@ -82,28 +90,35 @@ impl Lowering {
         mode: Mode,
         program: &mut Program,
     ) -> Checked {
-        program.clear();
-        program.filling = mode.fill;
-        program.redefines = mode.explain;
-        program.has_overlaps = !machine.overlapping().is_empty();
-        self.copies.clear();
-        self.constants.clear();
         let of_kind = |kind| machine.regs_of_kind(kind);
         let allocatable = of_kind(RegKind::Volatile) | of_kind(RegKind::Saved);
         let movable = allocatable | of_kind(RegKind::Scratch);
         let known = movable | of_kind(RegKind::Reserved);
+        let expires = movable != allocatable || !allocation.label_ranges().is_empty();
         let (args, outs) = Default::default();
+        self.registers.describe(machine);
         #[rustfmt::skip]
         let mut pass = Pass {
             machine, function, allocation, mode, program, scratch: self,
-            allocatable, movable, known, args, outs,
+            allocatable, movable, known, expires, args, outs,
         };
-        pass.run()
+        pass.run()?;
+        if pass.program.has_outgoing && !pass.expires {
+            pass.expires = true;
+            pass.run()?;
+        }
+        Ok(())
     }
 }
 
 impl<F: Function> Pass<'_, F> {
     fn run(&mut self) -> Checked {
+        self.program.clear();
+        self.program.filling = self.mode.fill;
+        self.program.redefines = self.mode.explain;
+        self.program.has_overlaps = !self.machine.overlapping().is_empty();
+        self.scratch.copies.clear();
+        self.scratch.constants.clear();
         self.values()?;
         self.blocks()?;
         self.copy_chain()?;

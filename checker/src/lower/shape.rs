@@ -63,13 +63,6 @@ pub(super) struct Shape {
     pub safepoint: Safepoint,
 }
 
-impl Shape {
-    #[inline]
-    pub fn is_plain(&self) -> bool {
-        self.roles.0 == 0 && self.clobbers.is_empty() && self.safepoint == Safepoint::No
-    }
-}
-
 /// The `definer` of the outputs of `inst`.
 #[inline]
 pub(super) fn definer(inst: Inst) -> u32 {
