@@ -1,0 +1,103 @@
+//! Large functions: the verdicts, and the memory that they take.
+
+use crate::toy::Toy;
+use regproof_checker::{Checker, ErrorKind};
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|number| line(number) + "\n").collect()
+}
+
+fn function(body: String) -> Toy {
+    let machine = "machine m {\nclass int size 8\nregs r0 r1\ntype object of int gc\n}";
+    Toy::parse(&format!("{machine}\nfunction f for m frame 8000000 {{\n{body}}}"))
+}
+
+/// A loop of `n` diamonds with safepoints, and `n / 4` values in slots across them all. The last
+/// diamond runs `fault`.
+fn diamonds(n: usize, fault: &str) -> Toy {
+    let live = n / 4;
+    let read = |v: usize| format!("v{}(stack)@[{}]", v % live, v % live * 8);
+    let definitions = lines(live, |v| format!("v{v}:int(stack)@[{}] = \"op\"", v * 8));
+    let diamonds = lines(n, |i| {
+        let [top, left, right, next] = [1, 2, 3, 4].map(|offset| 3 * i + offset);
+        let fault = if i + 1 == n { fault } else { "" };
+        format!(
+            "b{top}:\n\"branch\" {} -> b{left}, b{right}\nb{left}:\n\"call\" safepoint -> b{next}\n\
+             b{right}:\n{fault}\n\"jump\" {} -> b{next}",
+            read(i),
+            read(7 * i)
+        )
+    });
+    let end = 3 * n + 1;
+    function(format!("b0:\n{definitions}\"jump\" -> b1\n{diamonds}b{end}:\n\"jump\" -> b1\n"))
+}
+
+/// `n` phis in slots that rotate round a loop, of which one is read. Each trip of the data flow
+/// finds one more that is needed. The last is moved from the slot `last`.
+fn rotation(n: usize, last: usize) -> Toy {
+    let definitions = lines(n, |v| format!("v{v}:int(stack)@[{}] = \"op\"", v * 8));
+    let phis = lines(n, |v| format!("v{}:int = phi b0 v{v}, b2 v{}", n + v, n + (v + 1) % n));
+    let shifts = lines(n - 1, |v| format!("move [{}] -> r1\nmove r1 -> [{}]", v * 8 + 8, v * 8));
+    function(format!(
+        "b0:\n{definitions}\"jump\" -> b1\nb1:\n{phis}\"branch\" v{n}(stack)@[0] -> b2, b3\n\
+         b2:\nmove [{last}] -> r0\n{shifts}move r0 -> [{}]\n\"jump\" -> b1\nb3:\n\"exit\"\n",
+        n * 8 - 8
+    ))
+}
+
+/// `n` loops that test at the top, one inside the other, with a read in the outermost alone. It
+/// takes a sweep for each to reach `innermost`.
+fn nest(n: usize, innermost: &str) -> Toy {
+    let heads = lines(n, |i| format!("b{}:\n\"branch\" -> b{}, b{}", i + 2, i + 3, i + 1));
+    function(format!(
+        "b0:\nv0:int@r0 = \"op\"\n\"jump\" -> b1\nb1:\n\"jump\" v0@r0 -> b2\n{heads}\
+         b{}:\n\"jump\" {innermost} -> b{}\n",
+        n + 2,
+        n + 1
+    ))
+}
+
+fn peak_bytes(toy: &Toy) -> u64 {
+    allocation_counter::measure(|| assert_eq!(toy.check(), Ok(()))).bytes_max
+}
+
+fn kind(toy: &Toy) -> Option<ErrorKind> {
+    toy.check().err().map(|error| error.kind())
+}
+
+#[test]
+fn blocks_share_their_demands() {
+    let [small, large] = [250, 2000].map(|n| peak_bytes(&diamonds(n, "")));
+    assert!(large < 12 * small, "{small} bytes, then {large}");
+    let fault = "v9999:int(stack)@[80] = \"op\"";
+    assert_eq!(kind(&diamonds(250, fault)), Some(ErrorKind::Overwritten));
+}
+
+#[test]
+fn many_sweeps_leave_no_garbage() {
+    const PHIS: usize = 400;
+    let bytes = peak_bytes(&rotation(PHIS, 0));
+    assert!(bytes < 6 << 20, "{bytes} bytes");
+    assert!(kind(&rotation(PHIS, 8)).is_some());
+}
+
+#[test]
+fn a_demand_reaches_the_innermost_loop() {
+    assert_eq!(kind(&nest(300, "clobbers(r1)")), None);
+    assert_eq!(kind(&nest(300, "clobbers(r0)")), Some(ErrorKind::Clobbered));
+}
+
+#[test]
+fn a_reused_checker_allocates_nothing() {
+    let files = crate::cases::files();
+    let units = files.iter().flat_map(|(_, _, units)| units);
+    let correct: Vec<_> = units.filter(|unit| unit.body.name().starts_with("ok_")).collect();
+    let mut checker = Checker::new();
+    let mut check_all = || {
+        for unit in &correct {
+            checker.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap()).unwrap();
+        }
+    };
+    assert_ne!(allocation_counter::measure(&mut check_all).count_total, 0);
+    assert_eq!(allocation_counter::measure(&mut check_all).count_total, 0);
+}

@@ -1,0 +1,46 @@
+//! The checker against a naive forward analysis, on functions that grow by random edits.
+//!
+//! An edit obeys the rules for locations, so data flow alone decides. It is kept if the result is
+//! correct, which leaves each function as close to wrong as its reads allow.
+
+mod edits;
+mod facts;
+
+use crate::toy::{Dice, Toy};
+use regproof_checker::{Checker, ErrorKind};
+use std::collections::HashSet;
+
+const FUNCTIONS: u64 = 48;
+const EDITS: usize = 220;
+
+#[test]
+fn verdicts_agree_with_a_forward_analysis() {
+    let (mut checker, mut kinds, mut kept) = (Checker::new(), HashSet::new(), 0);
+    for seed in 0..FUNCTIONS {
+        let mut dice = Dice::new(seed);
+        let mut toy = edits::skeleton(&mut dice, seed % 3);
+        let mut analysis = facts::analyse(&toy);
+        for _ in 0..EDITS {
+            let mut edited: Toy = toy.clone();
+            let reassigns = seed % 4 == 0;
+            if edits::edit(&mut edited, &analysis, &mut dice, reassigns).is_none() {
+                continue;
+            }
+            let next = facts::analyse(&edited);
+            match checker.check(&edited.machine, &edited, &edited.allocation) {
+                Ok(()) => {
+                    assert_eq!(next.failed, [], "seed {seed}: accepted {edited:?}");
+                    (toy, analysis, kept) = (edited, next, kept + 1);
+                }
+                Err(error) => {
+                    let blamed = error.read().is_some_and(|read| next.failed.contains(&read.site));
+                    assert!(blamed, "seed {seed}: {error}\n{:?}\n{edited:?}", next.failed);
+                    kinds.insert(error.kind());
+                }
+            }
+        }
+    }
+    assert!(kept > FUNCTIONS as usize * EDITS / 4, "only {kept} edits were correct");
+    let flow = ErrorKind::ALL.iter().filter(|kind| kind.is_data_flow());
+    assert_eq!(flow.filter(|kind| !kinds.contains(kind)).collect::<Vec<_>>(), [&ErrorKind::Tie; 0]);
+}
