@@ -10,6 +10,64 @@
 //!    definition meets it. Any other write to its location is a fault, and so is reaching an entry.
 //!
 //! Only after a failure do both stages run again, to find the use and the path for [`CheckError`].
+//!
+//! # Checking a compiler's own IR
+//!
+//! Implement [`Function`], describe the machine, and copy the allocator's result into an
+//! [`Allocation`]. Implement [`Names`](regproof_lir::Names) too, and errors use the compiler's names.
+//!
+//! ```
+//! use regproof_checker::{ErrorKind, Site, check};
+//! use regproof_lir::*;
+//!
+//! /// Straight-line code: each instruction assigns one variable and reads some others.
+//! struct Code { variables: Vec<&'static str>, insts: Vec<(u32, Vec<u32>)> }
+//!
+//! impl Function for Code {
+//!     fn num_blocks(&self) -> usize { 1 }
+//!     fn num_insts(&self) -> usize { self.insts.len() }
+//!     fn num_values(&self) -> usize { self.variables.len() }
+//!     fn value_type(&self, _: Value) -> Type { Type::new(0) }
+//!     fn insts(&self, _: Block) -> InstRange { InstRange::new(0, self.insts.len() as u32) }
+//!     fn successors(&self, _: Block) -> impl Iterator<Item = Block> { std::iter::empty() }
+//!     fn phis(&self, _: Block) -> impl Iterator<Item = Value> { std::iter::empty() }
+//!     fn phi_inputs(&self, _: Block, _: usize) -> impl Iterator<Item = Value> { std::iter::empty() }
+//!     fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
+//!         let (output, inputs) = &self.insts[inst.index()];
+//!         let inputs = inputs.iter().map(|&input| Operand::input(Value::new(input)));
+//!         [Operand::output(Value::new(*output))].into_iter().chain(inputs)
+//!     }
+//! }
+//!
+//! impl Names for Code {
+//!     fn value_name(&self, value: Value) -> String { self.variables[value.index()].into() }
+//! }
+//!
+//! let mut builder = MachineBuilder::new("toy");
+//! let int = builder.class("int", 8)?;
+//! let r0 = Location::Reg(builder.reg(int, "r0", RegKind::Volatile)?);
+//! let r1 = Location::Reg(builder.reg(int, "r1", RegKind::Volatile)?);
+//! let machine = builder.finish();
+//!
+//! // width = ...; height = ...; area = width * height, with `height` put on top of `width`.
+//! let insts = vec![(0, vec![]), (1, vec![]), (2, vec![0, 1])];
+//! let code = Code { variables: vec!["width", "height", "area"], insts };
+//! let mut allocation = Allocation::new();
+//! allocation.set_locations(Inst::new(0), [r0]);
+//! allocation.set_locations(Inst::new(1), [r0]);
+//! allocation.set_locations(Inst::new(2), [r0, r1, r0]);
+//!
+//! let error = check(&machine, &code, &allocation).unwrap_err();
+//! assert_eq!(error.kind(), ErrorKind::DefinedElsewhere);
+//! assert_eq!(error.site(), Site::Operand(Inst::new(0), 0));
+//! let message = error.display(&machine, &code).to_string();
+//! assert!(message.starts_with("operand 1 of i2 does not find width in r1"));
+//!
+//! // Saving `width` first makes it right.
+//! allocation.push_move(Point::Before(Inst::new(1)), Move::new(r0, r1));
+//! check(&machine, &code, &allocation)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![no_std]
 #![forbid(unsafe_code)]
 

@@ -80,17 +80,48 @@ impl RegSet {
     /// The registers, in order of declaration.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Reg> + Clone + use<> {
-        let (words, mut at) = (self.0, 0);
-        let mut bits = words[0];
-        core::iter::from_fn(move || {
-            while bits == 0 {
-                at += 1;
-                bits = *words.get(at)?;
+        Regs { words: self.0, at: 0, bits: self.0[0] }
+    }
+}
+
+/// The registers in `bits`, which is what is left of word `at`, and in the words after that.
+#[derive(Clone)]
+struct Regs {
+    words: [u64; WORDS],
+    at: usize,
+    bits: u64,
+}
+
+/// Takes the first register out of `bits`, which is word `at` of a set and not 0.
+#[inline]
+fn pop(at: usize, bits: &mut u64) -> Reg {
+    let bit = bits.trailing_zeros() as usize;
+    *bits &= *bits - 1;
+    Reg::new((at * 64 + bit) as u8)
+}
+
+impl Iterator for Regs {
+    type Item = Reg;
+
+    #[inline]
+    fn next(&mut self) -> Option<Reg> {
+        while self.bits == 0 {
+            self.at += 1;
+            self.bits = *self.words.get(self.at)?;
+        }
+        Some(pop(self.at, &mut self.bits))
+    }
+
+    /// As nested loops, whose state stays in the processor's registers.
+    #[inline]
+    fn fold<B, F: FnMut(B, Reg) -> B>(self, mut result: B, mut step: F) -> B {
+        for at in self.at..WORDS {
+            let mut bits = if at == self.at { self.bits } else { self.words[at] };
+            while bits != 0 {
+                result = step(result, pop(at, &mut bits));
             }
-            let bit = bits.trailing_zeros() as usize;
-            bits &= bits - 1;
-            Some(Reg::new((at * 64 + bit) as u8))
-        })
+        }
+        result
     }
 }
 

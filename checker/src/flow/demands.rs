@@ -81,9 +81,9 @@ impl Demands {
     /// Takes away the values of each register, and passes them on.
     #[inline]
     pub fn drain_registers(&mut self, mut take: impl FnMut(&Sets, Reg, Set)) {
-        for reg in core::mem::take(&mut self.busy).iter() {
+        core::mem::take(&mut self.busy).iter().for_each(|reg| {
             take(&self.sets, reg, core::mem::take(&mut self.regs[reg.index()]));
-        }
+        });
     }
 
     /// Adds a set of values, which is not empty, to those that `reg` owes.
@@ -174,8 +174,8 @@ impl Demands {
     /// Lists the demands on `regs`.
     #[inline]
     pub fn list_in(&self, regs: RegSet, found: &mut Vec<Demand>) {
-        for reg in (self.busy & regs).iter() {
-            self.list_register(reg, found);
+        if self.busy.intersects(regs) {
+            (self.busy & regs).iter().for_each(|reg| self.list_register(reg, found));
         }
     }
 
@@ -227,11 +227,9 @@ impl Demands {
     /// Lists the demands for `value`, which a phi or a copy defines unless `redefine` applies.
     #[inline]
     pub fn list_for(&self, value: Value, found: &mut Vec<Demand>) {
-        for reg in self.busy.iter() {
-            if self.register_owes(self.regs[reg.index()], value) {
-                found.push(Demand { at: reg.into(), value });
-            }
-        }
+        let owing =
+            self.busy.iter().filter(|reg| self.register_owes(self.regs[reg.index()], value));
+        owing.for_each(|reg| found.push(Demand { at: reg.into(), value }));
         let first = BY_VALUE + (value_key(value) << address::BITS);
         let keys = self.sets.near(self.memory, first, address::BITS);
         self.sets.for_each(keys, |key| found.push(Demand { at: address::location(key), value }));

@@ -110,7 +110,9 @@ impl Flow {
             walk.entry().map_err(|broken| fault(broken, None))?;
         }
         let first_phi = self.phis.len();
-        walk.phi(&program.phis[node.phis.range()], &mut self.phis);
+        if node.phis.len() != 0 {
+            walk.phi(&program.phis[node.phis.range()], &mut self.phis);
+        }
         Ok(self.keep(number, first_phi))
     }
 
@@ -124,7 +126,7 @@ impl Flow {
     }
 
     /// Opens the demands of the successors of `node`.
-    #[inline]
+    #[inline(always)]
     fn gather(&mut self, program: &Program, node: &Node) {
         let demands = &mut self.demands;
         for edge in &program.edges[node.edges.range()] {
@@ -141,7 +143,7 @@ impl Flow {
     }
 
     /// Makes the open demands the start of `node` if they are more than it had, and says whether.
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, node: usize, first_phi: usize) -> bool {
         let (first_register, phis) = (self.registers.len(), Span::new(first_phi, self.phis.len()));
         let memory = core::mem::take(&mut self.demands.memory);

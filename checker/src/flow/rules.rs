@@ -30,7 +30,7 @@ pub(super) struct Walk<'a> {
 
 impl Walk<'_> {
     /// Takes the demands back through `ops`. A failure gives the position of its op.
-    #[inline]
+    #[inline(always)]
     pub fn through(&mut self, ops: &[Op]) -> Result<(), (Broken, usize)> {
         let plain = !self.program.has_overlaps && !self.program.redefines;
         for (index, op) in ops.iter().enumerate().rev() {
@@ -206,7 +206,6 @@ impl Walk<'_> {
 
     /// The first half of the rule: takes the demands for a block's phis, each as the phi's number
     /// and a location. Each incoming edge then opens them for its own inputs.
-    #[inline]
     pub fn phi(&mut self, phis: &[Value], taken: &mut Vec<(u32, Location)>) {
         for (&phi, number) in phis.iter().zip(0..) {
             self.demands.list_for(phi, self.found);
