@@ -55,6 +55,8 @@ fn each_rule_refuses_a_function_and_accepts_its_twin() {
         (TypeMismatch, "'j' -> b1 | b1: | v3:int = phi b0 <v2/v1> | 'x'"),
         (TypeMismatch, "v3:int(same <1/0>) = 'x' v0, v2"),
         (UnusableClass, "v3:<unsized/int>(stack) = 'x'"),
+        (UnusableClass, "v3:<unsized/int> = 'x'"),
+        (Tie, "v3:int(tied 0) = 'x' <5/v0>"),
         (UnusableClass, "'x' temps(<bare/int>(any))"),
         (UnusableClass, "'x' | b1: | v3:<bare/int> = phi | 'x'"),
         (Policy, "'x' v0(<sp/r3>)"),
@@ -263,6 +265,18 @@ fn a_deep_graph_needs_no_stack() {
     let edges: Vec<Vec<usize>> = (1..=DEPTH).map(|next| vec![1, next.min(DEPTH - 1)]).collect();
     let machine = machine();
     assert_eq!(validate(&machine, &graph(&machine, &edges, 1, 2, DEPTH - 1)), Ok(()));
+}
+
+#[test]
+fn ties_are_checked_where_registers_abound() {
+    let problem = |line: &str| {
+        let start = "function f for x64 {\nb0:\nv0:int, v1:float = \"entry\"";
+        let unit = text::parse(&format!("{start}\n{line}\n}}")).unwrap().functions.remove(0);
+        validate(&unit.machine, &unit.body).err().map(|error| error.problem())
+    };
+    assert_eq!(problem(r#"v2:int(tied 0) = "op" v0, v1"#), None);
+    assert_eq!(problem(r#"v2:int(tied 0) = "op" v1, v0"#), Some(Problem::Tie));
+    assert_eq!(problem(r#"v2:int(tied 0), v3:int(tied 0) = "op" v0"#), Some(Problem::Tie));
 }
 
 #[test]

@@ -13,7 +13,7 @@ mod values;
 pub use error::{InvalidFunction, Problem};
 
 use crate::limits::MAX_OPERANDS;
-use crate::{Block, Function, Inst, Machine, Operand, Place, Policy, Type, Value};
+use crate::{Block, Function, Inst, Machine, Operand, Place, Policy, Role, Safepoint, Type, Value};
 use alloc::{format, vec::Vec};
 use core::fmt;
 use dominance::{Dominance, Region};
@@ -132,12 +132,6 @@ impl<F: Function> Pass<'_, F> {
         Ok(())
     }
 
-    #[inline]
-    fn load(&mut self, inst: Inst) {
-        self.operands.clear();
-        self.operands.extend(self.function.operands(inst));
-    }
-
     fn define_unreachable(&mut self, unreachable: impl Iterator<Item = Block>) -> Checked {
         let (function, region) = (self.function, Region::default());
         let mut copies = Vec::new();
@@ -167,7 +161,11 @@ impl<F: Function> Pass<'_, F> {
         let insts = self.function.insts(block);
         let has_arguments = insts.first().filter(|_| structure::is_entry(self.function, block));
         for inst in insts.iter() {
-            self.inst(inst, region)?;
+            if self.inst(inst, region)? {
+                continue;
+            }
+            self.operands.clear();
+            self.operands.extend(self.function.operands(inst));
             let context = operands::Context {
                 machine: self.machine,
                 function: self.function,
@@ -185,23 +183,41 @@ impl<F: Function> Pass<'_, F> {
         structure::at_most(self.size, MAX_OPERANDS, "operands")
     }
 
+    /// Checks the definitions and uses of `inst`. Returns whether it is so plain, as most are, that
+    /// it can break no other rule: a few operands with no policy, but for a tie to the first input.
     #[inline]
-    fn inst(&mut self, inst: Inst, region: Region) -> Checked {
-        self.load(inst);
-        self.size += self.operands.len();
-        for at in 0..self.operands.len() {
-            let (operand, place) = (self.operands[at], Place::Operand(inst, at as u32));
+    fn inst(&mut self, inst: Inst, region: Region) -> Checked<bool> {
+        let function = self.function;
+        let (mut count, mut plain, mut tied, mut first_input) = (0, true, None, None);
+        for operand in function.operands(inst) {
+            let (place, policy) = (Place::Operand(inst, count), operand.policy());
+            count += 1;
             match operand.value() {
-                Some(value) if !operand.role().is_output() => {
-                    self.read(value, Some(inst), region, place)?
+                Some(value) if operand.role().is_output() => {
+                    if region.is_reachable() {
+                        self.define(value, Some(inst), region, place)?;
+                    }
+                    let ty = function.value_type(value);
+                    plain &= self.rules.is_usable(self.machine.type_class(ty))
+                        && (policy == Policy::Reg
+                            || policy == Policy::Tied(0) && tied.replace(ty).is_none());
                 }
-                Some(value) if region.is_reachable() => {
-                    self.define(value, Some(inst), region, place)?
+                Some(value) => {
+                    self.read(value, Some(inst), region, place)?;
+                    plain &= operand.role() == Role::Input
+                        && matches!(policy, Policy::Reg | Policy::Any);
+                    first_input.get_or_insert(value);
                 }
-                _ => {}
+                None => plain = false,
             }
         }
-        Ok(())
+        self.size += count as usize;
+        Ok(plain
+            && count as usize <= self.rules.least_capacity()
+            && (tied.is_none() || tied == first_input.map(|value| function.value_type(value)))
+            && function.clobbers(inst).is_empty()
+            && function.safepoint(inst) == Safepoint::No
+            && !function.is_constant(inst))
     }
 
     fn edge(&mut self, from: Block, edge: u32, target: Block, region: Region) -> Checked {

@@ -70,6 +70,8 @@ pub(super) struct Rules {
     /// For each class, how many operands of an instruction find registers whatever the others
     /// have taken. It is 0 for a class that no value may use.
     capacities: Vec<usize>,
+    /// The least of those that are not 0.
+    least_capacity: usize,
     all_regs: RegSet,
     /// The fixed registers of this instruction's inputs, and those of its other operands.
     fixed: [RegSet; 2],
@@ -92,6 +94,17 @@ impl Rules {
             let capacity = regs.len().div_ceil(blocked.fold(1, usize::max));
             if machine.class_size(class) == 0 { 0 } else { capacity }
         }));
+        self.least_capacity = self.capacities.iter().copied().filter(|&c| c > 0).min().unwrap_or(0);
+    }
+
+    #[inline]
+    pub fn least_capacity(&self) -> usize {
+        self.least_capacity
+    }
+
+    #[inline]
+    pub fn is_usable(&self, class: Class) -> bool {
+        self.capacities[class.index()] > 0
     }
 
     #[inline]
