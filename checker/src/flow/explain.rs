@@ -1,6 +1,6 @@
 //! From a demand that cannot be met, forward to a read that made it.
 //!
-//! The search is breadth first over blocks, and enters one only with a demand that is open at its
+//! The search goes from block to block, and enters one only with a demand that is open at its
 //! start. It runs after the verdict and has no part in it.
 
 use super::{Fault, Flow};
@@ -9,6 +9,10 @@ use crate::{CheckError, ErrorKind, Site, Step};
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
 use regproof_lir::{Block, Location, Value};
+
+/// After this many steps the search goes depth first, and settles for a path that is not the
+/// shortest. Breadth first, many copies of a value would each be followed through every block.
+const BREADTH_FIRST_STEPS: usize = 1 << 14;
 
 /// The last step of a path, as an item of `Search::steps`. `None` for the empty path.
 type Trail = Option<usize>;
@@ -58,7 +62,7 @@ fn is_grouped(op: &Op) -> bool {
 impl Search<'_> {
     /// The steps from the fault on, of which the read is the last.
     fn run(&mut self) -> Vec<Step> {
-        while let Some((node, first, demand, trail)) = self.queue.pop_front() {
+        while let Some((node, first, demand, trail)) = self.next() {
             let mut candidates = Candidates::from([(demand, trail)]);
             let node = &self.program.nodes[node];
             if let Some(read) = self.walk(first..node.ops.end as usize, &mut candidates) {
@@ -72,6 +76,11 @@ impl Search<'_> {
             }
         }
         Vec::new()
+    }
+
+    fn next(&mut self) -> Option<(usize, usize, Demand, Trail)> {
+        let is_early = self.steps.len() < BREADTH_FIRST_STEPS;
+        if is_early { self.queue.pop_front() } else { self.queue.pop_back() }
     }
 
     fn step(&mut self, trail: Trail, site: Site, demand: Demand) -> Trail {

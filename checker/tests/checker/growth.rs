@@ -82,6 +82,18 @@ fn many_sweeps_leave_no_garbage() {
 }
 
 #[test]
+fn explaining_does_not_follow_every_copy_through_every_block() {
+    const N: usize = 600;
+    let copies = lines(N, |v| format!("v{}:int(same 0) = \"pass\" v{N}@r0", v + N + 1));
+    let blocks = lines(N, |b| format!("\"jump\" -> b{0}\nb{0}:", b + 1));
+    let reads = lines(N, |v| format!("\"op\" v{}@r1", v + N + 1));
+    let toy = function(format!("b0:\nv{N}:int@r0 = \"op\"\n{copies}{blocks}{reads}"));
+    let explain = || assert_eq!(toy.check().unwrap_err().path().len(), N + 1);
+    let bytes = allocation_counter::measure(explain).bytes_max;
+    assert!(bytes < 6 << 20, "{bytes} bytes");
+}
+
+#[test]
 fn a_demand_reaches_the_innermost_loop() {
     assert_eq!(kind(&nest(300, "clobbers(r1)")), None);
     assert_eq!(kind(&nest(300, "clobbers(r0)")), Some(ErrorKind::Clobbered));
