@@ -74,7 +74,7 @@ fn blocks_share_their_demands() {
 }
 
 #[test]
-fn many_sweeps_leave_no_garbage() {
+fn slow_many_sweeps_leave_no_garbage() {
     const PHIS: usize = 400;
     let bytes = peak_bytes(&rotation(PHIS, 0));
     assert!(bytes < 6 << 20, "{bytes} bytes");

@@ -347,7 +347,7 @@ fn scramble(toy: &mut Toy, dice: &mut Dice) -> Option<()> {
 }
 
 #[test]
-fn garbage_never_panics_and_a_valid_function_is_never_blamed() {
+fn slow_garbage_never_panics_and_a_valid_function_is_never_blamed() {
     let (mut dice, mut checker, mut malformed) = (Dice::new(1), Checker::new(), 0);
     for unit in crate::cases::files().iter().flat_map(|(_, _, units)| units) {
         let original = Toy::of(unit);

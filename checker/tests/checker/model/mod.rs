@@ -8,15 +8,27 @@ mod facts;
 
 use crate::toy::{Dice, Toy};
 use regproof_checker::{Checker, ErrorKind};
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
-const FUNCTIONS: u64 = 48;
 const EDITS: usize = 220;
 
 #[test]
-fn verdicts_agree_with_a_forward_analysis() {
+fn verdicts_agree_on_a_few_functions() {
+    compare(0..4);
+}
+
+#[test]
+fn slow_verdicts_agree_on_many_functions_with_every_kind_of_fault() {
+    let kinds = compare(4..48);
+    for kind in ErrorKind::ALL.iter().filter(|kind| kind.is_data_flow()) {
+        assert!(kinds.contains(kind), "no edit caused {kind:?}");
+    }
+}
+
+/// Grows a function from each seed, and returns the kinds of fault that its edits caused.
+fn compare(seeds: Range<u64>) -> HashSet<ErrorKind> {
     let (mut checker, mut kinds, mut kept) = (Checker::new(), HashSet::new(), 0);
-    for seed in 0..FUNCTIONS {
+    for seed in seeds.clone() {
         let mut dice = Dice::new(seed);
         let mut toy = edits::skeleton(&mut dice, seed % 3);
         let mut analysis = facts::analyse(&toy);
@@ -40,7 +52,6 @@ fn verdicts_agree_with_a_forward_analysis() {
             }
         }
     }
-    assert!(kept > FUNCTIONS as usize * EDITS / 4, "only {kept} edits were correct");
-    let flow = ErrorKind::ALL.iter().filter(|kind| kind.is_data_flow());
-    assert_eq!(flow.filter(|kind| !kinds.contains(kind)).collect::<Vec<_>>(), [&ErrorKind::Tie; 0]);
+    assert!(kept > seeds.count() * EDITS / 4, "only {kept} edits were correct");
+    kinds
 }
