@@ -1,4 +1,4 @@
-//! LIR as a command's output. It is written whole, and only if all went well.
+//! LIR or assembly as a command's output. It is written whole, and only if all went well.
 
 use crate::diagnostic::{Diagnostic, Status};
 use crate::job::Job;
@@ -31,7 +31,7 @@ impl<'p> Listing<'p> {
     pub fn new(session: &Session, path: Option<&'p Path>) -> Self {
         let path = path.filter(|path| !is_standard(path));
         let in_json = session.settings.json && path.is_none();
-        Self { path, in_json, parts: vec![text::VERSION_LINE.into()], machines: BTreeMap::new() }
+        Self { path, in_json, parts: Vec::new(), machines: BTreeMap::new() }
     }
 
     /// Adds `file`, with each function as `work` leaves it.
@@ -41,16 +41,11 @@ impl<'p> Listing<'p> {
         file: &File<'_>,
         work: impl Fn(&mut Job<'_>) -> Option<()> + Sync,
     ) {
-        let in_json = self.in_json;
-        let printed = session.each_function(file, |job| {
-            work(job)?;
-            if !in_json {
-                return Some(job.print());
-            }
-            job.record.field("lir", job.print());
-            None
-        });
+        let printed = self.texts(session, file, "lir", |job| work(job).map(|()| job.print()));
         let mut printed = printed.into_iter();
+        if self.parts.is_empty() {
+            self.parts.push(text::VERSION_LINE.into());
+        }
         for item in &file.items {
             match item {
                 Item::Machine(machine) => self.define(machine),
@@ -60,6 +55,36 @@ impl<'p> Listing<'p> {
                 }
             }
         }
+    }
+
+    /// Adds the assembly that `work` gives for each function of `file`.
+    pub fn add_assembly(
+        &mut self,
+        session: &mut Session,
+        file: &File<'_>,
+        work: impl Fn(&mut Job<'_>) -> Option<String> + Sync,
+    ) {
+        for text in self.texts(session, file, "asm", work).into_iter().flatten() {
+            self.parts.push(if self.parts.is_empty() { text } else { format!("\n{text}") });
+        }
+    }
+
+    /// The text of each function, unless it has gone into this `field` of its object.
+    fn texts(
+        &self,
+        session: &mut Session,
+        file: &File<'_>,
+        field: &str,
+        work: impl Fn(&mut Job<'_>) -> Option<String> + Sync,
+    ) -> Vec<Option<String>> {
+        session.each_function(file, |job| {
+            let text = work(job)?;
+            if !self.in_json {
+                return Some(text);
+            }
+            job.record.field(field, text);
+            None
+        })
     }
 
     /// Prints `machine`, unless the same definition is in force.

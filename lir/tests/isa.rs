@@ -1,7 +1,7 @@
 //! The constraints that executable opcodes are given, and the ones that they refuse.
 
-use regproof_lir::isa::{self, Cond, Op, Target};
-use regproof_lir::{FunctionBuilder, Inst, Machine, Value, text};
+use regproof_lir::isa::{self, Clobbers, Cond, Count, Flow, Guard, Kind, Op, Place, Port, Target};
+use regproof_lir::{FunctionBuilder, Inst, Machine, Safepoint, Value, text};
 
 const ENTRY: &str = "v0:i64, v1:i64, v2:i32, v3:f64, v4:ref, v5:boxed, v6:v128 = entry";
 
@@ -152,4 +152,80 @@ fn every_opcode_reads_as_itself() {
             if op.spec().conditional { (".ule", Some(Cond::Ule)) } else { ("", None) };
         assert_eq!(Op::parse(&format!("{}{suffix}", op.spec().name)), Some((op, cond)));
     }
+}
+
+fn port(port: Port) -> String {
+    let kinds = port.kinds.map_or("T".into(), |kinds| names(kinds, "/"));
+    let register = |gpr| format!("r{gpr:?}").to_lowercase();
+    let place = match port.place {
+        Place::Immediate(most) => return format!("0..{most}"),
+        Place::Reg => String::new(),
+        Place::Fixed(gpr) => format!("({})", register(gpr)),
+        Place::EarlyFixed(gpr) => format!("({}, early)", register(gpr)),
+        Place::Tied(input) => format!("(tied {input})"),
+        Place::Same => "(same 0)".into(),
+        other => format!("({other:?})").to_lowercase(),
+    };
+    let count = match port.count {
+        Count::Optional => "?",
+        Count::Many => "...",
+        _ => "",
+    };
+    format!("{kinds}{place}{}{count}", if port.literal { "#" } else { "" })
+}
+
+fn names(kinds: &[Kind], separator: &str) -> String {
+    let names = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(separator);
+    if kinds == Kind::ALL { "all".into() } else { names }
+}
+
+fn row(op: Op) -> String {
+    let spec = op.spec();
+    let inputs: Vec<_> = spec.inputs.iter().map(|&input| port(input)).collect();
+    let register = |gpr| format!("r{gpr:?}").to_lowercase();
+    let parts = [
+        (spec.output.count != Count::Zero).then(|| port(spec.output) + " ="),
+        Some(format!("{}{}", spec.name, if spec.conditional { ".CC" } else { "" })),
+        (!inputs.is_empty()).then(|| inputs.join(", ")),
+        spec.temp.map(|place| match place {
+            Place::Fixed(gpr) => format!("temps({})", register(gpr)),
+            _ => "temps(reg)".into(),
+        }),
+        match spec.clobbers {
+            Clobbers::None => None,
+            Clobbers::One(gpr) => Some(format!("clobbers({})", register(gpr))),
+            _ => Some("clobbers(volatile)".into()),
+        },
+        (spec.safepoint != Safepoint::No).then(|| "safepoint".into()),
+        (spec.safepoint == Safepoint::RootsAndLive).then(|| "live".into()),
+    ];
+    let is_guard = spec.guard != Guard::No;
+    let effects = [
+        (is_guard, "guard"),
+        (spec.reads && !is_guard, "reads"),
+        (spec.writes && !is_guard, "writes"),
+        (spec.may_trap && !is_guard, "traps"),
+        (spec.safepoint != Safepoint::No, "collects"),
+        (spec.pinned, "stays in place"),
+        (spec.flow != Flow::Next, "ends a block"),
+    ];
+    let effects: Vec<_> = effects.iter().filter(|(has, _)| *has).map(|&(_, name)| name).collect();
+    assert_eq!(effects.is_empty(), spec.is_pure());
+    let form = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    format!(
+        "| `{form}` | {} | {} | {} |\n",
+        names(spec.over, ", "),
+        effects.join(", "),
+        op.summary()
+    )
+}
+
+#[test]
+fn the_reference_has_the_table_and_a_valid_example() {
+    let page = include_str!("../../docs/instructions.md");
+    let table: String = Op::ALL.iter().map(|&op| row(op)).collect();
+    assert!(page.contains(&format!("|---|\n{table}\n")), "the rows should be:\n{table}");
+    let mut examples = page.split("```").skip(1).step_by(2);
+    let (function, printed) = (examples.next().unwrap(), examples.next().unwrap());
+    assert!(reprint(function).contains(printed.trim()));
 }

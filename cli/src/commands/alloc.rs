@@ -1,6 +1,8 @@
 //! `regproof alloc`.
 
 use super::Allocating;
+use crate::assembly::Assembly;
+use crate::job::Job;
 use crate::listing::Listing;
 use crate::session::Session;
 use std::path::PathBuf;
@@ -9,6 +11,7 @@ const EXAMPLES: &str = "\
 Examples:
   regproof alloc examples/sum.lir
   regproof alloc in.lir -o out.lir --timings
+  regproof alloc examples/tree.lir --emit asm
   my-compiler --dump-lir | regproof alloc -";
 
 /// Allocate, check, and print the allocated LIR
@@ -25,16 +28,33 @@ pub struct Alloc {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// What to print
+    #[arg(long, value_name = "FORM", default_value = "lir")]
+    emit: Form,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Form {
+    /// The allocated functions
+    Lir,
+    /// The x86-64 code of executable functions
+    Asm,
 }
 
 impl Alloc {
     pub fn run(self, session: &mut Session) {
         let mut listing = Listing::new(session, self.output.as_deref());
-        session.each_file(&self.files, |session, file| {
-            listing.add(session, file, |job| {
-                job.allocate(self.allocating.algorithm)?;
-                self.allocating.check(job)
-            });
+        let work = |job: &mut Job<'_>| {
+            job.allocate(self.allocating.algorithm)?;
+            self.allocating.check(job)
+        };
+        session.each_file(&self.files, |session, file| match self.emit {
+            Form::Lir => listing.add(session, file, work),
+            Form::Asm => {
+                let assembly = Assembly::new(file, self.allocating.algorithm);
+                listing
+                    .add_assembly(session, file, |job| work(job).and_then(|()| assembly.of(job)));
+            }
         });
         listing.finish(session);
     }

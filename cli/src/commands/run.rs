@@ -1,22 +1,27 @@
 //! `regproof run`.
 
 use super::{Allocating, summarize};
+use crate::call::Calling;
+use crate::diagnostic::Status;
 use crate::explain;
 use crate::job::Job;
+use crate::programs::Findings;
 use crate::session::Session;
 use regproof_exec::{Executor, Options, Report};
-use regproof_lir::text::Unit;
+use regproof_lir::{isa, text::Unit};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
 Examples:
   regproof run examples/sum.lir
+  regproof run examples/sieve.lir --function primes --args 1000
   regproof run examples/wrong/clobbered.lir --no-check
   regproof run out.lir --seed 7 --json";
 
 /// Allocate what has no allocation, check, execute, and compare with the unallocated function
 ///
 /// Functions for an x86-64 machine run as native code, in a child process. Others are interpreted.
+/// Executable functions are also called, in the interpreter, in our code and in Cranelift's.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
@@ -31,24 +36,31 @@ pub struct Run {
     /// Interpret the allocated code of opaque functions, even where it could run natively
     #[arg(long)]
     interpret: bool,
+    #[command(flatten)]
+    calling: Calling,
 }
 
 impl Run {
     pub fn run(self, session: &mut Session) {
         session.each_file(&self.files, |session, file| {
-            let results = session.each_function(file, |job| self.function(job));
+            let calls = self.calling.run(session, file, self.allocating.algorithm);
+            let results = session.each_function(file, |job| self.function(job, &calls.findings));
             if results.len() != 1 {
                 summarize(session, file, &results, "passed");
             }
+            session.say(&calls.text);
         });
     }
 
-    fn function(&self, job: &mut Job<'_>) -> Option<()> {
+    fn function(&self, job: &mut Job<'_>, calls: &Findings) -> Option<()> {
         job.allocate_if_needed(self.allocating.algorithm)?;
         // What the checker rejects still runs: execution is a second opinion.
         let accepted = self.allocating.check(job).is_some();
-        let report = self.execute(job)?;
-        let ok = accepted && report.ok();
+        let report = self.execute(job);
+        calls.add_to(job);
+        let (report, ok) = (report?, job.record.status == Status::Fine);
+        // Its call is reported below, and is not to be taken for this.
+        let meaning = if isa::is_executable(&job.unit.body) { "synthetic " } else { "" };
         let steps = [
             job.saved.map(|_| "allocated"),
             (!self.allocating.no_check).then_some(if accepted {
@@ -56,7 +68,7 @@ impl Run {
             } else {
                 "rejected by the checker"
             }),
-            Some(&describe(&report)),
+            Some(&format!("{meaning}{}", describe(&report))),
         ]
         .map(|step| step.map(String::from));
         let steps = steps.into_iter().flatten().collect::<Vec<_>>().join(", ");

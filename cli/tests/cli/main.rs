@@ -3,6 +3,7 @@
 mod commands;
 mod diagnostics;
 mod files;
+mod programs;
 mod shared;
 
 use serde_json::Value;

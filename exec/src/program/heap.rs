@@ -14,11 +14,14 @@ use std::collections::HashMap;
 /// What a dead word or register holds. As a field it is an integer, and as an address it faults.
 pub(super) const POISON: u64 = 0xdead_dead_dead_dead;
 pub(super) const WORD: u64 = 8;
+/// The arena holds this many spaces. With fewer, a space that wraps could meet the old one.
+const SPACES: usize = 3;
 /// Set in the header of an object that has been copied. The rest is the copy's index.
 const FORWARDED: u64 = 1 << 63;
 const STRAY: Stop = Stop::Corrupt("a pointer leads to no live object");
 
 pub(super) struct Heap {
+    /// It grows within its first capacity, so it never moves, and a small run clears little.
     arena: Vec<u64>,
     /// The address of the arena, through which native code reaches it.
     base: u64,
@@ -39,7 +42,7 @@ pub(super) struct Collection<'a> {
 
 impl Heap {
     pub fn new(capacity: usize) -> Self {
-        let mut arena = vec![0; 3 * capacity];
+        let mut arena = Vec::<u64>::with_capacity(SPACES * capacity);
         let base = arena.as_mut_ptr().expose_provenance() as u64;
         Self { arena, base, capacity, start: 0, top: 0, headers: Vec::new() }
     }
@@ -104,7 +107,7 @@ impl Heap {
         roots: impl FnOnce(&mut Collection) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let (old_start, old_top) = (self.start, self.top);
-        self.start = if old_top + self.capacity <= self.arena.len() { old_top } else { 0 };
+        self.start = if old_top + self.capacity <= SPACES * self.capacity { old_top } else { 0 };
         self.top = self.start;
         let old_headers = std::mem::take(&mut self.headers);
         let mut collection = Collection { heap: self, old_top, old_headers };
@@ -144,6 +147,7 @@ impl Heap {
         let header = self.top;
         self.headers.push(header);
         self.top += fields + 1;
+        self.arena.resize(self.arena.len().max(self.top), 0);
         header
     }
 

@@ -1,0 +1,39 @@
+//! `regproof alloc --emit asm`.
+
+use crate::explain;
+use crate::job::Job;
+use crate::programs::{Findings, groups};
+use crate::session::File;
+use regproof_core::Algorithm;
+use regproof_exec::program::{Code, Error};
+use regproof_lir::isa;
+
+/// The disassembly of each executable function of a file.
+pub struct Assembly(Findings);
+
+impl Assembly {
+    pub fn new(file: &File<'_>, algorithm: Algorithm) -> Self {
+        let mut findings = Findings::default();
+        for group in groups(file, algorithm, false).unwrap_or_default() {
+            let listed: Result<(), Error> = group.link().and_then(|program| {
+                let code = Code::emit(&program, &group.allocations())?;
+                for (member, &(index, _)) in group.members.iter().enumerate() {
+                    findings.of(index).text = code.listing(member);
+                }
+                Ok(())
+            });
+            listed.unwrap_or_else(|error| findings.blame(file, &group, 0, &error));
+        }
+        Self(findings)
+    }
+
+    /// That of the job's function. There is none if any function of its program is at fault.
+    pub fn of(&self, job: &mut Job<'_>) -> Option<String> {
+        if !isa::is_executable(&job.unit.body) {
+            let cause = "it has opaque instructions, which have no machine code";
+            let diagnostic = explain::bad_function(job.source, &job.unit, cause);
+            return job.record.fail(diagnostic.help("`--emit asm` is for executable functions"));
+        }
+        self.0.add_to(job).filter(|text| !text.is_empty())
+    }
+}

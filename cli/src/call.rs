@@ -1,0 +1,211 @@
+//! The part of `regproof run` that calls executable functions.
+
+use crate::diagnostic::Diagnostic;
+use crate::explain::titled;
+use crate::output::count;
+use crate::programs::{Findings, Group, groups};
+use crate::session::{File, Session};
+use regproof_core::Algorithm;
+use regproof_exec::program::{
+    self, Comparison, Datum, Error, Executor, Limits, Program, Run, Stop,
+};
+use regproof_lir::isa::Kind;
+use serde_json::{Value, json};
+
+const MAIN: &str = "main";
+/// A parameter that is given no argument gets this number plus its position.
+const FIRST_SAMPLE: usize = 3;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Executable functions")]
+pub struct Calling {
+    /// The function to call [default: `main`, or else each one]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Its arguments: numbers, or `null`
+    #[arg(long, value_name = "ARG", num_args = 0.., value_delimiter = ',', allow_negative_numbers = true)]
+    args: Option<Vec<String>>,
+    /// Give up after about this many interpreted instructions
+    #[arg(long, value_name = "N", default_value_t = Limits::default().fuel)]
+    fuel: u64,
+    /// Trap when calls go deeper than this
+    #[arg(long, value_name = "N", default_value_t = Limits::default().depth)]
+    depth: u32,
+    /// How many 8-byte words of objects may be alive
+    #[arg(long, value_name = "N", default_value_t = Limits::default().heap_words)]
+    heap_words: u32,
+    /// Enter native code once a call has reached OSR loop headers this often
+    #[arg(long, value_name = "N", default_value_t = Limits::default().osr_after)]
+    osr_after: u32,
+}
+
+/// What calling the programs of a file showed.
+#[derive(Default)]
+pub struct Calls {
+    pub findings: Findings,
+    /// For people, after the lines about the functions.
+    pub text: String,
+}
+
+impl Calling {
+    pub fn run(&self, session: &mut Session, file: &File<'_>, algorithm: Algorithm) -> Calls {
+        let mut calls = Calls::default();
+        let Some(groups) = groups(file, algorithm, true) else { return calls };
+        if self.is_explicit() && groups.iter().all(|group| self.chosen(group).is_empty()) {
+            let name = self.function.as_deref().unwrap_or(MAIN);
+            let title = format!("{} has no executable function `{name}`", file.source.name);
+            let help = "`--function` names a function whose opcodes are all unquoted";
+            session.fail::<()>(Diagnostic::bad_input(title).help(help));
+        }
+        for group in &groups {
+            let program = match group.link() {
+                Ok(program) => program,
+                Err(error) => {
+                    calls.findings.blame(file, group, 0, &error);
+                    continue;
+                }
+            };
+            for member in self.chosen(group) {
+                if let Err(error) = self.call(file, group, &program, member, &mut calls) {
+                    calls.findings.blame(file, group, member, &error);
+                }
+            }
+        }
+        calls
+    }
+
+    fn is_explicit(&self) -> bool {
+        self.function.is_some() || self.args.is_some()
+    }
+
+    /// The members to call.
+    fn chosen(&self, group: &Group) -> Vec<usize> {
+        let members = group.members.len();
+        match group.position(self.function.as_deref().unwrap_or(MAIN)) {
+            Some(member) => vec![member],
+            None if self.function.is_some() || self.args.is_some() && members > 1 => Vec::new(),
+            None => (0..members).collect(),
+        }
+    }
+
+    /// The arguments that were given, or else samples, unless some parameter can have none.
+    fn arguments(&self, kinds: &[Kind]) -> Result<Option<Vec<Datum>>, Error> {
+        if !self.is_explicit() {
+            let sample = |(n, &kind): (usize, &Kind)| {
+                Datum::parse(kind, &n.to_string()).or(Datum::parse(kind, "null"))
+            };
+            return Ok((FIRST_SAMPLE..).zip(kinds).map(sample).collect());
+        }
+        let given = self.args.as_deref().unwrap_or_default();
+        if given.len() != kinds.len() {
+            let list = kinds.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ");
+            let given = count(given.len(), "argument");
+            return Err(Error::Usage(format!("it takes ({list}), but `--args` gives {given}")));
+        }
+        let parsed = given.iter().zip(kinds).map(|(text, &kind)| {
+            let bad = || Error::Usage(format!("the argument {text:?} is not a value of {kind}"));
+            Datum::parse(kind, text).map(Some).ok_or_else(bad)
+        });
+        parsed.collect()
+    }
+
+    fn call(
+        &self,
+        file: &File<'_>,
+        group: &Group,
+        program: &Program,
+        member: usize,
+        calls: &mut Calls,
+    ) -> Result<(), Error> {
+        let (index, unit) = &group.members[member];
+        let name = unit.body.name();
+        let Some(arguments) = self.arguments(&program.parameters(name)?)? else { return Ok(()) };
+        let mut limits = Limits::default();
+        (limits.fuel, limits.depth) = (self.fuel, self.depth);
+        (limits.heap_words, limits.osr_after) = (self.heap_words, self.osr_after);
+        let allocations = group.allocations();
+        let comparison =
+            program::compare(program, &allocations, name, &arguments, &limits, Executor::ALL)?;
+
+        let call = format!("{name}({})", texts(&arguments).join(", "));
+        calls.text += &describe(&call, &comparison);
+        let record = calls.findings.of(*index);
+        record.field("call", json(&arguments, &comparison));
+        if let (false, Err(stop)) = (comparison.finished(), comparison.reference.result) {
+            let title = titled(unit, format!("{call} did not finish: {stop}"));
+            let sampled = !self.is_explicit() && !arguments.is_empty();
+            let diagnostic =
+                if sampled { Diagnostic::warning(title) } else { Diagnostic::bad_input(title) };
+            let help = "nothing was compared; `--fuel` and `--heap-words` raise the limits";
+            record.fail::<()>(diagnostic.places(file.source, unit, []).help(help));
+        }
+        for run in &comparison.runs {
+            let Some(difference) = &run.difference else { continue };
+            let executor = run.executor.name();
+            let title = titled(
+                unit,
+                format!("{executor} execution of {call} differs from the interpreter"),
+            );
+            let diagnostic = Diagnostic::wrong(title).rule("execution").note(difference);
+            record.fail::<()>(diagnostic.places(file.source, unit, []));
+        }
+        Ok(())
+    }
+}
+
+fn texts(data: &[Datum]) -> Vec<String> {
+    data.iter().map(Datum::to_string).collect()
+}
+
+fn describe(call: &str, comparison: &Comparison) -> String {
+    let reference = &comparison.reference;
+    let mut lines = vec![match reference.result {
+        Ok(Some(datum)) => format!("{call} = {datum}"),
+        Ok(None) => format!("{call} returns"),
+        Err(stop) => format!("{call} stops: {stop}"),
+    }];
+    lines.extend(reference.printed.iter().map(|datum| format!("  printed {datum}")));
+    lines.extend(comparison.runs.iter().map(describe_run));
+    if comparison.finished() {
+        let missing = Executor::ALL.iter().filter(|executor| !executor.is_available());
+        lines.extend(missing.map(|it| format!("  {} is not available here", it.name())));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn describe_run(run: &Run) -> String {
+    let counts = [
+        (run.counts.osr_entries, "OSR transfer"),
+        (run.counts.bailouts, "bailout"),
+        (run.counts.collections, "collection"),
+        (run.counts.moved, "object move"),
+    ];
+    let counts = counts.iter().filter(|(number, _)| *number > 0);
+    let counts: Vec<_> = counts.map(|&(number, noun)| count(number as usize, noun)).collect();
+    let counts =
+        if counts.is_empty() { String::new() } else { format!(" ({})", counts.join(", ")) };
+    let verdict = if run.difference.is_none() { "agrees with" } else { "DIFFERS from" };
+    format!("  {} {verdict} the interpreter{counts}", run.executor.name())
+}
+
+fn json(arguments: &[Datum], comparison: &Comparison) -> Value {
+    let result = comparison.reference.result;
+    let runs = comparison.runs.iter().map(|run| {
+        json!({
+            "executor": run.executor.name(),
+            "difference": run.difference,
+            "collections": run.counts.collections,
+            "moved": run.counts.moved,
+            "bailouts": run.counts.bailouts,
+            "osr_entries": run.counts.osr_entries,
+        })
+    });
+    json!({
+        "arguments": texts(arguments),
+        "finished": comparison.finished(),
+        "result": result.ok().flatten().map(|datum| datum.to_string()),
+        "trap": if let Err(Stop::Trap(trap)) = result { Some(trap.to_string()) } else { None },
+        "printed": texts(&comparison.reference.printed),
+        "runs": runs.collect::<Vec<_>>(),
+    })
+}
