@@ -69,6 +69,19 @@ fn pairs_are_judged_as_marked() {
     assert!(wrong.is_empty(), "{wrong}");
 }
 
+/// With no scratch register, instructions that do nothing leave no trace in the data flow.
+#[test]
+fn an_unused_scratch_register_makes_no_difference() {
+    for (_, source, units) in files() {
+        let plain = text::parse(&source.replace("scratch r11", "reserved r11")).unwrap();
+        for (unit, plain) in units.iter().zip(&plain.functions) {
+            if !source[unit.span.clone()].contains("r11") {
+                assert_eq!(verdict(plain), verdict(unit), "{}", unit.body.name());
+            }
+        }
+    }
+}
+
 /// Run with `UPDATE_MESSAGES=1` to accept new wording.
 #[test]
 fn messages_name_the_fault_the_read_and_the_path() {

@@ -1,7 +1,10 @@
 //! The checker's tests, in one program so that they link once.
 
+extern crate alloc;
+
 mod api;
 mod cases;
+mod forest;
 mod growth;
 mod malformed;
 mod model;
