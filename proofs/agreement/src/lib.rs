@@ -2,10 +2,17 @@
 
 use regproof_checker::Checker;
 use regproof_core::{Algorithm, Allocator, Options};
+use regproof_fuzz::{Case, Features, Mutant};
 use regproof_lir::text::{self, Module};
 use regproof_lir::{Allocation, Body, Machine};
 use regproof_proved::ProvedChecker;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
+
+/// How many mutants, most of them wrong, are made of each correct allocation.
+const RISKY_MUTANTS: u64 = 4;
+
+/// The rules that no text can break. A mutant that breaks one is compared as it is printed.
+const LOST_IN_PRINT: [&str; 3] = ["nothing_extra", "location_count", "edge_is_critical"];
 
 /// A disagreement, with the function that shows it, or why there was no verdict.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -64,6 +71,43 @@ impl Judges {
                 let options = Options::new().algorithm(algorithm).check(false);
                 let allocated = allocator.allocate(&unit.machine, &unit.body, &options)?;
                 self.compare(&unit.machine, &unit.body, &allocated.allocation)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares each algorithm's allocation of the generated case of each seed, a harmless mutant
+    /// of it, and risky mutants of both. Gives the features that those cases had.
+    pub fn generated(&mut self, seeds: Range<u64>) -> Outcome<Features> {
+        let (mut allocator, mut features) = (Allocator::new(), Features::NONE);
+        for seed in seeds {
+            let case = Case::from_seed(seed, Features::ALL);
+            for &algorithm in Algorithm::ALL {
+                let options = Options::new().algorithm(algorithm).check(false);
+                // Whether the allocator copes is the fuzzer's question.
+                let Ok(allocated) = allocator.allocate(&case.machine, &case.body, &options) else {
+                    continue;
+                };
+                features = features.with(case.features().iter());
+                self.with_mutants(&case, &allocated.allocation, seed)?;
+                if let Some(mutant) = Mutant::harmless(&case, &allocated.allocation, seed) {
+                    self.with_mutants(&mutant.case, &mutant.allocation, !seed)?;
+                }
+            }
+        }
+        Ok(features)
+    }
+
+    fn with_mutants(&mut self, case: &Case, allocation: &Allocation, seed: u64) -> Outcome {
+        self.compare(&case.machine, &case.body, allocation)?;
+        let seeds = (0..RISKY_MUTANTS).map(|k| seed.wrapping_mul(RISKY_MUTANTS) + k);
+        for mutant in seeds.filter_map(|seed| Mutant::risky(case, allocation, seed)) {
+            let Mutant { case: Case { machine, body, .. }, allocation, .. } = &mutant;
+            match self.rust.check(machine, body, allocation) {
+                Err(error) if LOST_IN_PRINT.contains(&error.kind().rule()) => {
+                    self.module(&text::parse(&text::print(machine, body, Some(allocation)))?)?;
+                }
+                _ => _ = self.compare(machine, body, allocation)?,
             }
         }
         Ok(())

@@ -1,14 +1,30 @@
 //! Compares the two checkers on more than the tests have time for.
 
+use clap::Parser;
 use regproof_agreement::{Judges, Outcome};
 use regproof_lir::text;
-use std::{env, fs, process::ExitCode};
+use std::{fs, path::PathBuf, process::ExitCode};
+
+/// Compares the verdicts of the Rust checker and the proved one
+#[derive(Parser)]
+struct Arguments {
+    /// LIR files; each algorithm allocates the functions that have no allocation
+    files: Vec<PathBuf>,
+    /// How many functions to generate, allocate and mutate
+    #[arg(long, default_value_t = 0)]
+    generate: u64,
+    /// The seed of the first one
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
 
 fn run() -> Outcome {
+    let Arguments { files, generate, seed } = Arguments::parse();
     let mut judges = Judges::start()?;
-    for path in env::args().skip(1) {
+    for path in files {
         judges.module(&text::parse(&fs::read_to_string(path)?)?)?;
     }
+    judges.generated(seed..seed.saturating_add(generate))?;
     println!("both accept {}, and both reject {}", judges.accepted, judges.total_rejected());
     judges.rejected.iter().for_each(|(rule, count)| println!("{count:>9} {rule}"));
     Ok(())

@@ -2,7 +2,9 @@
 
 use regproof_agreement::{Judges, Outcome};
 use regproof_checker::check;
+use regproof_fuzz::Features;
 use regproof_lir::text::{self, Module, Unit};
+use regproof_lir::{Block, Location, Move, Point};
 use regproof_proved::ProvedChecker;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -93,6 +95,24 @@ fn the_correct_cases_with_any_one_word_changed() {
         }
     }
     assert!(judges.accepted > 1000 && judges.total_rejected() > 5000, "{:?}", judges.rejected);
+}
+
+#[test]
+fn generated_allocations_and_their_mutants() {
+    let mut judges = agreed(Judges::start());
+    assert!(agreed(judges.generated(0..200)) == Features::ALL, "a feature never came up");
+    assert!(judges.accepted > 500 && judges.total_rejected() > 700, "{:?}", judges.rejected);
+}
+
+/// Text cannot say that a block was added, so `edge_is_critical` is the Rust checker's rule alone.
+#[test]
+fn a_disagreement_is_noticed() {
+    let source = "function f for x64 frame 8 {\nb0:\n\"jump\" -> b1\nb1:\n\"exit\"\n}";
+    let Unit { machine, body, allocation, .. } = text::parse(source).unwrap().functions.remove(0);
+    let (mut allocation, rax) = (allocation.unwrap(), machine.reg_named("rax").unwrap());
+    allocation.push_move(Point::Edge(Block::new(0), 0), Move::new(rax, Location::Slot(0)));
+    let error = agreed(Judges::start()).compare(&machine, &body, &allocation).unwrap_err();
+    assert!(error.to_string().contains("; Lean: Ok(None)"), "{error}");
 }
 
 #[test]

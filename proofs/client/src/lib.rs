@@ -87,7 +87,7 @@ impl ProvedChecker {
         Ok(Self { child, input, output, machine: None, lines_sent: 0 })
     }
 
-    /// Judges an allocation. Gives `None` if it is correct.
+    /// Judges an allocation as [`text::print_function`] prints it. Gives `None` if it is correct.
     pub fn judge(
         &mut self,
         machine: &Machine,
