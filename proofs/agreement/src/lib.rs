@@ -4,12 +4,15 @@ use regproof_checker::Checker;
 use regproof_core::{Algorithm, Allocator, Options};
 use regproof_fuzz::{Case, Features, Mutant};
 use regproof_lir::text::{self, Module};
-use regproof_lir::{Allocation, Body, Machine};
+use regproof_lir::{Allocation, Body, Function, Machine};
 use regproof_proved::ProvedChecker;
 use std::{collections::BTreeMap, ops::Range};
 
 /// How many mutants, most of them wrong, are made of each correct allocation.
-const RISKY_MUTANTS: u64 = 4;
+const RISKY_MUTANTS: u64 = 16;
+
+/// A large function gets fewer, so that its mutants have at most this many instructions in all.
+const MUTATED_INSTS: u64 = 300;
 
 /// The rules that no text can break. A mutant that breaks one is compared as it is printed.
 const LOST_IN_PRINT: [&str; 3] = ["nothing_extra", "location_count", "edge_is_critical"];
@@ -99,18 +102,23 @@ impl Judges {
     }
 
     fn with_mutants(&mut self, case: &Case, allocation: &Allocation, seed: u64) -> Outcome {
-        self.compare(&case.machine, &case.body, allocation)?;
-        let seeds = (0..RISKY_MUTANTS).map(|k| seed.wrapping_mul(RISKY_MUTANTS) + k);
+        self.compare_printable(case, allocation)?;
+        let count = RISKY_MUTANTS.min(MUTATED_INSTS / case.body.num_insts() as u64);
+        let seeds = (0..count).map(|k| seed.wrapping_mul(RISKY_MUTANTS) + k);
         for mutant in seeds.filter_map(|seed| Mutant::risky(case, allocation, seed)) {
-            let Mutant { case: Case { machine, body, .. }, allocation, .. } = &mutant;
-            match self.rust.check(machine, body, allocation) {
-                Err(error) if LOST_IN_PRINT.contains(&error.kind().rule()) => {
-                    self.module(&text::parse(&text::print(machine, body, Some(allocation)))?)?;
-                }
-                _ => _ = self.compare(machine, body, allocation)?,
-            }
+            self.compare_printable(&mutant.case, &mutant.allocation)?;
         }
         Ok(())
+    }
+
+    fn compare_printable(&mut self, case: &Case, allocation: &Allocation) -> Outcome {
+        let Case { machine, body, .. } = case;
+        match self.rust.check(machine, body, allocation) {
+            Err(error) if LOST_IN_PRINT.contains(&error.kind().rule()) => {
+                self.module(&text::parse(&text::print(machine, body, Some(allocation)))?)
+            }
+            _ => self.compare(machine, body, allocation).map(drop),
+        }
     }
 
     /// How many allocations both rejected.

@@ -3,6 +3,7 @@
 use clap::Parser;
 use regproof_agreement::{Judges, Outcome};
 use regproof_lir::text;
+use std::io::{self, Write};
 use std::{fs, path::PathBuf, process::ExitCode};
 
 /// Compares the verdicts of the Rust checker and the proved one
@@ -25,8 +26,11 @@ fn run() -> Outcome {
         judges.module(&text::parse(&fs::read_to_string(path)?)?)?;
     }
     judges.generated(seed..seed.saturating_add(generate))?;
-    println!("both accept {}, and both reject {}", judges.accepted, judges.total_rejected());
-    judges.rejected.iter().for_each(|(rule, count)| println!("{count:>9} {rule}"));
+    let mut out = io::stdout().lock();
+    writeln!(out, "both accept {}, and both reject {}", judges.accepted, judges.total_rejected())?;
+    for (rule, count) in &judges.rejected {
+        writeln!(out, "{count:>9} {rule}")?;
+    }
     Ok(())
 }
 
