@@ -3,9 +3,8 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 const CASES: &str = r#"function right for x64 frame 0 {
 b0:
@@ -20,20 +19,13 @@ b0:
 }
 "#;
 
-/// The command, which is of another package.
-static REGPROOF: LazyLock<PathBuf> = LazyLock::new(|| {
-    let status = Command::new(env!("CARGO")).args(["build", "--quiet", "-p", "regproof"]).status();
-    assert!(status.unwrap().success());
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/regproof")
-});
-
 /// The exit status, standard output and standard error of checking `CASES`. A `stand_in` is a shell
 /// command that answers for the function `$name`, from a script that is first on `PATH`.
 fn check(test: &str, stand_in: Option<&str>) -> (i32, String, String) {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(test);
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("cases.lir"), CASES).unwrap();
-    let mut command = Command::new(&*REGPROOF);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_regproof"));
     command.current_dir(&folder).args(["check", "--proved", "--json", "cases.lir"]);
     if let Some(answer) = stand_in {
         let script = folder.join("regproof-proved");
