@@ -2,7 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
-use std::{fmt, sync::Once};
+use std::{fmt, sync::Once, time::Duration};
+
+const LONGEST_SIGNATURE: usize = 120;
 
 /// The way in which an allocator failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,10 +58,36 @@ impl Fault {
     /// The fault of an allocator that returned `error` for a valid function.
     pub fn refusal(error: impl fmt::Display) -> Self {
         let error = error.to_string();
-        Self::new(FaultKind::Crash, generalize(&error), format!("it refused the function: {error}"))
+        Self::new(
+            FaultKind::Crash,
+            Self::generalize(&error),
+            format!("it refused the function: {error}"),
+        )
     }
 
-    pub(crate) fn new(
+    /// The fault of an allocator that did not answer within `limit`.
+    pub fn hang(limit: Duration) -> Self {
+        Self::new(FaultKind::Hang, "no answer", format!("it did not answer within {limit:?}"))
+    }
+
+    /// A signature for `message`: its first line, without what varies from case to case. That is
+    /// quotations, and words that have digits, as numbers and most names do.
+    pub fn generalize(message: &str) -> String {
+        let line = message.lines().next().unwrap_or_default().replace(char::is_control, " ");
+        let is_plain =
+            |word: &&str| !word.contains(|c: char| c.is_ascii_digit()) && !word.starts_with('\'');
+        let unquoted = line.split(['`', '"']).step_by(2).flat_map(str::split_whitespace);
+        unquoted
+            .filter(is_plain)
+            .collect::<Vec<_>>()
+            .join(" ")
+            .chars()
+            .take(LONGEST_SIGNATURE)
+            .collect()
+    }
+
+    /// A fault with no answer.
+    pub fn new(
         kind: FaultKind,
         signature: impl Into<String>,
         diagnosis: impl Into<String>,
@@ -84,18 +112,6 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
-
-const LONGEST_SIGNATURE: usize = 120;
-
-/// The first line of `message`, without what varies from case to case: quotations, and words that
-/// have digits, as numbers and most names do.
-pub(crate) fn generalize(message: &str) -> String {
-    let line = message.lines().next().unwrap_or_default();
-    let unquoted = line.split(['`', '\'', '"']).step_by(2).flat_map(str::split_whitespace);
-    let words: Vec<&str> =
-        unquoted.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect();
-    words.join(" ").chars().filter(|c| !c.is_control()).take(LONGEST_SIGNATURE).collect()
-}
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };

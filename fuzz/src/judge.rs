@@ -1,10 +1,10 @@
 //! The oracles that an allocation must pass: the same function, the checker, and execution.
 
-use crate::fault::{catch, generalize};
+use crate::fault::catch;
 use crate::{Answer, Case, Fault, FaultKind, Subject};
 use regproof_checker::Checker;
 use regproof_exec::{Failure, Options, Runner};
-use regproof_lir::{Allocation, Body, Machine, check_unchanged, text};
+use regproof_lir::{Allocation, Body, Function, Machine, Names, check_unchanged, text};
 
 /// Every edge is taken at least this many times.
 const ROUNDS: u32 = 4;
@@ -12,7 +12,7 @@ const ROUNDS: u32 = 4;
 /// Judges allocators' answers. It keeps its memory and its child process between them.
 #[derive(Default)]
 pub struct Judge {
-    checker: Checker,
+    pub(crate) checker: Checker,
     runner: Runner,
 }
 
@@ -40,7 +40,11 @@ impl Judge {
                 check_unchanged((&case.machine, &case.body), (machine, body)).map_err(
                     |changed| {
                         let diagnosis = format!("{}: {changed}", changed.place.describe(body));
-                        Fault::new(FaultKind::Changed, generalize(&changed.message), diagnosis)
+                        Fault::new(
+                            FaultKind::Changed,
+                            Fault::generalize(&changed.message),
+                            diagnosis,
+                        )
                     },
                 )?;
             }
@@ -65,7 +69,6 @@ impl Judge {
         })
     }
 
-    /// Panics if execution cannot give a verdict, which is no fault of the allocator.
     pub(crate) fn execute(
         &mut self,
         machine: &Machine,
@@ -73,7 +76,27 @@ impl Judge {
         allocation: &Allocation,
         options: &Options,
     ) -> Result<(), Fault> {
-        let failure = match self.runner.compare(machine, body, allocation, options) {
+        self.execute_as(machine, (body, body), allocation, options)
+    }
+
+    pub(crate) fn execute_unnamed(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        allocation: &Allocation,
+    ) -> Result<(), Fault> {
+        self.execute_as(machine, (function, &()), allocation, &execution())
+    }
+
+    /// Panics if execution cannot give a verdict, which is no fault of the allocator.
+    fn execute_as(
+        &mut self,
+        machine: &Machine,
+        (function, names): (&impl Function, &impl Names),
+        allocation: &Allocation,
+        options: &Options,
+    ) -> Result<(), Fault> {
+        let failure = match self.runner.compare(machine, function, allocation, options) {
             Ok(report) => report.failure,
             Err(regproof_exec::Error::TooLarge { .. }) => None,
             Err(error) => panic!("the function could not be executed: {error}"),
@@ -87,7 +110,7 @@ impl Judge {
             Failure::Malformed(malformed) => malformed.cause,
             _ => "the code stopped",
         };
-        let diagnosis = format!("execution refutes it: {}", failure.display(machine, body));
+        let diagnosis = format!("execution refutes it: {}", failure.display(machine, names));
         Err(Fault::new(FaultKind::Wrong, format!("execution: {signature}"), diagnosis))
     }
 }

@@ -12,6 +12,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod campaign;
 mod case;
 mod census;
 mod dice;
@@ -22,14 +23,19 @@ mod generate;
 mod graph;
 mod judge;
 mod mutate;
+mod program;
+mod properties;
 mod reduce;
 mod subject;
 
+pub use campaign::{Campaign, Event, Finding, Summary};
 pub use case::Case;
 pub use census::Census;
 pub use fault::{Fault, FaultKind};
 pub use feature::{Feature, Features};
 pub use judge::Judge;
 pub use mutate::Mutant;
+pub use program::Program;
+pub use properties::{Property, Tester, Violation};
 pub use reduce::{reduce, reduce_allocated};
 pub use subject::{Answer, Builtin, Subject};

@@ -1,13 +1,20 @@
 //! The allocator under test.
 
-use crate::Fault;
+use crate::{Fault, FaultKind};
 use regproof_core::{Algorithm, Allocator, Options};
-use regproof_lir::{Allocation, Body, Machine, RegSet};
+use regproof_lir::{Allocation, Body, Machine, RegSet, text};
+use std::time::Duration;
 
 /// An allocator to test. A closure with the signature of [`allocate`](Self::allocate) is one.
 pub trait Subject {
     /// Allocates a valid function. A panic is caught, and counts as a crash.
     fn allocate(&mut self, machine: &Machine, body: &Body) -> Result<Answer, Fault>;
+
+    /// Asks the allocator to give up with [`Fault::hang`] whenever it has taken `limit`, and says
+    /// whether it will. By default it will not, and a campaign watches its thread.
+    fn limit_time(&mut self, _limit: Duration) -> bool {
+        false
+    }
 }
 
 impl<F: FnMut(&Machine, &Body) -> Result<Answer, Fault>> Subject for F {
@@ -29,6 +36,25 @@ impl Answer {
     /// An allocation of the function as it was given.
     pub fn new(allocation: Allocation) -> Self {
         Self { allocation, rewritten: None, saved: None }
+    }
+
+    /// Reads a LIR file that should hold one allocated function, and its machine.
+    pub fn from_text(source: &str) -> Result<Self, Fault> {
+        let unreadable = |cause: &str| {
+            let diagnosis = format!("its answer cannot be read: {cause}");
+            Fault::new(FaultKind::Unreadable, Fault::generalize(cause), diagnosis)
+                .with_answer(source.into())
+        };
+        let module = text::parse(source).map_err(|error| unreadable(error.message()))?;
+        let [unit] = <[_; 1]>::try_from(module.functions).map_err(|functions| {
+            unreadable(if functions.is_empty() {
+                "it has no function"
+            } else {
+                "it has several functions"
+            })
+        })?;
+        let allocation = unit.allocation.ok_or_else(|| unreadable("the function has no frame"))?;
+        Ok(Self::new(allocation).rewritten(Machine::clone(&unit.machine), unit.body))
     }
 
     /// Says that the allocation is of `body`, which must be the given function with at most blocks

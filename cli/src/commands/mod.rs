@@ -2,6 +2,7 @@
 
 mod alloc;
 mod check;
+mod fuzz;
 mod run;
 mod stats;
 
@@ -18,6 +19,8 @@ pub enum Command {
     Check(check::Check),
     Run(run::Run),
     Stats(stats::Stats),
+    Fuzz(fuzz::Fuzz),
+    Reduce(fuzz::Reduce),
 }
 
 impl Command {
@@ -27,6 +30,8 @@ impl Command {
             Self::Check(command) => command.run(session),
             Self::Run(command) => command.run(session),
             Self::Stats(command) => command.run(session),
+            Self::Fuzz(command) => command.run(session),
+            Self::Reduce(command) => command.run(session),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod diagnostics;
 mod files;
+mod fuzz;
 mod programs;
 mod shared;
 

@@ -8,16 +8,31 @@ mod flow;
 mod function;
 mod instruction;
 mod machine;
+mod program;
 mod witness;
 
 use crate::dice::Dice;
 use crate::{Case, Feature, Features};
+use regproof_lir::{Machine, Problem, validate};
+
+pub(crate) use program::program;
+
+pub(crate) fn machine(dice: &mut Dice<'_>) -> Machine {
+    machine::machine(&mut Style::new(dice, Features::ALL))
+}
 
 pub(crate) fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
-    let mut style = Style::new(dice, allowed);
-    let machine = machine::machine(&mut style);
-    let body = function::function(&mut style, &machine).body(&machine);
-    Case::new(machine, body.expect("the generator's pieces fit together"))
+    loop {
+        let mut style = Style::new(dice, allowed);
+        let machine = machine::machine(&mut style);
+        let body = function::function(&mut style, &machine).body(&machine);
+        let body = body.expect("the generator's pieces fit together");
+        // Validation may give up on constraints that can be met. Any other refusal is a bug, here
+        // or there, and is left for the tests to find.
+        if !validate(&machine, &body).is_err_and(|error| error.problem() == Problem::TooHard) {
+            return Case::new(machine, body);
+        }
+    }
 }
 
 /// A case takes each allowed feature at one of these chances, in eighths.

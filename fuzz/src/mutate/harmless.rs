@@ -37,7 +37,7 @@ pub(super) const CHANGES: &[Change] = &[
     ("repeat a root", repeat_root),
     ("list another live register", list_register),
     ("shorten a label range", |m| m.remove(|inst| &mut inst.labels)),
-    ("drop a clobber", |m| m.remove(|inst| &mut inst.clobbers)),
+    ("drop a clobber", drop_clobber),
 ];
 
 /// The registers that a move may name.
@@ -200,4 +200,10 @@ fn list_register(m: &mut Mutator<'_, '_>) -> Option<()> {
     let all =
         m.machine.classes().fold(RegSet::EMPTY, |all, class| all | m.machine.allocatable(class));
     m.dice.reg(all - inst.live).map(|reg| inst.live.insert(reg))
+}
+
+/// A terminator keeps its clobbers, which may be what makes an edge critical.
+fn drop_clobber(m: &mut Mutator<'_, '_>) -> Option<()> {
+    let inner = m.draft.blocks.iter_mut().flat_map(|block| block.insts.iter_mut().rev().skip(1));
+    m.dice.pick(inner.filter(|inst| !inst.clobbers.is_empty()))?.clobbers.pop().map(drop)
 }

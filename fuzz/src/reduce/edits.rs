@@ -35,6 +35,7 @@ pub(super) type Edit = fn(&mut Draft, &Machine, &mut Chosen);
 
 /// Those that take out the most come first.
 pub(super) const ALL: &[Edit] = &[
+    make_opaque,
     cut_edges_and_what_they_reach,
     remove_blocks,
     remove_instructions,
@@ -52,6 +53,20 @@ pub(super) const ALL: &[Edit] = &[
     make_constant,
     widen_types,
 ];
+
+/// An allocator seldom minds what the opcodes mean, and opaque ones can lose any operand.
+fn make_opaque(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
+    let has_meaning = draft.insts().any(|inst| matches!(inst.code, Code::Executable(..)));
+    if !(has_meaning && chosen.takes()) {
+        return;
+    }
+    for inst in draft.insts_mut() {
+        if let Code::Executable(op, _) = inst.code {
+            (inst.code, inst.callee) = (Code::Opaque(op.spec().name.into()), None);
+            inst.literals.clear();
+        }
+    }
+}
 
 fn cut_edges(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     draft.blocks.iter_mut().for_each(|block| block.edges.retain(|_| !chosen.takes()));

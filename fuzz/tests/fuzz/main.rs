@@ -1,3 +1,5 @@
 //! The fuzzer's own tests.
 
 mod generators;
+mod harness;
+mod properties;

@@ -1,0 +1,124 @@
+//! The fuzz targets' properties, on seeded input and on past findings.
+
+use regproof_fuzz::{Property, Tester};
+use std::path::{Path, PathBuf};
+use std::{fs, process::Command, sync::Mutex};
+
+/// Up to a few hundred bytes, as a fuzzer would give.
+fn input(number: u32) -> Vec<u8> {
+    let word =
+        |at: u32| (u64::from(number) << 32 | u64::from(at)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (0..=number % 40).flat_map(|at| (word(at) ^ word(at) >> 29).to_le_bytes()).collect()
+}
+
+/// Tests `property` on `cases` inputs, and requires each of `outcomes` among them.
+///
+/// `bolero` seeds its random mode from the system, so it enumerates the inputs' numbers instead.
+fn holds(property: Property, cases: u32, outcomes: &[&str]) {
+    let tester = Mutex::new(Tester::new());
+    bolero::check!(name = property.name()).with_generator(0..cases).exhaustive().for_each(
+        |&number: &u32| {
+            let verdict = tester.lock().unwrap().test(property, &input(number));
+            verdict.unwrap_or_else(|violation| panic!("{violation}"));
+        },
+    );
+    let tester = tester.into_inner().unwrap();
+    for outcome in outcomes {
+        assert!(tester.tally().contains_key(outcome), "no {outcome} in {:?}", tester.tally());
+    }
+}
+
+#[test]
+fn allocate() {
+    holds(Property::Allocate, 500, &[]);
+}
+
+#[test]
+fn execute() {
+    holds(Property::Execute, 400, &["programs that return", "programs that trap"]);
+}
+
+#[test]
+fn soundness() {
+    let outcomes =
+        ["mutants accepted, and confirmed by execution", "mutants rejected for their data flow"];
+    holds(Property::Soundness, 100, &outcomes);
+}
+
+#[test]
+fn completeness() {
+    holds(Property::Completeness, 200, &["harmless mutants accepted"]);
+}
+
+#[test]
+fn garbage() {
+    holds(
+        Property::Garbage,
+        200,
+        &["damaged functions that are valid", "damaged functions that are invalid"],
+    );
+}
+
+#[test]
+fn moves() {
+    holds(Property::Moves, 500, &["resolutions with emergency slots", "resolutions without"]);
+}
+
+#[test]
+fn text() {
+    holds(Property::Text, 200, &["texts read", "texts refused"]);
+}
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap();
+    let mut files: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    assert!(!files.is_empty(), "{folder}");
+    files
+}
+
+/// A regression is a LIR file, or else a fuzzer's input whose extension names its property.
+#[test]
+fn past_findings_stay_fixed() {
+    let mut tester = Tester::new();
+    for path in files_in("regressions") {
+        let (bytes, extension) =
+            (fs::read(&path).unwrap(), path.extension().unwrap().to_str().unwrap());
+        let verdict = match Property::from_name(extension) {
+            Some(property) => tester.test(property, &bytes).map_err(|violation| violation.fault),
+            None => tester.replay(&String::from_utf8(bytes).unwrap()),
+        };
+        assert_eq!(verdict, Ok(()), "{}", path.display());
+    }
+}
+
+#[test]
+fn a_replay_fails_on_a_wrong_allocation_that_is_called_correct() {
+    let wrong = include_str!("../../../examples/wrong/clobbered.lir");
+    assert_eq!(Tester::new().replay(wrong), Ok(()));
+    assert!(Tester::new().replay(&wrong.replace("function ", "function ok_")).is_err());
+}
+
+#[test]
+fn each_property_has_a_target() {
+    for property in Property::ALL {
+        assert!(
+            include_str!("../../Cargo.toml").contains(&format!("targets/{}.rs", property.name()))
+        );
+    }
+}
+
+/// `fuzz/planted/replay` is too slow to run with the tests, but its patches must not go stale.
+#[test]
+fn the_planted_bugs_still_apply() {
+    let mut patches = files_in("planted");
+    patches.retain(|path| path.extension().is_some_and(|extension| extension == "patch"));
+    assert!(patches.len() >= 25);
+    for patch in patches {
+        let mut git = Command::new("git");
+        git.args(["apply", "--check"])
+            .arg(&patch)
+            .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+        assert!(git.status().unwrap().success(), "plant it again: {}", patch.display());
+    }
+}
