@@ -1,0 +1,53 @@
+name: Fuzz a register allocator
+description: >-
+  Builds regproof, tests an allocator that reads and prints LIR, and uploads the reduced findings
+  with a JUnit report. The runner needs Rust, which GitHub's have.
+
+inputs:
+  allocator-cmd:
+    description: A shell command that reads a LIR file on standard input and prints it allocated.
+    required: true
+  seconds:
+    description: How long to fuzz.
+    default: "300"
+  seed:
+    description: Chooses the cases. By default each run has others.
+    default: ${{ github.run_id }}
+  only:
+    description: Use no other features than these, with commas between.
+    default: ""
+  without:
+    description: Leave out these features, with commas between.
+    default: ""
+  timeout:
+    description: The seconds after which an answer counts as a hang.
+    default: "10"
+  artifact:
+    description: The name of the artifact that a failure uploads.
+    default: regproof-findings
+
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      run: |
+        cargo install --quiet --locked --force --root "$RUNNER_TEMP/regproof" \
+          --target-dir "$RUNNER_TEMP/regproof/target" --path "$GITHUB_ACTION_PATH/../../../cli"
+    - shell: bash
+      env:
+        ALLOCATOR: ${{ inputs.allocator-cmd }}
+        DURATION: ${{ inputs.seconds }}
+        SEED: ${{ inputs.seed }}
+        ONLY: ${{ inputs.only }}
+        WITHOUT: ${{ inputs.without }}
+        TIMEOUT: ${{ inputs.timeout }}
+      run: |
+        mkdir -p findings
+        "$RUNNER_TEMP/regproof/bin/regproof" fuzz --allocator-cmd "$ALLOCATOR" --seconds "$DURATION" \
+          --seed "$SEED" --timeout "$TIMEOUT" ${ONLY:+--only "$ONLY"} ${WITHOUT:+--without "$WITHOUT"} \
+          --out findings --junit findings/junit.xml
+    - uses: actions/upload-artifact@v4
+      if: failure()
+      with:
+        name: ${{ inputs.artifact }}
+        path: findings
