@@ -3,6 +3,7 @@
 mod alloc;
 mod check;
 mod fuzz;
+mod prove;
 mod run;
 mod stats;
 
@@ -21,6 +22,7 @@ pub enum Command {
     Stats(stats::Stats),
     Fuzz(fuzz::Fuzz),
     Reduce(fuzz::Reduce),
+    Prove(prove::Prove),
 }
 
 impl Command {
@@ -32,6 +34,7 @@ impl Command {
             Self::Stats(command) => command.run(session),
             Self::Fuzz(command) => command.run(session),
             Self::Reduce(command) => command.run(session),
+            Self::Prove(command) => command.run(session),
         }
     }
 }

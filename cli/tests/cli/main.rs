@@ -5,6 +5,7 @@ mod diagnostics;
 mod files;
 mod fuzz;
 mod programs;
+mod prove;
 mod shared;
 
 use serde_json::Value;

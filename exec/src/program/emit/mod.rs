@@ -120,6 +120,12 @@ impl<'p> Code<'p> {
         })
     }
 
+    /// All the bytes, and which of them are the function at this position. For the proofs.
+    #[doc(hidden)]
+    pub fn bytes_of(&self, function: usize) -> (&[u8], Range<usize>) {
+        (&self.bytes, self.extents[function].clone())
+    }
+
     /// The site of the call that returns to this offset.
     pub(super) fn site(&self, returns_to: usize) -> Option<&Site> {
         Some(
