@@ -10,11 +10,13 @@ use crate::judge::execution;
 use crate::{Case, generate};
 use regproof_core::moves::{Resolver, Room, Transfer};
 use regproof_lir::{Location, Machine, Operand, Policy, RegSet, Type, Value};
+use std::mem::discriminant;
 
 /// How many sets of transfers are resolved on each machine.
 const ROUNDS: usize = 4;
 /// The resolver may add a few moves to a transfer, and some for all, to borrow registers.
 const MOVES_PER_TRANSFER: usize = 8;
+const PLACES_TRIED: usize = 24;
 
 /// A value, and a place that it is or will be in.
 #[derive(Clone, Copy)]
@@ -106,8 +108,33 @@ impl<'s, 'a> Scene<'s, 'a> {
                 self.before.push(Held { value: self.draft.value(ty), ty, at });
             }
         }
+        let transfers = if self.dice.one_in(2) { self.rearrange() } else { self.scatter(2 * most) };
+        (transfers, self.room())
+    }
+
+    /// Gives each value a new place of the same sort. Where sizes differ, the cycles interlock.
+    fn rearrange(&mut self) -> Vec<Transfer> {
         let mut transfers = Vec::new();
-        for _ in 0..self.dice.between(0, 2 * most) {
+        for source in self.before.clone() {
+            let places: Vec<_> =
+                (0..PLACES_TRIED).map(|_| self.location(source.ty, Location::Out)).collect();
+            let is_alike = |at: &Location| discriminant(at) == discriminant(&source.at);
+            if let Some(at) = places
+                .into_iter()
+                .filter(is_alike)
+                .find(|&at| self.is_vacant(&self.after, source.ty, at))
+            {
+                self.after.push(Held { at, ..source });
+                transfers.push(Transfer::new(source.at, at, source.ty));
+            }
+        }
+        transfers
+    }
+
+    /// Sends values anywhere, and some to several places.
+    fn scatter(&mut self, most: usize) -> Vec<Transfer> {
+        let mut transfers = Vec::new();
+        for _ in 0..self.dice.between(0, most) {
             let source = self.dice.of(&self.before);
             // Another value's place makes chains and cycles.
             let alike = self
@@ -121,7 +148,7 @@ impl<'s, 'a> Scene<'s, 'a> {
                 transfers.push(Transfer::new(source.at, at, source.ty));
             }
         }
-        (transfers, self.room())
+        transfers
     }
 
     /// Keeps some of the values that nothing overwrites, and all of those in memory.
