@@ -111,6 +111,20 @@ fn a_second_assignment_makes_older_locations_stale() {
 }
 
 #[test]
+fn so_does_one_that_is_written_first_and_runs_second() {
+    let mut toy = toy(r#"
+  "jump" -> b2
+b1:
+  v0:int@r1 = "op"
+  "exit" v0@r0
+b2:
+  v1:int@r0 = "op"
+  "jump" -> b1"#);
+    coalesce(&mut toy, 1, 0);
+    assert_eq!(fault(&toy), Some((ErrorKind::DefinedElsewhere, Site::Operand(inst(1), 0))));
+}
+
+#[test]
 fn a_safepoint_may_list_the_old_value_of_what_it_assigns() {
     let mut toy = toy(r#"
   v0:object@r0 = "entry"

@@ -66,3 +66,19 @@ fn sets_agree_with_plain_ones_and_frozen_ones_never_change() {
     sets.clear();
     assert_eq!(sets.size(), 0);
 }
+
+/// Nodes get new numbers, so what was known about a subset must not be taken for another set.
+#[test]
+fn freeing_garbage_forgets_known_subsets() {
+    let mut sets = Sets::default();
+    let mut make = |keys: &[u64]| {
+        let set = keys.iter().fold(Set::EMPTY, |set, &key| sets.insert(set, key).unwrap());
+        sets.freeze();
+        set
+    };
+    let [part, mut whole, mut other] = [make(&[0, 1]), make(&[0, 1, 2]), make(&[2, 3])];
+    assert_eq!(sets.union(whole, part), whole);
+    sets.retain([&mut other, &mut whole].into_iter());
+    let union = sets.union(whole, other);
+    assert_eq!(keys(&sets, union), [0, 1, 2, 3]);
+}

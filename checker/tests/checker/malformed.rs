@@ -107,6 +107,10 @@ fn phis() {
 fn types_and_policies() {
     refused(UnknownValue, operand(0), |toy| add(toy, Operand::input(value(9)), "r0"));
     refused(UnusableType, Site::Operand(inst(0), 1), |toy| toy.types[1] = Type::new(99));
+    refused(UnusableType, operand(0), |toy| {
+        add_output(toy, "int", Policy::Reg, "r1");
+        toy.types[5] = Type::new(99);
+    });
     refused(UnusableType, operand(0), |toy| add(toy, Operand::temp(Type::new(99)), "r0"));
     refused(UnusableType, operand(0), |toy| add_output(toy, "flags", Policy::Reg, "c0"));
     refused(UnusableType, operand(0), |toy| add_output(toy, "bare", Policy::Stack, "r2"));
@@ -251,6 +255,10 @@ fn allocations() {
         (NotAConstant, Move::new(unknown, r0)),
     ] {
         refused(kind, Site::Move(point, 0), |toy| toy.allocation.push_move(point, step));
+    }
+    for offset in 1..8 {
+        let spill = Move::new(r0, Location::Slot(offset));
+        refused(SlotMisaligned, Site::Move(point, 0), |toy| toy.allocation.push_move(point, spill));
     }
     refused(RootNotTraced, Site::Root(this, 0), |toy| {
         toy.insts[OP].safepoint = Safepoint::Roots;
