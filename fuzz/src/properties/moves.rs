@@ -16,6 +16,8 @@ use std::mem::discriminant;
 const ROUNDS: usize = 4;
 /// The resolver may add a few moves to a transfer, and some for all, to borrow registers.
 const MOVES_PER_TRANSFER: usize = 8;
+/// How many values a crowded scene tries to place, and how many new places it tries for each.
+const CROWD: usize = 100;
 const PLACES_TRIED: usize = 24;
 
 /// A value, and a place that it is or will be in.
@@ -69,6 +71,8 @@ struct Scene<'s, 'a> {
     machine: &'s Machine,
     types: Vec<Type>,
     frame_size: u32,
+    /// Whether values of every type fill the registers, so that the resolver finds none free.
+    is_crowded: bool,
     draft: Draft,
     before: Vec<Held>,
     after: Vec<Held>,
@@ -78,8 +82,11 @@ impl<'s, 'a> Scene<'s, 'a> {
     fn new(dice: &'s mut Dice<'a>, machine: &'s Machine) -> Self {
         let mut types: Vec<Type> =
             machine.types().filter(|&ty| is_usable(machine, machine.type_class(ty))).collect();
-        dice.shuffle(&mut types);
-        types.truncate(dice.between(1, types.len()));
+        let is_crowded = dice.one_in(2);
+        if !is_crowded {
+            dice.shuffle(&mut types);
+            types.truncate(dice.between(1, types.len()));
+        }
         let widest = types.iter().map(|&ty| u32::from(machine.move_size(ty))).max().unwrap_or(1);
         let frame_size = widest * dice.between(1, 8) as u32 + dice.below(4) as u32;
         Self {
@@ -87,6 +94,7 @@ impl<'s, 'a> Scene<'s, 'a> {
             machine,
             types,
             frame_size,
+            is_crowded,
             draft: Draft::default(),
             before: Vec::new(),
             after: Vec::new(),
@@ -95,7 +103,7 @@ impl<'s, 'a> Scene<'s, 'a> {
 
     fn populate(&mut self) -> (Vec<Transfer>, Room) {
         let most = self.dice.of(&[3, 8, 30, 120]);
-        for _ in 0..self.dice.between(1, most) {
+        for _ in 0..if self.is_crowded { CROWD } else { self.dice.between(1, most) } {
             let (ty, value) =
                 (self.dice.of(&self.types), Value::new(self.draft.types.len() as u32));
             let is_constant = self.machine.trace(ty).is_none() && self.dice.one_in(12);
@@ -108,7 +116,7 @@ impl<'s, 'a> Scene<'s, 'a> {
                 self.before.push(Held { value: self.draft.value(ty), ty, at });
             }
         }
-        let transfers = if self.dice.one_in(2) { self.rearrange() } else { self.scatter(2 * most) };
+        let transfers = if self.is_crowded { self.rearrange() } else { self.scatter(2 * most) };
         (transfers, self.room())
     }
 
@@ -154,7 +162,7 @@ impl<'s, 'a> Scene<'s, 'a> {
     /// Keeps some of the values that nothing overwrites, and all of those in memory.
     fn room(&mut self) -> Room {
         let listed = if self.dice.one_in(2) { self.after.len() } else { 0 };
-        let keeps_all = self.dice.one_in(2);
+        let keeps_all = self.is_crowded || self.dice.one_in(2);
         for held in self.before.clone() {
             let is_kept = held.at.is_memory()
                 || held.at.reg().is_some() && (keeps_all || self.dice.one_in(2));
