@@ -14,7 +14,8 @@ fn judge(unit: &Unit, options: &Options) -> Report {
 
 fn sources(folder: &str) -> Vec<String> {
     let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-    let files = files.map(|file| file.unwrap().path()).filter(|path| path.is_file());
+    let paths = files.map(|file| file.unwrap().path());
+    let files = paths.filter(|path| path.extension().is_some_and(|extension| extension == "lir"));
     files.map(|path| fs::read_to_string(path).unwrap()).collect()
 }
 
