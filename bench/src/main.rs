@@ -1,35 +1,78 @@
-//! Measures regproof's allocator and checker beside regalloc2's, in one process and one thread.
+//! Measures regproof beside regalloc2, and prints the figures as Markdown.
 
-mod measure;
-mod tables;
+mod parts;
+mod report;
+mod tools;
 
-use clap::Parser;
-use measure::Plan;
+use clap::{Parser, ValueEnum};
+use regproof_bench::Fallible;
 use regproof_core::Algorithm;
-use regproof_lir::text;
+use regproof_lir::text::{self, Unit};
+use regproof_samples as samples;
+use report::Report;
 use std::path::{Path, PathBuf};
-use std::{error::Error, fs, io, process::ExitCode};
+use std::process::ExitCode;
 
-type Fallible<T> = Result<T, Box<dyn Error>>;
-
-/// Where to look when no path is given, in order.
-const DEFAULT_FOLDERS: [&str; 2] = ["../shared/corpus", "examples"];
-
-/// Prints regproof's time, overhead and frame size beside regalloc2's
+/// Prints regproof's time, overhead and memory beside regalloc2's, and beside the project's targets
 #[derive(Parser)]
 struct Arguments {
     /// LIR files, which may be xz-compressed, or folders of them
     /// [default: ../shared/corpus if it exists, else examples]
     paths: Vec<PathBuf>,
+    /// What to measure
+    #[arg(long, value_name = "PART,...", value_delimiter = ',')]
+    #[arg(default_value = "algorithms,files,growth,memory,text")]
+    parts: Vec<Part>,
+    /// The algorithms to measure. The first is held to the targets [default: all]
+    #[arg(long, alias = "algorithm", value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(value_parser = algorithm)]
+    algorithms: Vec<Algorithm>,
     /// Time everything this many times, and keep the best
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// Leave out fastalloc and the two checkers on ion's output
-    #[arg(long)]
-    quick: bool,
-    /// The algorithm to measure
-    #[arg(long, default_value = Algorithm::default().name(), value_parser = algorithm)]
-    algorithm: Algorithm,
+    /// Draw the part `algorithms` in this SVG file [default: target/performance.svg]
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    /// Take the part `wasmtime` from this saved output of `ci/wasmtime bench`
+    #[arg(long, value_name = "FILE")]
+    wasmtime_output: Option<PathBuf>,
+    /// Put what is measured in docs/performance.md and its plot, and leave their other figures
+    #[arg(long, conflicts_with_all = ["paths", "algorithms", "plot"])]
+    record: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Time and overhead of each algorithm, beside ion and fastalloc
+    Algorithms,
+    /// The first algorithm and the checker, file by file
+    Files,
+    /// Time and memory on five shapes, from N = 2,000 to 20,000
+    Growth,
+    /// Peak memory, functions of a million instructions, and heap allocations
+    Memory,
+    /// The speed of reading and printing
+    Text,
+    /// The command line on one core and on all. It builds the command
+    Cli,
+    /// Run time, compile time and code size under Wasmtime. It builds Wasmtime
+    Wasmtime,
+    /// Every part
+    All,
+}
+
+/// What every part is told.
+struct Plan {
+    runs: u32,
+    /// There is at least one.
+    algorithms: Vec<Algorithm>,
+}
+
+/// A file to measure.
+struct Input {
+    name: String,
+    source: String,
+    units: Vec<Unit>,
 }
 
 fn algorithm(name: &str) -> Result<Algorithm, String> {
@@ -38,7 +81,7 @@ fn algorithm(name: &str) -> Result<Algorithm, String> {
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    match run(&Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -47,48 +90,84 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { mut paths, runs, quick, algorithm }: Arguments) -> Fallible<()> {
+fn run(arguments: &Arguments) -> Fallible<()> {
     if cfg!(debug_assertions) {
         eprintln!("warning: these times mean nothing without --release");
     }
-    if paths.is_empty() {
-        paths.extend(DEFAULT_FOLDERS.map(PathBuf::from).into_iter().find(|path| path.is_dir()));
+    if arguments.record && (cfg!(debug_assertions) || samples::shared_path("corpus").is_none()) {
+        return Err("--record needs a release build, and the corpus in ../shared/corpus".into());
     }
-    let plan = Plan { runs, quick, algorithm };
-    let mut rows = Vec::new();
-    for path in &paths {
-        for file in files(path).map_err(|error| format!("{}: {error}", path.display()))? {
-            eprintln!("measuring {}", file.display());
-            let figures = read(&file).and_then(|module| measure::file(&module, plan));
-            let figures = figures.map_err(|error| format!("{}: {error}", file.display()))?;
-            let name = file.file_prefix().unwrap_or_default().to_string_lossy().into_owned();
-            rows.extend(figures.map(|figures| (name, figures)));
-        }
+    let mut report = Report::default();
+    // What was measured before a failure is still worth seeing.
+    let measured = measure(arguments, &mut report);
+    print!("{report}");
+    measured?;
+    if let Some(plot) = &report.plot {
+        let folder = samples::checkout().join(if arguments.record { "docs" } else { "target" });
+        let path = arguments.plot.clone().unwrap_or(folder.join("performance.svg"));
+        tools::write(&path, plot)?;
+        eprintln!("the plot is in {}", path.display());
     }
-    if rows.is_empty() {
-        return Err("there is no function to measure: name some LIR files".into());
+    if arguments.record {
+        let path = samples::checkout().join("docs/performance.md");
+        tools::write(&path, &report.record_in(&samples::read(&path)?)?)?;
     }
-    println!("`{}` beside regalloc2; CPU time, best of {runs}", algorithm.name());
-    print!("{}", tables::all(&rows));
     Ok(())
 }
 
-fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
+fn measure(arguments: &Arguments, report: &mut Report) -> Fallible<()> {
+    let wants = |part| arguments.parts.iter().any(|&it| it == part || it == Part::All);
+    let mut algorithms = arguments.algorithms.clone();
+    if algorithms.is_empty() {
+        algorithms.extend(Algorithm::ALL);
+        algorithms.sort_by_key(|&algorithm| algorithm != Algorithm::default());
     }
-    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
-    let mut files = entries.collect::<io::Result<Vec<_>>>()?;
-    files
-        .retain(|file| [".lir", ".lir.xz"].iter().any(|end| file.to_string_lossy().ends_with(end)));
-    files.sort();
-    Ok(files)
+    let plan = &Plan { runs: arguments.runs, algorithms };
+    let need_files = [Part::Algorithms, Part::Files, Part::Memory, Part::Text, Part::Cli];
+    let inputs = &if need_files.into_iter().any(wants) { load(&arguments.paths)? } else { vec![] };
+
+    let (algorithms, files) = (wants(Part::Algorithms), wants(Part::Files));
+    if algorithms || files {
+        let mut subjects = if algorithms { parts::algorithms::subjects(plan) } else { vec![] };
+        subjects.extend(files.then(|| parts::files::subjects(plan)).into_iter().flatten());
+        let corpus = parts::corpus::Corpus::measure(inputs, &subjects, plan.runs)?;
+        algorithms.then(|| parts::algorithms::report(&corpus, plan, report));
+        files.then(|| parts::files::report(&corpus, plan, report));
+    }
+    if wants(Part::Growth) {
+        parts::growth::measure(plan, report)?;
+    }
+    if wants(Part::Memory) {
+        parts::memory::measure(inputs, plan, report)?;
+    }
+    if wants(Part::Text) {
+        parts::text::library(inputs, plan, report)?;
+    }
+    if wants(Part::Cli) {
+        parts::text::command_line(inputs, plan, report)?;
+    }
+    if wants(Part::Wasmtime) || arguments.wasmtime_output.is_some() {
+        parts::wasmtime::measure(arguments.wasmtime_output.as_deref(), report)?;
+    }
+    Ok(())
 }
 
-fn read(file: &Path) -> Fallible<text::Module> {
-    let mut bytes = fs::read(file)?;
-    if file.extension().is_some_and(|extension| extension == "xz") {
-        lzma_rs::xz_decompress(&mut std::mem::take(&mut bytes).as_slice(), &mut bytes)?;
+fn load(paths: &[PathBuf]) -> Fallible<Vec<Input>> {
+    let default = [samples::shared_path("corpus").unwrap_or(samples::checkout().join("examples"))];
+    let mut inputs = Vec::new();
+    for path in if paths.is_empty() { &default } else { paths } {
+        for file in samples::files(path).map_err(|error| format!("{}: {error}", path.display()))? {
+            inputs.push(read(&file).map_err(|error| format!("{}: {error}", file.display()))?);
+        }
     }
-    Ok(text::parse(&String::from_utf8(bytes)?)?)
+    inputs.retain(|input| !input.units.is_empty());
+    if inputs.is_empty() {
+        return Err("there is no function to measure: name some LIR files".into());
+    }
+    Ok(inputs)
+}
+
+fn read(file: &Path) -> Fallible<Input> {
+    let source = samples::read(file)?;
+    Ok(Input { name: samples::name(file), units: text::parse(&source)?.functions, source })
 }

@@ -1,0 +1,62 @@
+//! The text of the inputs that the tests and the measurements share: functions of any size, the
+//! examples, and the files of `shared` where that folder lies beside the checkout.
+
+mod shape;
+
+pub use shape::Shape;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io, process::Command};
+
+/// The top folder of the project.
+pub fn checkout() -> &'static Path {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+    here.ancestors().nth(2).unwrap_or(here)
+}
+
+/// The path of `name` in `shared`, if that is beside the checkout.
+pub fn shared_path(name: &str) -> Option<PathBuf> {
+    let folder = checkout().join("../shared");
+    folder.exists().then(|| folder.join(name))
+}
+
+/// The text of a file such as `cases/mutants.lir.xz`, if `shared` is beside the checkout.
+///
+/// # Panics
+///
+/// If the folder is there and the file cannot be read, so that no test passes for want of it.
+pub fn shared(name: &str) -> Option<String> {
+    let path = shared_path(name)?;
+    Some(read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display())))
+}
+
+/// The text of a file, which `xz` unpacks if its name ends so.
+pub fn read(path: &Path) -> io::Result<String> {
+    if path.extension().is_none_or(|extension| extension != "xz") {
+        return fs::read_to_string(path);
+    }
+    let unpacked = Command::new("xz").arg("-dc").stdin(fs::File::open(path)?).output();
+    let output = unpacked.map_err(|error| io::Error::other(format!("cannot run xz: {error}")))?;
+    if !output.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    String::from_utf8(output.stdout).map_err(io::Error::other)
+}
+
+/// The `.lir` and `.lir.xz` files of a folder, in order. Any other path stands for itself.
+pub fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
+    let mut files = entries.collect::<io::Result<Vec<_>>>()?;
+    files
+        .retain(|file| [".lir", ".lir.xz"].iter().any(|end| file.to_string_lossy().ends_with(end)));
+    files.sort();
+    Ok(files)
+}
+
+/// A file's name without its extensions.
+pub fn name(file: &Path) -> String {
+    file.file_prefix().unwrap_or_default().to_string_lossy().into_owned()
+}

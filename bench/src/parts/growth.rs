@@ -1,0 +1,68 @@
+//! How time and memory grow with the size of a function.
+
+use crate::Plan;
+use crate::report::{Report, Table, largest, targets};
+use crate::tools::{Best, Heap};
+use regproof_bench::{Case, Contexts, Fallible, Subject};
+use regproof_checker::Checker;
+use regproof_core::Algorithm;
+use regproof_lir::text::{self, Unit};
+use regproof_samples::Shape;
+
+const SIZES: [usize; 2] = [2_000, 20_000];
+
+/// Each figure is for the small function and the large one.
+struct Growth {
+    /// Seconds to allocate and check.
+    time: [f64; 2],
+    /// Seconds to check.
+    checking: [f64; 2],
+    /// Megabytes to allocate and check.
+    memory: [f64; 2],
+}
+
+fn factor([small, large]: [f64; 2]) -> f64 {
+    large / small
+}
+
+pub fn measure(plan: &Plan, report: &mut Report) -> Fallible<()> {
+    let (heap, mut names, mut rows) = (Heap::build()?, Vec::new(), Vec::new());
+    for &algorithm in &plan.algorithms {
+        eprintln!("measuring the growth of {}", algorithm.name());
+        for shape in Shape::ALL {
+            names.push(format!("{} on {}", algorithm.name(), shape.name()));
+            rows.push(growth(&heap, algorithm, shape, plan.runs)?);
+        }
+    }
+    let table = Table::new("function", names.iter().map(String::as_str))
+        .figures("ms at 20,000", 1, rows.iter().map(|row| row.time[1] * 1e3))
+        .figures("time grows", 1, rows.iter().map(|row| factor(row.time)))
+        .figures("checking grows", 1, rows.iter().map(|row| factor(row.checking)))
+        .figures("MB at 20,000", 1, rows.iter().map(|row| row.memory[1]))
+        .figures("memory grows", 1, rows.iter().map(|row| factor(row.memory)));
+    report.table("Growth", table);
+    let first = &rows[..Shape::ALL.len()];
+    report.reach(targets::TIME_GROWTH, largest(first.iter().map(|row| factor(row.time))));
+    report.reach(targets::MEMORY_GROWTH, largest(first.iter().map(|row| factor(row.memory))));
+    Ok(())
+}
+
+fn growth(heap: &Heap, algorithm: Algorithm, shape: Shape, runs: u32) -> Fallible<Growth> {
+    let subject = Subject::Checked(algorithm);
+    let (mut contexts, mut checker) = (Contexts::default(), Checker::new());
+    let mut growth = Growth { time: [0.0; 2], checking: [0.0; 2], memory: [0.0; 2] };
+    for (at, size) in SIZES.into_iter().enumerate() {
+        let source = shape.text(size);
+        let unit @ Unit { machine, body, .. } = &text::parse(&source)?.functions[0];
+        let cases = [Case::ours(unit)];
+        let allocation = contexts.allocation(subject, &cases[0])?;
+        let [mut time, mut checking] = [Best::UNTIMED; 2];
+        for _ in 0..runs {
+            time.time(|| contexts.run(subject, &cases))?;
+            checking.time(|| checker.check(machine, body, &allocation))?;
+        }
+        (growth.time[at], growth.checking[at]) = (time.0, checking.0);
+        growth.memory[at] = heap.peak(subject, &source)?.working;
+    }
+    Ok(growth)
+}

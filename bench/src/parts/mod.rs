@@ -1,0 +1,9 @@
+//! The measurements. Each adds its tables to the report, and its figures to the targets.
+
+pub mod algorithms;
+pub mod corpus;
+pub mod files;
+pub mod growth;
+pub mod memory;
+pub mod text;
+pub mod wasmtime;
