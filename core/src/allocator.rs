@@ -1,13 +1,21 @@
 //! The way in: validate, find intervals, plan, finish, check.
 
+use crate::edges::Borders;
 use crate::finish::Finisher;
+use crate::greedy::Greedy;
 use crate::intervals::Intervals;
 use crate::linear::Linear;
 use crate::plan::Plan;
+use crate::registers::Registers;
+use crate::scan::Scratch;
+use crate::simple::Simple;
 use regproof_checker::{CheckError, Checker};
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{Allocation, Function, InvalidFunction, Machine, RegSet, Validator};
 use std::fmt;
+
+/// How many steps pass between two questions to the callback that cancels.
+const CANCEL_PERIOD: usize = 4096;
 
 /// A way to choose registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -16,16 +24,22 @@ pub enum Algorithm {
     /// One forward pass that evicts by next use.
     #[default]
     Linear,
+    /// One block at a time, with the registers as a cache: the least code, and the most spills.
+    Simple,
+    /// One backward pass with no intervals, for a baseline tier.
+    Greedy,
 }
 
 impl Algorithm {
     /// Every algorithm.
-    pub const ALL: &[Self] = &[Self::Linear];
+    pub const ALL: &[Self] = &[Self::Linear, Self::Simple, Self::Greedy];
 
     /// The name that the command line takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::Linear => "linear",
+            Self::Simple => "simple",
+            Self::Greedy => "greedy",
         }
     }
 
@@ -80,6 +94,12 @@ impl<'a> Options<'a> {
 
     pub(crate) fn go_on(&self) -> Result<(), Error> {
         if self.cancel.is_some_and(|cancel| cancel()) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Asks only at every so many steps.
+    #[inline]
+    pub(crate) fn go_on_at(&self, step: usize) -> Result<(), Error> {
+        if (step + 1).is_multiple_of(CANCEL_PERIOD) { self.go_on() } else { Ok(()) }
     }
 }
 
@@ -137,13 +157,30 @@ impl From<Unsolved> for Error {
     }
 }
 
+/// What every algorithm works with. The registers, the borders and the plan start out empty.
+pub(crate) struct Job<'a> {
+    pub machine: &'a Machine,
+    pub intervals: &'a Intervals,
+    pub options: &'a Options<'a>,
+    pub solver: &'a mut Solver,
+    pub registers: &'a mut Registers,
+    pub borders: &'a mut Borders,
+    pub scratch: &'a mut Scratch,
+    pub plan: &'a mut Plan,
+}
+
 /// An allocator that keeps its memory from one function to the next. It is `Send` and `Sync`.
 #[derive(Default)]
 pub struct Allocator {
     validator: Validator,
     intervals: Intervals,
     solver: Solver,
+    registers: Registers,
+    borders: Borders,
+    scratch: Scratch,
     linear: Linear,
+    simple: Simple,
+    greedy: Greedy,
     plan: Plan,
     finisher: Finisher,
     checker: Checker,
@@ -163,16 +200,22 @@ impl Allocator {
         function: &impl Function,
         options: &Options<'_>,
     ) -> Result<&Allocated, Error> {
-        let Self { intervals, solver, plan, result, .. } = self;
+        let Self { intervals, solver, registers, borders, scratch, plan, result, .. } = self;
         if options.validate {
             self.validator.validate(machine, function).map_err(Error::Invalid)?;
         }
         options.go_on()?;
-        intervals.build(machine, function);
+        let is_coarse = matches!(options.algorithm, Algorithm::Simple | Algorithm::Greedy);
+        intervals.build(machine, function, is_coarse);
         options.go_on()?;
         plan.reset(&intervals.code, function.labels().next().is_some());
+        registers.reset(&intervals.code);
+        borders.reset(intervals.flow.nodes.len());
+        let job = Job { machine, intervals, options, solver, registers, borders, scratch, plan };
         match options.algorithm {
-            Algorithm::Linear => self.linear.run(machine, intervals, solver, options, plan)?,
+            Algorithm::Linear => self.linear.run(job)?,
+            Algorithm::Simple => self.simple.run(job)?,
+            Algorithm::Greedy => self.greedy.run(job)?,
         }
         options.go_on()?;
         self.finisher.run(machine, function, (intervals, plan), solver, result)?;

@@ -24,13 +24,20 @@
 #![forbid(unsafe_code)]
 
 mod allocator;
+mod calls;
 pub mod cost;
+mod edges;
 mod finish;
 mod flow;
+mod greedy;
 pub mod intervals;
 mod linear;
 pub mod moves;
 mod plan;
+mod registers;
+mod scan;
+mod simple;
 mod util;
 
+use allocator::Job;
 pub use allocator::{Algorithm, Allocated, Allocator, Error, Options, allocate};

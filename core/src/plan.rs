@@ -27,9 +27,25 @@ pub(crate) struct Shift {
     pub is_stored: bool,
 }
 
+impl Shift {
+    /// The move of `value` from the best place that has it, given any register that does and
+    /// whether it is dirty there.
+    #[inline]
+    pub fn new(value: Value, held: Option<(Reg, bool)>, is_constant: bool, to: Place) -> Self {
+        let (from, is_stored) = match held {
+            Some((reg, is_dirty)) => (Place::Reg(reg), !is_dirty && !is_constant),
+            None if is_constant => (Place::Constant(value), false),
+            None => (Place::Home(value), true),
+        };
+        Self { value, from, to, is_stored }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Site {
     BeforeStep(u32),
+    /// Before the next step's own moves. The step must not be the last of its block.
+    AfterStep(u32),
     Edge(u32),
 }
 
@@ -64,7 +80,7 @@ pub(crate) struct Plan {
     pub first_place: Vec<Place>,
     /// Moves before a step that run one by one, in order. Each has a register at one end.
     pub singles: Vec<(u32, Shift)>,
-    /// At most one for each site. At a step, it runs after the singles.
+    /// At most one for each site. Before a step, it runs after the singles.
     pub groups: Vec<Group>,
     pub shifts: Vec<Shift>,
     /// In order: one for each safepoint, or for each step if the function has debug labels.

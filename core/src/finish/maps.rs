@@ -97,10 +97,12 @@ impl Maps {
             for value in self.sweep.at(census.step).map(Value::new) {
                 let resident = resident_at(&self.seen, value, census.step);
                 self.roots.extend(resident.map(|resident| Root::value(value, resident.reg)));
-                if resident.is_none_or(|resident| !resident.is_dirty)
-                    || stores.is_stored_early(value)
-                {
-                    self.roots.push(Root::value(value, slots.locate(Place::Home(value))));
+                let is_home = resident.is_none_or(|resident| !resident.is_dirty)
+                    || stores.is_stored_early(value);
+                // A value that only feeds a dead phi may be nowhere.
+                let home = slots.locate(Place::Home(value));
+                if is_home && home != Location::None {
+                    self.roots.push(Root::value(value, home));
                 }
             }
             let operands = &code.operands[step.operands.range()];
@@ -144,6 +146,9 @@ impl Maps {
                     None if code.is_constant(*value) => Location::Constant(*value),
                     None => slots.locate(Place::Home(*value)),
                 };
+                if location == Location::None {
+                    continue;
+                }
                 let continued =
                     last.filter(|_| census.step > steps.start).map(|last| &mut ranges[last]);
                 match continued {

@@ -11,7 +11,7 @@ use crate::moves::{Resolver, Room, Transfer};
 use crate::plan::{Group, Place, Plan, Shift, Site};
 use crate::{Allocated, Error};
 use regproof_lir::constraints::Solver;
-use regproof_lir::{Function, Location, Machine, Move, Point, Policy, RegKind, RegSet};
+use regproof_lir::{Function, Location, Machine, Move, Point, RegKind, RegSet};
 
 /// Leaves room for emergency slots below 4 GiB.
 const MAX_FRAME: u64 = 1 << 31;
@@ -59,57 +59,52 @@ impl Finisher {
         result: &mut Allocated,
     ) {
         let Intervals { flow, code, .. } = intervals;
-        for step in &code.steps {
+        // Whatever is read from a register has been written to it.
+        let mut written = code.named;
+        for step in code.steps.iter().filter(|step| step.operands.len() > 0) {
             let places = &plan.places[step.operands.range()];
-            result
-                .allocation
-                .set_locations(step.inst, places.iter().map(|&place| self.slots.locate(place)));
+            let locations = places.iter().map(|&place| self.slots.locate(place));
+            result.allocation.set_locations(step.inst, locations);
         }
-        let mut written = code.all_clobbers();
-        let moved =
-            plan.singles.iter().map(|single| &single.1).chain(&plan.shifts).map(|shift| shift.to);
-        result.outgoing_size = 0;
-        let defined =
-            code.mentions.iter().zip(&plan.places).filter(|(mention, _)| mention.writes());
-        for place in defined.map(|(_, place)| *place).chain(moved) {
-            if let Place::Reg(reg) = place {
+        let moved = plan.singles.iter().map(|single| &single.1).chain(&plan.shifts);
+        plan.places.iter().chain(moved.map(|shift| &shift.to)).for_each(|place| {
+            if let Place::Reg(reg) = *place {
                 written.insert(reg);
             }
-        }
-        for (operand, mention) in code.operands.iter().zip(&code.mentions) {
-            if let Policy::Out(offset) = operand.policy() {
-                let size = machine.move_size(code.values[mention.value.index()].ty);
-                result.outgoing_size =
-                    result.outgoing_size.max(u32::from(offset) + u32::from(size));
-            }
-        }
-        let mut writer = Writer {
-            machine,
-            intervals,
-            written,
-            slots_end: result.allocation.frame_size(),
-            result,
-        };
+        });
+        result.outgoing_size = code.outgoing_size;
+        let slots_end = result.allocation.frame_size();
+        let mut writer = Writer { machine, intervals, written, slots_end, result };
 
         // Before an instruction come the moves of the edge into its block, stores of what was just
-        // defined, its own moves, and the moves of the edge that it jumps along.
-        let is_first = |group: &&Group| matches!(group.site, Site::Edge(edge) if code.edge_site(flow, edge as usize) == EdgeSite::StartOfTarget);
-        plan.groups
-            .iter()
-            .filter(is_first)
-            .for_each(|group| self.write_group(plan, group, &mut writer));
-        let needed =
-            plan.singles.iter().filter(|(_, shift)| !self.stores.is_redundant(&self.slots, shift));
-        for (step, shift) in self.stores.at_definitions.iter().chain(needed) {
+        // defined, the moves after the last instruction, its own, and those of the edge that it
+        // jumps along.
+        let turn = |group: &Group| match group.site {
+            Site::Edge(edge) if code.edge_site(flow, edge as usize) == EdgeSite::StartOfTarget => 0,
+            Site::AfterStep(_) => 1,
+            _ => 2,
+        };
+        let groups = |wanted| plan.groups.iter().filter(move |group| turn(group) == wanted);
+        groups(0).for_each(|group| self.write_group(plan, group, &mut writer));
+        self.write_singles(&self.stores.at_definitions, &mut writer, |_| true);
+        groups(1).for_each(|group| self.write_group(plan, group, &mut writer));
+        let is_needed = |shift: &Shift| !self.stores.is_redundant(&self.slots, shift);
+        self.write_singles(&plan.singles, &mut writer, is_needed);
+        groups(2).for_each(|group| self.write_group(plan, group, &mut writer));
+        result.saved = machine.overlaps_of(writer.written) & machine.regs_of_kind(RegKind::Saved);
+    }
+
+    fn write_singles(
+        &self,
+        singles: &[(u32, Shift)],
+        writer: &mut Writer<'_>,
+        is_needed: impl Fn(&Shift) -> bool,
+    ) {
+        for (step, shift) in singles.iter().filter(|single| is_needed(&single.1)) {
             let point = writer.point(Site::BeforeStep(*step));
-            let single = transfer(intervals, &self.slots, shift).direct(machine);
+            let single = transfer(writer.intervals, &self.slots, shift).direct(writer.machine);
             writer.result.allocation.push_move(point, single);
         }
-        plan.groups
-            .iter()
-            .filter(|group| !is_first(group))
-            .for_each(|group| self.write_group(plan, group, &mut writer));
-        result.saved = machine.overlaps_of(writer.written) & machine.regs_of_kind(RegKind::Saved);
     }
 
     fn write_group(&mut self, plan: &Plan, group: &Group, writer: &mut Writer<'_>) {
@@ -144,6 +139,7 @@ impl Writer<'_> {
         let Intervals { flow, code, .. } = self.intervals;
         let step = match site {
             Site::BeforeStep(step) => step,
+            Site::AfterStep(step) => step + 1,
             Site::Edge(number) => {
                 let edge = flow.edges[number as usize];
                 let source = flow.nodes[edge.from as usize];

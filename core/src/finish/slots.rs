@@ -121,7 +121,11 @@ impl Slots {
                 self.occupancies.push(Occupancy::default());
             }
             self.occupancies[number].0.clear();
-            self.occupancies[number].0.extend(ranges.of(value));
+            if intervals.is_coarse {
+                self.occupancies[number].0.push(intervals.hull(value));
+            } else {
+                self.occupancies[number].0.extend(ranges.of(value));
+            }
         }
         self.parents.clear();
         self.parents.extend(0..self.homes.len() as u32);

@@ -25,13 +25,17 @@ impl Stores {
         refill(&mut self.frequencies, code.values.len(), 0.0);
         self.stored.clear();
         self.at_definitions.clear();
+        // The quick algorithms' stores stay where they are.
+        if intervals.is_coarse {
+            return;
+        }
         let at_step = |step: u32| flow.nodes[code.steps[step as usize].node as usize].frequency;
         for (step, shift) in &plan.singles {
             self.count(slots, shift, at_step(*step));
         }
         for group in &plan.groups {
             let frequency = match group.site {
-                Site::BeforeStep(step) => at_step(step),
+                Site::BeforeStep(step) | Site::AfterStep(step) => at_step(step),
                 Site::Edge(edge) => flow.edge_frequency(flow.edges[edge as usize]),
             };
             plan.shifts[group.shifts.range()]

@@ -5,8 +5,10 @@
 
 use crate::flow::Flow;
 use crate::util::{NONE, Span};
+use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{
-    Class, Function, Inst, Machine, Operand, Policy, RegSet, Role, Safepoint, Type, Value,
+    Class, Function, Inst, Machine, Operand, Policy, Reg, RegKind, RegSet, Role, Safepoint, Type,
+    Value,
 };
 
 /// How a value comes to be.
@@ -30,11 +32,32 @@ pub(crate) struct ValueInfo {
     pub node: u32,
     /// Its number among the values that cross blocks, or `NONE`.
     pub crossing: u32,
+    /// The position of its definition.
+    pub defined: u32,
+    /// 0 if nothing reads it. Else twice the last step that does, plus 1 if an edge from there does.
+    pub last_read: u32,
     pub ty: Type,
     pub class: Class,
 }
 
 impl ValueInfo {
+    /// Whether a block other than its own reads it.
+    #[inline]
+    pub fn crosses(&self) -> bool {
+        self.crossing != NONE
+    }
+
+    #[inline]
+    pub fn is_read(&self) -> bool {
+        self.last_read != 0
+    }
+
+    /// Whether it is read after `step`, in the order of the steps.
+    #[inline]
+    pub fn is_read_after(&self, step: u32) -> bool {
+        self.last_read > 2 * step
+    }
+
     /// For a value that `node` reads: whether it is there from the start, phis included.
     #[inline]
     pub fn is_live_at_start_of(&self, node: usize) -> bool {
@@ -95,6 +118,23 @@ pub(crate) struct NodeCode {
     phis: Span,
 }
 
+/// The operands of one step.
+#[derive(Clone, Copy)]
+pub(crate) struct Operands<'a> {
+    /// The number of the first.
+    pub first: usize,
+    pub operands: &'a [Operand],
+    pub mentions: &'a [Mention],
+}
+
+impl<'a> Operands<'a> {
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = (usize, Operand, Mention)> + Clone + 'a {
+        let pairs = self.operands.iter().zip(self.mentions);
+        (self.first..).zip(pairs).map(|(at, (&operand, &mention))| (at, operand, mention))
+    }
+}
+
 /// Where the moves of an edge go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EdgeSite {
@@ -115,6 +155,11 @@ pub(crate) struct Code {
     pub mentions: Vec<Mention>,
     /// The steps that clobber, and the registers that they name.
     pub clobbers: Vec<(u32, RegSet)>,
+    /// The registers that some clobber or fixed operand names.
+    pub named: RegSet,
+    /// How many bytes of outgoing argument slots the steps use.
+    pub outgoing_size: u32,
+    pub has_safepoints: bool,
     phi_values: Vec<Value>,
     /// By edge: its phi inputs, in `phi_values`.
     phi_inputs: Vec<Span>,
@@ -130,9 +175,12 @@ impl Code {
             source: Value::new(number),
             node: NONE,
             crossing: NONE,
+            defined: 0,
+            last_read: 0,
             ty: Type::default(),
             class: Class::default(),
         }));
+        (self.named, self.outgoing_size, self.has_safepoints) = (RegSet::EMPTY, 0, false);
         self.crossing.clear();
         self.nodes.clear();
         self.steps.clear();
@@ -168,13 +216,36 @@ impl Code {
     }
 
     #[inline]
+    pub fn operands_of(&self, step: &Step) -> Operands<'_> {
+        let range = step.operands.range();
+        Operands {
+            first: range.start,
+            operands: &self.operands[range.clone()],
+            mentions: &self.mentions[range],
+        }
+    }
+
+    /// Registers for the operands of `step`, by [`Solver::solve`].
+    #[inline]
+    pub fn solve<'a>(
+        &self,
+        machine: &Machine,
+        step: &Step,
+        solver: &'a mut Solver,
+        choose: impl FnMut(usize, RegSet) -> Reg,
+    ) -> Result<&'a [Option<Reg>], Unsolved> {
+        let (operands, clobbers) = (&self.operands[step.operands.range()], self.clobbers_of(step));
+        solver.solve(machine, operands, |value| self.values[value.index()].class, clobbers, choose)
+    }
+
+    #[inline]
     pub fn clobbers_of(&self, step: &Step) -> RegSet {
         self.clobbers.get(step.clobbers as usize).map_or(RegSet::EMPTY, |entry| entry.1)
     }
 
-    /// The registers that some step's clobbers name.
-    pub fn all_clobbers(&self) -> RegSet {
-        self.clobbers.iter().fold(RegSet::EMPTY, |all, entry| all | entry.1)
+    /// The saved registers that the function's own constraints leave alone.
+    pub fn untouched_saved(&self, machine: &Machine) -> RegSet {
+        machine.regs_of_kind(RegKind::Saved) - machine.overlaps_of(self.named)
     }
 
     #[inline]
@@ -203,7 +274,13 @@ impl Code {
         let (block, edges) = (flow.nodes[node].block, flow.nodes[node].edges);
         let first = (self.phi_values.len(), self.steps.len(), self.operands.len());
         for (at, phi) in function.phis(block).enumerate() {
-            self.define(machine, phi, function.value_type(phi), node, Origin::Phi(at as u32));
+            self.define(
+                machine,
+                phi,
+                function.value_type(phi),
+                (node, 2 * first.1 as u32),
+                Origin::Phi(at as u32),
+            );
             self.phi_values.push(phi);
         }
         for inst in function.insts(block).iter() {
@@ -217,7 +294,7 @@ impl Code {
         for (number, edge) in edges.range().enumerate() {
             let start = self.phi_values.len();
             for input in function.phi_inputs(block, number) {
-                let input = self.read(input, node);
+                let input = self.read(input, node, 2 * self.steps.len() as u32 - 1);
                 self.phi_values.push(input);
                 // After the phis, a move from the constant would no longer be known as the phi.
                 if self.is_constant(input) && self.edge_site(flow, edge) == EdgeSite::StartOfTarget
@@ -246,14 +323,17 @@ impl Code {
                     source: value,
                     node,
                     crossing: NONE,
+                    defined: 2 * step,
+                    last_read: 0,
                     ty,
                     class,
                 });
             } else if !operand.role().is_output() {
-                value = self.read(value, node);
+                value = self.read(value, node, 2 * step);
             } else if access != Access::Neither {
                 let origin = if function.is_constant(inst) { Origin::Constant } else { origin };
-                self.define(machine, value, function.value_type(value), node, origin);
+                let position = 2 * step + u32::from(access == Access::Write);
+                self.define(machine, value, function.value_type(value), (node, position), origin);
                 outputs += 1;
             }
             refers_to_inputs |= matches!(operand.policy(), Policy::Tied(_) | Policy::Same(_));
@@ -279,6 +359,21 @@ impl Code {
         }
         let safepoint = function.safepoint(inst);
         is_plain &= outputs <= 1 && clobbers == NONE && safepoint == Safepoint::No;
+        if !is_plain {
+            self.named |= destroyed;
+            self.has_safepoints |= safepoint != Safepoint::No;
+            for (operand, mention) in self.operands[start..].iter().zip(&self.mentions[start..]) {
+                match operand.policy() {
+                    Policy::Fixed(reg) => self.named.insert(reg),
+                    Policy::Out(offset) => {
+                        let size = machine.move_size(self.values[mention.value.index()].ty);
+                        self.outgoing_size =
+                            self.outgoing_size.max(u32::from(offset) + u32::from(size));
+                    }
+                    _ => {}
+                }
+            }
+        }
         self.steps.push(Step { inst, node: node as u32, operands, clobbers, safepoint, is_plain });
     }
 
@@ -303,16 +398,31 @@ impl Code {
     }
 
     #[inline]
-    fn define(&mut self, machine: &Machine, value: Value, ty: Type, node: usize, origin: Origin) {
+    fn define(
+        &mut self,
+        machine: &Machine,
+        value: Value,
+        ty: Type,
+        (node, defined): (usize, u32),
+        origin: Origin,
+    ) {
         let info = &mut self.values[value.index()];
-        *info = ValueInfo { origin, node: node as u32, ty, class: machine.type_class(ty), ..*info };
+        *info = ValueInfo {
+            origin,
+            node: node as u32,
+            defined,
+            ty,
+            class: machine.type_class(ty),
+            ..*info
+        };
     }
 
     /// The source of `value`, whose definition is in an earlier step because it dominates this one.
     #[inline]
-    fn read(&mut self, value: Value, node: usize) -> Value {
+    fn read(&mut self, value: Value, node: usize, position: u32) -> Value {
         let source = self.values[value.index()].source;
         let info = &mut self.values[source.index()];
+        info.last_read = position;
         if info.node as usize != node && info.crossing == NONE {
             info.crossing = self.crossing.len() as u32;
             self.crossing.push(source);

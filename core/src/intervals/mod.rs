@@ -9,6 +9,7 @@
 //! and end where two sets differ.
 
 pub(crate) mod code;
+mod hull;
 mod live_set;
 pub(crate) mod liveness;
 pub(crate) mod ranges;
@@ -57,6 +58,9 @@ pub struct Intervals {
     pub(crate) code: Code,
     pub(crate) liveness: Liveness,
     pub(crate) ranges: Ranges,
+    /// Whether the algorithm and the slots go by hulls alone. Liveness and ranges are then found
+    /// only for the sake of safepoints and labels.
+    pub(crate) is_coarse: bool,
 }
 
 impl Intervals {
@@ -64,13 +68,17 @@ impl Intervals {
     pub fn new(machine: &Machine, function: &impl Function) -> Result<Self, InvalidFunction> {
         regproof_lir::validate(machine, function)?;
         let mut intervals = Self::default();
-        intervals.build(machine, function);
+        intervals.build(machine, function, false);
         Ok(intervals)
     }
 
-    pub(crate) fn build(&mut self, machine: &Machine, function: &impl Function) {
+    pub(crate) fn build(&mut self, machine: &Machine, function: &impl Function, is_coarse: bool) {
+        self.is_coarse = is_coarse;
         self.flow.build(function);
         self.code.build(machine, function, &self.flow);
+        if is_coarse && !self.code.has_safepoints && function.labels().next().is_none() {
+            return;
+        }
         self.liveness.build(&self.flow, &self.code);
         self.ranges.build(machine.classes().len(), &self.flow, &self.code, &self.liveness);
     }
@@ -139,6 +147,19 @@ impl Intervals {
             let header = self.flow.nodes[inner.nodes.start as usize].block;
             LoopExtent { header, positions: 2 * steps.start..2 * steps.end, depth: inner.depth }
         })
+    }
+
+    /// Whether `value`, as far as the slots know, is live into `node`.
+    #[inline]
+    pub(crate) fn may_be_live_in(&self, node: usize, value: Value) -> bool {
+        if self.is_coarse {
+            let (info, start) =
+                (&self.code.values[value.index()], self.code.nodes[node].steps.start);
+            return info.crosses()
+                && (info.node as usize) < node
+                && self.hull(value).end > 2 * start;
+        }
+        self.liveness.is_live_in(&self.code, node, value)
     }
 
     /// The steps of some consecutive nodes.

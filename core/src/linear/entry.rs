@@ -1,9 +1,11 @@
 //! Which values are in which registers as a block starts.
 
 use super::outlook::Prospect;
-use super::{Ends, Scan, tuning};
+use super::{Scan, tuning};
 use crate::cost::STORE;
+use crate::edges::Borders;
 use crate::plan::Resident;
+use crate::scan::Strategy;
 use crate::util::ValueMap;
 use regproof_lir::{Reg, RegSet, Value};
 
@@ -38,20 +40,15 @@ pub(super) fn sort_by_priority(candidates: &mut Candidates) {
 }
 
 impl Scan<'_> {
-    /// Sets the registers for the start of the current block, and tells whether its incoming
-    /// edges may need moves.
-    pub(super) fn enter(
-        &mut self,
-        ends: &[Ends],
-        residents: &[Resident],
-        candidates: &mut Candidates,
-    ) -> bool {
+    /// See [`Strategy::enter`].
+    pub(super) fn enter_block(&mut self, borders: &Borders) -> bool {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
+        (self.own.frequency, self.own.is_mixed) = (flow.nodes[self.node].frequency, false);
         let (incoming, phis) = (flow.incoming(self.node), code.phis(self.node));
         if let (&[edge], []) = (incoming, phis) {
             let from = flow.edges[edge as usize].from as usize;
             if from + 1 != self.node {
-                self.registers.restore(&residents[ends[from].exit.range()]);
+                self.registers.restore(borders.exit(from));
             }
             for reg in self.registers.occupied.iter() {
                 let value = self.registers.holder(reg);
@@ -61,14 +58,16 @@ impl Scan<'_> {
             }
             return false;
         }
-        let entering = self.survey(ends, residents, candidates);
+        let mut candidates = std::mem::take(&mut self.own.candidates);
+        let entering = self.survey(borders, &mut candidates);
         self.registers.clear();
         match flow.headed_by(self.node) {
-            Some(index) => self.enter_loop(index, entering, candidates),
-            None => self.enter_join(entering, candidates),
+            Some(index) => self.enter_loop(index, entering, &mut candidates),
+            None => self.enter_join(entering, &mut candidates),
         }
+        self.own.candidates = candidates;
         for &phi in phis.iter().filter(|&&phi| self.intervals.ranges.is_ever_live(phi)) {
-            self.registers.tracks[phi.index()].favourite = self.registers.reg(phi);
+            self.own.futures[phi.index()].favourite = self.registers.reg(phi);
             match self.registers.reg(phi) {
                 Some(reg) => self.define(phi, reg),
                 None => self.define_at_home(phi),
@@ -78,12 +77,7 @@ impl Scan<'_> {
     }
 
     /// Lists the values that forward edges bring in registers, and returns those edges' frequency.
-    fn survey(
-        &mut self,
-        ends: &[Ends],
-        residents: &[Resident],
-        candidates: &mut Candidates,
-    ) -> f32 {
+    fn survey(&mut self, borders: &Borders, candidates: &mut Candidates) -> f32 {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
         let (phis, mut entering) = (code.phis(self.node), 0.0);
         candidates.clear();
@@ -93,7 +87,7 @@ impl Scan<'_> {
                 break;
             }
             let frequency = flow.edge_frequency(edge);
-            let exit = &residents[ends[edge.from as usize].exit.range()];
+            let exit = borders.exit(edge.from as usize);
             entering += frequency;
             for &Resident { value, reg, is_dirty } in exit {
                 if self.is_live(value) {
@@ -127,14 +121,15 @@ impl Scan<'_> {
 
     /// Keeps each value whose reload and stores cost more than loading it on the edges that lack it.
     fn enter_join(&mut self, entering: f32, candidates: &mut Candidates) {
-        for &(value, prospect) in self.outlook.at_start(self.node) {
+        for &(value, prospect) in self.own.outlook.at_start(self.node) {
             if let Some(candidate) = candidates.get_mut(value) {
                 candidate.prospect = prospect;
             }
         }
         let (mut wanted, mut is_disputed) = (RegSet::EMPTY, false);
         for (value, candidate) in candidates.entries_mut() {
-            let is_sheltered = candidate.reg.is_some_and(|reg| self.calls.sheltered.contains(reg));
+            let is_sheltered =
+                candidate.reg.is_some_and(|reg| self.own.calls.sheltered.contains(reg));
             let chance =
                 if is_sheltered { candidate.prospect.later } else { candidate.prospect.soon };
             let reload = self.registers.tracks[value.index()].reload_cost();

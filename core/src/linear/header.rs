@@ -22,13 +22,13 @@ impl Scan<'_> {
     pub(super) fn enter_loop(&mut self, index: usize, entering: f32, candidates: &mut Candidates) {
         let intervals = self.intervals;
         let nodes = intervals.flow.loops[index].nodes;
-        let per_trip = |frequency: f32| (frequency / self.frequency).min(1.0);
+        let per_trip = |frequency: f32| (frequency / self.own.frequency).min(1.0);
         let trip = Trip {
             entries: per_trip(entering),
-            calls: per_trip(self.calls.among(intervals.steps_of(nodes))),
-            total_calls: per_trip(self.calls.total_among(nodes)),
+            calls: per_trip(self.own.calls.among(intervals.steps_of(nodes))),
+            total_calls: per_trip(self.own.calls.total_among(nodes)),
         };
-        for &(value, prospect) in self.outlook.at_start(self.node) {
+        for &(value, prospect) in self.own.outlook.at_start(self.node) {
             candidates.entry(value).prospect = prospect;
         }
         let operands_end = intervals.code.nodes[nodes.end as usize - 1].operands.end;
@@ -36,7 +36,7 @@ impl Scan<'_> {
         for (value, candidate) in candidates.entries_mut() {
             let (track, is_phi) = (self.registers.tracks[value.index()], self.is_own_phi(*value));
             candidate.held /= entering;
-            if !is_phi && track.next_read >= operands_end {
+            if !is_phi && self.own.futures[value.index()].next_read >= operands_end {
                 // A read after the loop counts once, not for each trip.
                 let once = trip.entries * candidate.held;
                 candidate.prospect.soon = candidate.prospect.soon.min(once);
@@ -79,13 +79,13 @@ impl Scan<'_> {
         let in_shelter = candidate.prospect.later - upkeep;
         let in_the_open = candidate.prospect.soon - upkeep - trip.calls * tuning::CALL_LOSS;
         let usable = |regs: RegSet, gain: f32, gain_otherwise: f32| {
-            let pays = (gain - gain_otherwise) * LOAD * self.frequency >= tuning::OPEN_LOOP;
+            let pays = (gain - gain_otherwise) * LOAD * self.own.frequency >= tuning::OPEN_LOOP;
             if gain >= 0.0 { self.open_if(regs, pays) } else { RegSet::EMPTY }
         };
         let free = self.free_for(value);
-        let open = usable(free - self.calls.sheltered, in_the_open, 0.0);
+        let open = usable(free - self.own.calls.sheltered, in_the_open, 0.0);
         let otherwise = if open.is_empty() { 0.0 } else { in_the_open };
-        let shelter = usable(free & self.calls.sheltered, in_shelter, otherwise);
+        let shelter = usable(free & self.own.calls.sheltered, in_shelter, otherwise);
         let has_shelter = candidate.reg.is_some_and(|reg| shelter.contains(reg));
         if has_shelter || open.is_empty() || trip.calls > 0.0 && !shelter.is_empty() {
             shelter

@@ -1,149 +1,78 @@
 //! The default algorithm: one forward pass over the intervals.
 //!
-//! The pass visits the blocks in order and knows, at each instruction, which value is in which
-//! register (`registers`). A value may be in a register and at home at once, and then leaves the
-//! register for free. So an interval is split wherever the pass evicts or reloads its value.
+//! The pass is the shared [`scan`], so an interval is split wherever its value is evicted or
+//! reloaded. These are its choices:
 //!
-//! - Most instructions only want registers, and are served operand by operand (`plain`). The rest
-//!   are solved as a whole; then the values that they displace move aside or go home
-//!   (`constrained`).
 //! - A value gets the register that its next uses or its phi hint at, or one that survives calls
 //!   if it crosses them. The victim is the value whose next read is furthest off (`choose`).
-//!   Beyond the block, that is a matter of chance (`outlook`, `calls`).
+//!   Beyond the block, that is a matter of chance (`outlook`).
 //! - A block with one predecessor goes on from its state. A join keeps the values that are worth
 //!   loading on the edges that lack them, and a loop header those that the loop will read and can
 //!   hold (`entry`, `header`).
-//! - Last, each edge gets the moves between the states at its ends (`edges`).
 
-mod calls;
 mod choose;
-mod constrained;
-mod edges;
 mod entry;
 mod header;
 mod outlook;
-mod plain;
-mod registers;
 mod tuning;
 
+use crate::calls::Calls;
 use crate::intervals::Intervals;
-use crate::plan::{Plan, Resident};
-use crate::util::Span;
-use crate::{Error, Options};
-use regproof_lir::constraints::Solver;
-use regproof_lir::{Machine, Policy, RegKind, RegSet};
+use crate::util::NONE;
+use crate::{Error, Job, scan};
+use regproof_lir::Reg;
 
-/// How many steps pass between two questions to the callback that cancels.
-const CANCEL_PERIOD: usize = 4096;
+type Scan<'a> = scan::Scan<'a, &'a mut Linear>;
 
-/// The registers' contents at the two ends of a block.
+/// What the pass knows of a value's future.
 #[derive(Clone, Copy)]
-struct Ends {
-    /// `None` if the block goes on from its one predecessor, and the edge needs no moves.
-    entry: Option<Span>,
-    exit: Span,
+struct Future {
+    /// For a phi: the register that it has, or that one of its inputs was given.
+    favourite: Option<Reg>,
+    /// The operand that reads it next, and the first of its ranges that has not ended.
+    next_read: u32,
+    range: u32,
+    /// A phi that it is an input of, or `NONE`.
+    feeds: u32,
 }
 
 #[derive(Default)]
 pub(crate) struct Linear {
-    calls: calls::Calls,
+    calls: Calls,
     outlook: outlook::Outlook,
     /// The prospects at the end of the current block, once they are asked for.
     mix: outlook::Mix,
-    registers: registers::Registers,
-    /// By node, in `residents`.
-    ends: Vec<Ends>,
-    residents: Vec<Resident>,
-    candidates: entry::Candidates,
-    scratch: constrained::Scratch,
-}
-
-impl Linear {
-    pub fn run(
-        &mut self,
-        machine: &Machine,
-        intervals: &Intervals,
-        solver: &mut Solver,
-        options: &Options<'_>,
-        plan: &mut Plan,
-    ) -> Result<(), Error> {
-        let Self { calls, outlook, mix, registers, ends, residents, candidates, scratch } = self;
-        let Intervals { flow, code, .. } = intervals;
-        calls.find(machine, intervals);
-        outlook.build(intervals, calls, mix);
-        registers.reset(intervals);
-        candidates.grow(code.values.len());
-        ends.clear();
-        residents.clear();
-        let unopened = unopened(machine, intervals);
-        let mut scan = Scan {
-            machine,
-            intervals,
-            calls,
-            outlook,
-            mix,
-            registers,
-            plan,
-            unopened,
-            is_mixed: false,
-            node: 0,
-            step: 0,
-            frequency: 0.0,
-        };
-        let is_flat = machine.overlapping().is_empty();
-        for (node, own) in code.nodes.iter().enumerate() {
-            (scan.node, scan.step, scan.is_mixed) = (node, own.steps.start, false);
-            scan.frequency = flow.nodes[node].frequency;
-            let is_merged = scan.enter(ends, residents, candidates);
-            let mut record = |scan: &Scan<'_>| {
-                let start = residents.len();
-                residents.extend(scan.registers.residents());
-                Span::new(start, residents.len())
-            };
-            let entry = is_merged.then(|| record(&scan));
-            for step in own.steps.range() {
-                scan.step = step as u32;
-                if code.steps[step].is_plain && is_flat {
-                    scan.plain();
-                } else {
-                    scan.constrained(solver, scratch)?;
-                }
-                if (step + 1) % CANCEL_PERIOD == 0 {
-                    options.go_on()?;
-                }
-            }
-            ends.push(Ends { entry, exit: record(&scan) });
-        }
-        edges::resolve(intervals, ends, residents, registers, plan);
-        Ok(())
-    }
-}
-
-/// The pass, at some step.
-struct Scan<'a> {
-    machine: &'a Machine,
-    intervals: &'a Intervals,
-    calls: &'a calls::Calls,
-    outlook: &'a outlook::Outlook,
-    mix: &'a mut outlook::Mix,
     is_mixed: bool,
-    registers: &'a mut registers::Registers,
-    plan: &'a mut Plan,
-    /// The saved registers whose save has not been paid for.
-    unopened: RegSet,
-    node: usize,
-    step: u32,
+    /// By value.
+    futures: Vec<Future>,
+    candidates: entry::Candidates,
+    /// That of the current block.
     frequency: f32,
 }
 
-/// The saved registers that the function's own constraints leave alone.
-fn unopened(machine: &Machine, intervals: &Intervals) -> RegSet {
-    let code = &intervals.code;
-    let mut written = code.all_clobbers();
-    for operand in &code.operands {
-        if let Policy::Fixed(reg) = operand.policy() {
-            written.insert(reg);
+impl Linear {
+    pub fn run(&mut self, job: Job<'_>) -> Result<(), Error> {
+        self.calls.find(job.machine, job.intervals);
+        self.outlook.build(job.intervals, &self.calls, &mut self.mix);
+        self.candidates.grow(job.intervals.code.values.len());
+        self.foresee(job.intervals);
+        scan::run(job, self)
+    }
+
+    fn foresee(&mut self, intervals: &Intervals) {
+        let Intervals { flow, code, ranges, .. } = intervals;
+        self.futures.clear();
+        self.futures.extend(ranges.heads.iter().map(|heads| Future {
+            favourite: None,
+            next_read: heads.read,
+            range: heads.range,
+            feeds: NONE,
+        }));
+        // Backward, so that the first phi that a value reaches wins.
+        for (number, edge) in flow.edges.iter().enumerate().rev() {
+            for (input, phi) in code.phi_inputs(number).iter().zip(code.phis(edge.to as usize)) {
+                self.futures[input.index()].feeds = phi.index() as u32;
+            }
         }
     }
-    machine.regs_of_kind(RegKind::Saved) - machine.overlaps_of(written)
 }

@@ -3,8 +3,8 @@
 //! Across branches a next use is a matter of chance, not distance. A backward pass mixes the
 //! successors' lists by the chances of their edges, fades them with distance, and keeps the best.
 
-use super::calls::{Call, Calls};
 use super::tuning;
+use crate::calls::{Call, Calls};
 use crate::intervals::Intervals;
 use crate::util::{NONE, Span, ValueMap, refill};
 use regproof_lir::Value;

@@ -2,11 +2,14 @@
 
 use super::{Operands, Usage};
 use crate::intervals::code::{Access, Mention};
-use crate::linear::{Scan, tuning};
 use crate::plan::{Place, Shift};
+use crate::scan::{Scan, Strategy};
 use regproof_lir::{Operand, Policy, Reg, Role, Value};
 
-impl Scan<'_> {
+impl<S> Scan<'_, S>
+where
+    Self: Strategy,
+{
     /// Lets early reads use the register that their value is in. A read that cannot is served
     /// after the displaced values have moved, so its value joins the `late` ones.
     pub(super) fn read_in_place(
@@ -73,7 +76,7 @@ impl Scan<'_> {
         }
         // A register that the value only gets now is no source for another move of the group.
         let arriving = track.reg.and_then(|reg| planned(Place::Reg(reg)));
-        if (track.is_constant || self.urgency(value) >= tuning::WORTH_A_REGISTER)
+        if (track.is_constant || self.is_worth_a_register(value))
             && let Some(reg) = self.spare_register(value, operand, usage)
         {
             self.plan.shifts.push(self.registers.shift(value, Place::Reg(reg)));

@@ -4,27 +4,20 @@
 //! constant.
 
 use crate::cost::{LOAD, REMATERIALIZATION};
-use crate::intervals::Intervals;
+use crate::intervals::code::{Code, Origin};
 use crate::plan::{Place, Resident, Shift};
-use crate::util::NONE;
+
 use regproof_lir::{Reg, RegSet, Value};
 
-/// What the scan knows of a value.
+/// What is known of a value.
 #[derive(Clone, Copy)]
-pub(super) struct Track {
+pub(crate) struct Track {
     pub reg: Option<Reg>,
     /// While it is in a register: whether its home may not hold it.
     pub is_dirty: bool,
     /// Whether it never needs a store: it is a constant, or is defined at home.
     pub is_always_stored: bool,
     pub is_constant: bool,
-    /// For a phi: the register that it has, or that one of its inputs was given.
-    pub favourite: Option<Reg>,
-    /// The operand that reads it next, and the first of its ranges that has not ended.
-    pub next_read: u32,
-    pub range: u32,
-    /// A phi that it is an input of, or `NONE`.
-    pub feeds: u32,
 }
 
 impl Track {
@@ -35,7 +28,7 @@ impl Track {
     }
 }
 
-pub(super) struct Registers {
+pub(crate) struct Registers {
     /// By value.
     pub tracks: Vec<Track>,
     holders: [Value; 256],
@@ -49,26 +42,13 @@ impl Default for Registers {
 }
 
 impl Registers {
-    pub fn reset(&mut self, intervals: &Intervals) {
-        let Intervals { flow, code, ranges, .. } = intervals;
+    pub fn reset(&mut self, code: &Code) {
         self.occupied = RegSet::EMPTY;
         self.tracks.clear();
-        self.tracks.extend((0..).map(Value::new).zip(&ranges.heads).map(|(value, heads)| Track {
-            reg: None,
-            is_dirty: false,
-            is_always_stored: code.is_constant(value),
-            is_constant: code.is_constant(value),
-            favourite: None,
-            next_read: heads.read,
-            range: heads.range,
-            feeds: NONE,
+        self.tracks.extend(code.values.iter().map(|info| {
+            let is_constant = info.origin == Origin::Constant;
+            Track { reg: None, is_dirty: false, is_always_stored: is_constant, is_constant }
         }));
-        // Backward, so that the first phi that a value reaches wins.
-        for (number, edge) in flow.edges.iter().enumerate().rev() {
-            for (phi, input) in code.phis(edge.to as usize).iter().zip(code.phi_inputs(number)) {
-                self.tracks[input.index()].feeds = phi.index() as u32;
-            }
-        }
     }
 
     #[inline]
@@ -98,9 +78,8 @@ impl Registers {
 
     #[inline]
     pub fn clear(&mut self) {
-        for reg in std::mem::take(&mut self.occupied).iter() {
-            self.tracks[self.holders[reg.index()].index()].reg = None;
-        }
+        let held = std::mem::take(&mut self.occupied).iter();
+        held.for_each(|reg| self.tracks[self.holders[reg.index()].index()].reg = None);
     }
 
     /// Replaces the contents of all registers.
@@ -123,12 +102,7 @@ impl Registers {
     #[inline]
     pub fn shift(&self, value: Value, to: Place) -> Shift {
         let track = &self.tracks[value.index()];
-        let (from, is_stored) = match track.reg {
-            Some(reg) => (Place::Reg(reg), !track.is_dirty && !track.is_constant),
-            None if track.is_constant => (Place::Constant(value), false),
-            None => (Place::Home(value), true),
-        };
-        Shift { value, from, to, is_stored }
+        Shift::new(value, track.reg.map(|reg| (reg, track.is_dirty)), track.is_constant, to)
     }
 
     /// The store that `value` needs before it leaves its register.

@@ -7,12 +7,12 @@
 mod displace;
 mod flexible;
 
-use super::Scan;
-use crate::intervals::code::{Access, Mention};
+use super::{Scan, Strategy};
+use crate::intervals::code::{Access, Mention, Operands, Step};
 use crate::plan::{Place, Shift, Site};
 use crate::util::NONE;
 use regproof_lir::constraints::{Solver, Unsolved};
-use regproof_lir::{Operand, Policy, Reg, RegSet, Safepoint, Value};
+use regproof_lir::{Policy, Reg, RegSet, Safepoint, Value};
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -36,38 +36,22 @@ struct Usage {
     read: RegSet,
 }
 
-/// The operands of the current step.
-#[derive(Clone, Copy)]
-struct Operands<'a> {
-    first: usize,
-    operands: &'a [Operand],
-    mentions: &'a [Mention],
-}
-
-impl<'a> Operands<'a> {
-    #[inline]
-    fn iter(self) -> impl Iterator<Item = (usize, Operand, Mention)> + 'a {
-        let pairs = self.operands.iter().zip(self.mentions);
-        (self.first..).zip(pairs).map(|(at, (&operand, &mention))| (at, operand, mention))
-    }
-}
-
-impl Scan<'_> {
+impl<S> Scan<'_, S>
+where
+    Self: Strategy,
+{
     pub(super) fn constrained(
         &mut self,
+        step: &Step,
         solver: &mut Solver,
         scratch: &mut Scratch,
     ) -> Result<(), Unsolved> {
         let code = &self.intervals.code;
-        let step = &code.steps[self.step as usize];
-        let range = step.operands.range();
-        let own = Operands {
-            first: range.start,
-            operands: &code.operands[range.clone()],
-            mentions: &code.mentions[range],
-        };
+
+        let own = code.operands_of(step);
         if let [constant] = own.mentions
             && constant.writes()
+            && code.is_constant(constant.value)
             && self.is_put_off(constant.value)
         {
             self.plan.places[own.first] = Place::Constant(constant.value);
@@ -80,7 +64,7 @@ impl Scan<'_> {
             scratch.late.extend((mention.access == Access::LateRead).then_some(mention.value));
         }
         scratch.late.sort_unstable();
-        let mut usage = self.solve(solver, own, &scratch.late, code.clobbers_of(step))?;
+        let mut usage = self.solve(solver, step, &scratch.late)?;
         let is_flexible = own.operands.iter().any(|operand| {
             matches!(operand.policy(), Policy::Any | Policy::Stack | Policy::Arg(_))
         });
@@ -100,19 +84,19 @@ impl Scan<'_> {
     /// Whether the value that operand `at` reads must last through the instruction.
     #[inline]
     fn lasts(&self, at: usize, value: Value, late: &[Value]) -> bool {
-        !self.intervals.ranges.after[at].is_dead || late.binary_search(&value).is_ok()
+        !self.is_dead_after(at, value) || late.binary_search(&value).is_ok()
     }
 
     /// Places the operands that need a register or an outgoing slot, and moves the inputs there.
     fn solve(
         &mut self,
         solver: &mut Solver,
-        own: Operands<'_>,
+        step: &Step,
         late: &[Value],
-        clobbers: RegSet,
     ) -> Result<Usage, Unsolved> {
         let (machine, code) = (self.machine, &self.intervals.code);
-        let destroyed = machine.overlaps_of(clobbers);
+        let (own, destroyed) =
+            (code.operands_of(step), machine.overlaps_of(code.clobbers_of(step)));
         let mut wants = Wants { clobbers: destroyed, ..Wants::default() };
         for (at, operand, mention) in own.iter() {
             if let Some(reg) = self.registers.reg(mention.value).filter(|_| mention.reads()) {
@@ -125,9 +109,9 @@ impl Scan<'_> {
                 wants.clobbers |= machine.overlaps(reg);
             }
         }
-        let class_of = |value: Value| code.values[value.index()].class;
+
         let choose = |at: usize, regs: RegSet| self.choose(own.first + at, regs, &mut wants);
-        let regs = solver.solve(machine, own.operands, class_of, clobbers, choose)?;
+        let regs = code.solve(machine, step, solver, choose)?;
         let mut usage = Usage { lost: destroyed, ..Usage::default() };
         for ((at, operand, mention), &reg) in own.iter().zip(regs) {
             if let Policy::Out(offset) = operand.policy() {
@@ -173,7 +157,7 @@ impl Scan<'_> {
         };
         let mut free = regs - machine.overlaps_of(taken);
         let is_kept =
-            mention.reads() && mention.tie == NONE && !self.intervals.ranges.after[at].is_dead;
+            mention.reads() && mention.tie == NONE && !self.is_dead_after(at, mention.value);
         if is_kept && !(free - wants.clobbers - self.unopened).is_empty() {
             free -= wants.clobbers;
         }
@@ -184,6 +168,7 @@ impl Scan<'_> {
         }
         let value = mentions.get(mention.tie as usize).map_or(mention.value, |output| output.value);
         let reg = self.pick(value, free, evictable).unwrap_or_default();
+        self.unopened -= machine.overlaps(reg);
         if is_kept {
             wants.loaded.insert(reg);
         }
@@ -192,16 +177,18 @@ impl Scan<'_> {
 
     /// Takes the census, frees the values that end here and defines the outputs.
     fn conclude(&mut self, own: Operands<'_>, late: &[Value], safepoint: Safepoint) {
-        let after = &self.intervals.ranges.after;
         self.census(safepoint);
         if !late.is_empty() {
-            let ended = own.iter().filter(|&(at, _, mention)| mention.reads() && after[at].is_dead);
-            ended.for_each(|(_, _, mention)| self.registers.release(mention.value));
+            for (at, _, mention) in own.iter() {
+                if mention.reads() && self.is_dead_after(at, mention.value) {
+                    self.registers.release(mention.value);
+                }
+            }
         }
         for (at, _, Mention { value, .. }) in own.iter().filter(|(_, _, mention)| mention.writes())
         {
             match self.plan.places[at] {
-                Place::Reg(_) if after[at].is_dead => {}
+                Place::Reg(_) if self.is_dead_after(at, value) => {}
                 Place::Reg(reg) => self.define(value, reg),
                 _ => self.define_at_home(value),
             }

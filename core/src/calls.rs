@@ -7,7 +7,7 @@ use regproof_lir::{Machine, Policy, RegKind, RegSet};
 
 /// A step that destroys most of the volatile registers.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
+pub(crate) struct Call {
     pub step: u32,
     /// Whether it leaves no register at all, as a call that may throw does.
     pub is_total: bool,
@@ -16,7 +16,7 @@ pub(super) struct Call {
 }
 
 #[derive(Default)]
-pub(super) struct Calls {
+pub(crate) struct Calls {
     calls: Vec<Call>,
     /// By node, in `calls`.
     by_node: Vec<Span>,

@@ -2,11 +2,13 @@
 
 use super::{Operands, Scratch, Usage};
 use crate::intervals::code::Mention;
-use crate::linear::{Scan, tuning};
 use crate::plan::{Place, Shift};
-use regproof_lir::{Reg, RegSet, Value};
+use crate::scan::{Scan, Strategy};
 
-impl Scan<'_> {
+impl<S> Scan<'_, S>
+where
+    Self: Strategy,
+{
     /// Leaves in the registers only values that are safe there, and lists the others that are
     /// still needed.
     pub(super) fn displace(&mut self, own: Operands<'_>, usage: &Usage, scratch: &mut Scratch) {
@@ -54,7 +56,9 @@ impl Scan<'_> {
                 continue;
             }
             let safe = self.allocatable(shift.value) - barred;
-            if let Some(reg) = self.refuge(shift.value, cost, safe) {
+            if let Some(reg) =
+                (!safe.is_empty()).then(|| self.refuge(shift.value, cost, safe)).flatten()
+            {
                 for held in (self.machine.overlaps(reg) & self.registers.occupied).iter() {
                     let victim = self.registers.holder(held);
                     self.plan.shifts.extend(self.registers.store(victim));
@@ -68,17 +72,5 @@ impl Scan<'_> {
                 self.plan.shifts.push(Shift { to: Place::Home(shift.value), ..shift });
             }
         }
-    }
-
-    /// One of the `safe` registers, if a displaced value whose eviction has this `cost` should take it.
-    fn refuge(&mut self, value: Value, cost: f32, safe: RegSet) -> Option<Reg> {
-        if safe.is_empty() {
-            return None;
-        }
-        let free = safe - self.machine.overlaps_of(self.registers.occupied);
-        self.pick_free(value, free).or_else(|| {
-            let (reg, victim_cost) = self.victim(safe - free)?;
-            (victim_cost * tuning::DISPLACE < cost).then_some(reg)
-        })
     }
 }
