@@ -15,7 +15,8 @@ pub enum Safepoint {
     RootsAndLive,
 }
 
-/// A function in SSA form, as a compiler's own IR presents it.
+/// A function, as a compiler's own IR presents it. An allocator needs SSA form; the checker also
+/// takes values that are assigned more than once.
 ///
 /// Values, blocks and instructions are numbered from 0. Block 0 is the entry. Each instruction is
 /// in one block, and a block's last instruction is its terminator. A value number may go unused.
@@ -44,11 +45,15 @@ pub trait Function {
     /// The targets of the terminator of `block`. A block may appear more than once.
     fn successors(&self, block: Block) -> impl Iterator<Item = Block>;
 
-    /// The values that the phis of `block` define.
-    fn phis(&self, block: Block) -> impl Iterator<Item = Value>;
+    /// The values that the phis of the block define.
+    fn phis(&self, _block: Block) -> impl Iterator<Item = Value> {
+        core::iter::empty()
+    }
 
-    /// What `block` passes along its edge number `edge`: one value for each phi of that successor.
-    fn phi_inputs(&self, block: Block, edge: usize) -> impl Iterator<Item = Value>;
+    /// What the block passes along the edge of this number: one value for each phi of that successor.
+    fn phi_inputs(&self, _block: Block, _edge: usize) -> impl Iterator<Item = Value> {
+        core::iter::empty()
+    }
 
     /// The operands of `inst`. Roles may come in any order; locations are given in the same one.
     fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand>;

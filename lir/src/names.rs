@@ -23,6 +23,21 @@ pub trait Names {
         format!("{inst:?}")
     }
 
+    /// The name of the operand at this position among all those of `inst`.
+    fn operand_name(&self, inst: Inst, operand: u32) -> String {
+        format!("operand {operand} of {}", self.inst_name(inst))
+    }
+
+    /// The name of the move at this position among all those before `inst`.
+    fn move_name(&self, inst: Inst, step: u32) -> String {
+        format!("move {step} before {}", self.inst_name(inst))
+    }
+
+    /// The name of the label range at this position in the allocation.
+    fn label_range_name(&self, range: u32) -> String {
+        format!("label range {range}")
+    }
+
     /// `location` as the text form writes it.
     fn location_name(&self, machine: &Machine, location: Location) -> String {
         match location {
@@ -87,7 +102,7 @@ impl Place {
         match self {
             Self::Function => "the function".into(),
             Self::Label(n) => format!("label {n}"),
-            Self::LabelRange(n) => format!("label range {n}"),
+            Self::LabelRange(n) => names.label_range_name(n),
             Self::Block(b) => block(b),
             Self::Phi(b, n) => format!("phi {n} of {}", block(b)),
             Self::PhiInput { from, edge, phi } => {
@@ -95,11 +110,11 @@ impl Place {
             }
             Self::Edge(b, n) => format!("edge {n} of {}", block(b)),
             Self::Inst(i) => inst(i),
-            Self::Operand(i, n) => format!("operand {n} of {}", inst(i)),
+            Self::Operand(i, n) => names.operand_name(i, n),
             Self::Clobbers(i) => format!("the clobbers of {}", inst(i)),
             Self::Safepoint(i) => format!("the safepoint of {}", inst(i)),
             Self::Root(i, n) => format!("safepoint entry {n} of {}", inst(i)),
-            Self::Move(i, n) => format!("move {n} before {}", inst(i)),
+            Self::Move(i, n) => names.move_name(i, n),
         }
     }
 }

@@ -153,7 +153,7 @@ fn malformed_text_is_refused_with_its_place_and_cause() {
         ("x = v3", "x = v33", "27:13: v33 is never defined"),
         ("freq 1", "freq often", "28:10: expected a frequency, found `often`"),
         ("b2: cold", "b9: cold", "35:1: b9 is defined twice"),
-        ("v3:int", "v7:int", "30:3: v7 is defined twice"),
+        ("v3:int", "v7:int", "30:3: v7 is defined twice, with different types"),
         ("v3:int", "v3:nt", "30:6: machine `m` has no type `nt`"),
         ("v3:int", "v3", "30:5: expected `:` and the output's type, found `@`"),
         ("\"\" -5", "frob -5", "30:16: unknown opcode `frob`"),

@@ -1,5 +1,6 @@
 //! Making a [`Body`] piece by piece.
 
+use super::placed::Placed;
 use super::{
     BlockData, Body, Clobber, Code, EdgeData, InstData, Literal, LiteralData, Opcode, PhiData, Run,
     Symbol, Unlinked,
@@ -11,7 +12,7 @@ use core::fmt;
 
 /// Why the pieces given to a [`FunctionBuilder`] make no function.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BuildError(String);
+pub struct BuildError(pub(crate) String);
 
 impl fmt::Display for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -26,6 +27,9 @@ impl core::error::Error for BuildError {}
 /// Declare blocks and values first, then use them anywhere: blocks may be filled in any order, and
 /// a phi may be added once its inputs are known. The builder checks only that the pieces fit
 /// together; [`validate`](crate::validate) checks the rest.
+///
+/// A block has either [phis](Self::phi) or [parameters](Self::param). To describe an allocation
+/// along with the function, see [`finish_allocated`](Self::finish_allocated).
 ///
 /// Methods panic on a block of another builder, or a set of another machine.
 ///
@@ -56,6 +60,11 @@ pub struct FunctionBuilder<'m> {
     pub(crate) owners: Vec<Block>,
     /// What each phi's `inputs` refers to until the edges are linked.
     pub(crate) phi_inputs: Vec<(Block, Value)>,
+    /// Each block parameter, with its block.
+    pub(super) params: Vec<(Block, Value)>,
+    /// Each value that an edge passes to a parameter, with the edge's position among all edges.
+    pub(super) arguments: Vec<(u32, Value)>,
+    pub(super) placed: Placed,
     /// The first block that was given an instruction after one with successors.
     pub(crate) overrun: Option<Block>,
     /// The clobbers of the latest instruction, until the next begins.
@@ -84,12 +93,17 @@ impl<'m> FunctionBuilder<'m> {
             phi_edges: Vec::new(),
             labels: Vec::new(),
             strings: Vec::new(),
+            value_names: BTreeMap::new(),
+            block_names: BTreeMap::new(),
         };
         Self {
             machine,
             body,
             owners: Vec::new(),
             phi_inputs: Vec::new(),
+            params: Vec::new(),
+            arguments: Vec::new(),
+            placed: Placed::default(),
             overrun: None,
             open_clobbers: Vec::new(),
             open_inputs: 0,
@@ -108,6 +122,13 @@ impl<'m> FunctionBuilder<'m> {
         let number = self.body.blocks.len() as u32;
         self.body.blocks.push(BlockData { number, ..BlockData::default() });
         Block::new(number)
+    }
+
+    /// Declares a block that messages call `name`. The text form numbers it as any other.
+    pub fn named_block(&mut self, name: &str) -> Block {
+        let block = self.block();
+        self.body.block_names.insert(block, name.into());
+        block
     }
 
     /// Says that `block` rarely runs.
@@ -132,6 +153,13 @@ impl<'m> FunctionBuilder<'m> {
         self.body.value_types.push(ty);
         self.body.value_numbers.push(number);
         Value::new(number)
+    }
+
+    /// Declares a value that messages call `name`. The text form numbers it as any other.
+    pub fn named_value(&mut self, name: &str, ty: Type) -> Value {
+        let value = self.value(ty);
+        self.body.value_names.insert(value, name.into());
+        value
     }
 
     /// The type that `value` was declared with.
@@ -159,6 +187,19 @@ impl<'m> FunctionBuilder<'m> {
         self.phi_inputs.extend(inputs);
         let inputs = Run::new(start, self.phi_inputs.len());
         self.body.phis.push(PhiData { block, value, inputs });
+    }
+
+    /// Adds to `block` a parameter that defines `value`: a phi whose inputs are given by
+    /// [`to_with`](InstBuilder::to_with).
+    pub fn param(&mut self, block: Block, value: Value) {
+        assert!(block.index() < self.body.blocks.len(), "{block:?} is not of this builder");
+        self.params.push((block, value));
+    }
+
+    /// Adds the copy `to = from`, which emits nothing: from then on `to` is wherever `from` is.
+    /// The latest operand is `from`, which may be anywhere.
+    pub fn copy(&mut self, block: Block, to: Value, from: Value) -> InstBuilder<'_, 'm> {
+        self.inst(block, "copy").output(to).with(Policy::Same(0)).input(from).with(Policy::Any)
     }
 
     /// Adds an instruction at the end of `block`. A string is an opaque opcode.
@@ -244,12 +285,12 @@ impl<'m> FunctionBuilder<'m> {
 /// order that they are added in.
 #[derive(Debug)]
 pub struct InstBuilder<'b, 'm> {
-    builder: &'b mut FunctionBuilder<'m>,
+    pub(super) builder: &'b mut FunctionBuilder<'m>,
 }
 
 impl InstBuilder<'_, '_> {
     #[inline]
-    fn data(&mut self) -> &mut InstData {
+    pub(super) fn data(&mut self) -> &mut InstData {
         self.builder.body.insts.last_mut().expect("an instruction was begun")
     }
 
@@ -344,5 +385,13 @@ impl InstBuilder<'_, '_> {
         body.edges.push(EdgeData { from, to: target, passed: Run::default() });
         edges.end = body.edges.len() as u32;
         self
+    }
+
+    /// Adds a successor, and passes one of `arguments` to each of its
+    /// [parameters](FunctionBuilder::param).
+    pub fn to_with(self, target: Block, arguments: impl IntoIterator<Item = Value>) -> Self {
+        let edge = self.builder.body.edges.len() as u32;
+        self.builder.arguments.extend(arguments.into_iter().map(|value| (edge, value)));
+        self.to(target)
     }
 }

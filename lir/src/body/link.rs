@@ -20,6 +20,7 @@ fn refuse<T>(place: Place, message: String) -> Result<T, Unlinked> {
 impl FunctionBuilder<'_> {
     pub(crate) fn link(mut self) -> Result<Body, Unlinked> {
         self.close_inst();
+        self.params_to_phis()?;
         let Self { machine, mut body, owners, phi_inputs, overrun, .. } = self;
         let operands = body.operands.len() + body.edges.len() + phi_inputs.len();
         for (count, most, what) in [
@@ -43,6 +44,41 @@ impl FunctionBuilder<'_> {
         link_phis(&mut body, &phi_inputs)?;
         crate::isa::supply(machine, &mut body)?;
         Ok(body)
+    }
+
+    /// Gathers each parameter's arguments from the edges, as the inputs of a phi.
+    fn params_to_phis(&mut self) -> Result<(), Unlinked> {
+        if self.params.is_empty() && self.arguments.is_empty() {
+            return Ok(());
+        }
+        let body = &self.body;
+        self.params.sort_by_key(|&(block, _)| block);
+        let runs = runs_by_key(body.blocks.len(), self.params.iter().map(|&(block, _)| block));
+        if let Some(phi) = body.phis.iter().find(|phi| !runs[phi.block.index()].range().is_empty())
+        {
+            let message = format!("{} has both phis and parameters", body.block_name(phi.block));
+            return refuse(Place::Block(phi.block), message);
+        }
+        let (mut inputs, mut rest) = (vec![Vec::new(); self.params.len()], &self.arguments[..]);
+        for (number, edge) in (0..).zip(&body.edges) {
+            let passed;
+            (passed, rest) = rest.split_at(rest.partition_point(|&(edge, _)| edge == number));
+            let Some(params) = runs.get(edge.to.index()).map(|run| run.range()) else { continue };
+            if passed.len() != params.len() {
+                let (from, to) = (body.block_name(edge.from), body.block_name(edge.to));
+                let (given, wanted) = (passed.len(), params.len());
+                let message =
+                    format!("{from} passes {given} values to the {wanted} parameters of {to}");
+                return refuse(Place::Block(edge.from), message);
+            }
+            for (list, &(_, value)) in inputs[params].iter_mut().zip(passed) {
+                list.push((edge.from, value));
+            }
+        }
+        for ((block, value), inputs) in core::mem::take(&mut self.params).into_iter().zip(inputs) {
+            self.phi(block, value, inputs);
+        }
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod link;
+mod placed;
 
 pub use builder::{BuildError, FunctionBuilder, InstBuilder};
 pub(crate) use link::Unlinked;
@@ -10,7 +11,7 @@ use crate::isa::{Cond, Op};
 use crate::{
     Block, Function, Inst, InstRange, Names, Operand, Reg, RegSet, Safepoint, Set, Type, Value,
 };
-use alloc::{boxed::Box, format, string::String, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec::Vec};
 use core::ops::Range;
 
 /// What an instruction does.
@@ -204,6 +205,9 @@ pub struct Body {
     pub(crate) phi_edges: Vec<u32>,
     pub(crate) labels: Vec<(Symbol, Value)>,
     pub(crate) strings: Vec<Box<str>>,
+    /// The names that were given for messages.
+    pub(crate) value_names: BTreeMap<Value, String>,
+    pub(crate) block_names: BTreeMap<Block, String>,
 }
 
 impl Body {
@@ -400,11 +404,13 @@ impl Function for Body {
 
 impl Names for Body {
     fn value_name(&self, value: Value) -> String {
-        format!("v{}", self.value_number(value))
+        let given = self.value_names.get(&value).cloned();
+        given.unwrap_or_else(|| format!("v{}", self.value_number(value)))
     }
 
     fn block_name(&self, block: Block) -> String {
-        format!("b{}", self.block_number(block))
+        let given = self.block_names.get(&block).cloned();
+        given.unwrap_or_else(|| format!("b{}", self.block_number(block)))
     }
 
     /// The block and the position in it, as in `b2:0`.

@@ -50,6 +50,23 @@ pub struct MachineBuilder {
     contents: Vec<RegSet>,
 }
 
+/// Goes on from a finished machine, such as a built-in one. What it has keeps its indices.
+impl From<Machine> for MachineBuilder {
+    fn from(machine: Machine) -> Self {
+        let contents_of = |reg| {
+            let (mut contents, mut pending) = (RegSet::EMPTY, alloc::vec![reg]);
+            while let Some(reg) = pending.pop() {
+                if !contents.contains(reg) {
+                    contents.insert(reg);
+                    pending.extend(machine.parts(reg));
+                }
+            }
+            contents
+        };
+        Self { contents: machine.regs().map(contents_of).collect(), machine }
+    }
+}
+
 impl MachineBuilder {
     /// Starts a machine with no classes.
     pub fn new(name: &str) -> Self {

@@ -323,9 +323,11 @@ impl<'a> Reader<'a> {
         if !self.cursor.eat(b':') {
             return Err(self.cursor.expected("`:` and the output's type"));
         }
-        self.builder.body.value_types[value.index()] = self.ty()?;
-        if self.undefined_at[value.index()].take().is_none() {
-            let message = format!("v{} is defined twice", self.builder.body.value_number(value));
+        let ty = self.ty()?;
+        let earlier = core::mem::replace(&mut self.builder.body.value_types[value.index()], ty);
+        if self.undefined_at[value.index()].take().is_none() && earlier != ty {
+            let number = self.builder.body.value_number(value);
+            let message = format!("v{number} is defined twice, with different types");
             return Err(self.cursor.error_at(start, message));
         }
         Ok(value)

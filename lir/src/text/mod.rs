@@ -18,6 +18,7 @@
 
 mod cursor;
 mod dictionary;
+mod dump;
 mod error;
 mod function;
 mod instruction;
@@ -25,6 +26,7 @@ mod machine;
 mod outline;
 mod print;
 
+pub use dump::dump;
 pub use error::{ParseError, Position};
 pub use machine::print_machine;
 pub use outline::{FunctionText, Item, outline};
@@ -84,6 +86,28 @@ pub fn parse(source: &str) -> Result<Module, ParseError> {
         }
     }
     Ok(module)
+}
+
+/// Reads a file that defines one machine.
+///
+/// ```
+/// let machine: regproof_lir::Machine = "machine toy {
+///   class int size 8
+///     regs r0 r1
+/// }".parse()?;
+/// assert_eq!(machine.regs().len(), 2);
+/// # Ok::<(), regproof_lir::text::ParseError>(())
+/// ```
+impl core::str::FromStr for Machine {
+    type Err = ParseError;
+
+    fn from_str(source: &str) -> Result<Self, ParseError> {
+        let [machine] = parse(source)?.machines.try_into().map_err(|all: Vec<_>| {
+            let message = alloc::format!("expected one machine, found {}", all.len());
+            ParseError::new(source, 0..0, message)
+        })?;
+        Ok(machine)
+    }
 }
 
 /// A whole file that holds one machine and one function.

@@ -307,7 +307,8 @@ impl Printer<'_> {
         match location {
             Location::Reg(reg) => self.reg(reg),
             Location::Slot(offset) => self.text("[").number(offset).text("]"),
-            _ => self.text(&self.body.location_name(self.machine, location)),
+            Location::Constant(value) => self.text("#").value(value),
+            _ => self.text(&().location_name(self.machine, location)),
         }
     }
 }

@@ -11,6 +11,7 @@ mod structure;
 mod values;
 
 pub use error::{InvalidFunction, Problem};
+pub(crate) use structure::check as check_structure;
 
 use crate::limits::MAX_OPERANDS;
 use crate::{Block, Function, Inst, Machine, Operand, Place, Policy, Role, Safepoint, Type, Value};

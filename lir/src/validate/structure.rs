@@ -17,7 +17,7 @@ pub(super) fn at_most(count: usize, most: usize, what: &str) -> Checked {
     Err(InvalidFunction::new(Problem::TooLarge, Place::Function, cause))
 }
 
-pub(super) fn check(machine: &Machine, function: &impl Function) -> Checked {
+pub(crate) fn check(machine: &Machine, function: &impl Function) -> Checked {
     at_most(function.num_insts(), MAX_INSTS, "instructions")?;
     at_most(function.num_blocks(), MAX_INSTS, "blocks")?;
     at_most(function.num_values(), MAX_VALUES, "values")?;
