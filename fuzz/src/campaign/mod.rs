@@ -40,6 +40,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Campaign {
     seed: u64,
     given: Option<Vec<Case>>,
+    generator: fn(u64, Features) -> Case,
     cases: u64,
     duration: Duration,
     jobs: usize,
@@ -56,6 +57,7 @@ impl Default for Campaign {
         Self {
             seed: 0,
             given: None,
+            generator: Case::from_seed,
             cases: u64::MAX,
             duration: Duration::MAX,
             jobs: thread::available_parallelism().map_or(1, usize::from),
@@ -109,6 +111,12 @@ impl Campaign {
     /// Tests these cases, which must be valid, in place of generated ones.
     pub fn on(self, cases: Vec<Case>) -> Self {
         Self { given: Some(cases), ..self }
+    }
+
+    /// Makes each valid case from a seed and the features with this, in place of
+    /// [`Case::from_seed`]: for an allocator whose limits the features cannot express.
+    pub fn generator(self, generator: fn(u64, Features) -> Case) -> Self {
+        Self { generator, ..self }
     }
 
     /// Ends after this many cases.
@@ -266,7 +274,9 @@ impl<S> Shared<S> {
         }
         match &settings.given {
             Some(cases) => cases.get(number as usize).cloned(),
-            None => Some(Case::from_seed(self.first_seed.wrapping_add(number), settings.features)),
+            None => {
+                Some((settings.generator)(self.first_seed.wrapping_add(number), settings.features))
+            }
         }
     }
 
