@@ -15,6 +15,7 @@
 //!
 //! Implement [`Function`], describe the machine, and copy the allocator's result into an
 //! [`Allocation`]. Implement [`Names`](regproof_lir::Names) too, and errors use the compiler's names.
+//! Or fill a [`FunctionBuilder`](regproof_lir::FunctionBuilder) with both function and allocation.
 //!
 //! ```
 //! use regproof_checker::{ErrorKind, Site, check};
@@ -30,8 +31,6 @@
 //!     fn value_type(&self, _: Value) -> Type { Type::new(0) }
 //!     fn insts(&self, _: Block) -> InstRange { InstRange::new(0, self.insts.len() as u32) }
 //!     fn successors(&self, _: Block) -> impl Iterator<Item = Block> { std::iter::empty() }
-//!     fn phis(&self, _: Block) -> impl Iterator<Item = Value> { std::iter::empty() }
-//!     fn phi_inputs(&self, _: Block, _: usize) -> impl Iterator<Item = Value> { std::iter::empty() }
 //!     fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
 //!         let (output, inputs) = &self.insts[inst.index()];
 //!         let inputs = inputs.iter().map(|&input| Operand::input(Value::new(input)));
@@ -85,6 +84,10 @@ use flow::Flow;
 use lower::{Lowering, Mode};
 use program::Program;
 use regproof_lir::{Allocation, Function, Machine, RegSet, Rooted, Safepoint};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Guide;
 
 /// Checks that `allocation` is correct for `function`. To check many, reuse a [`Checker`].
 pub fn check(

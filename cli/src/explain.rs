@@ -6,7 +6,7 @@ use crate::source::Source;
 use regproof_checker::{CheckError, Site, Step};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
-use regproof_lir::{Changed, InvalidFunction, Location, Names, Place};
+use regproof_lir::{Changed, InvalidFunction, Location, Names, Place, Problem};
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -25,7 +25,15 @@ pub fn bad_function<'s>(source: &'s Source, unit: &Unit, cause: impl Display) ->
 pub fn invalid<'s>(source: &'s Source, unit: &Unit, error: &InvalidFunction) -> Diagnostic<'s> {
     let related = error.related().map(|(place, how)| (place, how.into()));
     let labels = [(error.place(), String::new())].into_iter().chain(related);
-    Diagnostic::bad_input(titled(unit, error.message(&unit.body))).places(source, unit, labels)
+    let diagnostic = Diagnostic::bad_input(titled(unit, error.message(&unit.body)));
+    let diagnostic = diagnostic.places(source, unit, labels);
+    if matches!(error.problem(), Problem::Redefined | Problem::NotDominated)
+        && unit.allocation.is_some()
+    {
+        return diagnostic
+            .help("`regproof check --non-ssa` judges a function that is not in SSA form");
+    }
+    diagnostic
 }
 
 pub fn changed<'s>(

@@ -59,7 +59,10 @@ impl<F: Function> Pass<'_, F> {
         let value = values[range.label as usize];
         let ty = self.usable_type(value, site)?;
         require!(self.snapshot_allows(at, ty, site)?, LabelLocation, site, of(value), at(at));
-        Ok(Demand { at, value: self.program.source(value) })
+        // A source that is assigned again no longer stands for its earlier copies.
+        let source = self.program.source(value);
+        let is_stable = !self.program.values[source.index()].reassigned;
+        Ok(Demand { at, value: if is_stable { source } else { value } })
     }
 
     fn find_changes(&mut self) {

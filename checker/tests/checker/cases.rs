@@ -1,10 +1,11 @@
-//! The pairs of right and wrong allocations in `tests/cases`.
+//! The pairs of right and wrong allocations in `tests/cases`, and those that are not in SSA form,
+//! in `tests/assignments.lir`.
 //!
 //! A wrong one may mark lines with `; <- KIND` for its fault and `; <- read` for the use.
 
 use regproof_checker::{CheckError, Checker, check, fill_safepoints};
 use regproof_lir::text::{self, Unit};
-use regproof_lir::{Function, Inst, Place, RegSet, validate};
+use regproof_lir::{Function, Inst, Place, Problem, RegSet, validate};
 use std::{fmt::Write, fs, path::PathBuf};
 
 const MARK: &str = "; <- ";
@@ -15,11 +16,12 @@ fn path(name: &str) -> PathBuf {
 
 /// Each file's name, text and functions, in order of name.
 pub fn files() -> Vec<(String, String, Vec<Unit>)> {
-    let entries = fs::read_dir(path("cases")).unwrap().map(Result::unwrap);
+    let entries = fs::read_dir(path("cases")).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = entries
-        .map(|entry| {
-            let name = entry.file_name().into_string().unwrap();
-            let source = fs::read_to_string(entry.path()).unwrap();
+        .chain([path("assignments.lir")])
+        .map(|file| {
+            let name = file.file_name().unwrap().to_str().unwrap().to_owned();
+            let source = fs::read_to_string(file).unwrap();
             let module = text::parse(&source).unwrap_or_else(|error| panic!("{name}: {error}"));
             (name, source, module.functions)
         })
@@ -46,7 +48,10 @@ fn pairs_are_judged_as_marked() {
     for (file, source, units) in files() {
         for unit in &units {
             let (name, verdict) = (unit.body.name(), verdict(unit));
-            assert_eq!(validate(&unit.machine, &unit.body), Ok(()), "{name}");
+            let problem = validate(&unit.machine, &unit.body).err().map(|error| error.problem());
+            let is_not_ssa =
+                problem.map(|p| [Problem::Redefined, Problem::NotDominated].contains(&p));
+            assert_eq!(is_not_ssa, (file == "assignments.lir").then_some(true), "{name}");
             let again = reused.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap());
             assert_eq!(again, verdict, "{name}");
             let marked = |site: regproof_checker::Site, mark: &str| {

@@ -4,6 +4,7 @@ extern crate alloc;
 
 mod api;
 mod cases;
+mod dependencies;
 mod forest;
 mod growth;
 mod malformed;

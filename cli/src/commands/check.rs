@@ -31,6 +31,9 @@ pub struct Check {
     /// Take the verdict of the checker that is proved sound in Lean
     #[arg(long, conflicts_with = "fill_safepoints")]
     proved: bool,
+    /// Take functions that assign a value more than once
+    #[arg(long)]
+    non_ssa: bool,
     /// Work out the safepoint entries and live registers, check the result, and print it
     #[arg(long)]
     fill_safepoints: bool,
@@ -63,7 +66,10 @@ impl Check {
             let work = |job: &mut Job<'_>| {
                 // A function that an allocator has changed is its fault, even if no longer valid.
                 pairing.as_ref().map_or(Some(()), |pairing| pairing.compare(job))?;
-                job.validate()?;
+                // Either checker has its own rules for a well-formed function.
+                if !self.non_ssa {
+                    job.validate()?;
+                }
                 match &program {
                     Some(program) => crate::proved::judge(job, program),
                     None if self.fill_safepoints => job.fill_safepoints(),

@@ -163,3 +163,16 @@ fn bad_usage_is_2() {
         assert_ne!(regproof(arguments, SUM).exits(2).stderr, "");
     }
 }
+
+#[test]
+fn only_check_takes_several_assignments_and_only_when_asked() {
+    let file = "checker/tests/assignments.lir";
+    let verdicts = regproof(&["check", "--non-ssa", "--json", file], "").exits(1).verdicts();
+    assert!(verdicts.len() > 10);
+    assert!(verdicts.iter().all(|(name, ok)| *ok == name.starts_with("ok_")), "{verdicts:?}");
+    for command in ["check", "alloc", "run", "stats"] {
+        assert!(regproof(&[command, file], "").exits(2).stderr.contains("is defined twice"));
+    }
+    let at_once = "function f for x64 frame 0 {\nb0:\nv0:int@rax, v0:int@rcx = \"op\"\n}";
+    regproof(&["check", "--non-ssa", "-"], at_once).exits(2);
+}

@@ -61,7 +61,7 @@ def labelReads : Judged (Std.HashMap (Nat × Nat) (List Held)) := do
     let ty ← s.type label.line label.value
     for range in label.ranges do
       s.label_fits f label range
-      let read : List Held := range.place.toList.map (⟨s.source label.value, ·, ty.size⟩)
+      let read : List Held := range.place.toList.map (⟨s.labelled label.value, ·, ty.size⟩)
       for k in [range.start:range.stop] do
         reads := reads.alter (range.block, k) fun others => read ++ others.getD []
   return reads

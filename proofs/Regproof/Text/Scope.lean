@@ -117,6 +117,10 @@ def block (line number : Nat) : Judged Nat :=
 
 def source (v : Value) : Value := s.sources.getD v v
 
+/-- What a label on `v` reads. A source that is assigned again does not stand for its copies. -/
+def labelled (v : Value) : Value :=
+  if s.values[s.source v]?.all (·.once) then s.source v else v
+
 def kind (v : Value) : Kind :=
   match s.values[v]? with
   | some { constant := true, .. } => .constant

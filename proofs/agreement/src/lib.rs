@@ -1,10 +1,12 @@
 //! Puts the same allocations before the Rust checker and the proved one.
 
+mod merge;
+
 use regproof_checker::Checker;
 use regproof_core::{Algorithm, Allocator, Options};
 use regproof_fuzz::{Case, Features, Mutant};
-use regproof_lir::text::{self, Module};
-use regproof_lir::{Allocation, Body, Function, Machine};
+use regproof_lir::text::{self, Module, Unit};
+use regproof_lir::{Allocation, Body, Function, Machine, Problem, validate};
 use regproof_proved::ProvedChecker;
 use std::{collections::BTreeMap, ops::Range};
 
@@ -13,6 +15,9 @@ const RISKY_MUTANTS: u64 = 16;
 
 /// A large function gets fewer, so that its mutants have at most this many instructions in all.
 const MUTATED_INSTS: u64 = 300;
+
+/// How many pairs of values are merged, one after another, in each correct allocation.
+const MERGES: u64 = 6;
 
 /// The rules that no text can break. A mutant that breaks one is compared as it is printed.
 const LOST_IN_PRINT: [&str; 3] = ["nothing_extra", "location_count", "edge_is_critical"];
@@ -28,6 +33,10 @@ pub struct Judges {
     pub accepted: usize,
     /// How many both rejected, by the rule that the proved checker gave.
     pub rejected: BTreeMap<String, usize>,
+    /// How many of the accepted were generated functions that assign a value more than once.
+    pub accepted_not_ssa: usize,
+    /// How many of the rejected were.
+    pub rejected_not_ssa: usize,
 }
 
 impl Judges {
@@ -35,7 +44,14 @@ impl Judges {
     pub fn start() -> Outcome<Self> {
         let program = regproof_proved::find().map_err(|error| error.to_string())?;
         let lean = ProvedChecker::start(&program)?;
-        Ok(Self { rust: Checker::new(), lean, accepted: 0, rejected: BTreeMap::new() })
+        Ok(Self {
+            rust: Checker::new(),
+            lean,
+            accepted: 0,
+            rejected: BTreeMap::new(),
+            accepted_not_ssa: 0,
+            rejected_not_ssa: 0,
+        })
     }
 
     /// Whether both accept the allocation. Fails if only one does.
@@ -80,7 +96,7 @@ impl Judges {
     }
 
     /// Compares each algorithm's allocation of the generated case of each seed, a harmless mutant
-    /// of it, and risky mutants of both. Gives the features that those cases had.
+    /// of it, risky mutants of both, and both out of SSA form. Gives the features that those cases had.
     pub fn generated(&mut self, seeds: Range<u64>) -> Outcome<Features> {
         let (mut allocator, mut features) = (Allocator::new(), Features::NONE);
         for seed in seeds {
@@ -107,6 +123,24 @@ impl Judges {
         let seeds = (0..count).map(|k| seed.wrapping_mul(RISKY_MUTANTS) + k);
         for mutant in seeds.filter_map(|seed| Mutant::risky(case, allocation, seed)) {
             self.compare_printable(&mutant.case, &mutant.allocation)?;
+        }
+        self.out_of_ssa(text::print(&case.machine, &case.body, Some(allocation)), count, seed)
+    }
+
+    /// Merges values of `source`, and goes on from each result that is still correct.
+    fn out_of_ssa(&mut self, mut source: String, most: u64, seed: u64) -> Outcome {
+        let mut dice = fastrand::Rng::with_seed(seed);
+        for _ in 0..MERGES.min(most) {
+            let Some(merged) = merge::two_values(&source, &mut dice) else { continue };
+            let Unit { machine, body, allocation, .. } = text::parse(&merged)?.functions.remove(0);
+            let is_accepted = self.compare(&machine, &body, &allocation.unwrap_or_default())?;
+            if validate(&machine, &body).is_err_and(|e| e.problem() == Problem::Redefined) {
+                self.accepted_not_ssa += usize::from(is_accepted);
+                self.rejected_not_ssa += usize::from(!is_accepted);
+            }
+            if is_accepted {
+                source = merged;
+            }
         }
         Ok(())
     }

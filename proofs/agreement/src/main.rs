@@ -28,6 +28,8 @@ fn run() -> Outcome {
     judges.generated(seed..seed.saturating_add(generate))?;
     let mut out = io::stdout().lock();
     writeln!(out, "both accept {}, and both reject {}", judges.accepted, judges.total_rejected())?;
+    let (accepted, rejected) = (judges.accepted_not_ssa, judges.rejected_not_ssa);
+    writeln!(out, "of those, {accepted} and {rejected} were generated and are not in SSA form")?;
     for (rule, count) in &judges.rejected {
         writeln!(out, "{count:>9} {rule}")?;
     }

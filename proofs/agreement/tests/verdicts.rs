@@ -24,7 +24,7 @@ fn pairs() -> Vec<Unit> {
     let files = fs::read_dir(in_checkout("checker/tests/cases")).unwrap();
     let files: BTreeSet<_> = files.map(|file| file.unwrap().path()).collect();
     let parse = |path| text::parse(&fs::read_to_string(path).unwrap()).unwrap().functions;
-    files.iter().flat_map(parse).collect()
+    files.iter().chain([&in_checkout("checker/tests/assignments.lir")]).flat_map(parse).collect()
 }
 
 /// A file of `shared`, if that is beside the checkout.
@@ -102,6 +102,8 @@ fn generated_allocations_and_their_mutants() {
     let mut judges = agreed(Judges::start());
     assert!(agreed(judges.generated(0..200)) == Features::ALL, "a feature never came up");
     assert!(judges.accepted > 500 && judges.total_rejected() > 700, "{:?}", judges.rejected);
+    let (accepted, rejected) = (judges.accepted_not_ssa, judges.rejected_not_ssa);
+    assert!(accepted > 100 && rejected > 100, "out of SSA: {accepted} and {rejected}");
 }
 
 /// Text cannot say that a block was added, so `edge_is_critical` is the Rust checker's rule alone.

@@ -135,7 +135,9 @@ fn instruction(toy: &Toy, this: Inst, facts: &mut Facts, failed: &mut Vec<Site>)
     };
     for (range, number) in allocation.label_ranges().iter().zip(0..) {
         if range.insts.contains(this) {
-            let value = source(toy, toy.labels[range.label as usize]);
+            let label = toy.labels[range.label as usize];
+            let value = Some(source(toy, label)).filter(|&source| definitions(toy, source) <= 1);
+            let value = value.unwrap_or(label);
             read(facts, value, range.location, Site::Label(number, this));
         }
     }
