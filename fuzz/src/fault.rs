@@ -1,5 +1,6 @@
 //! What can go wrong with an allocator.
 
+use regproof_core::Algorithm;
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::{fmt, sync::Once, time::Duration};
@@ -93,6 +94,11 @@ impl Fault {
         diagnosis: impl Into<String>,
     ) -> Self {
         Self { kind, signature: signature.into(), diagnosis: diagnosis.into(), answer: None }
+    }
+
+    /// Says which of our algorithms is at fault.
+    pub(crate) fn by(self, algorithm: Algorithm) -> Self {
+        Self { diagnosis: format!("with `{}`, {}", algorithm.name(), self.diagnosis), ..self }
     }
 
     pub(crate) fn with_answer(self, answer: String) -> Self {

@@ -170,7 +170,7 @@ impl Composer<'_, '_, '_, '_> {
     /// A value for one more operand to read.
     fn value(&mut self) -> Option<Value> {
         let read = self.operands.iter().filter(|op| !op.role().is_output());
-        let read: Vec<Value> = read.filter_map(|op| op.value()).collect();
+        let mut read: Vec<Value> = read.filter_map(|op| op.value()).collect();
         if self.is_full() {
             return None;
         }
@@ -178,7 +178,9 @@ impl Composer<'_, '_, '_, '_> {
             return self.scope.style.dice.pick(read);
         }
         let recent = self.scope.style.dice.of(&[4, usize::MAX]);
-        let fresh = self.scope.values.iter().rev().copied().filter(|value| !read.contains(value));
+        read.sort_unstable();
+        let fresh = self.scope.values.iter().rev().copied();
+        let fresh = fresh.filter(|value| read.binary_search(value).is_err());
         let fresh =
             fresh.filter(|&value| self.focus.is_none_or(|class| class == self.class_of(value)));
         let fresh: Vec<Value> = fresh.take(recent).collect();

@@ -36,16 +36,12 @@ impl Mutant {
     /// Makes a change or two of the kinds that allocators' bugs make. Most leave the allocation
     /// wrong, and some do not.
     pub fn risky(case: &Case, allocation: &Allocation, seed: u64) -> Option<Self> {
-        let mut dice = Dice::from_seed(seed);
-        let count = dice.of(&[1, 1, 1, 2]);
-        Self::new(&mut dice, case, allocation, risky::CHANGES, count)
+        Original::new(case, allocation).risky(seed)
     }
 
     /// Makes a few changes that keep a correct allocation correct.
     pub fn harmless(case: &Case, allocation: &Allocation, seed: u64) -> Option<Self> {
-        let mut dice = Dice::from_seed(seed);
-        let count = 1 + dice.few(12);
-        Self::new(&mut dice, case, allocation, harmless::CHANGES, count)
+        Original::new(case, allocation).harmless(seed)
     }
 
     /// The names of the risky changes, and those of the harmless ones.
@@ -53,24 +49,42 @@ impl Mutant {
         [risky::CHANGES, harmless::CHANGES]
             .map(|changes| changes.iter().map(|&(name, _)| name).collect())
     }
+}
 
-    fn new(
-        dice: &mut Dice<'_>,
-        case: &Case,
-        allocation: &Allocation,
-        from: &[Change],
-        count: usize,
-    ) -> Option<Self> {
-        let (machine, original) = (&case.machine, Draft::read(&case.body, Some(allocation)));
-        let mut mutator = Mutator { dice, machine, draft: original.clone() };
+/// An allocated function, read once for all its mutants.
+pub(crate) struct Original<'c> {
+    machine: &'c Machine,
+    draft: Draft,
+}
+
+impl<'c> Original<'c> {
+    pub fn new(case: &'c Case, allocation: &Allocation) -> Self {
+        Self { machine: &case.machine, draft: Draft::read(&case.body, Some(allocation)) }
+    }
+
+    pub fn risky(&self, seed: u64) -> Option<Mutant> {
+        let mut dice = Dice::from_seed(seed);
+        let count = dice.of(&[1, 1, 1, 2]);
+        self.mutant(&mut dice, risky::CHANGES, count)
+    }
+
+    pub fn harmless(&self, seed: u64) -> Option<Mutant> {
+        let mut dice = Dice::from_seed(seed);
+        let count = 1 + dice.few(12);
+        self.mutant(&mut dice, harmless::CHANGES, count)
+    }
+
+    fn mutant(&self, dice: &mut Dice<'_>, from: &[Change], count: usize) -> Option<Mutant> {
+        let machine = self.machine;
+        let mut mutator = Mutator { dice, machine, draft: self.draft.clone() };
         let attempt = |_| {
             let (name, change) = mutator.dice.of(from);
             change(&mut mutator).map(|()| name)
         };
         let changes: Vec<_> = (0..ATTEMPTS).filter_map(attempt).take(count).collect();
-        let draft = Some(mutator.draft).filter(|draft| *draft != original)?;
+        let draft = Some(mutator.draft).filter(|draft| *draft != self.draft)?;
         let body = draft.body(machine).ok().filter(|body| validate(machine, body).is_ok())?;
-        Some(Self {
+        Some(Mutant {
             case: Case::new(machine.clone(), body),
             allocation: draft.allocation()?,
             changes,

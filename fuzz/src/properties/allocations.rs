@@ -4,7 +4,9 @@ use super::flat::Flat;
 use super::{Tested, Tester, require};
 use crate::dice::Dice;
 use crate::draft::Draft;
+use crate::fault::catch;
 use crate::judge::execution;
+use crate::mutate::Original;
 use crate::{Case, Fault, FaultKind, Mutant, Program};
 use regproof_core::{Algorithm, Allocated, Error, Options, allocate, cost};
 use regproof_exec::Executor;
@@ -31,7 +33,7 @@ impl Tester {
 
     /// Allocates and checks a function that has no text form.
     pub(super) fn allocates_flat(&mut self, machine: &Machine, flat: &Flat) -> Tested {
-        Algorithm::ALL.iter().try_for_each(|&algorithm| {
+        with_each_algorithm(|algorithm| {
             match self.allocator.allocate(machine, flat, &Options::new().algorithm(algorithm)) {
                 Err(Error::Rejected(error)) => {
                     let signature = format!("checker: {}", error.kind().rule());
@@ -44,7 +46,7 @@ impl Tester {
 
     pub(super) fn allocates(&mut self, case: &Case, seed: u64) -> Tested {
         let (Case { machine, body }, mut dice) = (case, Dice::from_seed(seed));
-        for &algorithm in Algorithm::ALL {
+        with_each_algorithm(|algorithm| {
             let result = self.allocate(machine, body, algorithm)?;
             let checked = self.judge.check(machine, body, &result.allocation);
             checked.map_err(showing(case, &result.allocation))?;
@@ -61,8 +63,8 @@ impl Tester {
                 )?;
             }
             self.labels_change_nothing(case, algorithm, &result.allocation)?;
-            self.safepoints_can_be_filled(case, result.allocation)?;
-        }
+            self.safepoints_can_be_filled(case, result.allocation)
+        })?;
         if dice.one_in(2) {
             self.allocates_flat(machine, &Flat::scrambled(body, &mut dice))
         } else {
@@ -106,7 +108,7 @@ impl Tester {
 
     pub(super) fn executes(&mut self, case: &Case, seed: u64) -> Tested {
         let Case { machine, body } = case;
-        for &algorithm in Algorithm::ALL {
+        with_each_algorithm(|algorithm| {
             let Allocated { allocation, saved, frame_align, .. } =
                 self.allocate(machine, body, algorithm)?;
             let options = execution().seed(seed).saved(saved);
@@ -121,13 +123,12 @@ impl Tester {
             require(
                 widest_slot(case, &allocation) <= frame_align.max(1),
                 "the frame's alignment is too small",
-            )?;
-        }
-        Ok(())
+            )
+        })
     }
 
     pub(super) fn runs(&mut self, program: &Program) -> Tested {
-        for &algorithm in Algorithm::ALL {
+        with_each_algorithm(|algorithm| {
             let allocate = |body| Ok(self.allocate(&program.machine, body, algorithm)?.allocation);
             let allocations =
                 program.functions.iter().map(allocate).collect::<Result<Vec<_>, Fault>>()?;
@@ -144,8 +145,8 @@ impl Tester {
             some(|counts| counts.moved > 0).then(|| self.count("programs whose objects move"));
             some(|counts| counts.osr_entries > 0)
                 .then(|| self.count("programs that take an OSR entry"));
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// An allocation to mutate. A wrong one is a fault of the allocator, and is reported as such.
@@ -154,12 +155,13 @@ impl Tester {
         case: &Case,
         dice: &mut Dice<'_>,
     ) -> Result<Allocation, Fault> {
-        let allocation =
-            self.allocate(&case.machine, &case.body, dice.of(Algorithm::ALL))?.allocation;
-        self.judge
-            .check(&case.machine, &case.body, &allocation)
-            .map_err(showing(case, &allocation))?;
-        Ok(allocation)
+        let (Case { machine, body }, algorithm) = (case, dice.of(Algorithm::ALL));
+        let checked = catch(|| {
+            let allocation = self.allocate(machine, body, algorithm)?.allocation;
+            self.judge.check(machine, body, &allocation).map_err(showing(case, &allocation))?;
+            Ok(allocation)
+        });
+        checked.map_err(|fault| fault.by(algorithm))
     }
 
     pub(super) fn is_sound(&mut self, case: &Case, seed: u64) -> Tested {
@@ -171,10 +173,9 @@ impl Tester {
         {
             base = (varied.case, varied.allocation);
         }
+        let original = Original::new(&base.0, &base.1);
         for _ in 0..RISKY_MUTANTS {
-            let Some(Mutant { case, allocation, .. }) =
-                Mutant::risky(&base.0, &base.1, dice.seed())
-            else {
+            let Some(Mutant { case, allocation, .. }) = original.risky(dice.seed()) else {
                 continue;
             };
             let verdict = self.agrees_if_accepted(&case.machine, &case.body, &allocation);
@@ -215,11 +216,9 @@ impl Tester {
 
     pub(super) fn is_complete(&mut self, case: &Case, seed: u64) -> Tested {
         let dice = &mut Dice::from_seed(seed);
-        let correct = self.correct(case, dice)?;
+        let original = Original::new(case, &self.correct(case, dice)?);
         for _ in 0..HARMLESS_MUTANTS {
-            let Some(Mutant { case, allocation, changes }) =
-                Mutant::harmless(case, &correct, dice.seed())
-            else {
+            let Some(Mutant { case, allocation, changes }) = original.harmless(dice.seed()) else {
                 continue;
             };
             self.judge.check(&case.machine, &case.body, &allocation).map_err(|fault| {
@@ -235,6 +234,11 @@ impl Tester {
         }
         Ok(())
     }
+}
+
+/// A fault, a panic included, names the algorithm that had it.
+fn with_each_algorithm(mut test: impl FnMut(Algorithm) -> Tested) -> Tested {
+    Algorithm::ALL.iter().try_for_each(|&it| catch(|| test(it)).map_err(|fault| fault.by(it)))
 }
 
 pub(super) fn showing(case: &Case, allocation: &Allocation) -> impl FnOnce(Fault) -> Fault {

@@ -41,7 +41,12 @@ impl Tester {
         self.takes_any_text(&String::from_utf8_lossy(bytes))?;
         // The fuzzer's bytes go to the damage, where they matter more.
         let source = self.printed(&mut Dice::from_seed(dice.seed()))?;
-        (0..COPIES).try_for_each(|_| self.takes_any_text(&damaged(dice, &source)))
+        let (lines, words): (Vec<&str>, _) =
+            (source.split_inclusive('\n').collect(), words_and_marks(&source));
+        (0..COPIES).try_for_each(|_| {
+            let pieces = if dice.one_in(4) { &lines } else { &words };
+            self.takes_any_text(&damaged(dice, pieces.clone()))
+        })
     }
 
     /// A generated file, which must read back as it was.
@@ -154,18 +159,19 @@ fn round_trip(unit: &Unit) -> Tested {
     require(unchanged.is_ok(), "a function reads back changed")
 }
 
-fn damaged(dice: &mut Dice<'_>, source: &str) -> String {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let mut pieces: Vec<&str> = match dice.one_in(4) {
-        true => source.split_inclusive('\n').collect(),
-        false => source
-            .split_inclusive(|c| !is_word(c))
-            .flat_map(|piece| {
-                let (word, rest) = piece.split_at(piece.trim_end_matches(|c| !is_word(c)).len());
-                [word, rest].into_iter().filter(|part| !part.is_empty())
-            })
-            .collect(),
-    };
+/// Cuts `source` into its words, and each other character by itself.
+fn words_and_marks(source: &str) -> Vec<&str> {
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for (at, mark) in source.match_indices(|c: char| !c.is_alphanumeric() && c != '_') {
+        pieces.extend((start < at).then(|| &source[start..at]));
+        pieces.push(mark);
+        start = at + mark.len();
+    }
+    pieces.extend((start < source.len()).then(|| &source[start..]));
+    pieces
+}
+
+fn damaged(dice: &mut Dice<'_>, mut pieces: Vec<&str>) -> String {
     for _ in 0..1 + dice.few(2) {
         let (at, other) = (dice.below(pieces.len()), dice.below(pieces.len()));
         let initial = pieces[at].chars().next();

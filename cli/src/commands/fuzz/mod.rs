@@ -81,9 +81,9 @@ struct Testing {
     /// [default: regproof's own allocator]
     #[arg(long, value_name = "CMD")]
     allocator_cmd: Option<String>,
-    /// Which of regproof's own allocators to test
-    #[arg(long, value_name = "NAME", default_value = Algorithm::default().name(), value_parser = algorithms(), conflicts_with = "allocator_cmd")]
-    algorithm: Algorithm,
+    /// Which of regproof's own algorithms to test [default: all]
+    #[arg(long, value_name = "NAME", value_parser = algorithms(), conflicts_with = "allocator_cmd")]
+    algorithm: Option<Algorithm>,
     /// The folder for findings
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
@@ -238,7 +238,9 @@ impl Testing {
             .map(|line| External::new(line, interrupt, self.timeout))
         {
             Some(external) => campaign.run(move || external.clone(), observe),
-            None => campaign.run(move || Builtin::new(algorithm), observe),
+            None => {
+                campaign.run(move || algorithm.map_or_else(Builtin::all, Builtin::new), observe)
+            }
         };
         summary.map_err(|error| self.cannot_save(&error))
     }

@@ -7,7 +7,6 @@ use crate::output::{count, write_file};
 use crate::session::Session;
 use crate::source::Source;
 use indicatif::ProgressBar;
-use regproof_core::Algorithm;
 use regproof_fuzz::{Census, Event, Fault, FaultKind, Feature, Finding, Summary};
 use regproof_lir::text;
 use serde_json::{Map, Value, json};
@@ -86,7 +85,7 @@ impl<'r> Reporter<'r> {
         let mut line = String::from("regproof fuzz");
         if let Some(command) = allocator_cmd {
             line += &format!(" --allocator-cmd {}", quoted(command));
-        } else if *algorithm != Algorithm::default() {
+        } else if let Some(algorithm) = algorithm {
             line += &format!(" --algorithm {}", algorithm.name());
         }
         if timeout.as_secs_f64().to_string() != DEFAULT_TIMEOUT {
