@@ -9,12 +9,14 @@ use regproof_exec::program::{Code, Error};
 use regproof_lir::isa;
 
 /// The disassembly of each executable function of a file.
-pub struct Assembly(Findings);
+pub struct Assembly {
+    pub findings: Findings,
+}
 
 impl Assembly {
     pub fn new(file: &File<'_>, algorithm: Algorithm) -> Self {
         let mut findings = Findings::default();
-        for group in groups(file, algorithm, false).unwrap_or_default() {
+        for group in groups(file, algorithm, false, &mut findings).unwrap_or_default() {
             let listed: Result<(), Error> = group.link().and_then(|program| {
                 let code = Code::emit(&program, &group.allocations())?;
                 for (member, &(index, _)) in group.members.iter().enumerate() {
@@ -24,7 +26,7 @@ impl Assembly {
             });
             listed.unwrap_or_else(|error| findings.blame(file, &group, 0, &error));
         }
-        Self(findings)
+        Self { findings }
     }
 
     /// That of the job's function. There is none if any function of its program is at fault.
@@ -34,6 +36,6 @@ impl Assembly {
             let diagnostic = explain::bad_function(job.source, &job.unit, cause);
             return job.record.fail(diagnostic.help("`--emit asm` is for executable functions"));
         }
-        self.0.add_to(job).filter(|text| !text.is_empty())
+        self.findings.add_to(job).filter(|text| !text.is_empty())
     }
 }

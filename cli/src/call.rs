@@ -50,7 +50,7 @@ pub struct Calls {
 impl Calling {
     pub fn run(&self, session: &mut Session, file: &File<'_>, algorithm: Algorithm) -> Calls {
         let mut calls = Calls::default();
-        let Some(groups) = groups(file, algorithm, true) else { return calls };
+        let Some(groups) = groups(file, algorithm, true, &mut calls.findings) else { return calls };
         if self.is_explicit() && groups.iter().all(|group| self.chosen(group).is_empty()) {
             let name = self.function.as_deref().unwrap_or(MAIN);
             let title = format!("{} has no executable function `{name}`", file.source.name);

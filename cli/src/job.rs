@@ -4,11 +4,12 @@ use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
 use crate::source::Source;
 use regproof_checker::{CheckError, Checker};
-use regproof_core::{Algorithm, Allocator, Error, Options};
+use regproof_core::{Algorithm, Allocated, Allocator, Error, Options};
 use regproof_exec::Runner;
 use regproof_lir::text::{self, FunctionText, Unit};
 use regproof_lir::{RegSet, Validator};
 use serde_json::{Map, Value};
+use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
 /// What a thread keeps from one function to the next.
@@ -27,6 +28,14 @@ pub struct Timings {
     pub parse: Duration,
     pub allocate: Duration,
     pub check: Duration,
+}
+
+impl AddAssign for Timings {
+    fn add_assign(&mut self, other: Self) {
+        self.parse += other.parse;
+        self.allocate += other.allocate;
+        self.check += other.check;
+    }
 }
 
 /// Runs `stage`, and adds the time that it takes to `total`.
@@ -95,13 +104,18 @@ impl Job<'_> {
         let (allocator, clock) = (&mut tools.allocator, &mut record.timings.allocate);
         match timed(clock, || allocator.allocate(&unit.machine, &unit.body, &options)) {
             Ok(allocated) => {
-                unit.allocation = Some(allocated.allocation.clone());
-                self.saved = Some(allocated.saved);
+                let allocated = allocated.clone();
+                self.adopt(allocated);
                 Some(())
             }
             Err(Error::Invalid(error)) => record.fail(explain::invalid(source, unit, &error)),
             Err(error) => record.fail(explain::bad_function(source, unit, error)),
         }
+    }
+
+    /// Replaces the function's allocation with one of ours.
+    pub fn adopt(&mut self, allocated: Allocated) {
+        (self.unit.allocation, self.saved) = (Some(allocated.allocation), Some(allocated.saved));
     }
 
     /// Validates the function, and allocates it unless it has an allocation.

@@ -4,9 +4,9 @@
 //! programs are dealt with first, and what is found is added to each function's record in its turn.
 
 use crate::diagnostic::Diagnostic;
-use crate::job::{Job, Record};
+use crate::job::{Job, Record, timed};
 use crate::session::File;
-use regproof_core::{Algorithm, Options, allocate};
+use regproof_core::{Algorithm, Allocated, Allocator, Options};
 use regproof_exec::program::{Error, Program};
 use regproof_lir::text::{FunctionText, Unit};
 use regproof_lir::{Allocation, isa};
@@ -22,7 +22,11 @@ pub struct Group {
 
 /// What there is to add to the records of some functions.
 #[derive(Default)]
-pub struct Findings(Mutex<BTreeMap<usize, Record>>);
+pub struct Findings {
+    records: Mutex<BTreeMap<usize, Record>>,
+    /// The allocations that were made for the programs, so that none is made twice.
+    allocated: BTreeMap<usize, Allocated>,
+}
 
 /// Whether `text` has no opaque opcode but `"jump"`. This spares reading opaque functions twice.
 fn may_be_executable(text: &str) -> bool {
@@ -34,19 +38,28 @@ fn may_be_executable(text: &str) -> bool {
 /// files that were joined. An allocation in the file is used if `keep` says so.
 ///
 /// It is `None` if one of their functions is bad, which is reported when its turn comes.
-pub fn groups(file: &File<'_>, algorithm: Algorithm, keep: bool) -> Option<Vec<Group>> {
+pub fn groups(
+    file: &File<'_>,
+    algorithm: Algorithm,
+    keep: bool,
+    findings: &mut Findings,
+) -> Option<Vec<Group>> {
     let candidate = |text: &FunctionText<'_>| may_be_executable(&file.source.text[text.span()]);
-    let mut groups: Vec<Group> = Vec::new();
+    let (mut groups, mut allocator) = (Vec::<Group>::new(), Allocator::new());
     for (index, text) in file.functions().enumerate().filter(|(_, text)| candidate(text)) {
-        let mut unit = text.parse().ok()?;
+        let timings = &mut findings.of(index).timings;
+        let mut unit = timed(&mut timings.parse, || text.parse()).ok()?;
         if !isa::is_executable(&unit.body) {
             continue;
         }
         if keep && unit.allocation.is_some() {
-            regproof_lir::validate(&unit.machine, &unit.body).ok()?;
+            timed(&mut timings.parse, || regproof_lir::validate(&unit.machine, &unit.body)).ok()?;
         } else {
             let options = Options::new().algorithm(algorithm).check(false);
-            unit.allocation = Some(allocate(&unit.machine, &unit.body, &options).ok()?.allocation);
+            let allocate = || allocator.allocate(&unit.machine, &unit.body, &options).cloned();
+            let allocated = timed(&mut timings.allocate, allocate).ok()?;
+            unit.allocation = Some(allocated.allocation.clone());
+            findings.allocated.insert(index, allocated);
         }
         let latest = groups.iter().rposition(|group| group.members[0].1.machine == unit.machine);
         let at =
@@ -77,7 +90,7 @@ impl Group {
 
 impl Findings {
     pub fn of(&mut self, index: usize) -> &mut Record {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).entry(index).or_default()
+        self.records.get_mut().unwrap_or_else(PoisonError::into_inner).entry(index).or_default()
     }
 
     /// Reports `error` at the member that it names, or else at member number `member`.
@@ -101,9 +114,18 @@ impl Findings {
         }
     }
 
+    /// Gives the job the time that its function has taken, and its allocation if one was made.
+    pub fn resume(&self, job: &mut Job<'_>) -> Option<()> {
+        let records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        job.record.timings += records.get(&job.index)?.timings;
+        job.adopt(self.allocated.get(&job.index)?.clone());
+        Some(())
+    }
+
     /// Moves what was found about the job's function into its record. Returns the text.
     pub fn add_to(&self, job: &mut Job<'_>) -> Option<String> {
-        let found = self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&job.index)?;
+        let found =
+            self.records.lock().unwrap_or_else(PoisonError::into_inner).remove(&job.index)?;
         job.record.status = job.record.status.max(found.status);
         job.record.diagnostics += &found.diagnostics;
         job.record.errors.extend(found.errors);

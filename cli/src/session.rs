@@ -229,9 +229,7 @@ impl Session {
     pub fn report(&mut self, source: &Source, function: &str, record: Record) -> Status {
         let Record { status, diagnostics, text, fields, errors, timings } = record;
         self.status = self.status.max(status);
-        self.timings.parse += timings.parse;
-        self.timings.allocate += timings.allocate;
-        self.timings.check += timings.check;
+        self.timings += timings;
         if !diagnostics.is_empty() {
             self.eprint(&diagnostics);
         }

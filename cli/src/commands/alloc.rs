@@ -2,7 +2,6 @@
 
 use super::Allocating;
 use crate::assembly::Assembly;
-use crate::job::Job;
 use crate::listing::Listing;
 use crate::session::Session;
 use std::path::PathBuf;
@@ -44,16 +43,19 @@ enum Form {
 impl Alloc {
     pub fn run(self, session: &mut Session) {
         let mut listing = Listing::new(session, self.output.as_deref());
-        let work = |job: &mut Job<'_>| {
-            job.allocate(self.allocating.algorithm)?;
-            self.allocating.check(job)
-        };
+        let algorithm = self.allocating.algorithm;
         session.each_file(&self.files, |session, file| match self.emit {
-            Form::Lir => listing.add(session, file, work),
+            Form::Lir => listing.add(session, file, |job| {
+                job.allocate(algorithm)?;
+                self.allocating.check(job)
+            }),
             Form::Asm => {
-                let assembly = Assembly::new(file, self.allocating.algorithm);
-                listing
-                    .add_assembly(session, file, |job| work(job).and_then(|()| assembly.of(job)));
+                let assembly = Assembly::new(file, algorithm);
+                listing.add_assembly(session, file, |job| {
+                    assembly.findings.resume(job).or_else(|| job.allocate(algorithm))?;
+                    self.allocating.check(job)?;
+                    assembly.of(job)
+                });
             }
         });
         listing.finish(session);

@@ -53,7 +53,7 @@ impl Run {
     }
 
     fn function(&self, job: &mut Job<'_>, calls: &Findings) -> Option<()> {
-        job.allocate_if_needed(self.allocating.algorithm)?;
+        calls.resume(job).or_else(|| job.allocate_if_needed(self.allocating.algorithm))?;
         // What the checker rejects still runs: execution is a second opinion.
         let accepted = self.allocating.check(job).is_some();
         let report = self.execute(job);
