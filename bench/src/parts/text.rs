@@ -5,7 +5,7 @@ use crate::tools::{self, Best, MEGABYTE};
 use crate::{Input, Plan};
 use regproof_bench::{Case, Contexts, Fallible, Subject};
 use regproof_lir::text::{self, Unit};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -52,15 +52,15 @@ pub fn command_line(inputs: &[Input], plan: &Plan, report: &mut Report) -> Falli
     let folder = regproof_samples::checkout().join("target/bench");
     let target = format!("--target-dir={}", folder.display());
     let program = tools::build(&["-p", "regproof", "--no-default-features", &target])?;
-    let input: String = inputs.iter().flat_map(|input| [&input.source, "\n"]).collect();
-    tools::write(&folder.join("in.lir"), &input)?;
+    let files: Vec<_> = (0..inputs.len()).map(|at| folder.join(format!("{at}.lir"))).collect();
+    files.iter().zip(inputs).try_for_each(|(file, input)| tools::write(file, &input.source))?;
 
     let jobs = [1, std::thread::available_parallelism()?.get()];
     let mut seconds = [f64::INFINITY; 2];
     for at in (0..plan.runs).flat_map(|_| [0, 1]) {
-        seconds[at] = seconds[at].min(allocate(&program, &folder, plan, jobs[at])?);
+        seconds[at] = seconds[at].min(allocate(&program, &files, plan, jobs[at])?);
     }
-    let megabytes = input.len() as f64 / MEGABYTE;
+    let megabytes = inputs.iter().map(|input| input.source.len()).sum::<usize>() as f64 / MEGABYTE;
     let names = jobs.map(|jobs| format!("alloc --jobs {jobs}"));
     let table = Table::new("command", names.iter().map(String::as_str))
         .figures("seconds", 2, seconds)
@@ -70,10 +70,10 @@ pub fn command_line(inputs: &[Input], plan: &Plan, report: &mut Report) -> Falli
     Ok(())
 }
 
-fn allocate(program: &Path, folder: &Path, plan: &Plan, jobs: usize) -> Fallible<f64> {
+fn allocate(program: &Path, files: &[PathBuf], plan: &Plan, jobs: usize) -> Fallible<f64> {
     let mut command = Command::new(program);
-    command.args(["alloc", "in.lir", "--algorithm", plan.algorithms[0].name()]);
-    command.args(["--jobs", &jobs.to_string()]).current_dir(folder).stdout(Stdio::null());
+    command.args(["alloc", "--algorithm", plan.algorithms[0].name()]);
+    command.args(["--jobs", &jobs.to_string()]).args(files).stdout(Stdio::null());
     let (start, status) = (Instant::now(), command.status()?);
     if !status.success() {
         return Err(format!("regproof alloc ended with {status}").into());
