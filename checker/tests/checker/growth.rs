@@ -1,7 +1,8 @@
 //! Large functions: the verdicts, and the memory that they take.
 
-use crate::toy::Toy;
+use crate::toy::{Dice, Toy};
 use regproof_checker::{Checker, ErrorKind};
+use std::collections::BTreeSet;
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).map(|number| line(number) + "\n").collect()
@@ -97,6 +98,47 @@ fn explaining_does_not_follow_every_copy_through_every_block() {
 fn a_demand_reaches_the_innermost_loop() {
     assert_eq!(kind(&nest(300, "clobbers(r1)")), None);
     assert_eq!(kind(&nest(300, "clobbers(r0)")), Some(ErrorKind::Clobbered));
+}
+
+/// Each block leads to the next, and some back as well, so a demand takes many sweeps to arrive,
+/// and those skip most of the blocks.
+#[test]
+fn a_demand_reaches_just_the_blocks_that_lead_to_its_read() {
+    const BLOCKS: usize = 200;
+    let (mut dice, mut verdicts) = (Dice::new(3), [0; 2]);
+    for _ in 0..60 {
+        let reach = 2 + dice.below(BLOCKS / 2);
+        let mut successors = |from: usize| {
+            let back = (dice.below(reach) < 3).then(|| from - dice.below(reach.min(from)));
+            let side = (dice.below(8) == 0).then(|| from + 1 + dice.below(4));
+            let mut all = Vec::from_iter([Some(from + 1), back, side].into_iter().flatten());
+            dice.0.shuffle(&mut all);
+            Vec::from_iter(all.into_iter().filter(|&to| to <= BLOCKS))
+        };
+        let graph: Vec<Vec<usize>> = (1..=BLOCKS).map(&mut successors).collect();
+        let reader = 1 + dice.below(BLOCKS / 2);
+        let mut leading = BTreeSet::from([reader]);
+        while let Some(from) = (1..=BLOCKS).rfind(|from| {
+            !leading.contains(from) && graph[from - 1].iter().any(|to| leading.contains(to))
+        }) {
+            leading.insert(from);
+        }
+        let blocks = lines(BLOCKS, |at| {
+            let targets: Vec<_> = graph[at].iter().map(|to| format!("b{to}")).collect();
+            let arrow = if targets.is_empty() { "" } else { "->" };
+            let read = if at + 1 == reader { "v0@r0" } else { "" };
+            format!("b{}:\n\"op\" {read} {arrow} {}", at + 1, targets.join(", "))
+        });
+        let toy = function(format!("b0:\nv0:int@r0 = \"op\" -> b1\n{blocks}"));
+        let last = *leading.last().unwrap();
+        for block in [last, last + 1].into_iter().filter(|&it| it != reader && it <= BLOCKS) {
+            let mut toy = toy.clone();
+            toy.insts[block].clobbers.insert(toy.machine.reg_named("r0").unwrap());
+            assert_eq!(kind(&toy).is_some(), block == last, "b{block} in\n{blocks}");
+            verdicts[block - last] += 1;
+        }
+    }
+    assert!(verdicts.iter().all(|&count| count > 10), "{verdicts:?}");
 }
 
 #[test]

@@ -2,15 +2,9 @@
 
 use regproof_checker::Checker;
 use regproof_lir::text::{self, Module};
-use std::{path::Path, process::Command};
 
 fn load(name: &str) -> Option<Module> {
-    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cases");
-    cases.exists().then(|| {
-        let output = Command::new("xz").arg("-dc").arg(cases.join(name)).output().expect("xz runs");
-        assert!(output.status.success(), "cannot unpack {name}");
-        text::parse(str::from_utf8(&output.stdout).unwrap()).unwrap()
-    })
+    regproof_samples::shared(&format!("cases/{name}")).map(|source| text::parse(&source).unwrap())
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::{SUM, files_in, regproof, root};
 use insta::assert_snapshot;
+use regproof_core::Algorithm;
 use serde_json::json;
 
 const DIVIDE: &str = "\
@@ -21,10 +22,17 @@ fn each_example_gives_the_result_that_it_states() {
         let Some(result) = source.lines().find_map(|line| line.strip_prefix("; Result: ")) else {
             continue;
         };
-        let stdout = regproof(&["run", &file], "").exits(0).stdout;
-        assert!(stdout.contains(&format!("\nmain() = {result}\n")), "{stdout}");
-        assert!(stdout.contains("native agrees"), "{stdout}");
-        assert_eq!(stdout.contains("cranelift agrees"), cfg!(feature = "cranelift"), "{stdout}");
+        for algorithm in Algorithm::ALL {
+            let stdout =
+                regproof(&["run", &file, "--algorithm", algorithm.name()], "").exits(0).stdout;
+            assert!(stdout.contains(&format!("\nmain() = {result}\n")), "{stdout}");
+            assert!(stdout.contains("native agrees"), "{stdout}");
+            assert_eq!(
+                stdout.contains("cranelift agrees"),
+                cfg!(feature = "cranelift"),
+                "{stdout}"
+            );
+        }
         programs += 1;
     }
     assert!(programs >= 8);

@@ -1,29 +1,46 @@
 //! Real programs and labelled allocations, if they lie in `shared` beside the checkout.
 
-use crate::{files_in, regproof, root};
-use std::process::Command;
+use crate::regproof;
+use regproof_core::Algorithm;
+use regproof_samples::{self as samples, Shape};
+
+const SHAPE_SIZE: usize = 2000;
 
 /// The names and texts of the files in `folder` that have `part` in their names.
 fn load(folder: &str, part: &str) -> Vec<(String, String)> {
-    let folder = root().join("../shared").join(folder);
-    if !folder.exists() {
-        return Vec::new();
-    }
-    let files = files_in(&folder, "").into_iter();
-    let files =
-        files.filter(|file| file.rsplit('/').next().is_some_and(|name| name.contains(part)));
-    let unpack = |file: String| {
-        let output = Command::new("xz").args(["-dcf", &file]).output().expect("xz runs");
-        assert!(output.status.success(), "{file}");
-        (file, String::from_utf8(output.stdout).unwrap())
+    let Some(folder) = samples::shared_path(folder) else { return Vec::new() };
+    let named = |file: std::path::PathBuf| {
+        let name = file.file_name()?.to_str().filter(|name| name.contains(part))?;
+        Some((name.into(), samples::read(&file).unwrap()))
     };
-    let loaded: Vec<_> = files.map(unpack).collect();
+    let loaded: Vec<_> = samples::files(&folder).unwrap().into_iter().filter_map(named).collect();
     assert!(!loaded.is_empty(), "{} has no {part}", folder.display());
     loaded
 }
 
 fn count_functions(source: &str) -> usize {
     source.lines().filter(|line| line.starts_with("function ")).count()
+}
+
+/// The other algorithms take every function too, but only one in this many of a corpus file runs.
+const RUN_STRIDE: usize = 4;
+
+/// `source`, with only one in `stride` of its functions.
+fn thinned(source: &str, stride: usize, first: usize) -> String {
+    let mut parts = source.split("\nfunction ");
+    let machine = parts.next().into_iter();
+    machine.chain(parts.skip(first).step_by(stride)).collect::<Vec<_>>().join("\nfunction ")
+}
+
+fn all_run(file: &str, source: &str, algorithm: Algorithm) {
+    let is_native = file.contains("-x64.") && regproof_exec::native::available();
+    let arguments = ["run", "-", "--json", "--no-check", "--algorithm", algorithm.name()];
+    let runs = regproof(&arguments, source).exits(0).objects();
+    assert_eq!(runs.len(), count_functions(source), "{file}");
+    for run in runs {
+        assert_eq!(run["executor"], if is_native { "native" } else { "interpreted" }, "{run}");
+        assert_eq!(run["edges_covered"], run["edges"], "{run}");
+    }
 }
 
 #[test]
@@ -35,14 +52,23 @@ fn real_programs_are_allocated_accepted_and_run() {
         let arguments = ["check", "-", "--json", "--original", original.path().to_str().unwrap()];
         let verdicts = regproof(&arguments, &allocated).exits(0).verdicts();
         assert_eq!(verdicts.len(), count_functions(&source), "{file}");
+        all_run(&file, &source, Algorithm::default());
 
-        let is_native = file.contains("-x64.") && regproof_exec::native::available();
-        let runs = regproof(&["run", "-", "--json", "--no-check"], &source).exits(0).objects();
-        assert_eq!(runs.len(), verdicts.len(), "{file}");
-        for run in runs {
-            assert_eq!(run["executor"], if is_native { "native" } else { "interpreted" }, "{run}");
-            assert_eq!(run["edges_covered"], run["edges"], "{run}");
+        let stride = if file.starts_with("constraints-") { 1 } else { RUN_STRIDE };
+        let others = Algorithm::ALL.iter().filter(|&&it| it != Algorithm::default());
+        for (first, &algorithm) in others.enumerate() {
+            regproof(&["stats", "-", "--algorithm", algorithm.name()], &source).exits(0);
+            all_run(&file, &thinned(&source, stride, first % stride), algorithm);
         }
+    }
+}
+
+#[test]
+fn each_algorithm_runs_each_shape() {
+    let shapes: String = Shape::ALL.map(|shape| shape.text(SHAPE_SIZE)).concat();
+    for &algorithm in Algorithm::ALL {
+        let arguments = ["run", "-", "--json", "--algorithm", algorithm.name()];
+        assert_eq!(regproof(&arguments, &shapes).exits(0).verdicts().len(), Shape::ALL.len());
     }
 }
 

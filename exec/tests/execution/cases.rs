@@ -3,21 +3,12 @@
 use crate::{PLANTED, both_executors, message, run, units};
 use regproof_exec::{Error, Executor, Failure, Found, Options, Runner, compare, native};
 use regproof_lir::{Block, Inst, Location, Move, Place, Point, Reg, RegSet, Value, text::Unit};
-use std::{fs, path::Path, process::Command};
+use regproof_samples::shared;
+use std::{fs, path::Path};
 
 /// The comment on the line above `unit`, if there is one.
 fn comment<'a>(source: &'a str, unit: &Unit) -> Option<&'a str> {
     source[..unit.span.start].trim_end().lines().next_back()?.strip_prefix("; ")
-}
-
-/// The text of a file of the shared cases, where those lie beside the checkout.
-fn shared(name: &str) -> Option<String> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cases");
-    let mut xz = Command::new("xz");
-    xz.arg("-dcf").arg(folder.join(name));
-    let output = folder.exists().then(|| xz.output().expect("xz is installed"))?;
-    assert!(output.status.success(), "cannot read {name}");
-    Some(String::from_utf8(output.stdout).expect("the file is text"))
 }
 
 /// Requires a failure from just the `bad_` functions, under both executors.
@@ -60,7 +51,7 @@ fn the_planted_faults_run_natively() {
 
 #[test]
 fn every_shared_mutant_is_exposed_and_data_flow_faults_by_running() {
-    let Some(source) = shared("mutants.lir.xz") else { return };
+    let Some(source) = shared("cases/mutants.lir.xz") else { return };
     judge(&source, |unit, failure| {
         let data_flow = comment(&source, unit).is_some_and(|it| it.starts_with("data flow"));
         assert_eq!(matches!(failure, Failure::Difference(_)), data_flow, "{}", unit.body.name());
@@ -70,7 +61,7 @@ fn every_shared_mutant_is_exposed_and_data_flow_faults_by_running() {
 #[test]
 fn the_shared_allocations_get_their_labels() {
     for name in ["faults.lir", "lua-x64.ion.lir.xz", "lua-aarch64.fastalloc.lir.xz"] {
-        shared(name).inspect(|source| judge(source, |_, _| {}));
+        shared(&format!("cases/{name}")).inspect(|source| judge(source, |_, _| {}));
     }
 }
 

@@ -7,8 +7,8 @@ use regproof_lir::text::{self, Module, Unit};
 use regproof_lir::{Block, Location, Move, Point};
 use regproof_proved::ProvedChecker;
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, process::Command};
 
 fn in_checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
@@ -29,13 +29,8 @@ fn pairs() -> Vec<Unit> {
 
 /// A file of `shared`, if that is beside the checkout.
 fn shared(name: &str) -> Option<Module> {
-    let folder = in_checkout("../shared");
-    folder.exists().then(|| {
-        let file = folder.join(format!("{name}.lir.xz"));
-        let output = Command::new("xz").arg("-dc").arg(file).output().expect("xz runs");
-        assert!(output.status.success(), "cannot unpack {name}");
-        text::parse(str::from_utf8(&output.stdout).unwrap()).unwrap()
-    })
+    let source = regproof_samples::shared(&format!("{name}.lir.xz"))?;
+    Some(text::parse(&source).unwrap())
 }
 
 #[test]
