@@ -58,22 +58,35 @@ pub(crate) fn resolve(intervals: &Intervals, borders: &Borders, number: usize, p
     let (source, target) = (flow.edges[number].from as usize, flow.edges[number].to as usize);
     let Some(entry) = borders.entry(target) else { return };
     let exit = borders.exit(source);
+    let (phis, first) = (code.phis(target), plan.shifts.len());
     let shift = |value: Value, to: Place| {
         let held = exit.iter().find(|resident| resident.value == value);
         Shift::new(value, held.map(|held| (held.reg, held.is_dirty)), code.is_constant(value), to)
     };
-    // The registers at the target, and those at the source whose values need no store.
-    let (mut live, mut carried) = (RegSet::EMPTY, RegSet::EMPTY);
+    // The registers at the source whose values need no store.
+    let mut carried = RegSet::EMPTY;
+    // Most values stay where they are, and both lists tend to be in the order of the registers.
+    let mut rest = exit;
     for resident in entry {
-        let is_phi = code.values[resident.value.index()].node as usize == target;
-        let shift =
-            shift(code.before_phis(number, target, resident.value), Place::Reg(resident.reg));
-        live.insert(resident.reg);
-        if shift.from != shift.to {
-            plan.shifts.push(shift);
+        let value = if phis.is_empty() {
+            resident.value
+        } else {
+            code.before_phis(number, target, resident.value)
+        };
+        while let [passed, later @ ..] = rest
+            && passed.reg < resident.reg
+        {
+            rest = later;
         }
-        if let (Place::Reg(reg), true) = (shift.from, resident.is_dirty && !is_phi) {
-            carried.insert(reg);
+        let mut from = resident.reg;
+        if rest.first().is_none_or(|same| (same.reg, same.value) != (resident.reg, value)) {
+            let shift = shift(value, Place::Reg(resident.reg));
+            plan.shifts.extend((shift.from != shift.to).then_some(shift));
+            let Place::Reg(source) = shift.from else { continue };
+            from = source;
+        }
+        if resident.is_dirty && code.values[resident.value.index()].node as usize != target {
+            carried.insert(from);
         }
     }
     for resident in exit {
@@ -84,10 +97,15 @@ pub(crate) fn resolve(intervals: &Intervals, borders: &Borders, number: usize, p
             plan.shifts.push(shift(resident.value, Place::Home(resident.value)));
         }
     }
-    for (&phi, &input) in code.phis(target).iter().zip(code.phi_inputs(number)) {
+    for (&phi, &input) in phis.iter().zip(code.phi_inputs(number)) {
         if plan.first_place[phi.index()] == Place::Home(phi) {
             plan.shifts.push(shift(input, Place::Home(phi)));
         }
     }
-    plan.end_group(Site::Edge(number as u32), live);
+    if plan.shifts.len() > first {
+        plan.end_group(
+            Site::Edge(number as u32),
+            entry.iter().map(|resident| resident.reg).collect(),
+        );
+    }
 }

@@ -37,6 +37,7 @@ mod plan;
 mod registers;
 mod scan;
 mod simple;
+mod spans;
 mod util;
 
 use allocator::Job;

@@ -5,6 +5,8 @@
 //! emergency slot. A move between two memory locations goes through a free register, or else
 //! through one that is borrowed, and whose contents wait in emergency slots.
 
+mod acyclic;
+
 use regproof_lir::{Class, Location, Machine, Move, Reg, RegKind, RegSet, Type};
 
 /// One of several moves that happen at once.
@@ -120,7 +122,11 @@ impl Resolver {
             [only] if only.from != only.to && only.from.reg().or(only.to.reg()).is_some() => {
                 self.moves.push(only.direct(machine));
             }
-            _ => frame_size = Run::new(self, machine, transfers, room).finish(),
+            _ if acyclic::order(machine, transfers, &mut self.moves) => {}
+            _ => {
+                self.moves.clear();
+                frame_size = Run::new(self, machine, transfers, room).finish();
+            }
         }
         Resolved { moves: &self.moves, frame_size }
     }

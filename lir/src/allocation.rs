@@ -215,7 +215,12 @@ impl Allocation {
     /// Adds a move after those at `point`.
     #[inline]
     pub fn push_move(&mut self, point: Point, step: Move) {
-        self.push_group(point, &[step]);
+        match point {
+            Point::Before(inst) => {
+                self.moves.extend(inst.index(), [Move { grouped: false, ..step }])
+            }
+            Point::Edge(..) => self.push_group(point, &[step]),
+        }
     }
 
     /// Adds moves that happen at once, after those at `point`.

@@ -2,6 +2,8 @@
 
 use alloc::vec::Vec;
 
+const AHEAD: usize = 32;
+
 /// A list for each index. Lists can be filled in any order, and cheaply if one at a time.
 #[derive(Clone, Debug)]
 pub(crate) struct Lists<T> {
@@ -60,7 +62,8 @@ impl<T: Copy> Lists<T> {
             if start == self.items.len() {
                 return;
             }
-            self.spans.resize(index + 1, (0, 0));
+            // Lists mostly come in order, so this makes room for the next few too.
+            self.spans.resize(index + AHEAD, (0, 0));
         }
         self.spans[index] = (start as u32, self.items.len() as u32);
     }

@@ -1,6 +1,7 @@
 //! Operands: what an instruction reads and writes, when, and where it may be.
 
 use crate::{Reg, Set, Type, Value};
+use core::fmt;
 
 /// What an instruction does with an operand, and at which of its four steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,18 +76,44 @@ pub enum Policy {
 /// let sum = Operand::output(Value::new(2)).with(Policy::Tied(0));
 /// assert_eq!(sum.value(), Some(Value::new(2)));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(align(8))]
 pub struct Operand {
     /// A temp's type, or any other operand's value.
     subject: u32,
     role: Role,
-    policy: Policy,
+    /// The policy, in two parts, so that an operand is one machine word.
+    kind: Kind,
+    number: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Reg,
+    Any,
+    Stack,
+    Fixed,
+    Subset,
+    Tied,
+    Same,
+    Arg,
+    Out,
+}
+
+impl fmt::Debug for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operand")
+            .field("subject", &self.subject)
+            .field("role", &self.role)
+            .field("policy", &self.policy())
+            .finish()
+    }
 }
 
 impl Operand {
     #[inline]
     fn new(value: Value, role: Role, policy: Policy) -> Self {
-        Self { subject: value.index() as u32, role, policy }
+        Self { subject: value.index() as u32, role, kind: Kind::Reg, number: 0 }.with(policy)
     }
 
     /// Defines `value` in a register.
@@ -104,7 +131,7 @@ impl Operand {
     /// A register of type `ty` for the instruction's own use.
     #[inline]
     pub fn temp(ty: Type) -> Self {
-        Self { subject: ty.index() as u32, role: Role::Temp, policy: Policy::Reg }
+        Self { subject: ty.index() as u32, role: Role::Temp, kind: Kind::Reg, number: 0 }
     }
 
     /// Reads `value` from a register.
@@ -141,14 +168,25 @@ impl Operand {
     #[inline]
     #[must_use]
     pub fn with(self, policy: Policy) -> Self {
-        Self { policy, ..self }
+        let (kind, number) = match policy {
+            Policy::Reg => (Kind::Reg, 0),
+            Policy::Any => (Kind::Any, 0),
+            Policy::Stack => (Kind::Stack, 0),
+            Policy::Fixed(reg) => (Kind::Fixed, reg.index() as u16),
+            Policy::Subset(set) => (Kind::Subset, set.index() as u16),
+            Policy::Tied(input) => (Kind::Tied, input),
+            Policy::Same(input) => (Kind::Same, input),
+            Policy::Arg(offset) => (Kind::Arg, offset),
+            Policy::Out(offset) => (Kind::Out, offset),
+        };
+        Self { kind, number, ..self }
     }
 
     /// This operand for another value. A temp has none, and is returned unchanged.
     #[inline]
     #[must_use]
     pub fn with_value(self, value: Value) -> Self {
-        if self.role == Role::Temp { self } else { Self::new(value, self.role, self.policy) }
+        if self.role == Role::Temp { self } else { Self { subject: value.index() as u32, ..self } }
     }
 
     /// The value, unless the operand is a temp.
@@ -172,6 +210,16 @@ impl Operand {
     /// Where the operand may be.
     #[inline]
     pub fn policy(self) -> Policy {
-        self.policy
+        match self.kind {
+            Kind::Reg => Policy::Reg,
+            Kind::Any => Policy::Any,
+            Kind::Stack => Policy::Stack,
+            Kind::Fixed => Policy::Fixed(Reg::new(self.number as u8)),
+            Kind::Subset => Policy::Subset(Set::new(self.number)),
+            Kind::Tied => Policy::Tied(self.number),
+            Kind::Same => Policy::Same(self.number),
+            Kind::Arg => Policy::Arg(self.number),
+            Kind::Out => Policy::Out(self.number),
+        }
     }
 }

@@ -7,39 +7,14 @@
 use crate::intervals::Intervals;
 use crate::intervals::code::Origin;
 use crate::plan::{Place, Plan, Site};
-use crate::util::{NONE, Span, find, refill};
+use crate::spans::SpanSet;
+use crate::util::{NONE, find, refill};
 use regproof_lir::{Location, Machine, Policy, Value};
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 /// How many of the slots in use a web tries to fit into, before it takes a new one.
 const PROBES: usize = 24;
-
-/// Positions, as sorted ranges that do not meet.
-#[derive(Default)]
-struct Occupancy(Vec<Span>);
-
-impl Occupancy {
-    fn meets(&self, other: &Self) -> bool {
-        let (few, many) = if self.0.len() < other.0.len() { (self, other) } else { (other, self) };
-        let mut rest = &many.0[..];
-        few.0.iter().any(|range| {
-            rest = &rest[rest.partition_point(|theirs| theirs.end <= range.start)..];
-            rest.first().is_some_and(|theirs| theirs.start < range.end)
-        })
-    }
-
-    /// Merges from the back, so that ranges before the first new one are not touched.
-    fn absorb(&mut self, other: &Self) {
-        let mut unmoved = self.0.len();
-        self.0.extend(&other.0);
-        for (before, &range) in other.0.iter().enumerate().rev() {
-            let at = self.0[..unmoved].partition_point(|own| own.start < range.start);
-            self.0.copy_within(at..unmoved, at + before + 1);
-            self.0[at + before] = range;
-            unmoved = at;
-        }
-    }
-}
 
 struct Home {
     value: Value,
@@ -57,12 +32,14 @@ pub(super) struct Slots {
     homes: Vec<Home>,
     /// By home: union-find over webs, and each root's positions.
     parents: Vec<u32>,
-    occupancies: Vec<Occupancy>,
+    occupancies: Vec<SpanSet>,
     /// Pairs of homes that would save a move by sharing, by how hot it is.
     wishes: Vec<(Reverse<u8>, u32, u32)>,
     webs: Vec<(Reverse<u16>, u32, u32)>,
     /// The first web of each slot of the current size; it has absorbed the later ones.
     slots: Vec<u32>,
+    /// Or, for hulls: the position at which each becomes free, and its first web.
+    ends: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
 impl Slots {
@@ -70,7 +47,7 @@ impl Slots {
     pub fn assign(&mut self, machine: &Machine, intervals: &Intervals, plan: &Plan) -> (u64, u32) {
         self.collect(machine, intervals, plan);
         self.weave(intervals, plan);
-        let frame = self.pack();
+        let frame = self.pack(intervals.is_coarse);
         for (number, home) in self.homes.iter().enumerate() {
             let root = find(&mut self.parents, number as u32) as usize;
             self.locations[home.value.index()] = Location::Slot(self.homes[root].offset);
@@ -105,28 +82,27 @@ impl Slots {
         }
         // Whatever is read from a home was defined there or moved there.
         let moved =
-            plan.singles.iter().map(|single| &single.1).chain(&plan.shifts).map(|shift| shift.to);
-        for place in plan.first_place.iter().copied().chain(moved) {
-            let Place::Home(value) = place else { continue };
+            plan.singles.iter().map(|single| &single.1).chain(&plan.shifts).map(|shift| &shift.to);
+        plan.first_place.iter().chain(moved).for_each(|place| {
+            let Place::Home(value) = *place else { return };
             if self.numbers[value.index()] != NONE
                 || self.locations[value.index()] != Location::None
             {
-                continue;
+                return;
             }
             let number = self.homes.len();
             self.numbers[value.index()] = number as u32;
             let size = machine.move_size(code.values[value.index()].ty);
             self.homes.push(Home { value, size, offset: 0 });
             if number == self.occupancies.len() {
-                self.occupancies.push(Occupancy::default());
+                self.occupancies.push(SpanSet::default());
             }
-            self.occupancies[number].0.clear();
             if intervals.is_coarse {
-                self.occupancies[number].0.push(intervals.hull(value));
+                self.occupancies[number].set(std::iter::once(intervals.hull(value)));
             } else {
-                self.occupancies[number].0.extend(ranges.of(value));
+                self.occupancies[number].set(ranges.of(value));
             }
-        }
+        });
         self.parents.clear();
         self.parents.extend(0..self.homes.len() as u32);
     }
@@ -154,7 +130,7 @@ impl Slots {
             let (_, phi, input) = self.wishes[at];
             let (mut large, mut small) =
                 (find(&mut self.parents, phi), find(&mut self.parents, input));
-            if self.occupancies[large as usize].0.len() < self.occupancies[small as usize].0.len() {
+            if self.occupancies[large as usize].len() < self.occupancies[small as usize].len() {
                 (large, small) = (small, large);
             }
             if large != small {
@@ -178,11 +154,11 @@ impl Slots {
     }
 
     /// Larger slots come first, so that all are aligned with no padding.
-    fn pack(&mut self) -> (u64, u32) {
+    fn pack(&mut self, is_coarse: bool) -> (u64, u32) {
         self.webs.clear();
         for (number, home) in self.homes.iter().enumerate() {
             if self.parents[number] as usize == number {
-                let start = self.occupancies[number].0[0].start;
+                let start = self.occupancies[number].extent().start;
                 self.webs.push((Reverse(home.size), start, number as u32));
             }
         }
@@ -192,12 +168,9 @@ impl Slots {
             let (Reverse(size), _, web) = self.webs[at];
             if size != std::mem::replace(&mut current_size, size) {
                 self.slots.clear();
+                self.ends.clear();
             }
-            // The search goes on from where it stopped, so that every slot gets its turn.
-            let is_placed = (0..self.slots.len().min(PROBES)).any(|_| {
-                cursor = (cursor + 1) % self.slots.len();
-                self.unite(self.slots[cursor], web)
-            });
+            let is_placed = if is_coarse { self.follow(web) } else { self.probe(web, &mut cursor) };
             if !is_placed {
                 self.slots.push(web);
                 self.homes[web as usize].offset = frame as u32;
@@ -205,5 +178,27 @@ impl Slots {
             }
         }
         (frame, self.webs.first().map_or(1, |web| web.0.0.into()))
+    }
+
+    /// Tries to fit `web` into the holes of a few slots. The search goes on from `cursor`, so that
+    /// every slot gets its turn.
+    fn probe(&mut self, web: u32, cursor: &mut usize) -> bool {
+        (0..self.slots.len().min(PROBES)).any(|_| {
+            *cursor = (*cursor + 1) % self.slots.len();
+            self.unite(self.slots[*cursor], web)
+        })
+    }
+
+    /// Tries to put `web` in the slot that becomes free first.
+    fn follow(&mut self, web: u32) -> bool {
+        let extent = self.occupancies[web as usize].extent();
+        if let Some(mut first) = self.ends.peek_mut()
+            && first.0.0 <= extent.start
+        {
+            (self.parents[web as usize], first.0.0) = (first.0.1, extent.end);
+            return true;
+        }
+        self.ends.push(Reverse((extent.end, web)));
+        false
     }
 }

@@ -1,7 +1,7 @@
 //! Locations for unreachable blocks, where no value flows and only the constraints count.
 
 use super::maps::own_roots;
-use crate::intervals::{Intervals, code::recoveries};
+use crate::intervals::{Intervals, gather::recoveries};
 use crate::util::{NONE, find};
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{

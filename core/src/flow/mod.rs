@@ -69,10 +69,14 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
+    /// Frequencies are all 0 until they are estimated.
     pub fn build(&mut self, function: &impl Function) {
         self.search.run(function);
         self.place_blocks();
         self.link(function);
+    }
+
+    pub fn estimate(&mut self, function: &impl Function) {
         self.estimator.run(function, &mut self.nodes, &self.edges, &self.loops);
     }
 

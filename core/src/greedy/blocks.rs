@@ -12,16 +12,21 @@ use regproof_lir::{Reg, Value};
 const UNLIKELY: f32 = 0.2;
 
 impl Pass<'_> {
-    /// Sets the demands at the end of the block: the successors', the first one's first.
+    /// Sets the demands at the end of the block: the successors', as far as they fit. They are
+    /// those of the next block to begin with, so an edge to that is returned if it keeps them all.
     #[inline]
-    pub(super) fn merge(&mut self, borders: &Borders) {
+    pub(super) fn merge(&mut self, borders: &Borders) -> Option<usize> {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
-        self.demands.clear();
-        for number in flow.nodes[self.node].edges.range() {
-            let (edge, target) = (flow.edges[number], flow.edges[number].to as usize);
-            if edge.chance < UNLIKELY {
-                continue;
-            }
+        let edges = flow.nodes[self.node].edges.range();
+        let likely =
+            edges.clone().zip(&flow.edges[edges]).filter(|(_, edge)| edge.chance >= UNLIKELY);
+        let next = likely.clone().find(|(_, edge)| edge.to as usize == self.node + 1);
+        let inherited = next.filter(|_| code.phis(self.node + 1).is_empty()).map(|next| next.0);
+        if inherited.is_none() {
+            self.demands.clear();
+        }
+        for (number, edge) in likely.filter(|&(number, _)| Some(number) != inherited) {
+            let target = edge.to as usize;
             if let Some(entry) = borders.entry(target) {
                 for demand in entry {
                     self.adopt(code.before_phis(number, target, demand.value), Some(demand.reg));
@@ -32,6 +37,7 @@ impl Pass<'_> {
                 code.phi_inputs(number).iter().filter(is_fresh).for_each(|&v| self.adopt(v, None));
             }
         }
+        inherited
     }
 
     /// Demands `value` in `wish`, or else in any register that costs nothing.
@@ -47,11 +53,19 @@ impl Pass<'_> {
         }
     }
 
-    /// Once the terminator has been passed, resolves the forward edges.
+    /// Once the terminator has been passed, resolves the forward edges. A bare one changes nothing.
     #[inline]
-    pub(super) fn leave(&mut self, borders: &Borders) {
+    pub(super) fn leave(&mut self, borders: &mut Borders, is_bare: bool, inherited: Option<usize>) {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
-        for number in flow.nodes[self.node].edges.range() {
+        let mut edges = flow.nodes[self.node]
+            .edges
+            .range()
+            .filter(|&edge| !is_bare || Some(edge) != inherited)
+            .peekable();
+        if is_bare && edges.peek().is_some() {
+            borders.set_exit(self.node, self.demands.residents());
+        }
+        for number in edges {
             if !flow.edges[number].is_back() {
                 self.resolve(number, borders);
                 continue;

@@ -12,9 +12,6 @@ use crate::util::NONE;
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{Operand, Policy, Reg, RegSet, Role, Safepoint, Value};
 
-/// A saved register is opened to carry a value across a call that runs at least this often.
-const OFTEN: f32 = 0.5;
-
 /// How an instruction uses the registers. Each set has all that overlaps its members.
 #[derive(Clone, Copy)]
 struct Usage {
@@ -107,7 +104,6 @@ impl Pass<'_> {
 
     /// Carries each demand that is in the way across the step, in a safe register or at home.
     fn save(&mut self, own: Operands<'_>, usage: Usage) {
-        let is_often = self.intervals.flow.nodes[self.node].frequency >= OFTEN;
         for reg in (self.demands.occupied & (usage.lost | usage.disputed)).iter() {
             let (value, to) = (self.demands.holder(reg), Place::Reg(reg));
             self.demands.release(value);
@@ -119,7 +115,7 @@ impl Pass<'_> {
             let refuge = as_input
                 .filter(|&reg| !self.machine.overlaps(reg).intersects(self.demands.occupied))
                 .or((free - self.unopened).first())
-                .or(free.first().filter(|_| is_often))
+                .or(free.first())
                 .filter(|_| !self.intervals.code.is_constant(value));
             if let Some(refuge) = refuge {
                 self.demands.bind(value, refuge, false);

@@ -13,7 +13,7 @@ mod blocks;
 mod constrained;
 mod plain;
 
-use crate::intervals::Intervals;
+use crate::intervals::{Intervals, code::Step};
 use crate::plan::{Place, Plan, Shift};
 use crate::registers::Registers;
 use crate::util::refill;
@@ -48,17 +48,19 @@ impl Greedy {
         let is_flat = machine.overlapping().is_empty();
         for (node, own) in code.nodes.iter().enumerate().rev() {
             (pass.node, pass.is_terminator) = (node, true);
-            pass.merge(borders);
+            let inherited = pass.merge(borders);
             for (number, step) in own.steps.range().zip(&code.steps[own.steps.range()]).rev() {
                 pass.step = number as u32;
-                let defines = || code.mentions[step.operands.range()].iter().any(|m| m.writes());
-                if step.is_plain && is_flat && !(pass.is_terminator && defines()) {
+                let is_bare = step.is_plain && step.operands.len() == 0;
+                if is_bare {
+                    pass.census();
+                } else if step.is_plain && is_flat && !(pass.is_terminator && pass.defines(step)) {
                     pass.plain(step, borders);
                 } else {
                     pass.constrained(step, solver, &mut self.wanted, borders)?;
                 }
                 if std::mem::take(&mut pass.is_terminator) {
-                    pass.leave(borders);
+                    pass.leave(borders, is_bare, inherited);
                 }
                 options.go_on_at(number)?;
             }
@@ -93,6 +95,19 @@ impl Pass<'_> {
     #[inline]
     fn allocatable(&self, value: Value) -> RegSet {
         self.machine.allocatable(self.intervals.code.values[value.index()].class)
+    }
+
+    #[inline]
+    fn defines(&self, step: &Step) -> bool {
+        self.intervals.code.operands_of(step).mentions.iter().any(|mention| mention.writes())
+    }
+
+    /// Tells the debug labels where the values are.
+    #[inline]
+    fn census(&mut self) {
+        if self.plan.has_labels {
+            self.plan.take_census(self.step, self.demands.residents());
+        }
     }
 
     /// The registers that `value` could take with no demand giving way.

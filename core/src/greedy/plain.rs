@@ -50,9 +50,7 @@ impl Pass<'_> {
             }
             None => {}
         }
-        if self.plan.has_labels {
-            self.plan.take_census(self.step, self.demands.residents());
-        }
+        self.census();
         if self.is_terminator {
             borders.set_exit(self.node, self.demands.residents());
         }

@@ -6,10 +6,7 @@
 use crate::flow::Flow;
 use crate::util::{NONE, Span};
 use regproof_lir::constraints::{Solver, Unsolved};
-use regproof_lir::{
-    Class, Function, Inst, Machine, Operand, Policy, Reg, RegKind, RegSet, Role, Safepoint, Type,
-    Value,
-};
+use regproof_lir::{Class, Inst, Machine, Operand, Reg, RegKind, RegSet, Safepoint, Type, Value};
 
 /// How a value comes to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,7 +101,7 @@ pub(crate) struct Step {
     pub node: u32,
     pub operands: Span,
     /// Its entry in `Code::clobbers`, or `NONE`.
-    clobbers: u32,
+    pub(super) clobbers: u32,
     pub safepoint: Safepoint,
     /// Whether it has only `reg` inputs, read at step 2, and at most one `reg` or tied output.
     pub is_plain: bool,
@@ -115,7 +112,7 @@ pub(crate) struct NodeCode {
     pub steps: Span,
     pub operands: Span,
     /// In `Code::phi_values`.
-    phis: Span,
+    pub(super) phis: Span,
 }
 
 /// The operands of one step.
@@ -160,40 +157,14 @@ pub(crate) struct Code {
     /// How many bytes of outgoing argument slots the steps use.
     pub outgoing_size: u32,
     pub has_safepoints: bool,
-    phi_values: Vec<Value>,
+    pub(super) phi_values: Vec<Value>,
     /// By edge: its phi inputs, in `phi_values`.
-    phi_inputs: Vec<Span>,
+    pub(super) phi_inputs: Vec<Span>,
     /// The operand numbers of the current step's inputs.
-    inputs: Vec<u32>,
+    pub(super) inputs: Vec<u32>,
 }
 
 impl Code {
-    pub fn build(&mut self, machine: &Machine, function: &impl Function, flow: &Flow) {
-        self.values.clear();
-        self.values.extend((0..function.num_values() as u32).map(|number| ValueInfo {
-            origin: Origin::Absent,
-            source: Value::new(number),
-            node: NONE,
-            crossing: NONE,
-            defined: 0,
-            last_read: 0,
-            ty: Type::default(),
-            class: Class::default(),
-        }));
-        (self.named, self.outgoing_size, self.has_safepoints) = (RegSet::EMPTY, 0, false);
-        self.crossing.clear();
-        self.nodes.clear();
-        self.steps.clear();
-        self.operands.clear();
-        self.mentions.clear();
-        self.clobbers.clear();
-        self.phi_values.clear();
-        self.phi_inputs.clear();
-        for node in 0..flow.nodes.len() {
-            self.add_node(machine, function, flow, node);
-        }
-    }
-
     #[inline]
     pub fn phis(&self, node: usize) -> &[Value] {
         &self.phi_values[self.nodes[node].phis.range()]
@@ -268,194 +239,5 @@ impl Code {
         } else {
             EdgeSite::StartOfTarget
         }
-    }
-
-    fn add_node(&mut self, machine: &Machine, function: &impl Function, flow: &Flow, node: usize) {
-        let (block, edges) = (flow.nodes[node].block, flow.nodes[node].edges);
-        let first = (self.phi_values.len(), self.steps.len(), self.operands.len());
-        for (at, phi) in function.phis(block).enumerate() {
-            self.define(
-                machine,
-                phi,
-                function.value_type(phi),
-                (node, 2 * first.1 as u32),
-                Origin::Phi(at as u32),
-            );
-            self.phi_values.push(phi);
-        }
-        for inst in function.insts(block).iter() {
-            self.add_step(machine, function, node, inst);
-        }
-        self.nodes.push(NodeCode {
-            phis: Span::new(first.0, self.phi_values.len()),
-            steps: Span::new(first.1, self.steps.len()),
-            operands: Span::new(first.2, self.operands.len()),
-        });
-        for (number, edge) in edges.range().enumerate() {
-            let start = self.phi_values.len();
-            for input in function.phi_inputs(block, number) {
-                let input = self.read(input, node, 2 * self.steps.len() as u32 - 1);
-                self.phi_values.push(input);
-                // After the phis, a move from the constant would no longer be known as the phi.
-                if self.is_constant(input) && self.edge_site(flow, edge) == EdgeSite::StartOfTarget
-                {
-                    self.values[input.index()].origin = Origin::Operand;
-                }
-            }
-            self.phi_inputs.push(Span::new(start, self.phi_values.len()));
-        }
-    }
-
-    #[inline]
-    fn add_step(&mut self, machine: &Machine, function: &impl Function, node: usize, inst: Inst) {
-        let (step, start) = (self.steps.len() as u32, self.operands.len());
-        let (mut is_plain, mut refers_to_inputs, mut recovers, mut outputs) =
-            (true, false, false, 0);
-        for operand in function.operands(inst) {
-            let origin = Origin::Operand;
-            let mut value = operand.value().unwrap_or(Value::new(self.values.len() as u32));
-            let access = access(operand);
-            if let Some(ty) = operand.temp_type() {
-                let class = machine.type_class(ty);
-                let node = node as u32;
-                self.values.push(ValueInfo {
-                    origin,
-                    source: value,
-                    node,
-                    crossing: NONE,
-                    defined: 2 * step,
-                    last_read: 0,
-                    ty,
-                    class,
-                });
-            } else if !operand.role().is_output() {
-                value = self.read(value, node, 2 * step);
-            } else if access != Access::Neither {
-                let origin = if function.is_constant(inst) { Origin::Constant } else { origin };
-                let position = 2 * step + u32::from(access == Access::Write);
-                self.define(machine, value, function.value_type(value), (node, position), origin);
-                outputs += 1;
-            }
-            refers_to_inputs |= matches!(operand.policy(), Policy::Tied(_) | Policy::Same(_));
-            recovers |= operand.role() == Role::Recovered;
-            is_plain &= matches!(operand.role(), Role::Input | Role::Output)
-                && matches!(operand.policy(), Policy::Reg | Policy::Tied(_));
-            self.operands.push(operand.with_value(value));
-            self.mentions.push(Mention { value, step, tie: NONE, access });
-        }
-        let operands = Span::new(start, self.operands.len());
-        if refers_to_inputs {
-            self.link_to_inputs(operands);
-        }
-        if recovers {
-            for (entry, output) in recoveries(function, inst) {
-                self.mentions[start + entry].tie = (start + output) as u32;
-            }
-        }
-        let (destroyed, mut clobbers) = (function.clobbers(inst), NONE);
-        if !destroyed.is_empty() {
-            clobbers = self.clobbers.len() as u32;
-            self.clobbers.push((step, destroyed));
-        }
-        let safepoint = function.safepoint(inst);
-        is_plain &= outputs <= 1 && clobbers == NONE && safepoint == Safepoint::No;
-        if !is_plain {
-            self.named |= destroyed;
-            self.has_safepoints |= safepoint != Safepoint::No;
-            for (operand, mention) in self.operands[start..].iter().zip(&self.mentions[start..]) {
-                match operand.policy() {
-                    Policy::Fixed(reg) => self.named.insert(reg),
-                    Policy::Out(offset) => {
-                        let size = machine.move_size(self.values[mention.value.index()].ty);
-                        self.outgoing_size =
-                            self.outgoing_size.max(u32::from(offset) + u32::from(size));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        self.steps.push(Step { inst, node: node as u32, operands, clobbers, safepoint, is_plain });
-    }
-
-    fn link_to_inputs(&mut self, operands: Span) {
-        let all = operands.start..operands.end;
-        self.inputs.clear();
-        self.inputs.extend(all.filter(|&at| self.operands[at as usize].role().is_input()));
-        for at in operands.range() {
-            match self.operands[at].policy() {
-                Policy::Tied(input) => {
-                    let input = self.inputs[usize::from(input)];
-                    self.mentions[at].tie = input;
-                    self.mentions[input as usize].tie = at as u32;
-                }
-                Policy::Same(input) => {
-                    let source = self.mentions[self.inputs[usize::from(input)] as usize].value;
-                    self.values[self.mentions[at].value.index()].source = source;
-                }
-                _ => {}
-            }
-        }
-    }
-
-    #[inline]
-    fn define(
-        &mut self,
-        machine: &Machine,
-        value: Value,
-        ty: Type,
-        (node, defined): (usize, u32),
-        origin: Origin,
-    ) {
-        let info = &mut self.values[value.index()];
-        *info = ValueInfo {
-            origin,
-            node: node as u32,
-            defined,
-            ty,
-            class: machine.type_class(ty),
-            ..*info
-        };
-    }
-
-    /// The source of `value`, whose definition is in an earlier step because it dominates this one.
-    #[inline]
-    fn read(&mut self, value: Value, node: usize, position: u32) -> Value {
-        let source = self.values[value.index()].source;
-        let info = &mut self.values[source.index()];
-        info.last_read = position;
-        if info.node as usize != node && info.crossing == NONE {
-            info.crossing = self.crossing.len() as u32;
-            self.crossing.push(source);
-        }
-        source
-    }
-}
-
-/// The position of each recovered entry of `inst`, and of the output that is tied to an input of
-/// its value. Here a copy does not stand for its source.
-pub(crate) fn recoveries(function: &impl Function, inst: Inst) -> Vec<(usize, usize)> {
-    let inputs: Vec<Operand> =
-        function.operands(inst).filter(|operand| operand.role().is_input()).collect();
-    let mut undoing = Vec::new();
-    for (at, output) in function.operands(inst).enumerate() {
-        if let (Policy::Tied(input), true) = (output.policy(), output.role().is_output()) {
-            undoing.push((inputs[usize::from(input)].value(), at));
-        }
-    }
-    let entries =
-        function.operands(inst).enumerate().filter(|(_, entry)| entry.role() == Role::Recovered);
-    let output_of = |entry: Operand| undoing.iter().find(|(value, _)| *value == entry.value());
-    entries.filter_map(|(at, entry)| Some((at, output_of(entry)?.1))).collect()
-}
-
-#[inline]
-fn access(operand: Operand) -> Access {
-    match operand.role() {
-        Role::Output if matches!(operand.policy(), Policy::Same(_)) => Access::Neither,
-        Role::Output => Access::Write,
-        Role::EarlyOutput | Role::Temp => Access::EarlyWrite,
-        Role::Input | Role::EarlySnapshot => Access::Read,
-        Role::Recovered => Access::Neither,
-        _ => Access::LateRead,
     }
 }

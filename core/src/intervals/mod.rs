@@ -9,6 +9,7 @@
 //! and end where two sets differ.
 
 pub(crate) mod code;
+pub(crate) mod gather;
 mod hull;
 mod live_set;
 pub(crate) mod liveness;
@@ -58,7 +59,7 @@ pub struct Intervals {
     pub(crate) code: Code,
     pub(crate) liveness: Liveness,
     pub(crate) ranges: Ranges,
-    /// Whether the algorithm and the slots go by hulls alone. Liveness and ranges are then found
+    /// Whether the algorithm and the slots go by hulls alone, and with no frequencies. Liveness and ranges are then found
     /// only for the sake of safepoints and labels.
     pub(crate) is_coarse: bool,
 }
@@ -75,6 +76,9 @@ impl Intervals {
     pub(crate) fn build(&mut self, machine: &Machine, function: &impl Function, is_coarse: bool) {
         self.is_coarse = is_coarse;
         self.flow.build(function);
+        if !is_coarse {
+            self.flow.estimate(function);
+        }
         self.code.build(machine, function, &self.flow);
         if is_coarse && !self.code.has_safepoints && function.labels().next().is_none() {
             return;

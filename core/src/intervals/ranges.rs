@@ -11,8 +11,15 @@ use crate::flow::Flow;
 use crate::util::{NONE, Span, refill};
 use regproof_lir::{Class, Value};
 
-/// The start of a range that the pass has not reached yet.
-const OPEN: u32 = NONE;
+/// A value, as the pass sees it.
+#[derive(Clone, Copy)]
+struct Tail {
+    /// The end of its range here, or 0 if it is not live.
+    end: u32,
+    /// The step whose read ends that range, or `NONE` if it outlives a block.
+    last_reader: u32,
+    class: Class,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct LiveRange {
@@ -61,6 +68,8 @@ pub(crate) struct Ranges {
     pub heads: Vec<Heads>,
     /// By operand.
     pub after: Vec<After>,
+    /// By value.
+    tails: Vec<Tail>,
     /// By loop, then class.
     pressure: Vec<Pressure>,
     /// By class: how many values are live now, and the most in this block.
@@ -71,6 +80,12 @@ impl Ranges {
     pub fn build(&mut self, classes: usize, flow: &Flow, code: &Code, liveness: &Liveness) {
         self.ranges.clear();
         refill(&mut self.heads, code.values.len(), Heads { range: NONE, read: NONE });
+        self.tails.clear();
+        self.tails.extend(code.values.iter().map(|info| Tail {
+            end: 0,
+            last_reader: NONE,
+            class: info.class,
+        }));
         refill(&mut self.after, code.mentions.len(), After { read: NONE, is_dead: true });
         refill(&mut self.pressure, flow.loops.len() * classes, Pressure::default());
         refill(&mut self.counts, classes, (0, 0));
@@ -80,22 +95,22 @@ impl Ranges {
             let below = liveness.live_in.get(node + 1).unwrap_or(&nothing);
             below.differences(&liveness.live_out(flow, node), |crossing, is_live_out| {
                 match code.crossing[crossing as usize] {
-                    value if is_live_out => self.open(code, value, 2 * steps.end),
-                    value => self.close(code, value, 2 * steps.end),
+                    value if is_live_out => self.open(value, 2 * steps.end, NONE),
+                    value => self.close(value, 2 * steps.end),
                 }
             });
             self.counts.iter_mut().for_each(|(live, peak)| *peak = *live);
             for edge in flow.nodes[node].edges.range() {
                 code.phi_inputs(edge)
                     .iter()
-                    .for_each(|&input| self.open(code, input, 2 * steps.end));
+                    .for_each(|&input| self.open(input, 2 * steps.end, NONE));
             }
-            for step in steps.range().rev() {
-                self.step(code, step as u32, code.steps[step].operands);
+            for (number, step) in steps.range().zip(&code.steps[steps.range()]).rev() {
+                self.step(code, number as u32, step.operands);
             }
             for &phi in code.phis(node) {
-                if self.is_open(phi) {
-                    self.close(code, phi, 2 * steps.start);
+                if self.tails[phi.index()].end != 0 {
+                    self.close(phi, 2 * steps.start);
                 }
             }
             self.note_pressure(flow, node);
@@ -122,56 +137,47 @@ impl Ranges {
 
     #[inline]
     fn step(&mut self, code: &Code, step: u32, operands: Span) {
-        let mentions = &code.mentions[operands.range()];
-        for (at, mention) in operands.range().zip(mentions) {
-            let is_dead = !self.is_open(mention.value);
-            self.after[at] = After { read: self.heads[mention.value.index()].read, is_dead };
-            if mention.writes() {
-                self.open(code, mention.value, 2 * step + 2);
-                let is_late = mention.access == Access::Write;
-                self.close(code, mention.value, 2 * step + u32::from(is_late));
-            }
+        let mentions = operands.range().zip(&code.mentions[operands.range()]);
+        for (at, mention) in mentions.clone().filter(|(_, mention)| mention.writes()) {
+            let (value, is_late) = (mention.value, mention.access == Access::Write);
+            let is_dead = self.tails[value.index()].end == 0;
+            self.after[at] = After { read: self.heads[value.index()].read, is_dead };
+            self.open(value, 2 * step + 2, step);
+            self.close(value, 2 * step + u32::from(is_late));
         }
-        for (at, mention) in operands.range().zip(mentions).rev() {
-            if mention.reads() {
-                let is_late = mention.access == Access::LateRead;
-                self.open(code, mention.value, 2 * step + 1 + u32::from(is_late));
-                let head = &mut self.heads[mention.value.index()].read;
-                self.after[at].read = std::mem::replace(head, at as u32);
-            }
+        for (at, mention) in mentions.rev().filter(|(_, mention)| mention.reads()) {
+            let (value, is_late) = (mention.value, mention.access == Access::LateRead);
+            self.open(value, 2 * step + 1 + u32::from(is_late), step);
+            let read = std::mem::replace(&mut self.heads[value.index()].read, at as u32);
+            self.after[at] = After { read, is_dead: self.tails[value.index()].last_reader == step };
         }
     }
 
+    /// Makes `value` live from here up to `end`, at least.
     #[inline]
-    fn is_open(&self, value: Value) -> bool {
-        let first = self.ranges.get(self.heads[value.index()].range as usize);
-        first.is_some_and(|range| range.start == OPEN)
+    fn open(&mut self, value: Value, end: u32, reader: u32) {
+        let tail = &mut self.tails[value.index()];
+        if tail.end == 0 {
+            tail.last_reader = reader;
+            let (live, peak) = &mut self.counts[tail.class.index()];
+            *live += 1;
+            *peak = (*peak).max(*live);
+        }
+        tail.end = tail.end.max(end);
     }
 
-    /// Makes `value` live from here up to `end`.
     #[inline]
-    fn open(&mut self, code: &Code, value: Value, end: u32) {
-        let head = &mut self.heads[value.index()].range;
+    fn close(&mut self, value: Value, start: u32) {
+        let (tail, head) = (&mut self.tails[value.index()], &mut self.heads[value.index()].range);
+        let end = std::mem::take(&mut tail.end);
+        self.counts[tail.class.index()].0 -= 1;
         match self.ranges.get_mut(*head as usize) {
-            Some(first) if first.start == OPEN => {
-                first.end = first.end.max(end);
-                return;
-            }
-            Some(first) if first.start == end => first.start = OPEN,
+            Some(next) if next.start == end => next.start = start,
             _ => {
-                self.ranges.push(LiveRange { start: OPEN, end, next: *head });
+                self.ranges.push(LiveRange { start, end, next: *head });
                 *head = self.ranges.len() as u32 - 1;
             }
         }
-        let (live, peak) = &mut self.counts[code.values[value.index()].class.index()];
-        *live += 1;
-        *peak = (*peak).max(*live);
-    }
-
-    #[inline]
-    fn close(&mut self, code: &Code, value: Value, start: u32) {
-        self.ranges[self.heads[value.index()].range as usize].start = start;
-        self.counts[code.values[value.index()].class.index()].0 -= 1;
     }
 
     fn note_pressure(&mut self, flow: &Flow, node: usize) {

@@ -94,20 +94,14 @@ impl Scan<'_> {
                     candidates.entry(value).arrives(Some(reg), frequency, is_dirty);
                 }
             }
-            if !phis.is_empty() {
-                self.registers.restore(exit);
-            }
+
             for (&phi, &input) in phis.iter().zip(code.phi_inputs(number as usize)) {
                 // A constant is as easy to put in any register as a value that is in one.
-                let track = self.registers.tracks[input.index()];
-                if (track.reg.is_some() || track.is_constant)
-                    && self.intervals.ranges.is_ever_live(phi)
-                {
-                    candidates.entry(phi).arrives(
-                        track.reg,
-                        frequency,
-                        track.is_dirty || track.is_constant,
-                    );
+                let (held, is_constant) =
+                    (exit.iter().find(|held| held.value == input), code.is_constant(input));
+                if (held.is_some() || is_constant) && self.intervals.ranges.is_ever_live(phi) {
+                    let is_dirty = is_constant || held.is_some_and(|held| held.is_dirty);
+                    candidates.entry(phi).arrives(held.map(|held| held.reg), frequency, is_dirty);
                 }
             }
         }

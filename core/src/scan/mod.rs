@@ -95,7 +95,9 @@ where
             scan.step = number as u32;
             scan.prepare();
             if step.is_plain && is_flat {
-                scan.plain(step);
+                if step.operands.len() > 0 || scan.plan.has_labels {
+                    scan.plain(step);
+                }
             } else {
                 scan.constrained(step, solver, &mut scratch.0)?;
             }

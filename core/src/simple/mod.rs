@@ -36,8 +36,8 @@ impl Simple {
 impl Strategy for Scan<'_> {
     /// Everything arrives at home. The edges move phis there, and the outputs of terminators.
     #[inline]
-    fn enter(&mut self, _: &Borders) -> bool {
-        let code = &self.intervals.code;
+    fn enter(&mut self, borders: &Borders) -> bool {
+        let (flow, code) = (&self.intervals.flow, &self.intervals.code);
         self.registers.clear();
         self.own.terminator = code.nodes[self.node].steps.end - 1;
         for &phi in code.phis(self.node) {
@@ -45,7 +45,10 @@ impl Strategy for Scan<'_> {
                 self.define_at_home(phi);
             }
         }
-        true
+        let is_unsynced = |&edge: &u32| {
+            borders.exit(flow.edges[edge as usize].from as usize).iter().any(|held| held.is_dirty)
+        };
+        !code.phis(self.node).is_empty() || flow.incoming(self.node).iter().any(is_unsynced)
     }
 
     /// Writes back, before the terminator, what other blocks read.

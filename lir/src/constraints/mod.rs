@@ -157,9 +157,13 @@ impl Solver {
         clobbers: RegSet,
         choose: impl FnMut(usize, RegSet) -> Reg,
     ) -> Result<&[Option<Reg>], Unsolved> {
-        let clobbers = machine.overlaps_of(clobbers);
         self.regs.clear();
         self.regs.resize(operands.len(), None);
+        if self.take_fixed(machine, operands, &class_of) {
+            return Ok(&self.regs);
+        }
+        self.regs.fill(None);
+        let clobbers = machine.overlaps_of(clobbers);
         self.find_ties(operands)?;
         self.collect_claims(machine, operands, class_of, clobbers);
         // Starting again without the caller's choices makes the verdict the same for all callers.
@@ -180,6 +184,34 @@ impl Solver {
             }
         }
         Ok(&self.regs)
+    }
+
+    /// Settles an instruction that leaves no choice and has no clash, as most calls do.
+    #[inline]
+    fn take_fixed(
+        &mut self,
+        machine: &Machine,
+        operands: &[Operand],
+        class_of: impl Fn(Value) -> Class,
+    ) -> bool {
+        let (mut read, mut written) = (RegSet::EMPTY, RegSet::EMPTY);
+        operands.iter().zip(&mut self.regs).all(|(operand, chosen)| {
+            let (taken, reg) = match (operand.role(), operand.policy()) {
+                (Role::Input, Policy::Fixed(reg)) => (&mut read, reg),
+                (Role::Output, Policy::Fixed(reg)) => (&mut written, reg),
+                (_, Policy::Reg | Policy::Fixed(_) | Policy::Subset(_) | Policy::Tied(_)) => {
+                    return false;
+                }
+                _ => return true,
+            };
+            let class = class_of(operand.value().unwrap_or_default());
+            let fits = !taken.contains(reg) && machine.allocatable(class).contains(reg);
+            if fits {
+                *taken |= machine.overlaps(reg);
+                *chosen = Some(reg);
+            }
+            fits
+        })
     }
 
     fn find_ties(&mut self, operands: &[Operand]) -> Result<(), Unsolved> {
