@@ -124,7 +124,7 @@ impl Maps {
 
     fn write_labels(&mut self, sources: Sources<'_>, allocation: &mut Allocation) {
         let Sources { intervals, plan, slots, .. } = sources;
-        let Intervals { flow, code, .. } = intervals;
+        let code = &intervals.code;
         if self.labels.is_empty() {
             return;
         }
@@ -134,7 +134,7 @@ impl Maps {
             let step = code.steps[census.step as usize];
             let steps = code.nodes[step.node as usize].steps;
             // An edge's moves come before such a jump, and the census knows nothing of them.
-            if census.step + 1 == steps.end && code.ends_in_bare_jump(flow, step.node as usize) {
+            if census.step + 1 == steps.end && code.nodes[step.node as usize].ends_in_bare_jump {
                 continue;
             }
             self.read_census(plan, census);

@@ -60,18 +60,20 @@ impl Finisher {
     ) {
         let Intervals { flow, code, .. } = intervals;
         // Whatever is read from a register has been written to it.
-        let mut written = code.named;
+        let mut is_used = [false; 256];
         for step in code.steps.iter().filter(|step| step.operands.len() > 0) {
-            let places = &plan.places[step.operands.range()];
-            let locations = places.iter().map(|&place| self.slots.locate(place));
+            let locations = plan.places[step.operands.range()].iter().map(|&place| match place {
+                Place::Reg(reg) => {
+                    is_used[reg.index()] = true;
+                    Location::Reg(reg)
+                }
+                _ => self.slots.locate(place),
+            });
             result.allocation.set_locations(step.inst, locations);
         }
-        let moved = plan.singles.iter().map(|single| &single.1).chain(&plan.shifts);
-        plan.places.iter().chain(moved.map(|shift| &shift.to)).for_each(|place| {
-            if let Place::Reg(reg) = *place {
-                written.insert(reg);
-            }
-        });
+        let saved = machine.regs_of_kind(RegKind::Saved);
+        let used = machine.overlaps_of(saved).iter().filter(|reg| is_used[reg.index()]);
+        let written = code.named | used.collect();
         result.outgoing_size = code.outgoing_size;
         let slots_end = result.allocation.frame_size();
         let mut writer = Writer { machine, intervals, written, slots_end, result };
@@ -91,7 +93,7 @@ impl Finisher {
         let is_needed = |shift: &Shift| !self.stores.is_redundant(&self.slots, shift);
         self.write_singles(&plan.singles, &mut writer, is_needed);
         groups(2).for_each(|group| self.write_group(plan, group, &mut writer));
-        result.saved = machine.overlaps_of(writer.written) & machine.regs_of_kind(RegKind::Saved);
+        result.saved = machine.overlaps_of(writer.written) & saved;
     }
 
     fn write_singles(
@@ -103,7 +105,7 @@ impl Finisher {
         for (step, shift) in singles.iter().filter(|single| is_needed(&single.1)) {
             let point = writer.point(Site::BeforeStep(*step));
             let single = transfer(writer.intervals, &self.slots, shift).direct(writer.machine);
-            writer.result.allocation.push_move(point, single);
+            writer.push(point, single);
         }
     }
 

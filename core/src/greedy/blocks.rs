@@ -5,6 +5,7 @@
 
 use super::Pass;
 use crate::edges::{self, Borders};
+use crate::flow::Edge;
 use crate::plan::Place;
 use regproof_lir::{Reg, Value};
 
@@ -12,20 +13,33 @@ use regproof_lir::{Reg, Value};
 const UNLIKELY: f32 = 0.2;
 
 impl Pass<'_> {
-    /// Sets the demands at the end of the block: the successors', as far as they fit. They are
-    /// those of the next block to begin with, so an edge to that is returned if it keeps them all.
+    /// The edge whose demands `node` takes over as they are: a likely forward one with no phis.
     #[inline]
-    pub(super) fn merge(&mut self, borders: &Borders) -> Option<usize> {
+    pub(super) fn heir(&self, node: usize) -> Option<usize> {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
+        let is_fit = |edge: &Edge| {
+            edge.chance >= UNLIKELY && !edge.is_back() && code.phis(edge.to as usize).is_empty()
+        };
+        let edges = flow.nodes[node].edges.range();
+        let fit = edges.clone().zip(&flow.edges[edges]).filter(|(_, edge)| is_fit(edge));
+        fit.min_by_key(|(_, edge)| edge.to).map(|(number, _)| number)
+    }
+
+    /// Sets the demands at the end of the block: its heir's, and the other successors' as far as
+    /// they fit. They are those of the next block to begin with.
+    #[inline]
+    pub(super) fn merge(&mut self, borders: &Borders, heir: Option<usize>) {
+        let (flow, code) = (&self.intervals.flow, &self.intervals.code);
+        match heir.map(|edge| flow.edges[edge].to as usize) {
+            Some(target) if target == self.node + 1 => {}
+            target => self
+                .demands
+                .restore(target.and_then(|node| borders.entry(node)).unwrap_or_default()),
+        }
         let edges = flow.nodes[self.node].edges.range();
         let likely =
             edges.clone().zip(&flow.edges[edges]).filter(|(_, edge)| edge.chance >= UNLIKELY);
-        let next = likely.clone().find(|(_, edge)| edge.to as usize == self.node + 1);
-        let inherited = next.filter(|_| code.phis(self.node + 1).is_empty()).map(|next| next.0);
-        if inherited.is_none() {
-            self.demands.clear();
-        }
-        for (number, edge) in likely.filter(|&(number, _)| Some(number) != inherited) {
+        for (number, edge) in likely.filter(|&(number, _)| Some(number) != heir) {
             let target = edge.to as usize;
             if let Some(entry) = borders.entry(target) {
                 for demand in entry {
@@ -37,7 +51,6 @@ impl Pass<'_> {
                 code.phi_inputs(number).iter().filter(is_fresh).for_each(|&v| self.adopt(v, None));
             }
         }
-        inherited
     }
 
     /// Demands `value` in `wish`, or else in any register that costs nothing.
@@ -55,12 +68,12 @@ impl Pass<'_> {
 
     /// Once the terminator has been passed, resolves the forward edges. A bare one changes nothing.
     #[inline]
-    pub(super) fn leave(&mut self, borders: &mut Borders, is_bare: bool, inherited: Option<usize>) {
+    pub(super) fn leave(&mut self, borders: &mut Borders, is_bare: bool, heir: Option<usize>) {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
         let mut edges = flow.nodes[self.node]
             .edges
             .range()
-            .filter(|&edge| !is_bare || Some(edge) != inherited)
+            .filter(|&edge| !is_bare || Some(edge) != heir)
             .peekable();
         if is_bare && edges.peek().is_some() {
             borders.set_exit(self.node, self.demands.residents());
@@ -79,10 +92,14 @@ impl Pass<'_> {
         }
     }
 
-    /// Defines the phis, and resolves the back edges.
+    /// Defines the phis, and resolves the back edges. `heir` is that of the block before.
     #[inline]
-    pub(super) fn enter(&mut self, borders: &mut Borders) {
+    pub(super) fn enter(&mut self, borders: &mut Borders, heir: Option<usize>) {
         let (flow, code) = (&self.intervals.flow, &self.intervals.code);
+        let goes_on = matches!(*flow.incoming(self.node), [only] if Some(only as usize) == heir);
+        if goes_on && code.steps[self.step as usize - 1].is_bare() {
+            return;
+        }
         borders.set_entry(self.node, self.demands.residents());
         for &phi in code.phis(self.node) {
             let track = self.demands.tracks[phi.index()];

@@ -45,13 +45,14 @@ impl Greedy {
             step: 0,
             is_terminator: false,
         };
+        let mut heir = None;
         let is_flat = machine.overlapping().is_empty();
         for (node, own) in code.nodes.iter().enumerate().rev() {
             (pass.node, pass.is_terminator) = (node, true);
-            let inherited = pass.merge(borders);
+            pass.merge(borders, heir);
             for (number, step) in own.steps.range().zip(&code.steps[own.steps.range()]).rev() {
                 pass.step = number as u32;
-                let is_bare = step.is_plain && step.operands.len() == 0;
+                let is_bare = step.is_bare();
                 if is_bare {
                     pass.census();
                 } else if step.is_plain && is_flat && !(pass.is_terminator && pass.defines(step)) {
@@ -60,11 +61,12 @@ impl Greedy {
                     pass.constrained(step, solver, &mut self.wanted, borders)?;
                 }
                 if std::mem::take(&mut pass.is_terminator) {
-                    pass.leave(borders, is_bare, inherited);
+                    pass.leave(borders, is_bare, heir);
                 }
                 options.go_on_at(number)?;
             }
-            pass.enter(borders);
+            heir = node.checked_sub(1).and_then(|before| pass.heir(before));
+            pass.enter(borders, heir);
         }
         plan.singles.reverse();
         plan.censuses.reverse();

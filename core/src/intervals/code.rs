@@ -107,12 +107,22 @@ pub(crate) struct Step {
     pub is_plain: bool,
 }
 
+impl Step {
+    /// Whether it has no operand, clobber or safepoint.
+    #[inline]
+    pub fn is_bare(&self) -> bool {
+        self.is_plain && self.operands.len() == 0
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct NodeCode {
     pub steps: Span,
     pub operands: Span,
     /// In `Code::phi_values`.
     pub(super) phis: Span,
+    /// Whether it ends in a jump that moves can pass: one with nothing but its target.
+    pub ends_in_bare_jump: bool,
 }
 
 /// The operands of one step.
@@ -224,15 +234,10 @@ impl Code {
         self.values[value.index()].origin == Origin::Constant
     }
 
-    /// Whether `node` ends in a jump that moves can pass: one with nothing but its target.
-    pub fn ends_in_bare_jump(&self, flow: &Flow, node: usize) -> bool {
-        let last = &self.steps[self.nodes[node].steps.end as usize - 1];
-        flow.nodes[node].edges.len() == 1 && last.operands.len() == 0 && last.is_plain
-    }
-
+    #[inline]
     pub fn edge_site(&self, flow: &Flow, edge: usize) -> EdgeSite {
         let edge = flow.edges[edge];
-        if self.ends_in_bare_jump(flow, edge.from as usize) {
+        if self.nodes[edge.from as usize].ends_in_bare_jump {
             EdgeSite::EndOfSource
         } else if flow.nodes[edge.to as usize].is_join {
             EdgeSite::NewBlock

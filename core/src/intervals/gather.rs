@@ -46,6 +46,7 @@ impl Code {
             self.add_step(machine, function, node, inst);
         }
         self.nodes.push(NodeCode {
+            ends_in_bare_jump: edges.len() == 1 && self.steps.last().is_some_and(Step::is_bare),
             phis: Span::new(first.0, self.phi_values.len()),
             steps: Span::new(first.1, self.steps.len()),
             operands: Span::new(first.2, self.operands.len()),

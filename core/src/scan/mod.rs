@@ -94,10 +94,10 @@ where
         for (number, step) in own.steps.range().zip(&code.steps[own.steps.range()]) {
             scan.step = number as u32;
             scan.prepare();
-            if step.is_plain && is_flat {
-                if step.operands.len() > 0 || scan.plan.has_labels {
-                    scan.plain(step);
-                }
+            if step.is_bare() && !scan.plan.has_labels {
+                // There is nothing to place, and no one to tell.
+            } else if step.is_plain && is_flat {
+                scan.plain(step);
             } else {
                 scan.constrained(step, solver, &mut scratch.0)?;
             }

@@ -2,7 +2,7 @@
 
 use crate::holds;
 use regproof_checker::Checker;
-use regproof_core::{Error, Options, allocate};
+use regproof_core::{Algorithm, Error, Options, allocate};
 use regproof_lir::constraints::Solver;
 use regproof_lir::text::{self, Unit};
 use regproof_lir::{
@@ -114,10 +114,12 @@ fn allocation_succeeds_exactly_when_exhaustive_search_does() {
         let unit = generate(&choices, machine);
         let expected = is_satisfiable(&unit);
         VERDICTS[usize::from(expected)].fetch_add(1, Ordering::Relaxed);
-        match allocate(&unit.machine, &unit.body, &Options::new()) {
-            Ok(_) => expected,
-            Err(error) => !expected && matches!(error, Error::Invalid(_)),
-        }
+        Algorithm::ALL.iter().all(|&algorithm| {
+            match allocate(&unit.machine, &unit.body, &Options::new().algorithm(algorithm)) {
+                Ok(_) => expected,
+                Err(error) => !expected && matches!(error, Error::Invalid(_)),
+            }
+        })
     }
     holds(1500, 14, property as fn(_, _) -> _);
     assert!(VERDICTS.iter().all(|count| count.load(Ordering::Relaxed) > 250), "{VERDICTS:?}");
@@ -163,7 +165,9 @@ fn arm32(operands: &[(&str, usize)]) -> Result<(), Error> {
     let outputs: Vec<String> = types.enumerate().map(|(at, ty)| format!("v{at}:{ty}")).collect();
     let source = format!("function f for arm32 {{\nb0:\n{} = \"op\"\n}}", outputs.join(", "));
     let unit = text::parse(&source).unwrap().functions.remove(0);
-    allocate(&unit.machine, &unit.body, &Options::new()).map(drop)
+    Algorithm::ALL.iter().try_for_each(|&algorithm| {
+        allocate(&unit.machine, &unit.body, &Options::new().algorithm(algorithm)).map(drop)
+    })
 }
 
 #[test]

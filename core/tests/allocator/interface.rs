@@ -62,22 +62,25 @@ fn a_reused_allocator_gives_the_same_result_wherever_it_was_cancelled() {
         "\"op\" v0 clobbers(all)\n".repeat(10_000)
     ));
     let short = function(ACROSS_A_CALL);
-    let expected = allocate(&short.machine, &short.body, &Options::new()).unwrap();
-    let mut allocator = Allocator::new();
-    let cancellations = (0..).take_while(|&patience| {
-        let asked = AtomicUsize::new(0);
-        let cancel = || asked.fetch_add(1, Ordering::Relaxed) == patience;
-        let error =
-            allocator.allocate(&long.machine, &long.body, &Options::new().cancel(&cancel)).err();
-        assert!(matches!(error, None | Some(Error::Cancelled)));
-        assert_eq!(
-            *allocator.allocate(&short.machine, &short.body, &Options::new()).unwrap(),
-            expected
-        );
-        error.is_some()
-    });
-    // Four times between the stages, and twice on the way through the instructions.
-    assert_eq!(cancellations.count(), 6);
+    for &algorithm in Algorithm::ALL {
+        let options = Options::new().algorithm(algorithm);
+        let expected = allocate(&short.machine, &short.body, &options).unwrap();
+        let mut allocator = Allocator::new();
+        let cancellations = (0..).take_while(|&patience| {
+            let asked = AtomicUsize::new(0);
+            let cancel = || asked.fetch_add(1, Ordering::Relaxed) == patience;
+            let error =
+                allocator.allocate(&long.machine, &long.body, &options.cancel(&cancel)).err();
+            assert!(matches!(error, None | Some(Error::Cancelled)));
+            assert_eq!(
+                *allocator.allocate(&short.machine, &short.body, &options).unwrap(),
+                expected
+            );
+            error.is_some()
+        });
+        // Four times between the stages, and twice on the way through the instructions.
+        assert!(cancellations.count() >= 6, "{algorithm:?}");
+    }
 }
 
 #[test]

@@ -1,15 +1,17 @@
 //! The allocator and its parts, through the public API.
 
 mod constraints;
-mod decisions;
 mod growth;
 mod interface;
 mod intervals;
+mod linear;
 mod live_sets;
+mod promises;
+mod quick;
 
 use quickcheck::{Gen, QuickCheck, Testable};
 use regproof_core::cost::{self, Cost};
-use regproof_core::{Allocated, Options, allocate};
+use regproof_core::{Algorithm, Allocated, Options, allocate};
 use regproof_lir::text::{self, Unit};
 
 const SEED: u64 = 2026;
@@ -45,11 +47,21 @@ struct Outcome {
     text: String,
 }
 
+/// By the default algorithm.
 fn run(lines: &str) -> Outcome {
+    run_with(Algorithm::default(), lines)
+}
+
+fn run_all(lines: &str) -> impl Iterator<Item = Outcome> {
+    Algorithm::ALL.iter().map(move |&algorithm| run_with(algorithm, lines))
+}
+
+fn run_with(algorithm: Algorithm, lines: &str) -> Outcome {
     let Unit { machine, body, .. } = function(lines);
-    let result = allocate(&machine, &body, &Options::new()).unwrap();
+    let result = allocate(&machine, &body, &Options::new().algorithm(algorithm)).unwrap();
     let cost = cost::measure(&machine, &body, &result.allocation);
-    let text = text::print(&machine, &body, Some(&result.allocation));
+    let text = format!("; {}\n", algorithm.name())
+        + &text::print(&machine, &body, Some(&result.allocation));
     Outcome { result, cost, text }
 }
 
