@@ -4,7 +4,8 @@ use crate::report::{Report, Table, smallest, targets};
 use crate::tools::{self, Best, MEGABYTE};
 use crate::{Input, Plan};
 use regproof_bench::{Case, Contexts, Fallible, Subject};
-use regproof_lir::text::{self, Unit};
+use regproof_lir::text::{self, Item, Unit};
+use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -30,19 +31,30 @@ fn speeds(input: &Input, plan: &Plan) -> Fallible<[f64; 3]> {
     let allocations = allocations.collect::<Fallible<Vec<_>>>()?;
     let ([mut reading, mut printing, mut rereading], mut printed) =
         ([Best::UNTIMED; 3], String::new());
+    let machines = text::parse(&input.source)?.machines;
     for _ in 0..plan.runs {
-        let module = reading.time(|| text::parse(&input.source))?;
+        reading.time(|| read(&input.source))?;
         printed.clear();
         printing.time(|| {
-            module.machines.iter().for_each(|machine| text::print_machine(&mut printed, machine));
+            machines.iter().for_each(|machine| text::print_machine(&mut printed, machine));
             for (Unit { machine, body, .. }, allocation) in input.units.iter().zip(&allocations) {
                 text::print_function(&mut printed, machine, body, Some(allocation));
             }
         });
-        rereading.time(|| text::parse(&printed))?;
+        rereading.time(|| read(&printed))?;
     }
     let texts = [(&input.source, reading), (&printed, printing), (&printed, rereading)];
     Ok(texts.map(|(text, best)| text.len() as f64 / MEGABYTE / best.0))
+}
+
+/// As the command line does, this frees each function before it reads the next.
+fn read(source: &str) -> Fallible<()> {
+    for item in text::outline(source)? {
+        if let Item::Function(function) = item {
+            black_box(function.parse()?);
+        }
+    }
+    Ok(())
 }
 
 /// Times `regproof alloc` on all the files, by the wall clock.

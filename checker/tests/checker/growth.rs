@@ -100,6 +100,30 @@ fn a_demand_reaches_the_innermost_loop() {
     assert_eq!(kind(&nest(300, "clobbers(r0)")), Some(ErrorKind::Clobbered));
 }
 
+/// The second sweep visits the latch of the last loop, and skips to that of the first.
+#[test]
+fn a_sweep_skips_any_number_of_blocks_and_no_more() {
+    for between in (1..140).step_by(6) {
+        let cycle = |head: usize, latch: &str| {
+            let [latch_block, next] = [head + 1, head + 2];
+            format!(
+                "b{head}:\n\"op\" v0@r0 -> b{next}, b{latch_block}\nb{latch_block}:\n\"op\" {latch} -> b{head}\n"
+            )
+        };
+        let chain = |first, count| {
+            lines(count, |at| format!("b{}:\n\"op\" -> b{}", first + at, first + at + 1))
+        };
+        let (last, end) = (3 + between, 5 + between + 20);
+        let loops =
+            [cycle(1, "clobbers(r0)"), chain(3, between), cycle(last, ""), chain(last + 2, 20)];
+        let toy = function(format!(
+            "b0:\nv0:int@r0 = \"op\" -> b1\n{}b{end}:\n\"exit\"\n",
+            loops.concat()
+        ));
+        assert_eq!(kind(&toy), Some(ErrorKind::Clobbered), "{between}");
+    }
+}
+
 /// Each block leads to the next, and some back as well, so a demand takes many sweeps to arrive,
 /// and those skip most of the blocks.
 #[test]
