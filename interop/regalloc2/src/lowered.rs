@@ -189,9 +189,9 @@ impl<'t> Lowered<'t> {
 }
 
 /// regalloc2 has five bits for the position of a reused operand.
-const MAX_REUSED: usize = 32;
+pub(crate) const MAX_REUSED: usize = 32;
 
-fn vreg(target: &Target<'_>, value: lir::Value, function: &impl lir::Function) -> VReg {
+pub(crate) fn vreg(target: &Target<'_>, value: lir::Value, function: &impl lir::Function) -> VReg {
     VReg::new(value.index(), target.class(target.machine.type_class(function.value_type(value))))
 }
 

@@ -5,7 +5,7 @@ use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};
 use regproof_lir::{Class, Location, Machine, Reg, RegKind, RegSet};
 
 /// regalloc2's classes, which stand for a machine's in order of declaration.
-const CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
+pub(crate) const CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
 /// A machine and its [`MachineEnv`].
 ///

@@ -4,7 +4,7 @@ use regalloc2::{Algorithm, RegallocOptions};
 use regproof_checker::check;
 use regproof_lir::{Allocation, text};
 use regproof_regalloc2::{Lowered, Target};
-use std::{error::Error, path::Path, process::Command};
+use std::error::Error;
 
 /// Too many values for its registers, with each kind of operand that converts.
 const CROWDED: &str = r#"
@@ -37,7 +37,9 @@ fn allocate(unit: &text::Unit, algorithm: Algorithm) -> Result<Allocation, Box<d
     let target = Target::new(&unit.machine)?;
     let lowered = Lowered::new(&target, &unit.body)?;
     let options = RegallocOptions { algorithm, validate_ssa: true, verbose_log: false };
-    Ok(lowered.allocation(&regalloc2::run(&lowered, target.env(), &options)?)?)
+    let output = regalloc2::run(&lowered, target.env(), &options)?;
+    regproof_regalloc2::check(&lowered, target.env(), &output)?;
+    Ok(lowered.allocation(&output)?)
 }
 
 #[test]
@@ -68,14 +70,25 @@ fn what_regalloc2_lacks_is_refused() {
 /// The recorded allocations were made by another conversion, so they are an outside reference.
 #[test]
 fn ion_repeats_its_recorded_allocations() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases");
-    if !path.exists() {
-        return;
-    }
-    let file = Command::new("xz").arg("-dc").arg(path.join("lua-x64.ion.lir.xz")).output();
-    let source = String::from_utf8(file.expect("xz runs").stdout).unwrap();
+    let Some(source) = regproof_samples::shared("cases/lua-x64.ion.lir.xz") else { return };
     for unit in &text::parse(&source).unwrap().functions[..200] {
         let again = allocate(unit, Algorithm::Ion).unwrap();
         assert!(Some(again) == unit.allocation, "{} differs", unit.body.name());
+    }
+}
+
+/// Among them are calls that end a block and define values, after which fastalloc leaves edits.
+#[test]
+fn what_cranelift_asks_for_raises_no_false_alarm() {
+    let Some(source) = regproof_samples::shared("cases/constraints-x64.lir.xz") else { return };
+    for unit in &text::parse(&source).unwrap().functions {
+        let target = Target::new(&unit.machine).unwrap();
+        let (lowered, env) = (Lowered::new(&target, &unit.body).unwrap(), target.env());
+        for algorithm in [Algorithm::Ion, Algorithm::Fastalloc] {
+            let options = RegallocOptions { algorithm, ..RegallocOptions::default() };
+            let output = regalloc2::run(&lowered, env, &options).unwrap();
+            let verdict = regproof_regalloc2::check(&lowered, env, &output);
+            assert_eq!(verdict, Ok(()), "{} by {algorithm:?}", unit.body.name());
+        }
     }
 }

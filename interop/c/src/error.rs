@@ -1,0 +1,143 @@
+//! Reading an error.
+
+use crate::boundary::index;
+use crate::function::Code;
+use crate::location::{Location, pack};
+use crate::{
+    REGPROOF_BAD_ARGUMENT, REGPROOF_MALFORMED_FUNCTION, REGPROOF_NOT_FOUND,
+    REGPROOF_WRONG_ALLOCATION,
+};
+use regproof_checker::{CheckError, Site};
+use regproof_lir::{self as lir, Point, Value};
+use std::ffi::{CString, c_char};
+
+/// Why a call failed. It needs no other handle to stay valid.
+#[derive(Clone)]
+pub struct Error {
+    pub(crate) status: i32,
+    rule: CString,
+    message: CString,
+    steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy)]
+struct Step {
+    site: Site,
+    value: Option<Value>,
+    location: Option<lir::Location>,
+}
+
+/// For `regproof_error_get`: the value that the step is about.
+pub const REGPROOF_FIELD_VALUE: i32 = 0;
+/// Its instruction, or the one that its move comes before.
+pub const REGPROOF_FIELD_INST: i32 = 1;
+/// Its operand of that instruction.
+pub const REGPROOF_FIELD_OPERAND: i32 = 2;
+/// Its move, before that instruction or on the edge.
+pub const REGPROOF_FIELD_MOVE: i32 = 3;
+/// Its root of that instruction.
+pub const REGPROOF_FIELD_ROOT: i32 = 4;
+/// Its block, if it is at no instruction.
+pub const REGPROOF_FIELD_BLOCK: i32 = 5;
+/// Its parameter of that block.
+pub const REGPROOF_FIELD_PARAM: i32 = 6;
+/// Its edge out of that block.
+pub const REGPROOF_FIELD_EDGE: i32 = 7;
+/// Its label range.
+pub const REGPROOF_FIELD_LABEL_RANGE: i32 = 8;
+
+pub(crate) fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+impl Error {
+    pub(crate) fn new(status: i32, message: &str) -> Self {
+        Self { status, rule: CString::default(), message: c_string(message), steps: Vec::new() }
+    }
+
+    pub(crate) fn rejection(error: &CheckError, code: &Code) -> Self {
+        let is_malformed = error.is_malformed_function();
+        let fault = Step { site: error.site(), value: error.value(), location: error.location() };
+        let onward = error.path().iter().copied().chain(error.read());
+        let onward =
+            onward.map(|s| Step { site: s.site, value: Some(s.value), location: Some(s.location) });
+        Self {
+            status: if is_malformed {
+                REGPROOF_MALFORMED_FUNCTION
+            } else {
+                REGPROOF_WRONG_ALLOCATION
+            },
+            rule: c_string(error.kind().rule()),
+            message: c_string(&error.display(code.machine(), code).to_string()),
+            steps: [fault].into_iter().chain(onward).collect(),
+        }
+    }
+
+    fn step(&self, number: i32) -> Option<Step> {
+        index(number, self.steps.len(), "step").ok().map(|step| self.steps[step])
+    }
+}
+
+impl Step {
+    fn get(self, field: i32) -> i32 {
+        use Site::{Block, Edge, Inst, Label, Move, Operand, Phi, Root};
+        match (field, self.site) {
+            (REGPROOF_FIELD_VALUE, _) => {
+                self.value.map_or(REGPROOF_NOT_FOUND, |v| v.index() as i32)
+            }
+            (
+                REGPROOF_FIELD_INST,
+                Inst(i) | Operand(i, _) | Move(Point::Before(i), _) | Root(i, _) | Label(_, i),
+            ) => i.index() as i32,
+            (
+                REGPROOF_FIELD_BLOCK,
+                Block(b) | Phi(b, _) | Edge(b, _) | Move(Point::Edge(b, _), _),
+            ) => b.index() as i32,
+            (REGPROOF_FIELD_OPERAND, Operand(_, number))
+            | (REGPROOF_FIELD_MOVE, Move(_, number))
+            | (REGPROOF_FIELD_ROOT, Root(_, number))
+            | (REGPROOF_FIELD_PARAM, Phi(_, number))
+            | (REGPROOF_FIELD_EDGE, Edge(_, number) | Move(Point::Edge(_, number), _))
+            | (REGPROOF_FIELD_LABEL_RANGE, Label(number, _)) => number as i32,
+            (REGPROOF_FIELD_VALUE..=REGPROOF_FIELD_LABEL_RANGE, _) => REGPROOF_NOT_FOUND,
+            _ => REGPROOF_BAD_ARGUMENT,
+        }
+    }
+}
+
+/// The error in words, with the caller's names. It lasts as long as the error, and is empty for null.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_message(error: Option<&Error>) -> *const c_char {
+    error.map_or(c"", |error| &error.message).as_ptr()
+}
+
+/// The name of the checker's rule that is broken, or else an empty string. It lasts as long.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_rule(error: Option<&Error>) -> *const c_char {
+    error.map_or(c"", |error| &error.rule).as_ptr()
+}
+
+/// How many steps the error has: none unless a rule is broken. Step 0 is what is at fault. If a
+/// read does not find its value, further steps lead from there, and the last is that read.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_steps(error: Option<&Error>) -> i32 {
+    error.map_or(REGPROOF_BAD_ARGUMENT, |error| error.steps.len().try_into().unwrap_or(i32::MAX))
+}
+
+/// A `REGPROOF_FIELD_` of a step, or `REGPROOF_NOT_FOUND` if the step has none such.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_get(error: Option<&Error>, step: i32, field: i32) -> i32 {
+    error.and_then(|error| error.step(step)).map_or(REGPROOF_BAD_ARGUMENT, |step| step.get(field))
+}
+
+/// The location that a step is about. Its kind is `REGPROOF_NOWHERE` if there is none, or no step.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_location(error: Option<&Error>, step: i32) -> Location {
+    pack(error.and_then(|error| error.step(step)?.location).unwrap_or_default())
+}
+
+/// Frees an error, unless it is null.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_free(error: Option<Box<Error>>) {
+    drop(error);
+}

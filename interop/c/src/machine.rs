@@ -1,0 +1,224 @@
+//! Describing a machine.
+
+use crate::boundary::{Refusal, array, attempt, content, edit, index, string, unknown};
+use crate::error::Error;
+use crate::{REGPROOF_BAD_ARGUMENT, REGPROOF_NOT_FOUND};
+use regproof_lir::{self as lir, Class, MachineBuilder, Reg, RegKind, Trace};
+use std::{ffi::c_char, sync::Arc};
+
+/// A target's registers and types.
+pub struct Machine(pub(crate) Result<Arc<MachineBuilder>, Error>);
+
+/// An allocatable register that is free to write.
+pub const REGPROOF_REG_VOLATILE: i32 = 0;
+/// An allocatable register that the callee saves.
+pub const REGPROOF_REG_SAVED: i32 = 1;
+/// A register that only moves name, and that every instruction destroys.
+pub const REGPROOF_REG_SCRATCH: i32 = 2;
+/// A register that never holds a value.
+pub const REGPROOF_REG_RESERVED: i32 = 3;
+
+/// The collector ignores values of the type.
+pub const REGPROOF_TRACE_NONE: i32 = 0;
+/// They point to the start of an object, which may move.
+pub const REGPROOF_TRACE_GC: i32 = 1;
+/// They point into such an object.
+pub const REGPROOF_TRACE_INTERIOR: i32 = 2;
+/// They may or may not be pointers.
+pub const REGPROOF_TRACE_BOXED: i32 = 3;
+
+/// For `regproof_machine_find`: a class.
+pub const REGPROOF_FIND_CLASS: i32 = 0;
+/// A register.
+pub const REGPROOF_FIND_REG: i32 = 1;
+/// A type. Each class has one of its own name and size.
+pub const REGPROOF_FIND_TYPE: i32 = 2;
+/// A set of registers.
+pub const REGPROOF_FIND_SET: i32 = 3;
+
+fn start(call: &str, make: impl FnOnce() -> Result<MachineBuilder, Refusal>) -> Box<Machine> {
+    Box::new(Machine(attempt(call, make).map(Arc::new)))
+}
+
+/// Functions share the machine as it was when they began, so a change may copy it.
+fn change(
+    machine: Option<&mut Machine>,
+    call: &str,
+    work: impl FnOnce(&mut MachineBuilder) -> Result<usize, Refusal>,
+) -> i32 {
+    edit(machine.map(|machine| &mut machine.0), call, |shared| work(Arc::make_mut(shared)))
+}
+
+fn class_of(builder: &MachineBuilder, number: i32) -> Result<Class, Refusal> {
+    Ok(Class::new(index(number, builder.machine().classes().len(), "class")? as u8))
+}
+
+pub(crate) fn reg_of(machine: &lir::Machine, number: i32) -> Result<Reg, Refusal> {
+    Ok(Reg::new(index(number, machine.regs().len(), "register")? as u8))
+}
+
+fn regs_of(builder: &MachineBuilder, numbers: &[i32]) -> Result<Vec<Reg>, Refusal> {
+    numbers.iter().map(|&number| reg_of(builder.machine(), number)).collect()
+}
+
+/// A machine with no classes. It is never null. Names in it have letters, digits, `_` and `.`.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_new() -> Box<Machine> {
+    start("regproof_machine_new", || Ok(MachineBuilder::new("target")))
+}
+
+/// A built-in machine, such as `x64` or `aarch64`, which may be added to. It is never null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_builtin(name: *const c_char) -> Box<Machine> {
+    start("regproof_machine_builtin", || {
+        // SAFETY: the header asks this of strings.
+        let name = unsafe { string(name) }?;
+        lir::Machine::builtin(&name).map_or_else(|| unknown("machine", name), |m| Ok(m.into()))
+    })
+}
+
+/// The one machine that LIR text defines, which may be added to. It is never null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_parse(text: *const c_char) -> Box<Machine> {
+    // SAFETY: the header asks this of strings.
+    start("regproof_machine_parse", || Ok(unsafe { string(text) }?.parse::<lir::Machine>()?.into()))
+}
+
+/// Frees a machine, unless it is null. Its functions stay valid.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_free(machine: Option<Box<Machine>>) {
+    drop(machine);
+}
+
+/// Adds a class of registers of `size` bytes, and a type of the same name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_add_class(
+    machine: Option<&mut Machine>,
+    name: *const c_char,
+    size: u32,
+) -> i32 {
+    change(machine, "regproof_machine_add_class", |builder| {
+        // SAFETY: the header asks this of strings.
+        Ok(builder.class(&unsafe { string(name) }?, size)?.index())
+    })
+}
+
+/// Adds a register of a `REGPROOF_REG_` kind. Registers are numbered across all classes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_add_reg(
+    machine: Option<&mut Machine>,
+    name: *const c_char,
+    reg_class: i32,
+    kind: i32,
+) -> i32 {
+    change(machine, "regproof_machine_add_reg", |builder| {
+        let kind = match kind {
+            REGPROOF_REG_VOLATILE => RegKind::Volatile,
+            REGPROOF_REG_SAVED => RegKind::Saved,
+            REGPROOF_REG_SCRATCH => RegKind::Scratch,
+            REGPROOF_REG_RESERVED => RegKind::Reserved,
+            _ => return unknown("kind of register", kind),
+        };
+        // SAFETY: the header asks this of strings.
+        Ok(builder.reg(class_of(builder, reg_class)?, &unsafe { string(name) }?, kind)?.index())
+    })
+}
+
+/// Adds a type of `size` bytes, or of its class's size if that is 0, with a `REGPROOF_TRACE_` kind.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_add_type(
+    machine: Option<&mut Machine>,
+    name: *const c_char,
+    reg_class: i32,
+    size: u32,
+    trace: i32,
+) -> i32 {
+    change(machine, "regproof_machine_add_type", |builder| {
+        let trace = match trace {
+            REGPROOF_TRACE_NONE => None,
+            REGPROOF_TRACE_GC => Some(Trace::Gc),
+            REGPROOF_TRACE_INTERIOR => Some(Trace::Interior),
+            REGPROOF_TRACE_BOXED => Some(Trace::Boxed),
+            _ => return unknown("kind of tracing", trace),
+        };
+        // SAFETY: the header asks this of strings.
+        let (name, size) = (unsafe { string(name) }?, (size > 0).then_some(size));
+        Ok(builder.ty(&name, class_of(builder, reg_class)?, size, trace)?.index())
+    })
+}
+
+/// Adds a set of `count` registers, for policies and clobbers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_add_set(
+    machine: Option<&mut Machine>,
+    name: *const c_char,
+    regs: *const i32,
+    count: usize,
+) -> i32 {
+    change(machine, "regproof_machine_add_set", |builder| {
+        // SAFETY: the header asks this of strings and arrays.
+        let (name, regs) = unsafe { (string(name)?, array(regs, count)?) };
+        Ok(builder.set(&name, &regs_of(builder, regs)?)?.index())
+    })
+}
+
+/// Says that the register `whole` contains the register `part`.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_add_overlap(
+    machine: Option<&mut Machine>,
+    whole: i32,
+    part: i32,
+) -> i32 {
+    change(machine, "regproof_machine_add_overlap", |builder| {
+        let [whole, part] = [whole, part].map(|number| reg_of(builder.machine(), number));
+        Ok(builder.overlap(whole?, &[part?]).map(|()| 0)?)
+    })
+}
+
+/// Allows moves of a class that are only `size` bytes wide.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_allow_width(
+    machine: Option<&mut Machine>,
+    reg_class: i32,
+    size: u32,
+) -> i32 {
+    change(machine, "regproof_machine_allow_width", |builder| {
+        Ok(builder.width(class_of(builder, reg_class)?, size).map(|()| 0)?)
+    })
+}
+
+/// Allows moves of `size` bytes from memory to memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_allow_stack_move(
+    machine: Option<&mut Machine>,
+    size: u32,
+) -> i32 {
+    change(machine, "regproof_machine_allow_stack_move", |builder| {
+        Ok(builder.stack_move(size).map(|()| 0)?)
+    })
+}
+
+/// The number of the thing of a `REGPROOF_FIND_` kind that has `name`, or `REGPROOF_NOT_FOUND`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_machine_find(
+    machine: Option<&Machine>,
+    kind: i32,
+    name: *const c_char,
+) -> i32 {
+    // SAFETY: the header asks this of strings.
+    let Ok(name) = (unsafe { string(name) }) else { return REGPROOF_BAD_ARGUMENT };
+    let machine = match content(machine.map(|machine| &machine.0), "machine") {
+        Ok(builder) => builder.machine(),
+        Err(error) => return error.status,
+    };
+    let found = match kind {
+        REGPROOF_FIND_CLASS => {
+            machine.classes().position(|class| machine.class_name(class) == name)
+        }
+        REGPROOF_FIND_REG => machine.reg_named(&name).map(Reg::index),
+        REGPROOF_FIND_TYPE => machine.type_named(&name).map(lir::Type::index),
+        REGPROOF_FIND_SET => machine.set_named(&name).map(lir::Set::index),
+        _ => return REGPROOF_BAD_ARGUMENT,
+    };
+    found.map_or(REGPROOF_NOT_FOUND, |index| index as i32)
+}

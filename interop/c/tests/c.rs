@@ -1,0 +1,65 @@
+//! The header, and C programs built against both libraries.
+#![cfg(unix)]
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::path::{Path, PathBuf};
+use std::{env, fs, process::Command};
+
+const HERE: &str = env!("CARGO_MANIFEST_DIR");
+const STRICT: [&str; 5] = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iinclude"];
+
+fn read(path: &str) -> String {
+    fs::read_to_string(Path::new(HERE).join(path)).unwrap()
+}
+
+fn run(command: &mut Command) -> String {
+    let output = command.current_dir(HERE).output().unwrap_or_else(|e| panic!("{command:?}: {e}"));
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|s| String::from_utf8_lossy(s));
+    assert!(output.status.success() && stderr.is_empty(), "{command:?}\n{stdout}{stderr}");
+    stdout.into()
+}
+
+/// Builds `source` against the static and the shared library, and returns what each prints.
+fn outputs(source: &str) -> [String; 2] {
+    let folder: PathBuf = env::current_exe().unwrap().parent().unwrap().into();
+    let shared = format!("{DLL_PREFIX}regproof_c{DLL_SUFFIX}");
+    ["libregproof_c.a", &shared].map(|library| {
+        let name = format!("{}-{library}.out", source.replace('/', "-"));
+        let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        let mut cc = Command::new("cc");
+        cc.args(STRICT).args(["-std=c99", source]).arg(folder.join(library));
+        run(cc.args(["-lpthread", "-ldl", "-lm", "-o"]).arg(&program));
+        run(&mut Command::new(program))
+    })
+}
+
+/// Run with `UPDATE_HEADER=1` to write it anew.
+#[test]
+fn the_header_is_current_and_is_valid_cpp() {
+    let config = cbindgen::Config::from_root_or_default(HERE);
+    let builder = cbindgen::Builder::new().with_config(config);
+    let mut header = Vec::new();
+    builder.with_src(Path::new(HERE).join("src/lib.rs")).generate().unwrap().write(&mut header);
+    if env::var_os("UPDATE_HEADER").is_some() {
+        fs::write(Path::new(HERE).join("include/regproof.h"), &header).unwrap();
+    }
+    assert!(read("include/regproof.h").as_bytes() == header, "run with UPDATE_HEADER=1");
+    run(Command::new("c++").args(STRICT).args(["-fsyntax-only", "-xc++", "examples/check.c"]));
+}
+
+#[test]
+fn the_example_prints_what_the_guide_shows() {
+    for output in outputs("examples/check.c") {
+        assert!(read("../../docs/c.md").contains(&format!("```\n{output}```")), "{output}");
+    }
+}
+
+#[test]
+fn every_call_takes_right_arguments_and_refuses_wrong_ones() {
+    let expected = format!("{}; {}\n", read("tests/all.lir"), env!("CARGO_PKG_VERSION"));
+    for output in outputs("tests/api.c") {
+        assert!(output == expected, "{output}");
+    }
+    let unit = regproof_lir::text::parse(&expected).unwrap().functions.remove(0);
+    regproof_checker::check(&unit.machine, &unit.body, &unit.allocation.unwrap()).unwrap();
+}
