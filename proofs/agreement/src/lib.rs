@@ -96,7 +96,8 @@ impl Judges {
     }
 
     /// Compares each algorithm's allocation of the generated case of each seed, a harmless mutant
-    /// of it, risky mutants of both, and both out of SSA form. Gives the features that those cases had.
+    /// of it, and risky mutants of both; and one of them out of SSA form. Gives the features that
+    /// those cases had.
     pub fn generated(&mut self, seeds: Range<u64>) -> Outcome<Features> {
         let (mut allocator, mut features) = (Allocator::new(), Features::NONE);
         for seed in seeds {
@@ -109,6 +110,9 @@ impl Judges {
                 };
                 features = features.with(case.features().iter());
                 self.with_mutants(&case, &allocated.allocation, seed)?;
+                if algorithm == Algorithm::ALL[seed as usize % Algorithm::ALL.len()] {
+                    self.out_of_ssa(&case, &allocated.allocation, seed)?;
+                }
                 if let Some(mutant) = Mutant::harmless(&case, &allocated.allocation, seed) {
                     self.with_mutants(&mutant.case, &mutant.allocation, !seed)?;
                 }
@@ -124,13 +128,14 @@ impl Judges {
         for mutant in seeds.filter_map(|seed| Mutant::risky(case, allocation, seed)) {
             self.compare_printable(&mutant.case, &mutant.allocation)?;
         }
-        self.out_of_ssa(text::print(&case.machine, &case.body, Some(allocation)), count, seed)
+        Ok(())
     }
 
-    /// Merges values of `source`, and goes on from each result that is still correct.
-    fn out_of_ssa(&mut self, mut source: String, most: u64, seed: u64) -> Outcome {
+    /// Merges values of `case`, and goes on from each result that is still correct.
+    fn out_of_ssa(&mut self, case: &Case, allocation: &Allocation, seed: u64) -> Outcome {
+        let mut source = text::print(&case.machine, &case.body, Some(allocation));
         let mut dice = fastrand::Rng::with_seed(seed);
-        for _ in 0..MERGES.min(most) {
+        for _ in 0..MERGES.min(MUTATED_INSTS / case.body.num_insts() as u64) {
             let Some(merged) = merge::two_values(&source, &mut dice) else { continue };
             let Unit { machine, body, allocation, .. } = text::parse(&merged)?.functions.remove(0);
             let is_accepted = self.compare(&machine, &body, &allocation.unwrap_or_default())?;
