@@ -1,5 +1,6 @@
 //! The way in: validate, find intervals, plan, finish, check.
 
+use crate::backtracking::Backtracking;
 use crate::edges::Borders;
 use crate::finish::Finisher;
 use crate::greedy::Greedy;
@@ -28,11 +29,13 @@ pub enum Algorithm {
     Simple,
     /// One backward pass with no intervals, for a baseline tier.
     Greedy,
+    /// Coalesced intervals take registers by priority, with eviction and splitting.
+    Backtracking,
 }
 
 impl Algorithm {
     /// Every algorithm.
-    pub const ALL: &[Self] = &[Self::Linear, Self::Simple, Self::Greedy];
+    pub const ALL: &[Self] = &[Self::Linear, Self::Simple, Self::Greedy, Self::Backtracking];
 
     /// The name that the command line takes.
     pub fn name(self) -> &'static str {
@@ -40,6 +43,7 @@ impl Algorithm {
             Self::Linear => "linear",
             Self::Simple => "simple",
             Self::Greedy => "greedy",
+            Self::Backtracking => "backtracking",
         }
     }
 
@@ -181,6 +185,7 @@ pub struct Allocator {
     linear: Linear,
     simple: Simple,
     greedy: Greedy,
+    backtracking: Backtracking,
     plan: Plan,
     finisher: Finisher,
     checker: Checker,
@@ -214,6 +219,7 @@ impl Allocator {
         let job = Job { machine, intervals, options, solver, registers, borders, scratch, plan };
         match options.algorithm {
             Algorithm::Linear => self.linear.run(job)?,
+            Algorithm::Backtracking => self.backtracking.run(job)?,
             Algorithm::Simple => self.simple.run(job)?,
             Algorithm::Greedy => self.greedy.run(job)?,
         }

@@ -24,6 +24,7 @@
 #![forbid(unsafe_code)]
 
 mod allocator;
+mod backtracking;
 mod calls;
 pub mod cost;
 mod edges;

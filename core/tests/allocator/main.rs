@@ -1,5 +1,6 @@
 //! The allocator and its parts, through the public API.
 
+mod backtracking;
 mod constraints;
 mod growth;
 mod interface;
