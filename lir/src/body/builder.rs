@@ -10,6 +10,9 @@ use crate::{Block, Machine, Operand, Policy, RegSet, Safepoint, Type, Value};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
 
+/// A function's first few strings are found by a scan, and only the rest through a map.
+const SCANNED_STRINGS: usize = 8;
+
 /// Why the pieces given to a [`FunctionBuilder`] make no function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildError(pub(crate) String);
@@ -256,6 +259,17 @@ impl<'m> FunctionBuilder<'m> {
         }
     }
 
+    /// Makes room for a function of about `insts` instructions.
+    pub(crate) fn reserve(&mut self, insts: usize) {
+        self.body.value_types.reserve(insts);
+        self.body.value_numbers.reserve(insts);
+        self.body.blocks.reserve(insts / 2);
+        self.body.edges.reserve(insts / 2);
+        self.body.insts.reserve(insts);
+        self.body.operands.reserve(2 * insts);
+        self.owners.reserve(insts);
+    }
+
     fn intern_clobbers(&mut self) -> u32 {
         if let Some(&known) = self.clobber_lists.get(&self.open_clobbers) {
             return known;
@@ -270,13 +284,22 @@ impl<'m> FunctionBuilder<'m> {
         list
     }
 
+    #[inline]
     fn intern(&mut self, text: &str) -> Symbol {
+        let mut first = self.body.strings.iter().take(SCANNED_STRINGS);
+        let found = first.position(|it| it.len() == text.len() && it.bytes().eq(text.bytes()));
+        found.map_or_else(|| self.intern_further(text), |at| Symbol(at as u32))
+    }
+
+    fn intern_further(&mut self, text: &str) -> Symbol {
         if let Some(&known) = self.symbols.get(text) {
             return known;
         }
         let symbol = Symbol(self.body.strings.len() as u32);
+        if self.body.strings.len() >= SCANNED_STRINGS {
+            self.symbols.insert(text.into(), symbol);
+        }
         self.body.strings.push(text.into());
-        self.symbols.insert(text.into(), symbol);
         symbol
     }
 }

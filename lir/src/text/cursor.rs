@@ -80,11 +80,11 @@ impl<'s> Cursor<'s> {
     /// Takes a token of `length` bytes, and the blanks after it.
     #[inline]
     pub fn advance(&mut self, length: usize) {
-        self.at += length;
-        self.token_end = self.at;
-        while matches!(self.byte(0), b' ' | b'\t') {
-            self.at += 1;
+        let mut ahead = length;
+        while matches!(self.byte(ahead), b' ' | b'\t') {
+            ahead += 1;
         }
+        (self.token_end, self.at) = (self.at + length, self.at + ahead);
     }
 
     #[inline]
@@ -130,7 +130,7 @@ impl<'s> Cursor<'s> {
 
     #[inline]
     fn starts_with(&self, text: &str) -> bool {
-        self.source.as_bytes()[self.at..].starts_with(text.as_bytes())
+        text.bytes().enumerate().all(|(ahead, byte)| self.byte(ahead) == byte)
     }
 
     #[inline]

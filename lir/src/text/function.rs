@@ -11,6 +11,11 @@ use crate::{
 use alloc::{collections::BTreeMap, format, vec::Vec};
 use core::ops::Range;
 
+/// Growing its vectors is much of the work of reading a small function, so they start with room
+/// for an instruction in so many bytes, up to a limit.
+const BYTES_PER_INST: usize = 24;
+const MOST_INSTS_RESERVED: usize = 1024;
+
 /// The places that someone asks for, and their bytes once they are found.
 type Wanted = BTreeMap<Place, Option<Range<usize>>>;
 
@@ -78,6 +83,7 @@ pub(super) struct Reader<'a> {
     pub operands: Vec<(Operand, Location)>,
     pub roots: Vec<Root>,
     pub group: Vec<Move>,
+    phi_inputs: Vec<(Block, Value)>,
     /// Where each edge's target is written. Until the end, edges hold numbers, not indices.
     pub edges_at: Vec<usize>,
     /// The same for each phi input.
@@ -107,21 +113,25 @@ impl<'a> Reader<'a> {
             allocation.set_frame_size(bytes);
             allocation
         });
+        let insts = (span.len() / BYTES_PER_INST).min(MOST_INSTS_RESERVED);
+        let mut builder = FunctionBuilder::new(machine, header.name);
+        builder.reserve(insts);
         Ok(Self {
             cursor,
             dictionary,
-            builder: FunctionBuilder::new(machine, header.name),
+            builder,
             allocation,
             stage: Stage::Phis,
             operands: Vec::new(),
             roots: Vec::new(),
             group: Vec::new(),
-            edges_at: Vec::new(),
+            phi_inputs: Vec::new(),
+            edges_at: Vec::with_capacity(insts / 2),
             phi_inputs_at: Vec::new(),
             phis_in_block: 0,
             ranges: Vec::new(),
             values: Numbering::new(span.len()),
-            undefined_at: Vec::new(),
+            undefined_at: Vec::with_capacity(insts),
             blocks: Numbering::new(span.len()),
             start: span.start,
             wanted,
@@ -282,15 +292,16 @@ impl<'a> Reader<'a> {
                 .cursor
                 .error(head, "phis go before the block's instructions and moves"));
         }
-        let mut inputs = Vec::new();
+        self.phi_inputs.clear();
         let mut more = !self.cursor.at_line_end();
         while more {
             let at = self.cursor.at();
-            inputs.push((Block::new(self.block_number()?), self.value()?));
+            let input = (Block::new(self.block_number()?), self.value()?);
+            self.phi_inputs.push(input);
             self.phi_inputs_at.push(self.cursor.since(at));
             more = self.cursor.eat(b',');
         }
-        self.builder.phi(block, value, inputs);
+        self.builder.phi(block, value, self.phi_inputs.iter().copied());
         self.mark(Place::Phi(block, self.phis_in_block), start);
         self.phis_in_block += 1;
         Ok(())
@@ -302,18 +313,19 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a value, which may be defined further on.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self) -> Parsed<Value> {
         let start = self.cursor.at();
         let number = self.cursor.numbered(b'v', "a value such as `v0`")?;
-        if let Some(index) = self.values.get(number) {
-            return Ok(Value::new(index));
-        }
+        Ok(self.values.get(number).map_or_else(|| self.new_value(number, start), Value::new))
+    }
+
+    fn new_value(&mut self, number: u32, start: usize) -> Value {
         let value = self.builder.value(Type::default());
         self.builder.body.value_numbers[value.index()] = number;
         self.values.insert(number, value.index() as u32);
         self.undefined_at.push(Some((start - self.start) as u32));
-        Ok(value)
+        value
     }
 
     /// Reads `vN:TYPE`.
@@ -333,7 +345,7 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ty(&mut self) -> Parsed<Type> {
         let (start, name) = (self.cursor.at(), self.cursor.name("a type")?);
         self.dictionary.types.get(name).ok_or_else(|| self.unknown(start, "type", name))

@@ -39,7 +39,9 @@ impl<'a> Reader<'a> {
             self.list(|this| this.input_or_literal(inst, opcode))?;
         }
         if !self.cursor.at_line_end() {
-            self.clauses(inst)?;
+            if self.cursor.byte(0) != b'-' {
+                self.clauses(inst)?;
+            }
             self.successors(block)?;
         }
         if let Some(allocation) = &mut self.allocation {
@@ -146,20 +148,26 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the parentheses after an operand: its policy, and whether `timing` is there.
-    #[inline]
+    #[inline(always)]
     fn constraints(&mut self, timing: Option<&str>) -> Parsed<(Policy, bool)> {
-        let (mut policy, mut timed) = (None, false);
         if self.cursor.eat(b'(') {
-            self.rest_of_list(|this| {
-                let start = this.cursor.at();
-                if !timed && timing.is_some_and(|word| this.cursor.eat_word(word)) {
-                    timed = true;
-                } else if policy.replace(this.policy()?).is_some() {
-                    return Err(this.cursor.error_at(start, "an operand has only one policy"));
-                }
-                Ok(())
-            })?;
+            self.rest_of_constraints(timing)
+        } else {
+            Ok((Policy::Reg, false))
         }
+    }
+
+    fn rest_of_constraints(&mut self, timing: Option<&str>) -> Parsed<(Policy, bool)> {
+        let (mut policy, mut timed) = (None, false);
+        self.rest_of_list(|this| {
+            let start = this.cursor.at();
+            if !timed && timing.is_some_and(|word| this.cursor.eat_word(word)) {
+                timed = true;
+            } else if policy.replace(this.policy()?).is_some() {
+                return Err(this.cursor.error_at(start, "an operand has only one policy"));
+            }
+            Ok(())
+        })?;
         Ok((policy.unwrap_or(Policy::Reg), timed))
     }
 
