@@ -7,7 +7,9 @@
 use alloc::vec::Vec;
 
 /// A set of keys below 2^63: 0 if empty, twice its only key plus 1, or twice its node's number.
+/// It is packed because each block keeps one beside the number of each busy register.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(Rust, packed)]
 pub(super) struct Set(u64);
 
 impl Set {
