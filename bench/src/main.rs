@@ -39,6 +39,9 @@ struct Arguments {
     /// Put what is measured in docs/performance.md and its plot, and leave their other figures
     #[arg(long, conflicts_with_all = ["paths", "algorithms", "plot"])]
     record: bool,
+    /// How the part `memory` runs this program
+    #[arg(long, hide = true, value_parser = algorithm)]
+    resident: Option<Algorithm>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -91,6 +94,9 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Fallible<()> {
+    if let Some(algorithm) = arguments.resident {
+        return parts::memory::print_resident(algorithm);
+    }
     if cfg!(debug_assertions) {
         eprintln!("warning: these times mean nothing without --release");
     }

@@ -57,32 +57,23 @@ pub fn build(arguments: &[&str]) -> Fallible<PathBuf> {
 /// The program that counts heap memory.
 pub struct Heap(PathBuf);
 
-/// Megabytes of heap.
-pub struct Peak {
-    /// The most that a new context held.
-    pub working: f64,
-    /// What the function itself takes, in our form.
-    pub function: f64,
-}
-
 impl Heap {
     pub fn build() -> Fallible<Self> {
         build(&["-p", "regproof-bench", "--bin", "regproof-heap"]).map(Self)
     }
 
-    pub fn peak(&self, subject: Subject, source: &str) -> Fallible<Peak> {
-        let (working, function) = self.ask("peak", subject, source)?;
-        Ok(Peak { working: working / MEGABYTE, function: function / MEGABYTE })
+    /// The most megabytes that a new context holds.
+    pub fn peak(&self, subject: Subject, source: &str) -> Fallible<f64> {
+        Ok(self.ask("peak", subject, source)? / MEGABYTE)
     }
 
     /// The mean number of heap allocations for a function, in a context that has seen them all.
     pub fn calls(&self, subject: Subject, source: &str) -> Fallible<f64> {
-        self.ask("calls", subject, source).map(|(calls, functions)| calls / functions)
+        self.ask("calls", subject, source)
     }
 
-    fn ask(&self, what: &str, subject: Subject, source: &str) -> Fallible<(f64, f64)> {
+    fn ask(&self, what: &str, subject: Subject, source: &str) -> Fallible<f64> {
         let answer = output(Command::new(&self.0).args([what, &format!("{subject:?}")]), source)?;
-        let (first, second) = answer.trim().split_once(' ').ok_or("no count was printed")?;
-        Ok((first.parse()?, second.parse()?))
+        Ok(answer.trim().parse()?)
     }
 }

@@ -15,24 +15,24 @@ fn counted<T>(work: impl FnOnce() -> Fallible<T>) -> Fallible<(T, AllocationInfo
     Ok((result.ok_or("nothing was measured")??, counts))
 }
 
-/// `peak` prints the most bytes that a new context holds, and the bytes of the functions. `calls`
-/// prints how often a context that has seen the functions allocates, and how many there are.
+/// `peak` prints the most bytes that a new context holds. `calls` prints how often, for each
+/// function, a context that has seen them all allocates.
 fn main() -> Fallible<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [what, subject] = &arguments[..] else { return Err(USAGE.into()) };
     let subject = Subject::from_name(subject).ok_or(USAGE)?;
     let source = std::io::read_to_string(std::io::stdin())?;
-    let (module, parsing) = counted(|| Ok(text::parse(&source)?))?;
+    let module = text::parse(&source)?;
     let count = |cases: &[Case<'_>]| {
         let (mut contexts, first) = counted(|| {
             let mut contexts = Contexts::default();
             contexts.run(subject, cases).map(|()| contexts)
         })?;
         match what.as_str() {
-            "peak" => println!("{} {}", first.bytes_max, parsing.bytes_current),
+            "peak" => println!("{}", first.bytes_max),
             "calls" => {
                 let ((), second) = counted(|| contexts.run(subject, cases))?;
-                println!("{} {}", second.count_total, cases.len());
+                println!("{}", second.count_total as f64 / cases.len() as f64);
             }
             _ => return Err(USAGE.into()),
         }

@@ -62,7 +62,7 @@ fn growth(heap: &Heap, algorithm: Algorithm, shape: Shape, runs: u32) -> Fallibl
             checking.time(|| checker.check(machine, body, &allocation))?;
         }
         (growth.time[at], growth.checking[at]) = (time.0, checking.0);
-        growth.memory[at] = heap.peak(subject, &source)?.working;
+        growth.memory[at] = heap.peak(subject, &source)?;
     }
     Ok(growth)
 }

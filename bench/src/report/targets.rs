@@ -40,10 +40,11 @@ targets! {
     COMPILE_TIME = at_most("Wasmtime's compile time, our checker on", 0.85, Some(0.72));
     CODE_SIZE = at_most("code size against ion", 1.0, Some(0.93));
     FRAMES = at_most("frame bytes on x86-64 against ion", 1.3, Some(1.0));
-    PEAK_MEMORY = at_most("peak memory with check against ion alone", 1.0, Some(0.5));
+    PEAK_MEMORY = at_most("peak memory on the largest function against ion", 1.0, Some(0.5));
+    CHECKED_PEAK_MEMORY = at_most("peak memory with check against ion alone", 1.0, None);
     TIME_GROWTH = at_most("time at ten times the size, worst shape", 20.0, Some(12.0));
     MEMORY_GROWTH = at_most("memory at ten times the size, worst shape", 20.0, Some(12.0));
-    HUGE = at_most("MB for a million instructions, worst shape", 1000.0, None);
+    HUGE = at_most("resident MB for a million instructions, worst shape", 1000.0, None);
     HEAP_CALLS = at_most("heap allocations for a small function", 5.0, Some(1.0));
     READING = at_least("reading MB/s, worst file", 50.0);
     PRINTING = at_least("printing MB/s, worst file", 50.0);
