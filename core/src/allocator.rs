@@ -18,6 +18,9 @@ use std::fmt;
 /// How many steps pass between two questions to the callback that cancels.
 const CANCEL_PERIOD: usize = 4096;
 
+/// After a function of more instructions than this, memory is given back before the check takes its own.
+const HUGE: usize = 1 << 18;
+
 /// A way to choose registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -225,11 +228,16 @@ impl Allocator {
         }
         options.go_on()?;
         self.finisher.run(machine, function, (intervals, plan), solver, result)?;
+        if function.num_insts() > HUGE {
+            *self = Self { result: std::mem::take(result), ..Self::default() };
+        }
         if options.check {
             options.go_on()?;
-            self.checker.check(machine, function, &result.allocation).map_err(Error::Rejected)?;
+            self.checker
+                .check(machine, function, &self.result.allocation)
+                .map_err(Error::Rejected)?;
         }
-        Ok(result)
+        Ok(&self.result)
     }
 }
 

@@ -16,10 +16,14 @@ use std::collections::BinaryHeap;
 /// How many of the slots in use a web tries to fit into, before it takes a new one.
 const PROBES: usize = 24;
 
+/// About how many slots a short offset reaches.
+const NEAR: usize = 8;
+
 struct Home {
     value: Value,
     size: u16,
-    /// For the root of a web: the offset of its slot.
+    /// For the root of a web: how many loads name it, and the offset of its slot.
+    loads: u32,
     offset: u32,
 }
 
@@ -36,7 +40,7 @@ pub(super) struct Slots {
     /// Pairs of homes that would save a move by sharing, by how hot it is.
     wishes: Vec<(Reverse<u8>, u32, u32)>,
     webs: Vec<(Reverse<u16>, u32, u32)>,
-    /// The first web of each slot of the current size; it has absorbed the later ones.
+    /// The first web of each slot; it has absorbed the later ones.
     slots: Vec<u32>,
     /// Or, for hulls: the position at which each becomes free, and its first web.
     ends: BinaryHeap<Reverse<(u32, u32)>>,
@@ -47,7 +51,11 @@ impl Slots {
     pub fn assign(&mut self, machine: &Machine, intervals: &Intervals, plan: &Plan) -> (u64, u32) {
         self.collect(machine, intervals, plan);
         self.weave(intervals, plan);
-        let frame = self.pack(intervals.is_coarse);
+        self.pack(intervals.is_coarse);
+        if self.slots.len() > NEAR && !intervals.is_coarse {
+            self.rank(plan);
+        }
+        let frame = self.lay_out();
         for (number, home) in self.homes.iter().enumerate() {
             let root = find(&mut self.parents, number as u32) as usize;
             self.locations[home.value.index()] = Location::Slot(self.homes[root].offset);
@@ -93,7 +101,7 @@ impl Slots {
             let number = self.homes.len();
             self.numbers[value.index()] = number as u32;
             let size = machine.move_size(code.values[value.index()].ty);
-            self.homes.push(Home { value, size, offset: 0 });
+            self.homes.push(Home { value, size, loads: 0, offset: 0 });
             if number == self.occupancies.len() {
                 self.occupancies.push(SpanSet::default());
             }
@@ -153,8 +161,9 @@ impl Slots {
         fits
     }
 
-    /// Larger slots come first, so that all are aligned with no padding.
-    fn pack(&mut self, is_coarse: bool) -> (u64, u32) {
+    /// Shares slots between webs, the larger sizes first.
+    fn pack(&mut self, is_coarse: bool) {
+        self.slots.clear();
         self.webs.clear();
         for (number, home) in self.homes.iter().enumerate() {
             if self.parents[number] as usize == number {
@@ -163,29 +172,54 @@ impl Slots {
             }
         }
         self.webs.sort_unstable();
-        let (mut frame, mut current_size, mut cursor) = (0, 0, 0);
+        let (mut first, mut current_size, mut cursor) = (0, 0, 0);
         for at in 0..self.webs.len() {
             let (Reverse(size), _, web) = self.webs[at];
             if size != std::mem::replace(&mut current_size, size) {
-                self.slots.clear();
+                first = self.slots.len();
                 self.ends.clear();
             }
-            let is_placed = if is_coarse { self.follow(web) } else { self.probe(web, &mut cursor) };
+            let is_placed =
+                if is_coarse { self.follow(web) } else { self.probe(web, first, &mut cursor) };
             if !is_placed {
                 self.slots.push(web);
-                self.homes[web as usize].offset = frame as u32;
-                frame += u64::from(size);
             }
+        }
+    }
+
+    /// Puts the slots that the most loads name first, where offsets take the least code.
+    fn rank(&mut self, plan: &Plan) {
+        for shift in plan.singles.iter().map(|single| &single.1).chain(&plan.shifts) {
+            if let Place::Home(value) = shift.from
+                && self.numbers[value.index()] != NONE
+            {
+                let root = find(&mut self.parents, self.numbers[value.index()]);
+                self.homes[root as usize].loads += 1;
+            }
+        }
+        self.slots.sort_unstable_by_key(|&web| {
+            let home = &self.homes[web as usize];
+            (Reverse(home.size), Reverse(home.loads), web)
+        });
+    }
+
+    /// Larger slots come first, so that all are aligned with no padding.
+    fn lay_out(&mut self) -> (u64, u32) {
+        let mut frame = 0;
+        for &web in &self.slots {
+            self.homes[web as usize].offset = frame as u32;
+            frame += u64::from(self.homes[web as usize].size);
         }
         (frame, self.webs.first().map_or(1, |web| web.0.0.into()))
     }
 
-    /// Tries to fit `web` into the holes of a few slots. The search goes on from `cursor`, so that
-    /// every slot gets its turn.
-    fn probe(&mut self, web: u32, cursor: &mut usize) -> bool {
-        (0..self.slots.len().min(PROBES)).any(|_| {
-            *cursor = (*cursor + 1) % self.slots.len();
-            self.unite(self.slots[*cursor], web)
+    /// Tries to fit `web` into the holes of a few slots from `first` on. The search goes on from
+    /// `cursor`, so that every slot gets its turn.
+    fn probe(&mut self, web: u32, first: usize, cursor: &mut usize) -> bool {
+        let count = self.slots.len() - first;
+        (0..count.min(PROBES)).any(|_| {
+            *cursor = (*cursor + 1) % count;
+            self.unite(self.slots[first + *cursor], web)
         })
     }
 

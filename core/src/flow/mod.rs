@@ -155,6 +155,7 @@ impl Flow {
         let Self { search, nodes, edges, loops, node_of, incoming, .. } = self;
         let depth = |node: &Node| loops.get(node.in_loop as usize).map_or(0, |inner| inner.depth);
         edges.clear();
+        edges.reserve(search.targets.len());
         for from in 0..nodes.len() {
             let (start, own_depth, mut total) = (edges.len(), depth(&nodes[from]), 0.0);
             let successors = search.visits[nodes[from].block.index()].successors;

@@ -29,6 +29,9 @@ impl Code {
         self.clobbers.clear();
         self.phi_values.clear();
         self.phi_inputs.clear();
+        self.nodes.reserve(flow.nodes.len());
+        self.steps.reserve(function.num_insts());
+        self.phi_inputs.reserve(flow.edges.len());
         for node in 0..flow.nodes.len() {
             self.add_node(machine, function, flow, node as u32);
         }

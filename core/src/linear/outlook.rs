@@ -130,6 +130,14 @@ impl Outlook {
             self.entries[start..].select_nth_unstable_by_key(keep, best_first);
             self.entries.truncate(start + keep);
         }
-        self.lists[node] = Span::new(start, self.entries.len());
+        // The second pass over a loop writes over the first, if there is room.
+        let (old, count) = (self.lists[node], self.entries.len() - start);
+        if count <= old.len() {
+            self.entries.copy_within(start.., old.start as usize);
+            self.entries.truncate(start);
+            self.lists[node].end = old.start + count as u32;
+        } else {
+            self.lists[node] = Span::new(start, self.entries.len());
+        }
     }
 }
