@@ -111,6 +111,15 @@ impl Finisher {
 
     fn write_group(&mut self, plan: &Plan, group: &Group, writer: &mut Writer<'_>) {
         let shifts = plan.shifts[group.shifts.range()].iter();
+        if let [only] = shifts.as_slice()
+            && matches!(
+                (only.from, only.to),
+                (Place::Reg(_), Place::Reg(_)) | (Place::Home(_), Place::Reg(_))
+            )
+        {
+            let single = transfer(writer.intervals, &self.slots, only).direct(writer.machine);
+            return writer.push(writer.point(group.site), single);
+        }
         let needed = shifts.filter(|shift| !self.stores.is_redundant(&self.slots, shift));
         self.transfers.clear();
         self.transfers.extend(needed.map(|shift| transfer(writer.intervals, &self.slots, shift)));

@@ -163,12 +163,14 @@ impl Flow {
             // The client's frequencies give the odds of a branch if all of its ends have one.
             let given = |block: u32| function.frequency(Block::new(block));
             let limit = function.frequency(nodes[from].block).unwrap_or(f32::MAX);
-            let is_given = targets.iter().all(|&target| given(target).is_some());
+            let is_given =
+                targets.len() > 1 && targets.iter().all(|&target| given(target).is_some());
             for &target in targets {
                 let to = node_of[target as usize];
                 let node = &mut nodes[to as usize];
                 node.incoming.end += 1;
                 let chance = match given(target) {
+                    _ if targets.len() == 1 => 1.0,
                     Some(frequency) if is_given => frequency::bounded(frequency.min(limit)),
                     _ if function.is_cold(node.block) => COLD_WEIGHT,
                     _ if depth(node) < own_depth => LOOP_EXIT_WEIGHT,

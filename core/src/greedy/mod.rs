@@ -41,6 +41,7 @@ impl Greedy {
             plan,
             next_read,
             unopened,
+            clobbers: &code.clobbers,
             node: 0,
             step: 0,
             is_terminator: false,
@@ -87,6 +88,8 @@ struct Pass<'a> {
     next_read: &'a mut [u32],
     /// The saved registers that nothing has taken yet.
     unopened: RegSet,
+    /// Those of `Code::clobbers` that may still be ahead of the pass.
+    clobbers: &'a [(u32, RegSet)],
     node: usize,
     step: u32,
     /// No move can follow a terminator: its edges make up for what it leaves unmet.
@@ -130,6 +133,19 @@ impl Pass<'_> {
             self.unopened -= self.machine.overlaps(reg);
             reg
         })
+    }
+
+    /// A free one of `regs` that survives the last clobbers, if `value` is defined before those.
+    #[inline]
+    fn shelter(&mut self, value: Value, regs: RegSet) -> Option<Reg> {
+        while let [earlier @ .., (step, _)] = self.clobbers
+            && *step >= self.step
+        {
+            self.clobbers = earlier;
+        }
+        let defined = self.intervals.code.values[value.index()].defined;
+        let (_, lost) = self.clobbers.last().filter(|(step, _)| defined < 2 * step)?;
+        (regs - *lost - self.demands.occupied - self.unopened).first()
     }
 
     /// The move of `value`, which no register holds, from its home or as a constant.

@@ -30,7 +30,8 @@ impl Pass<'_> {
             self.next_read[input.value.index()] = self.step;
             let shared = tied.filter(|tied| tied.0 == input.value).map(|tied| tied.1);
             let reg = shared.or(self.demands.reg(input.value)).unwrap_or_else(|| {
-                let reg = self.vacate(self.allocatable(input.value) - read);
+                let regs = self.allocatable(input.value) - read;
+                let reg = self.shelter(input.value, regs).unwrap_or_else(|| self.vacate(regs));
                 self.demands.bind(input.value, reg, false);
                 reg
             });

@@ -165,11 +165,12 @@ impl Machine {
     /// The registers that writing all of `regs` destroys, those included.
     #[inline]
     pub fn overlaps_of(&self, regs: RegSet) -> RegSet {
-        let shared = regs & self.overlapping;
-        if shared.is_empty() {
-            return regs;
-        }
-        shared.iter().fold(regs, |all, reg| all | self.overlaps(reg))
+        if regs.intersects(self.overlapping) { self.widen(regs) } else { regs }
+    }
+
+    #[inline(never)]
+    fn widen(&self, regs: RegSet) -> RegSet {
+        (regs & self.overlapping).iter().fold(regs, |all, reg| all | self.overlaps(reg))
     }
 
     /// The registers that overlap another.
