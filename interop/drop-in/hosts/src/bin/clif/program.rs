@@ -9,6 +9,8 @@ use cranelift_codegen::{Context, ir::MemFlagsData};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError, default_libcall_names};
 use regproof_hosts::Unsupported;
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64;
 use std::collections::HashMap;
 
 /// The bytes for one argument or result.
@@ -27,6 +29,8 @@ impl Program {
     ) -> Result<Self> {
         let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
         builder.symbols(library());
+        #[cfg(target_arch = "x86_64")]
+        builder.symbol("__cranelift_x86_pshufb", shuffle as *const u8);
         let mut module = JITModule::new(builder);
         let (mut ids, mut trampolines) = (HashMap::new(), Vec::new());
         let mut declared = Vec::new();
@@ -135,4 +139,11 @@ fn library() -> [(&'static str, *const u8); 10] {
         function!("fmaf", f32::mul_add(x, y, z)),
         function!("fma", f64::mul_add(x, y, z)),
     ]
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "ssse3")]
+#[expect(improper_ctypes_definitions, reason = "Cranelift passes vectors in registers too")]
+extern "C" fn shuffle(bytes: x86_64::__m128i, order: x86_64::__m128i) -> x86_64::__m128i {
+    x86_64::_mm_shuffle_epi8(bytes, order)
 }

@@ -49,6 +49,8 @@ fn execute(engine: &Engine, name: &str, text: &str) -> Result<()> {
     let mut context = WastContext::new(engine, Async::No, |_| {});
     // The wording of a refused module's error is Wasmtime's own.
     context.ignore_error_messages(true);
+    // Wasmtime fails on some of that DWARF. Without any, it describes the locals itself.
+    context.generate_dwarf(false);
     context
         .register_spectest(&SpectestConfig { use_shared_memory: false, suppress_prints: true })?;
     Ok(context.run_wast(name, text.as_bytes())?)
