@@ -1,7 +1,8 @@
 //! Makes room for a bundle where it is busier than the bundles that are in its way.
 //!
 //! A long bundle is busy in some places and idle in others, so both sides are weighed over the
-//! *stretch* in dispute, and the loser gives up only the blocks there. It is split afresh when its turn comes.
+//! *stretch* in dispute, and the loser gives up only the positions near it. It is placed afresh
+//! when its turn comes.
 
 use super::bundles::spill_weight;
 use super::lives::{Event, Mark};
@@ -74,11 +75,15 @@ impl Evictor {
         }
         let lightest = each(open).min_by_key(|&colour| weights[usize::from(colour)].to_bits());
         let Some(shadow) = lightest.map(|colour| palette.shadow(1 << colour)) else { return false };
+        // A victim has no use for the rest of its gap in these blocks. Clearing all of a long one
+        // would let each bundle in turn take it and lose it, which is quadratic.
+        let Stretch { span, blocks, .. } = stretch;
+        let lowest = blocks.start.max(span.start.saturating_sub(tuning::MAX_STRETCH));
+        let highest = blocks.end.min(span.end + tuning::MAX_STRETCH);
         for &(_, victim) in self.tenants.iter().filter(|tenant| shadow & 1 << tenant.0 != 0) {
-            // The register is of no use to it in the rest of its gap, as far as these blocks go.
-            let (before, next) = marks_around(view, victim, stretch.span.start);
-            let start = before.map_or(0, Mark::end).max(stretch.blocks.start);
-            let end = next.map_or(NONE, |mark| mark.position).min(stretch.blocks.end);
+            let (before, next) = marks_around(view, victim, span.start);
+            let start = before.map_or(0, Mark::end).max(lowest);
+            let end = next.map_or(NONE, |mark| mark.position).min(highest);
             view.occupancy.remove(Span { start, end }, |piece| bundles.of(piece.value) == victim);
             self.victims.push(victim);
         }
@@ -97,7 +102,7 @@ fn gap(view: &View<'_>, mark: &Mark, next: &Mark) -> Option<Stretch> {
         start: view.timeline.block(mark.node).start,
         end: view.timeline.block(next.node).end,
     };
-    let is_near = span.len() < tuning::MAX_STRETCH;
+    let is_near = span.end - span.start < tuning::MAX_STRETCH;
     (is_near && mark.event != Event::HomeWrite).then_some(Stretch { span, blocks, weight })
 }
 

@@ -6,8 +6,9 @@
 pub const ROUNDS: u8 = 2;
 /// How many times as heavy as its victim a bundle must be: the victim also pays for a store.
 pub const EVICTION_MARGIN: f32 = 2.0;
-/// A gap between two marks evicts only if it has fewer positions than this.
-pub const MAX_STRETCH: usize = 128;
+/// A gap between two marks evicts only if it has fewer positions than this, and a victim loses at
+/// most as many more on each side.
+pub const MAX_STRETCH: u32 = 128;
 /// Loads on the edges into a join must cost less than this share of the loads that they save.
 /// Where it is a draw, the register is better left to others.
 pub const JOIN_BIAS: f32 = 0.95;
