@@ -45,7 +45,20 @@ fn config(target: Option<&str>) -> Result<Config> {
         let extensions = if architecture == "riscv64" { "gc" } else { "" };
         config.target(&format!("{architecture}{extensions}-unknown-linux-gnu"))?;
     }
+    if target == Some("x86_64") {
+        // A fixed, recent processor, so that the code does not depend on the host's.
+        enable(&mut config, &["skylake"]);
+    }
     Ok(config)
+}
+
+/// Turns on extensions of a target that was named, and so is only compiled for.
+#[expect(unsafe_code, reason = "Wasmtime has no safe way to choose an extension")]
+fn enable(config: &mut Config, extensions: &[&str]) {
+    for extension in extensions {
+        // SAFETY: the code is never run.
+        unsafe { config.cranelift_flag_enable(extension) };
+    }
 }
 
 fn compile(module: &Path, output: &Path, target: Option<&str>) -> Result<()> {

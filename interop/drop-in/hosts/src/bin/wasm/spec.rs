@@ -36,11 +36,7 @@ fn engine(Arguments { suite, debug_info }: &Arguments) -> Result<Engine> {
         config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
     }
     if suite.target.as_deref() == Some("riscv64") {
-        #[expect(unsafe_code, reason = "Wasmtime has no safe way to choose an extension")]
-        // SAFETY: code for this target is never run. It needs the vector extension for SIMD.
-        unsafe {
-            config.cranelift_flag_enable("has_v").cranelift_flag_enable("has_zvl128b");
-        }
+        crate::enable(&mut config, &["has_v", "has_zvl128b"]);
     }
     Ok(Engine::new(&config)?)
 }
