@@ -5,7 +5,8 @@ use crate::intervals::{Intervals, gather::recoveries};
 use crate::util::{NONE, find};
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{
-    Allocation, Block, Function, Location, Machine, Operand, Policy, RegSet, Role, Safepoint, Value,
+    Allocation, Block, Function, Location, Machine, Operand, Policy, RegSet, Role, Rooted,
+    Safepoint, Value,
 };
 
 /// Fills in every unreachable instruction, and returns the frame size and alignment they need.
@@ -71,6 +72,8 @@ pub(super) fn allocate(
         if function.safepoint(inst) != Safepoint::No {
             let mut roots = Vec::new();
             own_roots(machine, &operands, allocation.locations(inst), type_of, &mut roots);
+            // Nothing is read here, and a late read may even be of the instruction's own output.
+            roots.retain(|root| matches!(root.holds, Rooted::Temp(_)));
             allocation.set_roots(inst, roots);
         }
     }

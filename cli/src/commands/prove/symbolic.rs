@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Status};
 use crate::explain::{self, titled};
 use crate::job::Job;
 use crate::output::count;
-use crate::programs::{Group, groups};
+use crate::programs::{Findings, Group, groups};
 use crate::session::Session;
 use regproof_exec::program::Datum;
 use regproof_lir::{Names, isa, text::Unit};
@@ -24,7 +24,10 @@ impl Prove {
     pub fn run(self, session: &mut Session) {
         session.each_file(&self.files, |session, file| {
             let once = OnceLock::new();
-            let gather = || groups(file, self.allocating.algorithm, true).unwrap_or_default();
+            let gather = || {
+                groups(file, self.allocating.algorithm, true, &mut Findings::default())
+                    .unwrap_or_default()
+            };
             let programs = || once.get_or_init(gather).as_slice();
             let results = session.each_function(file, |job| self.function(job, &programs));
             if results.len() != 1 {
