@@ -21,6 +21,8 @@ mod names;
 mod operand;
 mod original;
 mod reg_set;
+#[doc(hidden)]
+pub mod rewrite;
 pub mod text;
 mod validate;
 

@@ -3,10 +3,7 @@
 use regproof_lir::{Literal, isa::Kind};
 use std::fmt;
 
-/// The bits that stand for every single NaN, wherever bits can be seen.
-pub const NAN_32: u32 = 0x7fc0_0000;
-/// The same for doubles.
-pub const NAN_64: u64 = 0x7ff8_0000_0000_0000;
+pub use regproof_lir::isa::evaluate::{NAN_32, NAN_64};
 
 /// A value outside a running program. Floats are equal if their bits are, or both are NaNs.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,10 @@
 //! The interpreter. It keeps its own stack, so deep recursion costs none of the host's.
 
-use super::evaluate::{evaluate, visible};
 use super::link::{Node, Program, Routine, Step};
 use super::runtime::Runtime;
 use super::{Datum, Error, Limits, Outcome, Stop, Trap};
 use regproof_lir::Value;
+use regproof_lir::isa::evaluate::{self, Failure, Form, visible};
 use regproof_lir::isa::{Input, Instruction, Kind, Op, Term};
 use std::cell::Cell;
 
@@ -181,7 +181,7 @@ impl<'p> Interpreter<'_, 'p> {
         if self.frame.heat < self.runtime.limits.osr_after {
             return Ok(None);
         }
-        self.gather(osr.phis.iter().copied());
+        self.passed = osr.phis.iter().map(|phi| phi.map_or(0, |phi| *self.value(phi))).collect();
         self.runtime.counts.osr_entries += 1;
         // The native frame replaces this one, so it is no deeper, and only its roots count.
         self.runtime.values[self.frame.base..].fill(0);
@@ -225,6 +225,7 @@ fn compute(runtime: &mut Runtime, inst: &Instruction, inputs: [u128; 3]) -> Resu
     let no_roots = &|| Ok(Vec::new());
     let word = match inst.op {
         Op::Entry => 0,
+        Op::Const => return Ok(inst.constant),
         Op::Trap => return Err(Trap::Explicit.into()),
         Op::Load | Op::Load8 => {
             let (bytes, mut bits) = (memory(runtime, inst, inst.outputs[0].kind, a)?, [0; 16]);
@@ -253,6 +254,19 @@ fn compute(runtime: &mut Runtime, inst: &Instruction, inputs: [u128; 3]) -> Resu
         _ => return Ok(evaluate(inst, inputs)?),
     };
     Ok(word.into())
+}
+
+/// The output of an opcode that only computes. A guard that fails gives [`Trap::Guard`].
+fn evaluate(inst: &Instruction, inputs: [u128; 3]) -> Result<u128, Trap> {
+    let from = inst.inputs.first().map_or(Kind::I64, |input| input.kind());
+    let to = inst.outputs.first().map_or(Kind::I64, |output| output.kind);
+    let form = Form { op: inst.op, cond: inst.cond, from, to };
+    evaluate::evaluate(form, inputs, f64::sqrt).map_err(|failure| match failure {
+        Failure::DivideByZero => Trap::DivideByZero,
+        Failure::Overflow => Trap::Overflow,
+        Failure::Guard => Trap::Guard,
+        Failure::NotComputed => unreachable!("{:?} has effects", inst.op),
+    })
 }
 
 /// The bytes that a load or a store of `kind` reaches.

@@ -70,8 +70,8 @@ pub(super) struct Edge {
 /// How the interpreter leaves a loop header for native code.
 pub(super) struct Osr {
     pub entry: usize,
-    /// The header's phi that each of the entry's parameters is for.
-    pub phis: Vec<Value>,
+    /// The header's phi that each of the entry's parameters is for. One with none is unused.
+    pub phis: Vec<Option<Value>>,
 }
 
 pub(super) struct Node {
@@ -156,8 +156,9 @@ impl Routine {
         let header = &self.blocks[edge.target];
         let phi_of: HashMap<_, _> = edge.inputs.iter().zip(&header.phis).collect();
         let phis = self.parameters(entry).iter().map(|term| phi_of.get(&term.value).map(|p| **p));
-        let phis = phis.collect::<Option<Vec<_>>>().filter(|p| p.len() == header.phis.len())?;
-        Some((edge.target, Osr { entry, phis }))
+        let phis: Vec<_> = phis.collect();
+        let is_whole = phis.iter().flatten().count() == header.phis.len();
+        is_whole.then_some((edge.target, Osr { entry, phis }))
     }
 
     /// Why `inst` of this function cannot call, or bail out to, `callee`.

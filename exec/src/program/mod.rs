@@ -16,7 +16,6 @@
 mod compare;
 mod datum;
 mod emit;
-mod evaluate;
 mod heap;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod host;

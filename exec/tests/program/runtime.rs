@@ -251,3 +251,14 @@ fn functions_that_do_not_fit_each_other_are_refused() {
             .contains("takes (i64)")
     );
 }
+
+#[test]
+fn an_osr_entry_may_have_parameters_that_no_phi_takes() {
+    let source = "function main for x64 {\nb0:\nv0:i64 = const 0\njump -> b1\n\
+                  b1:\nv1:i64 = phi b0 v0, b1 v2, b3 v4\nv2:i64 = add v1, 1\ncmp.lt v2, 50\n\
+                  branch -> b1, b2\nb2:\nreturn v2\n\
+                  b3: osr\nv3:interior, v4:i64 = entry\njump -> b1\n}";
+    let comparison = File::new(source).agreed(&[], &Limits::default());
+    assert_eq!(comparison.reference.result, Ok(Some(Datum::I64(50))));
+    assert_eq!(comparison.runs[1].counts.osr_entries, 1);
+}

@@ -22,6 +22,8 @@
 //! ```
 
 mod constrain;
+#[doc(hidden)]
+pub mod evaluate;
 mod instruction;
 mod kind;
 mod signature;

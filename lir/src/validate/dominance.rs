@@ -10,7 +10,7 @@ const NONE: u32 = u32::MAX;
 /// The blocks that one block dominates, as a run of the dominator tree's preorder that starts
 /// with that block. An unreachable block's is empty.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Region {
+pub(crate) struct Region {
     start: u32,
     length: u32,
 }
@@ -48,7 +48,7 @@ struct Node {
 }
 
 #[derive(Default)]
-pub(super) struct Dominance {
+pub(crate) struct Dominance {
     nodes: Vec<Node>,
     /// The node of each block.
     numbers: Vec<u32>,
@@ -75,6 +75,12 @@ impl Dominance {
     /// The reachable blocks, each after its dominators.
     pub fn reachable(&self) -> impl ExactSizeIterator<Item = (Block, Region)> {
         self.nodes[1..].iter().map(|node| (node.block, node.region))
+    }
+
+    /// The immediate dominator of a reachable block, unless that is the root.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        let parent = self.nodes[self.numbers[block.index()] as usize].dominator;
+        (parent != 0).then(|| self.nodes[parent as usize].block)
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {

@@ -4,7 +4,7 @@
 //! a use must find its definition already recorded. Unreachable blocks follow, with their
 //! definitions recorded first. Only an error pays for a search of the function.
 
-mod dominance;
+pub(crate) mod dominance;
 mod error;
 mod operands;
 mod structure;

@@ -6,9 +6,9 @@ use crate::program::emit::{FILE, PUSHED, STOPS, Site, TO_CALLER, whole};
 use crate::program::heap::POISON;
 use crate::program::interpret::interpret;
 use crate::program::runtime::{Root, Runtime, Tier};
-use crate::program::{CELLS_BYTES, Cell, Code, Datum, Error, Limits, Outcome, Stop, evaluate};
+use crate::program::{CELLS_BYTES, Cell, Code, Datum, Error, Limits, Outcome, Stop};
 use crate::x64::{Place, Source, X64Reg};
-use regproof_lir::isa::{Kind, Op};
+use regproof_lir::isa::{Kind, Op, evaluate};
 use regproof_lir::{Policy, RegKind};
 use std::{array, ffi::c_void, mem, ptr};
 

@@ -12,10 +12,10 @@ mod operation;
 use super::on_own_stack;
 use crate::native::Executable;
 use crate::program::runtime::{Root, Runtime};
-use crate::program::{Datum, Error, Limits, Outcome, Program, Stop, Trap, evaluate};
+use crate::program::{Datum, Error, Limits, Outcome, Program, Stop, Trap};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::settings::{self, Configurable};
-use regproof_lir::isa::{Kind, Op};
+use regproof_lir::isa::{Kind, Op, evaluate};
 use std::{cell::Cell, fmt::Display, mem, slice};
 
 /// Constants follow their function's code, and are aligned relative to its start.

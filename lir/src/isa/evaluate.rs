@@ -1,19 +1,49 @@
-//! The meaning of the opcodes that only compute. Values are their bits, zero-extended.
+//! The meaning of the opcodes that only compute, for the interpreter and for constant folding.
+//! Values are their bits, zero-extended.
 
-use super::{NAN_32, NAN_64, Trap};
-use regproof_lir::isa::{Cond, Instruction, Kind, Op};
-use std::cmp::Ordering;
+use super::{Cond, Kind, Op};
+use core::cmp::Ordering;
 
-/// The output of `inst` for these inputs. A guard that fails gives [`Trap::Guard`].
-pub(super) fn evaluate(inst: &Instruction, [a, b, c]: [u128; 3]) -> Result<u128, Trap> {
-    let from = inst.inputs.first().map_or(Kind::I64, |input| input.kind());
-    let to = inst.outputs.first().map_or(Kind::I64, |output| output.kind);
-    let require = |holds: bool, bits| if holds { Ok(bits) } else { Err(Trap::Guard) };
+/// The bits that stand for every single NaN, wherever bits can be seen.
+pub const NAN_32: u32 = 0x7fc0_0000;
+/// The same for doubles.
+pub const NAN_64: u64 = 0x7ff8_0000_0000_0000;
+
+/// An opcode at its kinds.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// The opcode.
+    pub op: Op,
+    /// Its condition, if it takes one.
+    pub cond: Cond,
+    /// The kind of input 0.
+    pub from: Kind,
+    /// The kind of the output.
+    pub to: Kind,
+}
+
+/// Why there is no output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// A divisor is zero.
+    DivideByZero,
+    /// The least integer is divided by -1.
+    Overflow,
+    /// A guard fails.
+    Guard,
+    /// The inputs do not decide what the opcode does.
+    NotComputed,
+}
+
+/// The output of `form` for these inputs. `core` has no square root, so the caller gives it.
+#[inline]
+pub fn evaluate(form: Form, [a, b, c]: [u128; 3], sqrt: fn(f64) -> f64) -> Result<u128, Failure> {
+    let Form { op, cond, from, to } = form;
+    let require = |holds: bool, bits| if holds { Ok(bits) } else { Err(Failure::Guard) };
     let exact = |n: i128| require(signed(to, n as u128 & to.mask()) == n, n as u128);
     let width = 8 * u32::from(from.size());
     let count = b as u32 % width;
-    let bits = match inst.op {
-        Op::Const => inst.constant,
+    let bits = match op {
         Op::Null => 0,
         Op::Copy | Op::Trunc | Op::Float32 | Op::Float64 => a,
         Op::Select => [b, c][usize::from(a == 0)],
@@ -26,8 +56,8 @@ pub(super) fn evaluate(inst: &Instruction, [a, b, c]: [u128; 3]) -> Result<u128,
         Op::Neg => a.wrapping_neg(),
         Op::Not => !a,
         Op::Umulh => (a * b) >> width,
-        Op::Div | Op::Udiv | Op::Rem | Op::Urem if b == 0 => return Err(Trap::DivideByZero),
-        Op::Div => exact(signed(from, a) / signed(from, b)).map_err(|_| Trap::Overflow)?,
+        Op::Div | Op::Udiv | Op::Rem | Op::Urem if b == 0 => return Err(Failure::DivideByZero),
+        Op::Div => exact(signed(from, a) / signed(from, b)).map_err(|_| Failure::Overflow)?,
         Op::Udiv => a / b,
         Op::Rem => (signed(from, a) % signed(from, b)) as u128,
         Op::Urem => a % b,
@@ -42,8 +72,8 @@ pub(super) fn evaluate(inst: &Instruction, [a, b, c]: [u128; 3]) -> Result<u128,
         Op::Zext8 => (a as u8).into(),
         Op::Zext16 => (a as u16).into(),
         Op::Zext32 => (a as u32).into(),
-        Op::Set | Op::Cmp => holds(inst.cond, from, a, b).into(),
-        Op::Guard => require(holds(inst.cond, from, a, b), 0)?,
+        Op::Set | Op::Cmp => holds(cond, from, a, b).into(),
+        Op::Guard => require(holds(cond, from, a, b), 0)?,
         Op::AddChecked => exact(signed(from, a) + signed(from, b))?,
         Op::SubChecked => exact(signed(from, a) - signed(from, b))?,
         Op::MulChecked => exact(signed(from, a) * signed(from, b))?,
@@ -60,21 +90,22 @@ pub(super) fn evaluate(inst: &Instruction, [a, b, c]: [u128; 3]) -> Result<u128,
         Op::Vsub32 => lanes(32, |lane| (a >> lane).wrapping_sub(b >> lane)),
         Op::Vadd64 => lanes(64, |lane| (a >> lane).wrapping_add(b >> lane)),
         Op::Vmul16 => lanes(16, |lane| (a >> lane).wrapping_mul(b >> lane)),
-        op => evaluate_float(op, from, to, a, b),
+        _ => evaluate_float(form, a, b, sqrt).ok_or(Failure::NotComputed)?,
     };
     Ok(bits & to.mask())
 }
 
 /// Singles are computed as doubles and rounded again, which for these operations gives the same.
-fn evaluate_float(op: Op, from: Kind, to: Kind, a: u128, b: u128) -> u128 {
+fn evaluate_float(form: Form, a: u128, b: u128, sqrt: fn(f64) -> f64) -> Option<u128> {
+    let Form { op, from, to, .. } = form;
     let (x, y) = (float(from, a), float(from, b));
     let result = match op {
         Op::Fadd => x + y,
         Op::Fsub => x - y,
         Op::Fmul => x * y,
         Op::Fdiv => x / y,
-        Op::Frem => return remainder(from, a, b),
-        Op::Fsqrt => x.sqrt(),
+        Op::Frem => return Some(remainder(from, a, b)),
+        Op::Fsqrt => sqrt(x),
         Op::Fneg => -x,
         Op::Fabs => x.abs(),
         Op::Promote | Op::Demote => x,
@@ -83,16 +114,16 @@ fn evaluate_float(op: Op, from: Kind, to: Kind, a: u128, b: u128) -> u128 {
         Op::Ftoi => {
             let (n, least) = (x as i128, 1 << (8 * to.size() - 1));
             let fits = !x.is_nan() && signed(to, n as u128 & to.mask()) == n;
-            return if fits { n as u128 } else { least };
+            return Some(if fits { n as u128 } else { least });
         }
-        Op::Bits32 | Op::Bits64 => return visible(from, a),
-        _ => unreachable!("{op:?} has effects, which are the interpreter's to carry out"),
+        Op::Bits32 | Op::Bits64 => return Some(visible(from, a)),
+        _ => return None,
     };
-    float_bits(to, result)
+    Some(float_bits(to, result))
 }
 
 /// The bits that memory and `bits32` or `bits64` show: there is one NaN of each size.
-pub(super) fn visible(kind: Kind, bits: u128) -> u128 {
+pub fn visible(kind: Kind, bits: u128) -> u128 {
     match kind {
         Kind::F32 if float(kind, bits).is_nan() => NAN_32.into(),
         Kind::F64 if float(kind, bits).is_nan() => NAN_64.into(),
@@ -100,11 +131,13 @@ pub(super) fn visible(kind: Kind, bits: u128) -> u128 {
     }
 }
 
-pub(super) fn remainder(kind: Kind, a: u128, b: u128) -> u128 {
+/// What `frem` gives.
+pub fn remainder(kind: Kind, a: u128, b: u128) -> u128 {
     float_bits(kind, float(kind, a) % float(kind, b))
 }
 
-pub(super) fn power(base: u64, exponent: u64) -> u64 {
+/// What `pow` gives.
+pub fn power(base: u64, exponent: u64) -> u64 {
     (0..u64::BITS - exponent.leading_zeros()).rev().fold(1, |power: u64, bit| {
         power.wrapping_mul(power).wrapping_mul(if exponent >> bit & 1 == 1 { base } else { 1 })
     })
@@ -126,11 +159,13 @@ fn holds(cond: Cond, kind: Kind, a: u128, b: u128) -> bool {
     }
 }
 
-fn signed(kind: Kind, bits: u128) -> i128 {
+/// The number that the bits of an integer stand for.
+pub fn signed(kind: Kind, bits: u128) -> i128 {
     if kind == Kind::I32 { (bits as i32).into() } else { (bits as i64).into() }
 }
 
-fn float(kind: Kind, bits: u128) -> f64 {
+/// The number that the bits of a float stand for.
+pub fn float(kind: Kind, bits: u128) -> f64 {
     if kind == Kind::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) }
 }
 
