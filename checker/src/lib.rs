@@ -85,10 +85,6 @@ use lower::{Lowering, Mode};
 use program::Program;
 use regproof_lir::{Allocation, Function, Machine, RegSet, Rooted, Safepoint};
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/rust.md")]
-struct Guide;
-
 /// Checks that `allocation` is correct for `function`. To check many, reuse a [`Checker`].
 pub fn check(
     machine: &Machine,

@@ -12,7 +12,7 @@ use crate::scan::Scratch;
 use crate::simple::Simple;
 use regproof_checker::{CheckError, Checker};
 use regproof_lir::constraints::{Solver, Unsolved};
-use regproof_lir::{Allocation, Function, InvalidFunction, Machine, RegSet, Validator};
+use regproof_lir::{Allocation, Function, InvalidFunction, Machine, Names, RegSet, Validator};
 use std::fmt;
 
 /// How many steps pass between two questions to the callback that cancels.
@@ -20,6 +20,9 @@ const CANCEL_PERIOD: usize = 4096;
 
 /// After a function of more instructions than this, memory is given back before the check takes its own.
 const HUGE: usize = 1 << 18;
+
+const INVALID: &str = "invalid function";
+const REJECTED: &str = "the checker rejected the allocator's result";
 
 /// A way to choose registers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -131,7 +134,7 @@ pub enum Error {
     /// The function is not valid input.
     Invalid(InvalidFunction),
     /// Validation was off, and an instruction's constraints were not met.
-    Unsolved(Unsolved),
+    Unsolved,
     /// The spill slots would take more than 2 GiB.
     FrameTooLarge,
     /// The callback asked to stop.
@@ -140,17 +143,35 @@ pub enum Error {
     Rejected(CheckError),
 }
 
+impl Error {
+    /// The message, with the names that `machine` and `names` give. A [`Body`](regproof_lir::Body)
+    /// is its own `names`.
+    pub fn display<'a>(
+        &'a self,
+        machine: &'a Machine,
+        names: &'a (impl Names + ?Sized),
+    ) -> impl fmt::Display + 'a {
+        fmt::from_fn(move |f| match self {
+            Self::Invalid(error) => {
+                write!(f, "{INVALID}: {}: {}", error.place().describe(names), error.message(names))
+            }
+            Self::Rejected(error) => write!(f, "{REJECTED}: {}", error.display(machine, names)),
+            other => write!(f, "{other}"),
+        })
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Invalid(error) => write!(f, "invalid function: {error}"),
-            Self::Unsolved(_) => {
+            Self::Invalid(error) => write!(f, "{INVALID}: {error}"),
+            Self::Unsolved => {
                 f.write_str("an instruction's constraints were not met; validation will name it")
             }
             Self::FrameTooLarge => f.write_str("the spill slots would take more than 2 GiB"),
             Self::Cancelled => f.write_str("allocation was cancelled"),
             Self::Rejected(error) => {
-                write!(f, "the checker rejected the allocator's result: {error}")
+                write!(f, "{REJECTED}: {error}")
             }
         }
     }
@@ -158,9 +179,10 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+#[doc(hidden)]
 impl From<Unsolved> for Error {
-    fn from(error: Unsolved) -> Self {
-        Self::Unsolved(error)
+    fn from(_: Unsolved) -> Self {
+        Self::Unsolved
     }
 }
 

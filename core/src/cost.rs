@@ -62,6 +62,7 @@ impl Cost {
 
 /// The cost of several functions. Its overhead is their mean, weighted by instruction count.
 #[derive(Clone, Copy, Debug, Default)]
+#[doc(hidden)]
 pub struct Total(Cost);
 
 impl Total {

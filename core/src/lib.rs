@@ -2,7 +2,7 @@
 //! result before you get it.
 //!
 //! [`allocate`] takes any [`Function`](regproof_lir::Function), so a compiler hands over its own
-//! IR. This one comes from text:
+//! IR. `examples/jit.rs` fills a builder, and emits code from the result. This one comes from text:
 //!
 //! ```
 //! use regproof_core::{Options, allocate};

@@ -73,6 +73,7 @@ impl Fault {
 
     /// A signature for `message`: its first line, without what varies from case to case. That is
     /// quotations, and words that have digits, as numbers and most names do.
+    #[doc(hidden)]
     pub fn generalize(message: &str) -> String {
         let line = message.lines().next().unwrap_or_default().replace(char::is_control, " ");
         let is_plain =

@@ -1,14 +1,22 @@
 //! Generates machines and functions, tests a register allocator on them, and reduces what fails.
 //!
-//! ```
-//! use regproof_core::Algorithm;
-//! use regproof_fuzz::{Builtin, Case, Features, Judge};
+//! An allocator is a [`Subject`], as a function or a closure can be. A [`Campaign`] checks and executes
+//! each of its answers. `examples/own_allocator.rs` has a whole allocator under test.
 //!
-//! let (mut judge, mut allocator) = (Judge::new(), Builtin::new(Algorithm::default()));
-//! for seed in 0..10 {
-//!     judge.test(&mut allocator, &Case::from_seed(seed, Features::ALL))?;
+//! ```
+//! use regproof_fuzz::{Answer, Campaign, Fault, Feature, Features};
+//! use regproof_lir::{Body, Machine};
+//!
+//! fn subject(machine: &Machine, body: &Body) -> Result<Answer, Fault> {
+//!     // Yours goes here.
+//!     let result = regproof_core::allocate(machine, body, &Default::default());
+//!     result.map(|result| Answer::new(result.allocation)).map_err(Fault::refusal)
 //! }
-//! # Ok::<(), regproof_fuzz::Fault>(())
+//!
+//! let features = Features::ALL.without([Feature::Overlaps]);
+//! let summary = Campaign::new().features(features).cases(20).run(|| subject, |_event| {})?;
+//! assert!(summary.findings.is_empty(), "{summary}");
+//! # Ok::<(), std::io::Error>(())
 //! ```
 #![forbid(unsafe_code)]
 
@@ -34,8 +42,11 @@ pub use census::Census;
 pub use fault::{Fault, FaultKind};
 pub use feature::{Feature, Features};
 pub use judge::Judge;
+#[doc(hidden)]
 pub use mutate::Mutant;
+#[doc(hidden)]
 pub use program::Program;
+#[doc(hidden)]
 pub use properties::{Property, Tester, Violation};
-pub use reduce::{reduce, reduce_allocated};
+pub use reduce::reduce;
 pub use subject::{Answer, Builtin, Subject};

@@ -60,7 +60,7 @@ impl Answer {
 
     /// Says that the allocation is of `body`, which must be the given function with at most blocks
     /// added on critical edges.
-    pub fn rewritten(self, machine: Machine, body: Body) -> Self {
+    fn rewritten(self, machine: Machine, body: Body) -> Self {
         Self { rewritten: Some((machine, body)), ..self }
     }
 

@@ -284,6 +284,7 @@ impl Allocation {
     }
 
     /// One more than the highest instruction with locations, moves, roots or live registers.
+    #[doc(hidden)]
     pub fn num_insts(&self) -> usize {
         let live = self.live.last_key_value().map_or(0, |(inst, _)| inst.index() + 1);
         self.locations.extent().max(self.moves.extent()).max(self.roots.extent()).max(live)

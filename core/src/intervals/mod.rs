@@ -5,7 +5,7 @@
 //! writes and for late reads. A value's interval is the ranges of positions where it is live.
 //! A copy has the interval of its source.
 //!
-//! The blocks' live sets are persistent ([`LiveSet`]), so neighbours share them, and ranges begin
+//! The blocks' live sets are persistent, so neighbours share them, and ranges begin
 //! and end where two sets differ.
 
 pub(crate) mod code;
@@ -15,6 +15,7 @@ mod live_set;
 pub(crate) mod liveness;
 pub(crate) mod ranges;
 
+#[doc(hidden)]
 pub use live_set::LiveSet;
 
 use crate::flow::Flow;

@@ -43,7 +43,7 @@ fn an_invalid_function_is_an_error() {
     let unit = function("b0:\nv0:int(r0), v1:int(r0) = \"op\"\n\"exit\"");
     let result = |options| allocate(&unit.machine, &unit.body, &options);
     assert!(matches!(result(Options::new()), Err(Error::Invalid(_))));
-    assert!(matches!(result(Options::new().validate(false)), Err(Error::Unsolved(_))));
+    assert!(matches!(result(Options::new().validate(false)), Err(Error::Unsolved)));
 }
 
 #[test]

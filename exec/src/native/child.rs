@@ -1,7 +1,8 @@
 //! A forked process that does a job on request, so that a crash or a hang ends only that process.
 #![allow(unsafe_code, reason = "the standard library cannot fork, or set timers and signals")]
 
-use super::{Pages, Stopped};
+use super::Pages;
+use crate::Stopped;
 use std::io::{self, Read, Write};
 use std::os::{fd::AsRawFd, unix::net::UnixStream};
 use std::{mem, panic, ptr, time::Duration};

@@ -1,7 +1,7 @@
 //! Running generated code where it can do no harm: in a child process, on pages that are never
 //! writable and executable at once, under a limit on CPU time.
 //!
-//! Everything but [`available`] and [`Stopped`] exists only on x86-64 Linux.
+//! Everything but [`available`] exists only on x86-64 Linux.
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod child;
@@ -14,8 +14,6 @@ pub use {
     memory::{Executable, Pages},
 };
 
-use std::{fmt, time::Duration};
-
 /// Whether this host runs native code: x86-64 Linux with SSE4.1.
 pub fn available() -> bool {
     cfg_select! {
@@ -23,38 +21,3 @@ pub fn available() -> bool {
         _ => { false }
     }
 }
-
-/// Why a child process did not finish its job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stopped {
-    /// It was ended by the signal of this number.
-    Crashed(i32),
-    /// It ran past this time limit.
-    TimedOut(Duration),
-    /// It exited with this status, as it does after a panic.
-    Exited(i32),
-}
-
-impl fmt::Display for Stopped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Crashed(signal) => {
-                let meaning = match signal {
-                    4 => " (illegal instruction)",
-                    5 => " (breakpoint)",
-                    6 => " (abort)",
-                    7 | 11 => " (bad memory access)",
-                    8 => " (arithmetic fault)",
-                    9 => " (killed)",
-                    _ => "",
-                };
-                write!(f, "the native code crashed with signal {signal}{meaning}")
-            }
-            Self::TimedOut(limit) => write!(f, "the native code ran past its limit of {limit:?}"),
-            Self::Exited(status) => write!(f, "the native code exited with status {status}"),
-        }
-    }
-}
-
-impl std::error::Error for Stopped {}

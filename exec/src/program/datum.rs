@@ -42,6 +42,7 @@ impl Datum {
     }
 
     /// The datum with these bits. For a traced kind they are null or a boxed integer.
+    #[doc(hidden)]
     pub fn from_bits(kind: Kind, bits: u128) -> Self {
         match kind {
             Kind::I32 => Self::I32(bits as i32),
@@ -51,6 +52,7 @@ impl Datum {
             Kind::V128 => Self::V128(bits),
             Kind::Boxed if bits & 1 == 1 => Self::Boxed(bits as i64 >> 1),
             Kind::Ref | Kind::Interior | Kind::Boxed => Self::Null,
+            kind => unreachable!("{kind:?} has no datum"),
         }
     }
 

@@ -12,6 +12,7 @@ use std::{collections::HashMap, fmt, io, ops::Range};
 #[non_exhaustive]
 pub enum Error {
     /// A function is not valid, not executable, or does not fit one that it names.
+    #[non_exhaustive]
     Invalid {
         /// The function's position in the program.
         function: usize,
@@ -21,6 +22,7 @@ pub enum Error {
         message: String,
     },
     /// An allocation is so wrong that no code can be made from it.
+    #[non_exhaustive]
     Malformed {
         /// The function's position in the program.
         function: usize,

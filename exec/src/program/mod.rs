@@ -6,7 +6,7 @@
 //! - [`Program::interpret`] needs no allocation, and is the reference.
 //! - [`Code`] is x86-64 emitted from an allocation of each function, and `Native` calls it. A
 //!   failed guard bails out to the interpreter, which comes back through OSR entries.
-//! - `Cranelift`, with the feature `cranelift`, is the same program compiled by
+//! - [`Executor::Cranelift`], with the feature `cranelift`, is the same program compiled by
 //!   `cranelift-codegen`, which knows nothing of the allocations.
 //!
 //! [`compare`] runs them all, the compiled ones in child processes.
@@ -25,11 +25,19 @@ mod outcome;
 mod runtime;
 
 pub use compare::{Comparison, Executor, Run, compare};
-pub use datum::{Datum, NAN_32, NAN_64};
-pub use emit::{CELLS_BYTES, Cell, Code, Exits, lower};
+pub use datum::Datum;
+pub use emit::Code;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "cranelift"))]
+#[doc(hidden)]
 pub use host::Cranelift;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub use host::Native;
 pub use link::{Error, Program};
-pub use outcome::{Counts, Limits, MAX_FIELDS, MEMORY_BYTES, Outcome, Stop, Trap};
+pub use outcome::{Counts, Limits, Outcome, Stop, Trap};
+
+#[doc(hidden)]
+pub use {
+    datum::{NAN_32, NAN_64},
+    emit::{CELLS_BYTES, Cell, Exits, lower},
+    outcome::{MAX_FIELDS, MEMORY_BYTES},
+};

@@ -7,7 +7,7 @@ use super::Engine;
 use super::layout::Layout;
 use super::plan::{Area, Cell, Op, Plan, Write};
 use super::tape::{Player, Tape};
-use crate::{Error, native::Stopped};
+use crate::{Error, Stopped};
 use regproof_lir::{Machine, Reg, RegSet};
 
 /// Copies `size` bytes of the state, and clears `cleared` more after the destination.

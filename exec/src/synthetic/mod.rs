@@ -32,8 +32,8 @@ mod trial;
 pub use options::{Executor, Options};
 pub use report::{Difference, Error, Failure, Found, Malformed, Report};
 
-use crate::native::{self, Stopped};
 use crate::x64::RegMap;
+use crate::{Stopped, native};
 use facts::Facts;
 use interpreter::Interpreter;
 use layout::Layout;

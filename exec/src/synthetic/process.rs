@@ -7,7 +7,8 @@ use super::layout::Layout;
 use super::tape::{Player, Tape};
 use super::tour::CHECKPOINT_BYTES;
 use crate::Error;
-use crate::native::{Child, Executable, Stopped};
+use crate::Stopped;
+use crate::native::{Child, Executable};
 use std::time::Duration;
 
 /// The least shared memory. It costs nothing until it is used.

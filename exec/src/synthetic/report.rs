@@ -1,7 +1,7 @@
 //! What a comparison found.
 
 use super::Executor;
-use crate::native::Stopped;
+use crate::Stopped;
 use regproof_lir::{Block, Inst, InvalidFunction, Location, Machine, Names, Place, Value};
 use std::{fmt, io};
 

@@ -7,7 +7,7 @@ use super::random::Random;
 use super::reference::Reference;
 use super::tape::{self, Tape};
 use super::tour::{Step, Tour};
-use crate::{Difference, Error, Failure, Options, Report, native::Stopped};
+use crate::{Difference, Error, Failure, Options, Report, Stopped};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 /// Why a tour ended early.

@@ -2,7 +2,8 @@
 #![allow(unsafe_code, reason = "these tests run generated code")]
 
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
-use regproof_exec::native::{Child, Executable, Stopped};
+use regproof_exec::Stopped;
+use regproof_exec::native::{Child, Executable};
 use regproof_exec::x64::Asm;
 use std::{io::Read, thread, time::Duration};
 

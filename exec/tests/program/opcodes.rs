@@ -67,6 +67,7 @@ fn edges(kind: Kind) -> Vec<Datum> {
         }
         Kind::Ref => vec![Datum::Null],
         Kind::Interior => Vec::new(),
+        kind => unreachable!("{kind:?} has no samples"),
     }
 }
 

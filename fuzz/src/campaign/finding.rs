@@ -1,13 +1,14 @@
 //! A failing case, and its files.
 
-use crate::{Answer, Case, Fault, Judge, reduce_allocated};
+use crate::reduce::reduce_allocated;
+use crate::{Answer, Case, Fault, Judge};
 use regproof_lir::{Allocation, Names};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 const LONGEST_NAME: usize = 60;
 
-/// A case on which an allocator fails.
+/// A case on which an allocator fails. It displays as the fault, then the answer or else the case.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
@@ -28,6 +29,7 @@ impl Finding {
 
     /// If `allocation` of the valid `case` is wrong, the least of them both that breaks the same
     /// rule at the same location. No allocator is needed. `stop` may end the reduction early.
+    #[doc(hidden)]
     pub fn of_allocation(
         case: &Case,
         allocation: &Allocation,
@@ -83,6 +85,19 @@ impl Finding {
             }
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}: {}", self.fault.kind.name(), self.fault)?;
+        if let Some(path) = &self.path {
+            writeln!(f, "saved as {}", path.display())?;
+        }
+        match &self.fault.answer {
+            Some(answer) => f.write_str(answer),
+            None => self.case.fmt(f),
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
-use std::{io, panic, thread};
+use std::{fmt, io, panic, thread};
 use worker::{Message, Watch};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -81,7 +81,7 @@ pub enum Event<'a> {
     Found(&'a Finding),
 }
 
-/// What a campaign has done.
+/// What a campaign has done. It displays as its findings and a count, for a test's message.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Summary {
@@ -95,6 +95,13 @@ pub struct Summary {
     pub reducing: usize,
     /// The time so far.
     pub elapsed: Duration,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
+        write!(f, "{} of {} cases failed", self.failures, self.census.cases())
+    }
 }
 
 impl Campaign {

@@ -124,7 +124,7 @@ pub(super) fn abandon<S: Subject>(shared: &Shared<S>, case: Case) -> Vec<Message
 /// A process, unlike a thread, can be ended.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn hangs_in_child<S: Subject>(shared: &Shared<S>, case: &Case, limit: Duration) -> Verdict {
-    use regproof_exec::native::{Child, Stopped};
+    use regproof_exec::{Stopped, native::Child};
     let mut subject = (shared.make)();
     let job = |_: &mut [u8]| drop(catch(|| subject.allocate(&case.machine, &case.body)));
     let end = Child::spawn(1, job).and_then(|mut child| child.run(limit)).ok()?;

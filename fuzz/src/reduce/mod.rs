@@ -26,7 +26,7 @@ pub fn reduce(
 }
 
 /// Does what [`reduce`] does to a function and its allocation together.
-pub fn reduce_allocated(
+pub(crate) fn reduce_allocated(
     case: &Case,
     allocation: &Allocation,
     mut fails: impl FnMut(&Case, &Allocation) -> Option<bool>,

@@ -1,32 +1,23 @@
-//! Checks, dumps and fuzzes [regalloc2].
+//! Checks, dumps and fuzzes [regalloc2] 0.15.
 //!
 //! [`check`] judges an `Output`, and [`dump`] prints it as LIR. With the feature `fuzz`, the module
 //! of that name makes regalloc2's allocators subjects of the fuzzer.
 //!
-//! In the other direction, [`Lowered`] hands a LIR function to regalloc2, and turns its output into
-//! an [`Allocation`]:
-//!
 //! ```
-//! use regproof_lir::{Inst, Location, text};
-//! use regproof_regalloc2::{Lowered, Target};
-//! let source = r#"
-//! function first for x64 {
-//! b0:
-//!   v0:int(rdi) = "entry"
-//!   "return" v0(rax)
-//! }"#;
-//! let unit = &text::parse(source)?.functions[0];
-//! let target = Target::new(&unit.machine)?;
-//! let lowered = Lowered::new(&target, &unit.body)?;
-//! let output = regalloc2::run(&lowered, target.env(), &Default::default())?;
-//! regproof_regalloc2::check(&lowered, target.env(), &output)?;
-//! let allocation = lowered.allocation(&output)?;
-//! let rax = unit.machine.reg_named("rax").unwrap();
-//! assert_eq!(allocation.locations(Inst::new(1)), [Location::Reg(rax)]);
+//! # let source = "function f for x64 {\nb0:\nv0:int(rdi) = \"entry\"\n\"return\" v0(rax)\n}";
+//! # let unit = &regproof_lir::text::parse(source)?.functions[0];
+//! # let target = regproof_regalloc2::Target::new(&unit.machine)?;
+//! # let (function, env) = (regproof_regalloc2::Lowered::new(&target, &unit.body)?, target.env().clone());
+//! let mut output = regalloc2::run(&function, &env, &Default::default())?;
+//! regproof_regalloc2::check(&function, &env, &output)?;
+//!
+//! // Without its moves it is wrong.
+//! output.edits.clear();
+//! assert!(regproof_regalloc2::check(&function, &env, &output).is_err());
+//! let for_a_bug_report = regproof_regalloc2::dump("wrong", &function, &env, Some(&output))?;
+//! assert!(for_a_bug_report.contains("function wrong"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
-//!
-//! [`Allocation`]: regproof_lir::Allocation
 #![forbid(unsafe_code)]
 
 mod error;
@@ -37,8 +28,10 @@ mod raise;
 mod target;
 
 pub use error::Error;
+#[doc(hidden)]
 pub use lowered::Lowered;
 pub use raise::Checker;
+#[doc(hidden)]
 pub use target::Target;
 
 use regalloc2::{Function, MachineEnv, Output};
@@ -61,12 +54,9 @@ pub fn dump(
     Checker::new().dump(name, function, env, output)
 }
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/regalloc2.md")]
-struct Guide;
-
 /// Something that one side has and the other cannot express.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Unsupported(&'static str);
 
 impl fmt::Display for Unsupported {

@@ -229,7 +229,8 @@ impl<'m> FunctionBuilder<'m> {
         InstBuilder { builder: self }
     }
 
-    /// The finished function. Its instructions are numbered in the order of their blocks.
+    /// The finished function. Its instructions are numbered in the order of their blocks, and
+    /// [`insts`](crate::Function::insts) gives a block's in the order that they were added.
     pub fn finish(self) -> Result<Body, BuildError> {
         let labels = self.body.labels.iter().map(|&(name, _)| self.body.string(name));
         if let Some(name) = labels.chain([self.body.name()]).find(|name| !is_name(name)) {

@@ -229,12 +229,14 @@ impl Body {
 
     /// The `N` of the `vN` that the text form calls `value`.
     #[inline]
+    #[doc(hidden)]
     pub fn value_number(&self, value: Value) -> u32 {
         self.value_numbers.get(value.index()).copied().unwrap_or(value.index() as u32)
     }
 
     /// The `N` of the `bN` that the text form calls `block`.
     #[inline]
+    #[doc(hidden)]
     pub fn block_number(&self, block: Block) -> u32 {
         self.blocks.get(block.index()).map_or(block.index() as u32, |data| data.number)
     }
@@ -274,11 +276,13 @@ impl Body {
 
     /// The clobbers of `inst`, as they were listed.
     #[inline]
+    #[doc(hidden)]
     pub fn clobber_list(&self, inst: Inst) -> &[Clobber] {
         &self.clobbers[self.insts[inst.index()].clobbers as usize].1
     }
 
     /// The predecessor and the value of each input of phi number `phi` of `block`, as listed.
+    #[doc(hidden)]
     pub fn phi_sources(&self, block: Block, phi: usize) -> impl Iterator<Item = (Block, Value)> {
         self.edges_of_phi(block, phi).iter().map(move |&edge| {
             let edge = self.edges[edge as usize];

@@ -121,6 +121,7 @@ pub(super) fn opcode(body: &Body, inst: Inst) -> Option<(Op, Option<Cond>)> {
 impl Kind {
     /// The bits that `const` gives for `literal`, if it is one of this kind. An integer may be
     /// written signed or unsigned; a single is rounded to a double first.
+    #[doc(hidden)]
     pub fn bits_of(self, literal: Literal) -> Option<u128> {
         let float = match (literal, self) {
             (Literal::Int(number), Self::I32 | Self::I64) => {

@@ -5,6 +5,7 @@ use core::fmt;
 /// What a type means to the executable instructions. It follows from the type's class, size and
 /// tracing, never from its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Kind {
     /// A 32-bit integer. The rest of its register is undefined.
     I32,
@@ -26,6 +27,7 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
+    #[doc(hidden)]
     pub const ALL: [Self; 8] = [
         Self::I32,
         Self::I64,
@@ -52,26 +54,31 @@ impl Kind {
     }
 
     /// The bits that a value has.
+    #[doc(hidden)]
     pub fn mask(self) -> u128 {
         u128::MAX >> (128 - 8 * self.size())
     }
 
     /// Whether it is `I32` or `I64`.
+    #[doc(hidden)]
     pub fn is_int(self) -> bool {
         matches!(self, Self::I32 | Self::I64)
     }
 
     /// Whether it is `F32` or `F64`.
+    #[doc(hidden)]
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
     /// Whether values live in `xmm` registers.
+    #[doc(hidden)]
     pub fn in_xmm(self) -> bool {
         self.is_float() || self == Self::V128
     }
 
     /// Whether the collector traces values.
+    #[doc(hidden)]
     pub fn is_traced(self) -> bool {
         matches!(self, Self::Ref | Self::Interior | Self::Boxed)
     }
@@ -85,6 +92,7 @@ impl fmt::Display for Kind {
 
 /// The condition that follows `set.`, `cmp.` or `guard.`. With a NaN, only `Ne` holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Cond {
     /// Equal.
     #[default]
@@ -111,6 +119,7 @@ pub enum Cond {
 
 impl Cond {
     /// Every condition.
+    #[doc(hidden)]
     pub const ALL: [Self; 10] = [
         Self::Eq,
         Self::Ne,
@@ -131,12 +140,14 @@ impl Cond {
 
     /// The condition that holds of two integers exactly when this one does not.
     #[must_use]
+    #[doc(hidden)]
     pub fn negated(self) -> Self {
         use Cond::*;
         [Ne, Eq, Ge, Gt, Le, Lt, Uge, Ugt, Ule, Ult][self as usize]
     }
 
     /// Whether it can compare values of `kind`. Pointers have no order, as they move.
+    #[doc(hidden)]
     pub fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::Eq | Self::Ne => kind != Kind::V128,

@@ -1,8 +1,7 @@
 //! The executable instruction set: opcodes with a meaning, under x86-64's constraints.
 //!
-//! [`Op::spec`] is the one table of signatures, constraints and effects. The text reader and the
-//! builder fill in from it whatever constraints an instruction leaves out, and refuse those that
-//! contradict it.
+//! One table has each [`Op`]'s signature, constraints and effects. The text reader and the builder
+//! fill in from it whatever constraints an instruction leaves out, and refuse those that contradict it.
 //!
 //! ```
 //! use regproof_lir::isa::{Kind, Op, Target};
@@ -31,9 +30,13 @@ mod spec;
 mod table;
 mod target;
 
+#[doc(hidden)]
 pub use constrain::decode;
-pub use instruction::{DecodeError, Input, Instruction, Term, is_executable};
+pub use instruction::is_executable;
+#[doc(hidden)]
+pub use instruction::{DecodeError, Input, Instruction, Term};
 pub use kind::{Cond, Kind};
+#[doc(hidden)]
 pub use spec::{Clobbers, Count, Flow, Gpr, Guard, Place, Port, Spec};
 pub use table::Op;
 pub use target::Target;

@@ -234,6 +234,7 @@ impl Machine {
     }
 
     /// The registers of `set`, as they were listed.
+    #[doc(hidden)]
     pub fn set_members(&self, set: Set) -> &[Reg] {
         &self.sets[set.index()].1
     }

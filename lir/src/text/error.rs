@@ -5,6 +5,7 @@ use core::{fmt, ops::Range};
 
 /// A line and a column, both counted from 1. Columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Position {
     /// The line.
     pub line: usize,
@@ -14,6 +15,7 @@ pub struct Position {
 
 impl Position {
     /// Where byte `offset` of `source` is. It takes time in proportion to `offset`.
+    #[doc(hidden)]
     pub fn of(source: &str, offset: usize) -> Self {
         let before = &source[..source.floor_char_boundary(offset)];
         let before = before.strip_prefix('\u{feff}').unwrap_or(before);

@@ -29,6 +29,7 @@ mod print;
 pub use dump::dump;
 pub use error::{ParseError, Position};
 pub use machine::print_machine;
+#[doc(hidden)]
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
 
@@ -40,6 +41,7 @@ use alloc::{string::String, sync::Arc, vec::Vec};
 use core::ops::Range;
 
 /// The first line of a file in this version of the format.
+#[doc(hidden)]
 pub const VERSION_LINE: &str = "lir 1\n";
 
 /// What a file holds.

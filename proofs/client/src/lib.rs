@@ -2,6 +2,19 @@
 //!
 //! The program is given each function as printed text, with its machine and all of its constraints
 //! spelled out. No other checker has a say in the verdict.
+//!
+//! This crate is a part of the `regproof` command. Its Rust interface may change in any release.
+//!
+//! ```no_run
+//! use regproof_proved::{ProvedChecker, find};
+//!
+//! let source = "function f for x64 frame 0 {\nb0:\nv0:int@rdi = \"entry\"\n\"return\" v0@rax\n}";
+//! let unit = &regproof_lir::text::parse(source)?.functions[0];
+//! let allocation = unit.allocation.as_ref().unwrap();
+//! let rejection = ProvedChecker::start(&find()?)?.judge(&unit.machine, &unit.body, allocation)?;
+//! assert!(rejection.is_some());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 use regproof_lir::{Allocation, Body, Function, Machine, Place, Point, text};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -29,8 +42,9 @@ impl fmt::Display for Error {
         match self {
             Self::NotFound => write!(
                 f,
-                "cannot find `{PROGRAM}` beside this program, on PATH or in the checkout; \
-                 build it with `ci/proofs`, or with `lake build` in `proofs/`"
+                "cannot find `{PROGRAM}` beside this program, on PATH or in the checkout. \
+                 It is written in Lean, so cargo does not build it: run `ci/proofs` in a clone of \
+                 regproof, and copy `proofs/.lake/build/bin/{PROGRAM}` to a folder on PATH"
             ),
             Self::Failed(why) => write!(f, "`{PROGRAM}` gave no verdict: {why}"),
         }

@@ -20,7 +20,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! This crate's tests are the proofs of the move resolver and of the x86-64 emitter.
+//! This crate's tests are the proofs of the move resolver and of the x86-64 emitter. It is a
+//! part of the `regproof` command, and its Rust interface may change in any release.
 
 mod bits;
 mod float;

@@ -36,6 +36,7 @@ pub fn compare(cond: Cond, kind: Kind, a: &BV, b: &BV) -> Bool {
             Cond::Le | Cond::Ule => a.le(b),
             Cond::Gt | Cond::Ugt => a.gt(b),
             Cond::Ge | Cond::Uge => a.ge(b),
+            cond => unreachable!("{cond:?} has no meaning"),
         };
     }
     match cond {
@@ -49,6 +50,7 @@ pub fn compare(cond: Cond, kind: Kind, a: &BV, b: &BV) -> Bool {
         Cond::Ule => a.bvule(b),
         Cond::Ugt => a.bvugt(b),
         Cond::Uge => a.bvuge(b),
+        cond => unreachable!("{cond:?} has no meaning"),
     }
 }
 
@@ -172,6 +174,7 @@ pub fn output(inst: &Instruction, inputs: &[BV]) -> Option<BV> {
         Entry | Load | Load8 | Store | Store8 | New | Clone | Length | Get | Put | Field | Read
         | Write | Poll | Collect | Print | Call | Guard | Jump | Branch | Switch | Return
         | Trap => return None,
+        op => unreachable!("{op:?} has no meaning"),
     })
 }
 

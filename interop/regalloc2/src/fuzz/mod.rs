@@ -29,6 +29,7 @@ mod pose;
 mod reach;
 
 pub use cases::case;
+#[doc(hidden)]
 pub use reach::Reach;
 
 use crate::Checker;
@@ -63,6 +64,7 @@ impl Regalloc2 {
 
     /// Counts in `reach` what the accepted outputs have.
     #[must_use]
+    #[doc(hidden)]
     pub fn counting(self, reach: Reach) -> Self {
         Self { reach, ..self }
     }

@@ -19,6 +19,7 @@ fn on_integers(cond: Cond) -> (Code, Code) {
         Cond::Ule => (Jbe_rel32_64, Setbe_rm8),
         Cond::Ugt => (Ja_rel32_64, Seta_rm8),
         Cond::Uge => (Jae_rel32_64, Setae_rm8),
+        cond => unreachable!("{cond:?} has no code"),
     }
 }
 

@@ -125,6 +125,7 @@ impl Lowering<'_> {
             Branch => self.branch(),
             Switch => self.switch(),
             Trap => self.trap_if(Code::Jmp_rel32_64, self::Trap::Explicit),
+            op => unreachable!("{op:?} has no code"),
         }
     }
 

@@ -22,6 +22,7 @@ pub(super) fn clif_type(kind: Kind) -> ir::Type {
         Kind::F64 => F64,
         Kind::V128 => I32X4,
         Kind::I64 | Kind::Ref | Kind::Interior | Kind::Boxed => I64,
+        kind => unreachable!("{kind:?} has no type in CLIF"),
     }
 }
 

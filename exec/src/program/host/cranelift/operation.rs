@@ -103,6 +103,7 @@ impl Translator<'_> {
             Cond::Ule => (IntCC::UnsignedLessThanOrEqual, None),
             Cond::Ugt => (IntCC::UnsignedGreaterThan, None),
             Cond::Uge => (IntCC::UnsignedGreaterThanOrEqual, None),
+            cond => unreachable!("{cond:?} has no form in CLIF"),
         };
         match floats.filter(|_| kind.is_float()) {
             Some(floats) => self.cursor.ins().fcmp(floats, a, b),
