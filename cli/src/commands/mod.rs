@@ -3,6 +3,7 @@
 mod alloc;
 mod check;
 mod fuzz;
+mod opt;
 mod prove;
 mod run;
 mod stats;
@@ -16,6 +17,7 @@ use regproof_core::Algorithm;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Opt(opt::Opt),
     Alloc(alloc::Alloc),
     Check(check::Check),
     Run(run::Run),
@@ -28,6 +30,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, session: &mut Session) {
         match self {
+            Self::Opt(command) => command.run(session),
             Self::Alloc(command) => command.run(session),
             Self::Check(command) => command.run(session),
             Self::Run(command) => command.run(session),

@@ -4,6 +4,7 @@ mod commands;
 mod diagnostics;
 mod files;
 mod fuzz;
+mod opt;
 mod programs;
 mod prove;
 mod shared;

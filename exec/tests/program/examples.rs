@@ -146,3 +146,33 @@ fn sieve() {
     let is_prime = |n: &i32| (2..=n.isqrt()).all(|d| n % d != 0);
     example("sieve", Datum::I32((2..10000).filter(is_prime).count() as i32), (3, 0));
 }
+
+#[test]
+fn naive_blur() {
+    let byte = |i: i32| i * i % 256;
+    let sum = (1..1999).map(|i| ((byte(i - 1) + 2 * byte(i) + byte(i + 1)) / 4) ^ byte(i)).sum();
+    example("naive_blur", Datum::I32(sum), (3, 0));
+}
+
+#[test]
+fn naive_boxes() {
+    example("naive_boxes", Datum::I64((0..2000).sum()), (3, 0));
+}
+
+#[test]
+fn naive_hash() {
+    let turn = |(a, b): (u16, u16), i: u16| {
+        let a = a.wrapping_add(i * 7 % 256);
+        (a, b.wrapping_add(a.wrapping_mul(3)))
+    };
+    let (a, b) = (0..3000).fold((1, 0), turn);
+    example("naive_hash", Datum::I32(i32::from(b) << 16 | i32::from(a)), (2, 0));
+}
+
+#[test]
+fn naive_window() {
+    let take =
+        |mixed: i64, (k, word): (i64, i64)| if k % 2 == 1 { mixed ^ word } else { mixed + word };
+    let mix = |i: i64| (0..18).map(|k| (k, (i + k) * (i + k))).fold(0, take);
+    example("naive_window", Datum::I64((0..500).map(mix).sum()), (3, 0));
+}
