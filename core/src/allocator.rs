@@ -66,12 +66,19 @@ pub struct Options<'a> {
     algorithm: Algorithm,
     validate: bool,
     check: bool,
+    prune: Option<bool>,
     cancel: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { algorithm: Algorithm::default(), validate: true, check: true, cancel: None }
+        Self {
+            algorithm: Algorithm::default(),
+            validate: true,
+            check: true,
+            prune: None,
+            cancel: None,
+        }
     }
 }
 
@@ -94,6 +101,12 @@ impl<'a> Options<'a> {
     /// Whether the checker judges the result.
     pub fn check(self, check: bool) -> Self {
         Self { check, ..self }
+    }
+
+    /// Whether to drop each move whose destination holds its value already. By default only
+    /// [`Algorithm::Simple`] and [`Algorithm::Greedy`] save themselves the time.
+    pub fn prune(self, prune: bool) -> Self {
+        Self { prune: Some(prune), ..self }
     }
 
     /// Asks `cancel` between the stages, and every few thousand instructions while registers are
@@ -249,7 +262,8 @@ impl Allocator {
             Algorithm::Greedy => self.greedy.run(job)?,
         }
         options.go_on()?;
-        self.finisher.run(machine, function, (intervals, plan), solver, result)?;
+        let prunes = options.prune.unwrap_or(!is_coarse);
+        self.finisher.run(machine, function, (intervals, plan, prunes), solver, result)?;
         if function.num_insts() > HUGE {
             *self = Self { result: std::mem::take(result), ..Self::default() };
         }

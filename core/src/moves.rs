@@ -28,11 +28,14 @@ impl Transfer {
     }
 
     /// The single move that makes this transfer, one of whose ends is a register.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn direct(self, machine: &Machine) -> Move {
-        let (whole, size) = (Move::new(self.from, self.to), machine.move_size(self.ty));
-        let is_narrow = size < machine.class_size(machine.type_class(self.ty));
-        if is_narrow && (self.from.is_memory() || self.to.is_memory()) {
+        let whole = Move::new(self.from, self.to);
+        if !self.from.is_memory() && !self.to.is_memory() {
+            return whole;
+        }
+        let size = machine.move_size(self.ty);
+        if size < machine.class_size(machine.type_class(self.ty)) {
             whole.sized(size)
         } else {
             whole

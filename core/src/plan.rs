@@ -5,7 +5,7 @@
 
 use crate::intervals::code::Code;
 use crate::util::{Span, refill};
-use regproof_lir::{Reg, RegSet, Value};
+use regproof_lir::{Reg, RegSet, Safepoint, Value};
 
 /// A location, before slots are laid out.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -80,7 +80,7 @@ pub(crate) struct Plan {
     pub first_place: Vec<Place>,
     /// Moves before a step that run one by one, in order. Each has a register at one end.
     pub singles: Vec<(u32, Shift)>,
-    /// At most one for each site. Before a step, it runs after the singles.
+    /// At most one for each site, and those of steps in order. Before a step, it runs after the singles.
     pub groups: Vec<Group>,
     pub shifts: Vec<Shift>,
     /// In order: one for each safepoint, or for each step if the function has debug labels.
@@ -112,6 +112,11 @@ impl Plan {
         if shifts.len() > 0 {
             self.groups.push(Group { site, shifts, live });
         }
+    }
+
+    #[inline]
+    pub fn wants_census(&self, safepoint: Safepoint) -> bool {
+        self.has_labels || safepoint != Safepoint::No
     }
 
     pub fn take_census(&mut self, step: u32, residents: impl Iterator<Item = Resident>) {

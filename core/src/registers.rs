@@ -7,7 +7,7 @@ use crate::cost::{LOAD, REMATERIALIZATION};
 use crate::intervals::code::{Code, Origin};
 use crate::plan::{Place, Resident, Shift};
 
-use regproof_lir::{Reg, RegSet, Value};
+use regproof_lir::{Machine, Reg, RegSet, Value};
 
 /// What is known of a value.
 #[derive(Clone, Copy)]
@@ -54,6 +54,12 @@ impl Registers {
     #[inline]
     pub fn reg(&self, value: Value) -> Option<Reg> {
         self.tracks[value.index()].reg
+    }
+
+    /// Those of `regs` that can be taken with no eviction.
+    #[inline]
+    pub fn free(&self, machine: &Machine, regs: RegSet) -> RegSet {
+        regs - machine.overlaps_of(self.occupied)
     }
 
     #[inline]

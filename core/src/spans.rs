@@ -7,11 +7,16 @@ use crate::util::Span;
 pub(crate) struct SpanSet(Vec<Span>);
 
 impl SpanSet {
-    /// Replaces the contents by `spans`, which do not meet.
+    /// Replaces the contents by `spans`, which are in order and do not meet.
     #[inline]
     pub fn set(&mut self, spans: impl Iterator<Item = Span>) {
         self.0.clear();
-        self.0.extend(spans.filter(|span| span.len() > 0));
+        spans.filter(|span| span.len() > 0).for_each(|span| self.0.push(span));
+    }
+
+    /// The same, for spans in any order.
+    pub fn set_unordered(&mut self, spans: impl Iterator<Item = Span>) {
+        self.set(spans);
         self.0.sort_unstable_by_key(|span| span.start);
     }
 

@@ -197,6 +197,18 @@ impl Allocation {
         self.locations.set(inst.index(), locations);
     }
 
+    /// Sets the locations of many of `num_insts` instructions, each to its own range of `locations`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn set_many_locations(
+        &mut self,
+        num_insts: usize,
+        locations: impl Iterator<Item = Location>,
+        insts: impl Iterator<Item = (Inst, core::ops::Range<u32>)>,
+    ) {
+        self.locations.set_many(num_insts, locations, insts.map(|(inst, own)| (inst.index(), own)));
+    }
+
     /// The moves at `point`. They run one after another unless they were added as a group.
     #[inline]
     pub fn moves(&self, point: Point) -> &[Move] {

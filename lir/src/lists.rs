@@ -48,10 +48,24 @@ impl<T: Copy> Lists<T> {
     #[inline]
     pub fn extend(&mut self, index: usize, items: impl IntoIterator<Item = T>) {
         let span = self.span(index);
-        if span.end != self.items.len() {
+        if span.end != self.items.len() && !span.is_empty() {
             self.items.extend_from_within(span.clone());
         }
         self.finish(index, self.items.len() - span.len(), items);
+    }
+
+    /// Sets lists of indices below `extent`, each to a range of `items`.
+    #[inline]
+    pub fn set_many(
+        &mut self,
+        extent: usize,
+        items: impl Iterator<Item = T>,
+        lists: impl Iterator<Item = (usize, core::ops::Range<u32>)>,
+    ) {
+        let base = self.items.len() as u32;
+        self.items.extend(items);
+        self.spans.resize(extent.max(self.spans.len()), (0, 0));
+        lists.for_each(|(index, range)| self.spans[index] = (base + range.start, base + range.end));
     }
 
     /// Appends `items`, and makes everything from `start` on the list of `index`.

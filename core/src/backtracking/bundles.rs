@@ -185,7 +185,7 @@ impl Bundles {
                 self.extents.push(SpanSet::default());
             }
             let parts = members(&self.rings, root).flat_map(|member| self.lives.of(member));
-            self.extents[self.used_extents].set(parts.map(|part| part.span));
+            self.extents[self.used_extents].set_unordered(parts.map(|part| part.span));
             self.used_extents += 1;
         }
         self.extent_of[root as usize] as usize

@@ -6,8 +6,8 @@ use crate::intervals::code::{Access, Origin};
 use crate::plan::{Census, Place, Plan, Resident};
 use crate::util::{Span, refill};
 use regproof_lir::{
-    Allocation, Function, InstRange, LabelRange, Location, Machine, Operand, RegSet, Role, Root,
-    Safepoint, Type, Value,
+    Allocation, Function, InstRange, LabelRange, Location, Machine, Operand, RegSet, Root,
+    Safepoint, Value,
 };
 
 /// The things, among some with intervals, that are live throughout each of a rising run of steps.
@@ -107,14 +107,16 @@ impl Maps {
             }
             let operands = &code.operands[step.operands.range()];
             let locations = allocation.locations(step.inst);
-            own_roots(machine, operands, locations, type_of, &mut self.roots);
-            for (mention, location) in code.mentions[step.operands.range()].iter().zip(locations) {
-                live |= location
-                    .reg()
-                    .filter(|_| mention.access == Access::LateRead)
-                    .into_iter()
-                    .collect();
+            self.roots.extend(temp_roots(machine, operands, locations));
+            for (mention, &location) in code.mentions[step.operands.range()].iter().zip(locations) {
+                if mention.access == Access::LateRead {
+                    live |= location.reg().into_iter().collect();
+                    let trace = machine.trace(type_of(mention.value));
+                    self.roots.extend(trace.map(|_| Root::value(mention.value, location)));
+                }
             }
+            self.roots.sort_unstable();
+            self.roots.dedup();
             allocation.set_roots(step.inst, self.roots.iter().copied());
             if step.safepoint == Safepoint::RootsAndLive {
                 allocation.set_live_registers(step.inst, live);
@@ -186,25 +188,16 @@ fn resident_at(seen: &[Option<(u32, Resident)>], value: Value, step: u32) -> Opt
     seen[value.index()].filter(|entry| entry.0 == step).map(|entry| entry.1)
 }
 
-/// Adds an instruction's traced temps and late reads to `roots`, and puts them all in order.
-pub(super) fn own_roots(
-    machine: &Machine,
-    operands: &[Operand],
-    locations: &[Location],
-    type_of: impl Fn(Value) -> Type,
-    roots: &mut Vec<Root>,
-) {
-    let mut temps = 0;
-    for (operand, &location) in operands.iter().zip(locations) {
-        if let Some(ty) = operand.temp_type() {
-            roots.extend(machine.trace(ty).map(|_| Root::temp(temps, location)));
-            temps += 1;
-        } else if let (Role::LateInput | Role::Snapshot, Some(value)) =
-            (operand.role(), operand.value())
-        {
-            roots.extend(machine.trace(type_of(value)).map(|_| Root::value(value, location)));
-        }
-    }
-    roots.sort_unstable();
-    roots.dedup();
+/// The roots for an instruction's traced temps, in order.
+pub(super) fn temp_roots<'a>(
+    machine: &'a Machine,
+    operands: &'a [Operand],
+    locations: &'a [Location],
+) -> impl Iterator<Item = Root> + 'a {
+    let temps = operands
+        .iter()
+        .zip(locations)
+        .filter_map(|(operand, &at)| Some((operand.temp_type()?, at)));
+    let traced = (0..).zip(temps).filter(|&(_, (ty, _))| machine.trace(ty).is_some());
+    traced.map(|(number, (_, location))| Root::temp(number, location))
 }

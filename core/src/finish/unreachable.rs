@@ -1,12 +1,11 @@
 //! Locations for unreachable blocks, where no value flows and only the constraints count.
 
-use super::maps::own_roots;
+use super::maps::temp_roots;
 use crate::intervals::{Intervals, gather::recoveries};
 use crate::util::{NONE, find};
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{
-    Allocation, Block, Function, Location, Machine, Operand, Policy, RegSet, Role, Rooted,
-    Safepoint, Value,
+    Allocation, Block, Function, Location, Machine, Operand, Policy, RegSet, Role, Safepoint, Value,
 };
 
 /// Fills in every unreachable instruction, and returns the frame size and alignment they need.
@@ -70,10 +69,9 @@ pub(super) fn allocate(
             locations[entry] = locations[output];
         }
         if function.safepoint(inst) != Safepoint::No {
-            let mut roots = Vec::new();
-            own_roots(machine, &operands, allocation.locations(inst), type_of, &mut roots);
-            // Nothing is read here, and a late read may even be of the instruction's own output.
-            roots.retain(|root| matches!(root.holds, Rooted::Temp(_)));
+            // Nothing is read here, so no value is a root.
+            let roots: Vec<_> =
+                temp_roots(machine, &operands, allocation.locations(inst)).collect();
             allocation.set_roots(inst, roots);
         }
     }

@@ -10,7 +10,7 @@ use crate::intervals::code::{Mention, Operands, Step};
 use crate::plan::{Place, Resident, Shift, Site};
 use crate::util::NONE;
 use regproof_lir::constraints::{Solver, Unsolved};
-use regproof_lir::{Operand, Policy, Reg, RegSet, Role, Safepoint, Value};
+use regproof_lir::{Operand, Policy, Reg, RegSet, Role, Value};
 
 /// How an instruction uses the registers. Each set has all that overlaps its members.
 #[derive(Clone, Copy)]
@@ -49,9 +49,7 @@ impl Pass<'_> {
         self.save(own, usage);
         self.meet_demands(own, wanted, borders);
         self.plan.end_group(Site::AfterStep(self.step), after);
-        if self.plan.has_labels || step.safepoint != Safepoint::No {
-            self.plan.take_census(self.step, self.demands.residents());
-        }
+        self.census(step);
         self.place_flexible_reads(own, usage);
         self.demand_inputs(own);
         Ok(())

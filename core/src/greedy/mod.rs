@@ -55,7 +55,7 @@ impl Greedy {
                 pass.step = number as u32;
                 let is_bare = step.is_bare();
                 if is_bare {
-                    pass.census();
+                    pass.census(step);
                 } else if step.is_plain && is_flat && !(pass.is_terminator && pass.defines(step)) {
                     pass.plain(step, borders);
                 } else {
@@ -70,6 +70,7 @@ impl Greedy {
             pass.enter(borders, heir);
         }
         plan.singles.reverse();
+        plan.groups.reverse();
         plan.censuses.reverse();
         for resident in &mut plan.residents {
             resident.is_dirty = !registers.tracks[resident.value.index()].is_always_stored;
@@ -99,7 +100,7 @@ struct Pass<'a> {
 impl Pass<'_> {
     #[inline]
     fn allocatable(&self, value: Value) -> RegSet {
-        self.machine.allocatable(self.intervals.code.values[value.index()].class)
+        self.intervals.code.allocatable(self.machine, value)
     }
 
     #[inline]
@@ -107,10 +108,10 @@ impl Pass<'_> {
         self.intervals.code.operands_of(step).mentions.iter().any(|mention| mention.writes())
     }
 
-    /// Tells the debug labels where the values are.
+    /// Tells the debug labels and the collector where the values are.
     #[inline]
-    fn census(&mut self) {
-        if self.plan.has_labels {
+    fn census(&mut self, step: &Step) {
+        if self.plan.wants_census(step.safepoint) {
             self.plan.take_census(self.step, self.demands.residents());
         }
     }
@@ -118,14 +119,14 @@ impl Pass<'_> {
     /// The registers that `value` could take with no demand giving way.
     #[inline]
     fn free_for(&self, value: Value) -> RegSet {
-        self.allocatable(value) - self.machine.overlaps_of(self.demands.occupied)
+        self.demands.free(self.machine, self.allocatable(value))
     }
 
     /// One of `regs`: a free one, preferably one that needs no further save, or else the one whose
     /// demand is furthest off.
     #[inline]
     fn pick(&mut self, regs: RegSet) -> Reg {
-        let free = regs - self.machine.overlaps_of(self.demands.occupied);
+        let free = self.demands.free(self.machine, regs);
         (free - self.unopened).first().unwrap_or_else(|| {
             let distance = |&reg: &Reg| self.next_read[self.demands.holder(reg).index()];
             let furthest = || (regs & self.demands.occupied).iter().max_by_key(distance);

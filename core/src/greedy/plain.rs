@@ -51,7 +51,7 @@ impl Pass<'_> {
             }
             None => {}
         }
-        self.census();
+        self.census(step);
         if self.is_terminator {
             borders.set_exit(self.node, self.demands.residents());
         }

@@ -229,6 +229,12 @@ impl Code {
         machine.regs_of_kind(RegKind::Saved) - machine.overlaps_of(self.named)
     }
 
+    /// The registers that `value` can take.
+    #[inline]
+    pub fn allocatable(&self, machine: &Machine, value: Value) -> RegSet {
+        machine.allocatable(self.values[value.index()].class)
+    }
+
     #[inline]
     pub fn is_constant(&self, value: Value) -> bool {
         self.values[value.index()].origin == Origin::Constant

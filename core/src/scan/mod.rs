@@ -117,13 +117,13 @@ where
 {
     #[inline]
     pub fn allocatable(&self, value: Value) -> RegSet {
-        self.machine.allocatable(self.intervals.code.values[value.index()].class)
+        self.intervals.code.allocatable(self.machine, value)
     }
 
     /// The registers that `value` could take with no eviction.
     #[inline]
     pub fn free_for(&self, value: Value) -> RegSet {
-        self.allocatable(value) - self.machine.overlaps_of(self.registers.occupied)
+        self.registers.free(self.machine, self.allocatable(value))
     }
 
     /// Gives the new `value` its register.

@@ -8,7 +8,9 @@ mod intervals;
 mod linear;
 mod live_sets;
 mod promises;
+mod pruning;
 mod quick;
+mod surplus;
 
 use quickcheck::{Gen, QuickCheck, Testable};
 use regproof_core::cost::{self, Cost};
@@ -58,8 +60,12 @@ fn run_all(lines: &str) -> impl Iterator<Item = Outcome> {
 }
 
 fn run_with(algorithm: Algorithm, lines: &str) -> Outcome {
+    run_as(algorithm, Options::new(), lines)
+}
+
+fn run_as(algorithm: Algorithm, options: Options<'_>, lines: &str) -> Outcome {
     let Unit { machine, body, .. } = function(lines);
-    let result = allocate(&machine, &body, &Options::new().algorithm(algorithm)).unwrap();
+    let result = allocate(&machine, &body, &options.algorithm(algorithm)).unwrap();
     let cost = cost::measure(&machine, &body, &result.allocation);
     let text = format!("; {}\n", algorithm.name())
         + &text::print(&machine, &body, Some(&result.allocation));

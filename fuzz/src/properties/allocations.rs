@@ -27,7 +27,7 @@ impl Tester {
         function: &impl Function,
         algorithm: Algorithm,
     ) -> Result<Allocated, Fault> {
-        let options = Options::new().algorithm(algorithm).check(false);
+        let options = options(function, algorithm);
         self.allocator.allocate(machine, function, &options).cloned().map_err(Fault::refusal)
     }
 
@@ -55,8 +55,7 @@ impl Tester {
                 "the cost is not finite",
             )?;
             if dice.one_in(4) {
-                let again =
-                    allocate(machine, body, &Options::new().algorithm(algorithm).check(false));
+                let again = allocate(machine, body, &options(body, algorithm));
                 require(
                     again.is_ok_and(|again| again == result),
                     "a new allocator gives another result",
@@ -234,6 +233,12 @@ impl Tester {
         }
         Ok(())
     }
+}
+
+/// Three functions in four have their moves pruned, whatever the algorithm's default.
+fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
+    let prunes = !function.num_values().is_multiple_of(4);
+    Options::new().algorithm(algorithm).check(false).prune(prunes)
 }
 
 /// A fault, a panic included, names the algorithm that had it.

@@ -372,7 +372,10 @@ impl Function for Body {
 
     #[inline]
     fn clobbers(&self, inst: Inst) -> RegSet {
-        self.clobbers[self.insts[inst.index()].clobbers as usize].0
+        match self.insts[inst.index()].clobbers {
+            0 => RegSet::EMPTY,
+            list => self.clobbers[list as usize].0,
+        }
     }
 
     #[inline]

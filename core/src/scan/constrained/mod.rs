@@ -196,7 +196,7 @@ where
     }
 
     fn census(&mut self, safepoint: Safepoint) {
-        if self.plan.has_labels || safepoint != Safepoint::No {
+        if self.plan.wants_census(safepoint) {
             self.plan.take_census(self.step, self.registers.residents());
         }
     }
