@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 const LONGEST_NAME: usize = 60;
+/// How much of the end of a path a name keeps.
+const PATH_PARTS: usize = 3;
 
 /// A case on which an allocator fails. It displays as the fault, then the answer or else the case.
 #[derive(Clone, Debug)]
@@ -53,7 +55,13 @@ impl Finding {
 
     /// A name for the finding's files, made of its kind and its signature.
     pub fn name(&self) -> String {
-        let words = self.fault.signature.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        // The start of a long path, as to a crate of the registry, would use up the name.
+        let signature = self.fault.signature.split(' ').map(|word| {
+            let cut = word.rmatch_indices(['/', '\\']).nth(PATH_PARTS - 1);
+            cut.map_or(word, |(at, _)| &word[at..])
+        });
+        let signature = signature.collect::<Vec<_>>().join(" ");
+        let words = signature.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let words: Vec<&str> =
             [self.fault.kind.name()].into_iter().chain(words).filter(|w| !w.is_empty()).collect();
         let name: String =
@@ -106,4 +114,16 @@ fn write(path: PathBuf, text: &str) -> io::Result<PathBuf> {
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     let written = fs::write(&partial, text).and_then(|()| fs::rename(&partial, &path));
     written.inspect_err(|_| drop(fs::remove_file(&partial))).map(|()| path)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Case, Fault, FaultKind, Features, Finding};
+
+    #[test]
+    fn a_name_keeps_the_end_of_a_path() {
+        let fault = Fault::new(FaultKind::Crash, "panic at /a/b/c-1.0/src/d.rs:7", "");
+        let finding = Finding::new(Case::from_seed(0, Features::NONE), fault);
+        assert_eq!(finding.name(), "crash-panic-at-c-1-0-src-d-rs-7");
+    }
 }
