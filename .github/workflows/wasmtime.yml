@@ -36,6 +36,7 @@ jobs:
         working-directory: interop/drop-in
       - run: ci/wasmtime
       - run: ci/wasmtime corpus
+      - run: cargo run --locked --release -p regproof-bench -- --runs 1 target/wasmtime/corpus/*.lir
       - uses: actions/upload-artifact@v4
         if: failure()
         with:

@@ -1,9 +1,4 @@
-//! Makes a doctest of each block of Rust in these pages. `cli/tests/cli/docs.rs` runs their commands,
-//! and sees that no page with Rust is missing here.
+//! The documentation's blocks of Rust, as doctests. `tests/commands` runs its commands.
 #![cfg(doctest)]
 
-#[doc = include_str!("../../../docs/regalloc2.md")]
-struct Regalloc2;
-
-#[doc = include_str!("../../../docs/rust.md")]
-struct Rust;
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));

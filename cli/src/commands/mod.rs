@@ -2,6 +2,7 @@
 
 mod alloc;
 mod check;
+mod completions;
 mod fuzz;
 mod opt;
 mod prove;
@@ -25,6 +26,7 @@ pub enum Command {
     Fuzz(fuzz::Fuzz),
     Reduce(fuzz::Reduce),
     Prove(prove::Prove),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -38,6 +40,7 @@ impl Command {
             Self::Fuzz(command) => command.run(session),
             Self::Reduce(command) => command.run(session),
             Self::Prove(command) => command.run(session),
+            Self::Completions(command) => command.run(session),
         }
     }
 }

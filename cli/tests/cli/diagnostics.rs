@@ -20,12 +20,6 @@ fn a_broken_read_shows_the_cause_the_path_and_the_use() {
 }
 
 #[test]
-fn the_manual_shows_what_is_printed() {
-    let outcome = regproof(&["check", "examples/wrong/clobbered.lir"], "").exits(1);
-    assert!(include_str!("../../../docs/cli.md").contains(&(outcome.stderr + &outcome.stdout)));
-}
-
-#[test]
 fn a_long_path_shows_its_ends() {
     let trip = |n| format!("  move rcx -> r8\n  \"jump\" -> b{n}\nb{n}:\n  move r8 -> rcx\n");
     let path: String = (1..=20).map(trip).collect();

@@ -1,6 +1,6 @@
-//! Untidy input, output files and pipes.
+//! Untidy input, and output files.
 
-use crate::{CLOBBERED, SUM, command, regproof, run};
+use crate::{SUM, regproof};
 use std::fs;
 
 #[test]
@@ -81,15 +81,4 @@ fn an_output_file_keeps_its_link_and_permissions() {
     regproof(&["alloc", "-", "-o", link.to_str().unwrap()], SUM).exits(0);
     assert!(link.is_symlink() && fs::read_to_string(&file).unwrap().contains("function sum"));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
-}
-
-#[test]
-fn a_closed_pipe_is_no_error_and_hides_none() {
-    let right = CLOBBERED.replace("rcx", "rbx");
-    for (name, input, status) in [("alloc", right.clone(), 0), ("run", right + CLOBBERED, 1)] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let outcome = run(command(&[name, "-"]).stdout(writer), input).exits(status);
-        assert_eq!(outcome.stderr.is_empty(), status == 0, "{}", outcome.stderr);
-    }
 }

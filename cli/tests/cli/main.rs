@@ -8,6 +8,8 @@ mod opt;
 mod programs;
 mod prove;
 mod shared;
+mod stored;
+mod terminal;
 
 use serde_json::Value;
 use std::io::Write;

@@ -39,7 +39,7 @@ impl Prove {
     pub fn run(self, session: &mut crate::session::Session) {
         let title = "`prove` needs Z3, and this regproof was built without it";
         let help = "install Z3's library (`apt-get install libz3-dev pkg-config` on Debian), then \
-                    run `cargo build --release -p regproof --features z3`";
+                    add `--features z3` to `cargo build -p regproof` or `cargo install`";
         session.fail::<()>(crate::diagnostic::Diagnostic::bad_input(title).help(help));
     }
 }
