@@ -6,12 +6,14 @@ use crate::source::Source;
 use regproof_checker::{CheckError, Site, Step};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
-use regproof_lir::{Changed, InvalidFunction, Location, Names, Place, Problem};
+use regproof_lir::{Changed, InvalidFunction, Location, Names, Place, Problem, Value};
 use std::fmt::Display;
 use std::ops::Range;
 
 /// A longer path is shown as its two ends.
 const STEPS_SHOWN: usize = 8;
+/// What to say at the other site of an error that has two.
+pub const CONFLICT: &str = "it conflicts with this";
 
 pub fn titled(unit: &Unit, message: impl Display) -> String {
     format!("in `{}`: {message}", unit.body.name())
@@ -59,22 +61,57 @@ pub fn rejected<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diag
     diagnostic.rule(error.kind().rule())
 }
 
-fn broken_rule<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
+/// What is wrong, in one sentence.
+pub fn headline(unit: &Unit, error: &CheckError) -> String {
+    let Some(read) = error.read() else { return error.kind().description().into() };
+    let (value, at) = names(unit, read.value, read.location);
+    format!("{value} is not in {at} when it is read")
+}
+
+/// What to say at the site of `error`.
+pub fn cause(unit: &Unit, error: &CheckError) -> String {
     let Unit { machine, body, .. } = unit;
-    let value = error.value().map(|value| body.value_name(value));
-    let label = match (value, error.location()) {
+    if let Some(read) = error.read() {
+        let at = error.location().unwrap_or(read.location);
+        let (value, at) = names(unit, error.value().unwrap_or(read.value), at);
+        return format!("{value} is needed in {at}, but {}", error.kind().description());
+    }
+    match (error.value().map(|value| body.value_name(value)), error.location()) {
         (Some(value), Some(Location::None)) => format!("{value} has no location"),
         (Some(value), Some(at)) => format!("{value} in {}", body.location_name(machine, at)),
         (None, Some(at)) => body.location_name(machine, at),
         (value, None) => value.unwrap_or_default(),
-    };
-    let other = error.other().map(|site| (site.into(), "it conflicts with this".into()));
-    let title = titled(unit, error.kind().description());
+    }
+}
+
+/// What to say at a move, a phi or a copy on the path of an error.
+pub fn passage(unit: &Unit, step: &Step) -> String {
+    let (value, at) = names(unit, step.value, step.location);
+    match step.site {
+        Site::Move(..) => format!("this passes it on to {at}"),
+        _ => format!("{at} is now taken to hold {value}"),
+    }
+}
+
+/// What to say at the read that does not find its value.
+pub fn arrival(unit: &Unit, read: Step) -> String {
+    let (value, at) = names(unit, read.value, read.location);
+    format!("{value} is read from {at}")
+}
+
+fn names(unit: &Unit, value: Value, at: Location) -> (String, String) {
+    (unit.body.value_name(value), unit.body.location_name(&unit.machine, at))
+}
+
+fn broken_rule<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
+    let other = error.other().map(|site| (site.into(), CONFLICT.into()));
+    let title = titled(unit, headline(unit, error));
     let diagnostic = match error.is_malformed_function() {
         true => Diagnostic::bad_input(title),
         false => Diagnostic::wrong(title),
     };
-    diagnostic.places(source, unit, [(error.site().into(), label)].into_iter().chain(other))
+    let site = (error.site().into(), cause(unit, error));
+    diagnostic.places(source, unit, [site].into_iter().chain(other))
 }
 
 /// The use, what broke it, and the path between them, numbered in the order in which they run.
@@ -84,29 +121,17 @@ fn broken_read<'s>(
     error: &CheckError,
     read: Step,
 ) -> Diagnostic<'s> {
-    let Unit { machine, body, .. } = unit;
-    let names = |value, at| (body.value_name(value), body.location_name(machine, at));
+    let body = &unit.body;
     let is_entry = |step: &&Step| matches!(step.site, Site::Block(_) | Site::Edge(..));
     let (entered, events): (Vec<&Step>, Vec<&Step>) = error.path().iter().partition(is_entry);
-
-    let (value, at) = names(read.value, read.location);
-    let title = titled(unit, format!("{value} is not in {at} when it is read"));
-    let mut labels =
-        vec![(read.site.into(), format!("({}) {value} is read from {at}", events.len() + 2))];
-
-    let (value, at) =
-        names(error.value().unwrap_or(read.value), error.location().unwrap_or(read.location));
-    let cause = error.kind().description();
-    labels.push((error.site().into(), format!("(1) {value} is needed in {at}, but {cause}")));
-
+    let title = titled(unit, headline(unit, error));
+    let mut labels = vec![
+        (read.site.into(), format!("({}) {}", events.len() + 2, arrival(unit, read))),
+        (error.site().into(), format!("(1) {}", cause(unit, error))),
+    ];
     let hidden = middle(events.len());
     for (number, step) in events.iter().enumerate().filter(|(number, _)| !hidden.contains(number)) {
-        let (value, at) = names(step.value, step.location);
-        let event = match step.site {
-            Site::Move(..) => format!("this passes it on to {at}"),
-            _ => format!("{at} is now taken to hold {value}"),
-        };
-        labels.push((step.site.into(), format!("({}) {event}", number + 2)));
+        labels.push((step.site.into(), format!("({}) {}", number + 2, passage(unit, step))));
     }
     let mut diagnostic = Diagnostic::wrong(title).places(source, unit, labels);
     if !hidden.is_empty() {

@@ -8,6 +8,7 @@ mod opt;
 mod prove;
 mod run;
 mod stats;
+mod view;
 
 use crate::diagnostic::printable;
 use crate::job::Job;
@@ -23,6 +24,7 @@ pub enum Command {
     Check(check::Check),
     Run(run::Run),
     Stats(stats::Stats),
+    View(view::View),
     Fuzz(fuzz::Fuzz),
     Reduce(fuzz::Reduce),
     Prove(prove::Prove),
@@ -37,6 +39,7 @@ impl Command {
             Self::Check(command) => command.run(session),
             Self::Run(command) => command.run(session),
             Self::Stats(command) => command.run(session),
+            Self::View(command) => command.run(session),
             Self::Fuzz(command) => command.run(session),
             Self::Reduce(command) => command.run(session),
             Self::Prove(command) => command.run(session),

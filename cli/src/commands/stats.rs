@@ -30,7 +30,7 @@ pub struct Stats {
 type Counter = fn(&Cost) -> u64;
 
 /// The headings of the table, which are also the names in JSON.
-const COUNTS: [(&str, Counter); 7] = [
+pub const COUNTS: [(&str, Counter); 7] = [
     ("instructions", |cost| cost.instructions),
     ("loads", |cost| cost.loads),
     ("stores", |cost| cost.stores),

@@ -10,6 +10,7 @@ mod prove;
 mod shared;
 mod stored;
 mod terminal;
+mod view;
 
 use serde_json::Value;
 use std::io::Write;

@@ -1,0 +1,186 @@
+// Questions about an allocation, and the two ways to put its intervals in lanes.
+"use strict";
+
+/** What `row` does with each value and location: `{ role, position, value, location, hole }`. */
+function mentions(row) {
+  if (row.mentions) return row.mentions;
+  const found = (row.mentions = []);
+  row.template.holes.forEach(({ names, role, late }, hole) => {
+    const [thing, position] = [row.things[hole], 2 * row.index + late];
+    if (role === "at") found.at(-1).location = thing;
+    else if (names === "value") found.push({ role, position, hole, value: thing, location: null });
+    else if (names === "location")
+      found.push({ role, position, hole, value: null, location: thing });
+  });
+  return found;
+}
+
+const isDefinition = ({ role }) => role === "define" || role === "phi" || role === "copy";
+
+const heldIn = (location, position) =>
+  location.intervals.at(position).map((interval) => interval.value);
+
+const intervalsAt = (value, position) =>
+  value.intervals.filter(({ start, end }) => start <= position && position < end);
+
+/** Whether `mention` is a read that may not find its value. */
+function misses({ role, value, location, position }) {
+  return (
+    (role === "read" || role === "root") &&
+    !(location && heldIn(location, position).includes(value.source))
+  );
+}
+
+/** The moves of `row`, each with its kind and the live values that it carries. */
+function movesOf(row) {
+  const moves = [];
+  for (let hole = 0; row.template.kind === "moves" && hole < row.things.length; hole += 2) {
+    const [from, to] = [row.things[hole], row.things[hole + 1]];
+    const before = heldIn(from, 2 * row.index);
+    const values = heldIn(to, 2 * row.index + 1).filter((value) => before.includes(value));
+    moves.push({ from, to, values, kind: moveKind(from, to) });
+  }
+  return moves;
+}
+
+function moveKind(from, to) {
+  if (from.kind === "constant") return "remat";
+  if (from.isRegister) return to.isRegister ? "copy" : "spill";
+  return to.isRegister ? "reload" : "stack move";
+}
+
+const isMemoryMove = (row) =>
+  row.template.kind === "moves" && row.things.some((end) => end.kind === "slot");
+
+/** The distinct values that `row` names or moves. */
+function valuesOf(row) {
+  const named = mentions(row).map((mention) => mention.value);
+  return [...new Set([...named, ...movesOf(row).flatMap((move) => move.values)])].filter(Boolean);
+}
+
+/** All about `value` and its copies: the rows that name or move it, and where it lives. */
+function biography(allocation, value) {
+  const { source } = value;
+  const places = [...new Set(source.intervals.map((interval) => interval.location))];
+  const story = { value, source, places, rows: [], definition: null, counts: { use: 0 } };
+  const count = (kind) => (story.counts[kind] = (story.counts[kind] ?? 0) + 1);
+  const isPlace = new Set(places);
+  for (const row of allocation.rows) {
+    if (!row.things.some((thing) => thing.source === source || isPlace.has(thing))) continue;
+    const named = mentions(row).filter((mention) => mention.value?.source === source);
+    const moved = movesOf(row).filter((move) => move.values.includes(source));
+    for (const mention of named) {
+      if (!isDefinition(mention)) count("use");
+      else if (mention.value === value) story.definition = row;
+    }
+    moved.forEach((move) => count(move.kind));
+    if (named.length + moved.length > 0) story.rows.push(row);
+  }
+  return story;
+}
+
+/** For each class in use, the most values and temps that are live at once in each row. */
+function pressures(allocation) {
+  const { rows, values, classes } = allocation;
+  const changes = new Map();
+  const add = (registerClass, start, end) => {
+    if (!changes.has(registerClass))
+      changes.set(registerClass, new Int32Array(2 * rows.length + 1));
+    changes.get(registerClass)[start]++;
+    changes.get(registerClass)[end]--;
+  };
+  for (const value of values) value.live.forEach(({ start, end }) => add(value.class, start, end));
+  for (const row of rows.filter((row) => row.template.holes.some((hole) => hole.role === "temp"))) {
+    // A safepoint's entry names a temp a second time.
+    const temps = mentions(row).filter(({ role, location }) => role === "temp" && location.class);
+    const starts = new Map(temps.reverse().map(({ location, position }) => [location, position]));
+    starts.forEach((start, location) => add(location.class, start, 2 * row.index + 2));
+  }
+  return classes
+    .filter((registerClass) => changes.has(registerClass))
+    .map((registerClass) => {
+      const [steps, live] = [changes.get(registerClass), new Int32Array(rows.length)];
+      for (let position = 0, level = 0; position < 2 * rows.length; position++) {
+        level += steps[position];
+        live[position >> 1] = Math.max(live[position >> 1], level);
+      }
+      return { ...registerClass, live };
+    });
+}
+
+/** A lane for each register and slot, and one that all constants share. */
+class LanesByLocation {
+  isByLocation = true;
+
+  constructor(allocation) {
+    this.lanes = [];
+    this.indices = new Map();
+    for (const location of allocation.locations) {
+      const isConstant = location.kind === "constant";
+      if (!isConstant || this.lanes.at(-1)?.name !== "#") {
+        const [name, intervals] = isConstant
+          ? ["#", new Spans([])]
+          : [location.name, location.intervals];
+        this.lanes.push({ name, location, intervals, group: laneGroup(location) });
+      }
+      this.indices.set(location, this.lanes.length - 1);
+    }
+  }
+
+  find(location) {
+    return this.indices.get(location);
+  }
+}
+
+function laneGroup({ kind, class: registerClass }) {
+  if (kind === "volatile") return registerClass.name;
+  return { slot: "slots", constant: "const" }[kind] ?? kind;
+}
+
+/** A lane for each live range, which later ones reuse. A value keeps its lane where it can. */
+class LanesByValue {
+  isByLocation = false;
+  /** By interval: how many others it lies on. */
+  depths = new Map();
+
+  constructor(allocation) {
+    const [packed, latest] = [[], new Map()];
+    this.indices = new Map();
+    const ends = [];
+    for (const range of allocation.values
+      .flatMap((value) => value.live)
+      .sort((a, b) => a.start - b.start)) {
+      let index = latest.get(range.value);
+      if (!(ends[index] <= range.start)) index = ends.findIndex((end) => end <= range.start);
+      if (index < 0) index = packed.push({ live: [], intervals: [] }) - 1;
+      ends[index] = range.end;
+      packed[index].live.push(range);
+      latest.set(range.value, index);
+      this.indices.set(range, index);
+    }
+    for (const value of allocation.values) {
+      let open = [];
+      for (const interval of value.intervals) {
+        open = open.filter(({ end }) => end > interval.start);
+        this.depths.set(interval, this.#depthAmong(open, interval));
+        open.push(interval);
+        packed[this.find(null, value, interval.start)].intervals.push(interval);
+      }
+    }
+    this.lanes = packed.map(({ live, intervals }) => {
+      return { live: new Spans(live), intervals: new Spans(intervals), group: "values" };
+    });
+  }
+
+  /** A register goes over all that began before it, and memory under everything. */
+  #depthAmong(open, { location }) {
+    if (!location.isRegister) return 0;
+    return open.reduce((depth, other) => Math.max(depth, this.depths.get(other) + 1), 1);
+  }
+
+  find(_location, value, position) {
+    const ranges = value?.source.live ?? [];
+    const range = ranges[firstIndex(ranges, ({ end }) => end > position)];
+    return this.indices.get(range ?? ranges.at(-1));
+  }
+}

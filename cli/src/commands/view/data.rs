@@ -1,0 +1,121 @@
+//! One allocation of one function, in the form that `assets/model.js` reads.
+
+use super::numbers::Numbers;
+use super::places::{Interval, Places};
+use super::sheet::{Position, Row, Sheet};
+use super::{fault, lines};
+use regproof_checker::CheckError;
+use regproof_lir::{Function, Location, Names, RegKind, Type};
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+/// The locations that an allocation names, in order: registers, slots, constants.
+pub struct Locations(Vec<Location>);
+
+impl Locations {
+    fn new(sheet: &Sheet) -> Self {
+        let allocation = &sheet.allocation;
+        let mut all: BTreeSet<_> = allocation.label_ranges().iter().map(|it| it.location).collect();
+        for &row in &sheet.rows {
+            all.extend(sheet.moves(row).iter().flat_map(|step| [step.from, step.to]));
+            if let Row::Inst(inst) = row {
+                all.extend(allocation.locations(inst));
+                all.extend(allocation.roots(inst).iter().map(|root| root.location));
+            }
+        }
+        all.remove(&Location::None);
+        Self(all.into_iter().collect())
+    }
+
+    pub fn find(&self, location: Location) -> Option<usize> {
+        self.0.binary_search(&location).ok()
+    }
+}
+
+pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Value {
+    let (machine, body) = (&sheet.unit.machine, &sheet.unit.body);
+    let locations = Locations::new(sheet);
+    let types: BTreeSet<Type> = sheet.values().map(|value| body.value_type(value)).collect();
+    let types = Vec::from_iter(types);
+    let describe_type = |&ty| json!([machine.type_name(ty), machine.type_class(ty).index()]);
+    let describe_class = |it| json!([machine.class_name(it), machine.allocatable(it).len()]);
+    let (templates, rows) = lines::encode(sheet, &locations);
+    json!({
+        "classes": Value::from_iter(machine.classes().map(describe_class)),
+        "types": Value::from_iter(types.iter().map(describe_type)),
+        "locations": Value::from_iter(locations.0.iter().map(|&at| describe(sheet, at))),
+        "templates": templates,
+        "rows": rows,
+        "blocks": blocks(sheet),
+        "values": values(sheet, places, &types, &locations),
+        "fault": error.map(|error| fault::encode(sheet, &locations, error)),
+    })
+}
+
+/// A location's name and kind, and a register's class and number.
+fn describe(sheet: &Sheet, location: Location) -> Value {
+    let machine = &sheet.unit.machine;
+    let name = sheet.unit.body.location_name(machine, location);
+    let Location::Reg(reg) = location else {
+        return json!([name, if location.is_memory() { "slot" } else { "constant" }]);
+    };
+    let kind = match machine.reg_kind(reg) {
+        RegKind::Saved => "saved",
+        RegKind::Scratch => "scratch",
+        RegKind::Reserved => "reserved",
+        _ => "volatile",
+    };
+    json!([name, kind, machine.reg_class(reg).index(), reg.index()])
+}
+
+/// For each block: its number, its loop depth, whether it heads a loop, and whether it is reachable.
+fn blocks(sheet: &Sheet) -> String {
+    let (body, intervals) = (&sheet.unit.body, &sheet.intervals);
+    let mut headers = vec![None; body.num_blocks()];
+    intervals.loops().for_each(|it| headers[it.header.index()] = Some(it.positions.end));
+    let (mut depths, mut open) = (vec![0; body.num_blocks()], Vec::new());
+    for block in intervals.blocks() {
+        let start = intervals.positions(block).unwrap_or_default().start;
+        while open.pop_if(|end| *end <= start).is_some() {}
+        open.extend(headers[block.index()]);
+        depths[block.index()] = open.len();
+    }
+    let (mut numbers, mut previous) = (Numbers::default(), 0);
+    for block in body.blocks() {
+        numbers.push_after(&mut previous, body.block_number(block) as usize);
+        numbers.push(depths[block.index()]);
+        numbers.push(headers[block.index()].is_some().into());
+        numbers.push(sheet.is_reachable(block).into());
+    }
+    numbers.0
+}
+
+/// For each value: its number, its type, its source, its live ranges and its intervals.
+fn values(sheet: &Sheet, places: &Places, types: &[Type], locations: &Locations) -> String {
+    let body = &sheet.unit.body;
+    let (mut numbers, mut last_number, mut last_start) = (Numbers::default(), 0, 0);
+    let mut span = |numbers: &mut Numbers, start: Position, end: Position| {
+        numbers.push_after(&mut last_start, start as usize);
+        numbers.push((end - start) as usize);
+    };
+    let mut rest = &places.intervals[..];
+    for value in sheet.values() {
+        numbers.push_after(&mut last_number, body.value_number(value) as usize);
+        numbers.push(types.partition_point(|&ty| ty < body.value_type(value)));
+        numbers.push_after(&mut value.index(), sheet.source(value).index());
+        let live = places.liveness.of(value);
+        numbers.push(live.len());
+        live.iter().for_each(|range| span(&mut numbers, range.start, range.end));
+
+        let own;
+        (own, rest) = rest.split_at(rest.partition_point(|it| it.value == value));
+        // This leaves out each constant that the allocation makes no use of as a location.
+        let shown = own.iter().filter_map(|it| Some((locations.find(it.location)?, it)));
+        numbers.push(shown.clone().count());
+        for (location, &Interval { start, end, .. }) in shown {
+            numbers.push(location);
+            span(&mut numbers, start, end);
+        }
+    }
+    numbers.0
+}
