@@ -4,7 +4,7 @@ use crate::explain;
 use crate::job::Job;
 use crate::programs::{Findings, groups};
 use crate::session::File;
-use regproof_core::Algorithm;
+use regproof_core::Options;
 use regproof_exec::program::{Code, Error};
 use regproof_lir::isa;
 
@@ -14,9 +14,9 @@ pub struct Assembly {
 }
 
 impl Assembly {
-    pub fn new(file: &File<'_>, algorithm: Algorithm) -> Self {
+    pub fn new(file: &File<'_>, options: Options<'_>) -> Self {
         let mut findings = Findings::default();
-        for group in groups(file, algorithm, false, &mut findings).unwrap_or_default() {
+        for group in groups(file, options, false, &mut findings).unwrap_or_default() {
             let listed: Result<(), Error> = group.link().and_then(|program| {
                 let code = Code::emit(&program, &group.allocations())?;
                 for (member, &(index, _)) in group.members.iter().enumerate() {

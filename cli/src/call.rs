@@ -5,7 +5,7 @@ use crate::explain::titled;
 use crate::output::count;
 use crate::programs::{Findings, Group, groups};
 use crate::session::{File, Session};
-use regproof_core::Algorithm;
+use regproof_core::Options;
 use regproof_exec::program::{
     self, Comparison, Datum, Error, Executor, Limits, Program, Run, Stop,
 };
@@ -48,9 +48,9 @@ pub struct Calls {
 }
 
 impl Calling {
-    pub fn run(&self, session: &mut Session, file: &File<'_>, algorithm: Algorithm) -> Calls {
+    pub fn run(&self, session: &mut Session, file: &File<'_>, options: Options<'_>) -> Calls {
         let mut calls = Calls::default();
-        let Some(groups) = groups(file, algorithm, true, &mut calls.findings) else { return calls };
+        let Some(groups) = groups(file, options, true, &mut calls.findings) else { return calls };
         if self.is_explicit() && groups.iter().all(|group| self.chosen(group).is_empty()) {
             let name = self.function.as_deref().unwrap_or(MAIN);
             let title = format!("{} has no executable function `{name}`", file.source.name);

@@ -4,7 +4,7 @@ use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
 use crate::source::Source;
 use regproof_checker::{CheckError, Checker};
-use regproof_core::{Algorithm, Allocated, Allocator, Error, Options};
+use regproof_core::{Allocated, Allocator, Error, Options};
 use regproof_exec::Runner;
 use regproof_lir::text::{self, FunctionText, Unit};
 use regproof_lir::{RegSet, Validator};
@@ -98,9 +98,9 @@ impl Job<'_> {
     }
 
     /// Validates the function and replaces its allocation.
-    pub fn allocate(&mut self, algorithm: Algorithm) -> Option<()> {
+    pub fn allocate(&mut self, options: Options<'_>) -> Option<()> {
         let Self { source, unit, tools, record, .. } = self;
-        let options = Options::new().algorithm(algorithm).check(false);
+        let options = options.check(false);
         let (allocator, clock) = (&mut tools.allocator, &mut record.timings.allocate);
         match timed(clock, || allocator.allocate(&unit.machine, &unit.body, &options)) {
             Ok(allocated) => {
@@ -119,8 +119,8 @@ impl Job<'_> {
     }
 
     /// Validates the function, and allocates it unless it has an allocation.
-    pub fn allocate_if_needed(&mut self, algorithm: Algorithm) -> Option<()> {
-        if self.unit.allocation.is_some() { self.validate() } else { self.allocate(algorithm) }
+    pub fn allocate_if_needed(&mut self, options: Options<'_>) -> Option<()> {
+        if self.unit.allocation.is_some() { self.validate() } else { self.allocate(options) }
     }
 
     pub fn require_allocation(&mut self) -> Option<()> {

@@ -6,7 +6,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::job::{Job, Record, timed};
 use crate::session::File;
-use regproof_core::{Algorithm, Allocated, Allocator, Options};
+use regproof_core::{Allocated, Allocator, Options};
 use regproof_exec::program::{Error, Program};
 use regproof_lir::text::{FunctionText, Unit};
 use regproof_lir::{Allocation, isa};
@@ -40,7 +40,7 @@ fn may_be_executable(text: &str) -> bool {
 /// It is `None` if one of their functions is bad, which is reported when its turn comes.
 pub fn groups(
     file: &File<'_>,
-    algorithm: Algorithm,
+    options: Options<'_>,
     keep: bool,
     findings: &mut Findings,
 ) -> Option<Vec<Group>> {
@@ -55,7 +55,7 @@ pub fn groups(
         if keep && unit.allocation.is_some() {
             timed(&mut timings.parse, || regproof_lir::validate(&unit.machine, &unit.body)).ok()?;
         } else {
-            let options = Options::new().algorithm(algorithm).check(false);
+            let options = options.check(false);
             let allocate = || allocator.allocate(&unit.machine, &unit.body, &options).cloned();
             let allocated = timed(&mut timings.allocate, allocate).ok()?;
             unit.allocation = Some(allocated.allocation.clone());

@@ -31,7 +31,7 @@ runs:
   steps:
     - shell: bash
       run: |
-        cargo install --quiet --locked --force --root "$RUNNER_TEMP/regproof" \
+        cargo install --quiet --locked --force --no-default-features --root "$RUNNER_TEMP/regproof" \
           --target-dir "$RUNNER_TEMP/regproof/target" --path "$GITHUB_ACTION_PATH/../../../cli"
     - shell: bash
       env:

@@ -43,16 +43,16 @@ enum Form {
 impl Alloc {
     pub fn run(self, session: &mut Session) {
         let mut listing = Listing::new(session, self.output.as_deref());
-        let algorithm = self.allocating.algorithm;
+        let options = self.allocating.options();
         session.each_file(&self.files, |session, file| match self.emit {
             Form::Lir => listing.add(session, file, |job| {
-                job.allocate(algorithm)?;
+                job.allocate(options)?;
                 self.allocating.check(job)
             }),
             Form::Asm => {
-                let assembly = Assembly::new(file, algorithm);
+                let assembly = Assembly::new(file, options);
                 listing.add_assembly(session, file, |job| {
-                    assembly.findings.resume(job).or_else(|| job.allocate(algorithm))?;
+                    assembly.findings.resume(job).or_else(|| job.allocate(options))?;
                     self.allocating.check(job)?;
                     assembly.of(job)
                 });

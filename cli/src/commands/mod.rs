@@ -15,11 +15,10 @@ use crate::job::Job;
 use crate::output::count;
 use crate::session::{File, Session};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use regproof_core::Algorithm;
+use regproof_core::{Algorithm, Options};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Opt(opt::Opt),
     Alloc(alloc::Alloc),
     Check(check::Check),
     Run(run::Run),
@@ -28,13 +27,13 @@ pub enum Command {
     Fuzz(fuzz::Fuzz),
     Reduce(fuzz::Reduce),
     Prove(prove::Prove),
+    Opt(opt::Opt),
     Completions(completions::Completions),
 }
 
 impl Command {
     pub fn run(self, session: &mut Session) {
         match self {
-            Self::Opt(command) => command.run(session),
             Self::Alloc(command) => command.run(session),
             Self::Check(command) => command.run(session),
             Self::Run(command) => command.run(session),
@@ -43,6 +42,7 @@ impl Command {
             Self::Fuzz(command) => command.run(session),
             Self::Reduce(command) => command.run(session),
             Self::Prove(command) => command.run(session),
+            Self::Opt(command) => command.run(session),
             Self::Completions(command) => command.run(session),
         }
     }
@@ -54,12 +54,20 @@ struct Allocating {
     /// How to choose registers
     #[arg(long, value_name = "NAME", default_value = Algorithm::default().name(), value_parser = algorithms())]
     algorithm: Algorithm,
+    /// Drop needless moves after `simple` and `greedy` too
+    #[arg(long)]
+    prune: bool,
     /// Do not run the checker
     #[arg(long)]
     no_check: bool,
 }
 
 impl Allocating {
+    fn options(&self) -> Options<'static> {
+        let options = Options::new().algorithm(self.algorithm);
+        if self.prune { options.prune(true) } else { options }
+    }
+
     fn check(&self, job: &mut Job<'_>) -> Option<()> {
         if self.no_check { Some(()) } else { job.check() }
     }

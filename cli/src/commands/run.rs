@@ -43,7 +43,7 @@ pub struct Run {
 impl Run {
     pub fn run(self, session: &mut Session) {
         session.each_file(&self.files, |session, file| {
-            let calls = self.calling.run(session, file, self.allocating.algorithm);
+            let calls = self.calling.run(session, file, self.allocating.options());
             let results = session.each_function(file, |job| self.function(job, &calls.findings));
             if results.len() != 1 {
                 summarize(session, file, &results, "passed");
@@ -53,7 +53,7 @@ impl Run {
     }
 
     fn function(&self, job: &mut Job<'_>, calls: &Findings) -> Option<()> {
-        calls.resume(job).or_else(|| job.allocate_if_needed(self.allocating.algorithm))?;
+        calls.resume(job).or_else(|| job.allocate_if_needed(self.allocating.options()))?;
         // What the checker rejects still runs: execution is a second opinion.
         let accepted = self.allocating.check(job).is_some();
         let report = self.execute(job);

@@ -64,7 +64,7 @@ impl Stats {
     }
 
     fn measure(&self, job: &mut Job<'_>) -> Option<Cost> {
-        job.allocate_if_needed(self.allocating.algorithm)?;
+        job.allocate_if_needed(self.allocating.options())?;
         self.allocating.check(job)?;
         let Unit { machine, body, allocation, .. } = &job.unit;
         let cost = cost::measure(machine, body, allocation.as_ref()?);

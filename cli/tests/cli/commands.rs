@@ -129,6 +129,16 @@ fn stats_counts_the_allocation_that_is_given() {
 }
 
 #[test]
+fn prune_drops_the_loads_that_a_quick_algorithm_repeats() {
+    let loads = |flags: &[&str]| {
+        let outcome = regproof(&[&["stats", "examples/lua.lir", "--json"], flags].concat(), "");
+        outcome.exits(0).objects()[0]["loads"].as_u64().unwrap()
+    };
+    assert!(loads(&["--algorithm=simple", "--prune"]) < loads(&["--algorithm=simple"]));
+    assert_eq!(loads(&["--prune"]), loads(&[]));
+}
+
+#[test]
 fn alloc_in_json_carries_the_text() {
     let object = &regproof(&["alloc", "-", "--json"], SUM).exits(0).objects()[0];
     let text = object["lir"].as_str().unwrap();

@@ -15,6 +15,7 @@ const USES: &[(&[&str], i32)] = &[
     (&["reduce", "-", "--out", env!("CARGO_TARGET_TMPDIR")], 1),
     (&["prove", "-"], if cfg!(feature = "z3") { 1 } else { 2 }),
     (&["opt", "-"], 0),
+    (&["view", "-", "-o", "/dev/stdout"], 1),
     (&["completions", "bash"], 0),
 ];
 

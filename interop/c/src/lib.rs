@@ -1,7 +1,11 @@
 //! The regproof checker as a C library. `include/regproof.h` is generated from this crate.
 //!
 //! So that it can grow, the interface has no struct or enum with a layout: only handles, numbers
-//! and named constants. Unknown constants and flags are refused.
+//! and named constants. Unknown constants and flags are refused. Its Rust interface is not for use.
+//!
+//! ```c
+#![doc = include_str!("../examples/check.c")]
+//! ```
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
 mod allocation;

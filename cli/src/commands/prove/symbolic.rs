@@ -25,7 +25,7 @@ impl Prove {
         session.each_file(&self.files, |session, file| {
             let once = OnceLock::new();
             let gather = || {
-                groups(file, self.allocating.algorithm, true, &mut Findings::default())
+                groups(file, self.allocating.options(), true, &mut Findings::default())
                     .unwrap_or_default()
             };
             let programs = || once.get_or_init(gather).as_slice();
@@ -43,7 +43,7 @@ impl Prove {
     }
 
     fn function(&self, job: &mut Job<'_>, programs: Programs<'_>) -> Option<()> {
-        job.allocate_if_needed(self.allocating.algorithm)?;
+        job.allocate_if_needed(self.allocating.options())?;
         if !self.allocating.no_check {
             check_form(job);
         }

@@ -25,8 +25,8 @@ use crate::output::write_file;
 use crate::session::{File, Session};
 use crate::source::is_standard;
 use places::Places;
-use regproof_core::Algorithm;
 use regproof_core::cost;
+use regproof_core::{Algorithm, Options};
 use regproof_lir::text::{FunctionText, Item, Unit};
 use serde_json::{Value, json};
 use sheet::Sheet;
@@ -157,7 +157,7 @@ impl View {
     }
 
     fn side(&self, job: &mut Job<'_>) -> Option<Side> {
-        job.allocate_if_needed(self.algorithm)?;
+        job.allocate_if_needed(Options::new().algorithm(self.algorithm))?;
         let is_right = job.check().is_some();
         let Unit { machine, body, allocation, .. } = &job.unit;
         let cost = cost::measure(machine, body, allocation.as_ref()?);
