@@ -3,7 +3,7 @@
 use crate::dice::Dice;
 use crate::fault::catch;
 use crate::{Case, Fault, FaultKind, Features, generate, reduce};
-use regproof_exec::program::{self, Comparison, Error, Executor, Limits};
+use regproof_exec::program::{self, Comparison, Error, Executor, Limits, Outcome};
 use regproof_lir::{Allocation, Body, Machine, text};
 use std::fmt;
 
@@ -38,18 +38,22 @@ impl Program {
     ///
     /// It panics if the functions do not fit each other, or the host cannot start a process.
     pub fn run(&self, allocations: &[Allocation]) -> Result<Comparison, Fault> {
-        let linked =
-            program::Program::new(&self.machine, &self.functions).expect("a valid program");
-        let mut limits = Limits::default();
-        (limits.fuel, limits.heap_words, limits.depth, limits.osr_after) =
-            (FUEL, HEAP_WORDS, DEPTH, 1);
+        self.run_on(allocations, Executor::ALL)
+    }
+
+    pub(crate) fn run_on(
+        &self,
+        allocations: &[Allocation],
+        executors: &[Executor],
+    ) -> Result<Comparison, Fault> {
+        let (linked, limits) = self.link();
         let (main, each) = (self.functions[0].name(), allocations.iter().collect::<Vec<_>>());
         let wrong = |executor: &str, why: &str| {
             let signature = format!("program: {executor}");
             Fault::new(FaultKind::Wrong, signature, format!("{executor}: {why}"))
                 .with_answer(self.text(allocations))
         };
-        let comparison = match program::compare(&linked, &each, main, &[], &limits, Executor::ALL) {
+        let comparison = match program::compare(&linked, &each, main, &[], &limits, executors) {
             Err(Error::Malformed { message, .. }) => {
                 return Err(wrong(&Fault::generalize(&message), &message));
             }
@@ -60,6 +64,19 @@ impl Program {
             Some((executor, difference)) => Err(wrong(executor.name(), difference)),
             None => Ok(comparison),
         }
+    }
+
+    /// Runs the program in the interpreter alone.
+    pub(crate) fn interpret(&self) -> Outcome {
+        let (linked, limits) = self.link();
+        linked.interpret(self.functions[0].name(), &[], &limits).expect("the program can be run")
+    }
+
+    fn link(&self) -> (program::Program, Limits) {
+        let mut limits = Limits::default();
+        (limits.fuel, limits.heap_words, limits.depth, limits.osr_after) =
+            (FUEL, HEAP_WORDS, DEPTH, 1);
+        (program::Program::new(&self.machine, &self.functions).expect("a valid program"), limits)
     }
 
     /// The smallest program that was found to make `test` fail as `fault` did.

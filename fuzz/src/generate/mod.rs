@@ -15,7 +15,7 @@ use crate::dice::Dice;
 use crate::{Case, Feature, Features};
 use regproof_lir::{Machine, Problem, validate};
 
-pub(crate) use program::program;
+pub(crate) use program::{EXACT, naive_program, program, speculation};
 
 pub(crate) fn machine(dice: &mut Dice<'_>) -> Machine {
     machine::machine(&mut Style::new(dice, Features::ALL))

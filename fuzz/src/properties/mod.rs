@@ -5,6 +5,7 @@ mod allocations;
 mod flat;
 mod garbage;
 mod moves;
+mod passes;
 mod text;
 
 use crate::dice::Dice;
@@ -33,6 +34,8 @@ pub enum Property {
     Moves,
     /// The reader takes any text without a panic, and what is printed reads back the same.
     Text,
+    /// Each pass, and the pipeline, leaves what a function does as it was.
+    Opt,
 }
 
 impl Property {
@@ -45,11 +48,12 @@ impl Property {
         Self::Garbage,
         Self::Moves,
         Self::Text,
+        Self::Opt,
     ];
 
     /// The name of its fuzz target.
     pub fn name(self) -> &'static str {
-        ["allocate", "execute", "soundness", "completeness", "garbage", "moves", "text"]
+        ["allocate", "execute", "soundness", "completeness", "garbage", "moves", "text", "opt"]
             [self as usize]
     }
 
@@ -123,13 +127,16 @@ impl Tester {
         let dice = &mut Dice::new(bytes);
         let result = match property {
             Property::Allocate => return self.on_case(dice, Self::allocates),
-            Property::Execute if dice.one_in(3) => return self.on_program(generate::program(dice)),
+            Property::Execute if dice.one_in(3) => {
+                return self.on_program(generate::program(dice), Self::runs);
+            }
             Property::Execute => return self.on_case(dice, Self::executes),
             Property::Soundness => return self.on_case(dice, Self::is_sound),
             Property::Completeness => return self.on_case(dice, Self::is_complete),
             Property::Garbage => catch(|| self.takes_garbage(dice)),
             Property::Moves => catch(|| self.resolves(dice)),
             Property::Text => catch(|| self.reads(dice, bytes)),
+            Property::Opt => return self.on_passes(dice),
         };
         result.map_err(|fault| Box::new(Violation { lir: fault.answer.clone(), fault }))
     }
@@ -153,11 +160,28 @@ impl Tester {
         }))
     }
 
-    fn on_program(&mut self, program: Program) -> Result<(), Box<Violation>> {
-        let Err(fault) = catch(|| self.runs(&program)) else { return Ok(()) };
-        let program =
-            if self.is_hasty { program } else { program.reduce(&fault, |it| self.runs(it)) };
-        let fault = catch(|| self.runs(&program)).err().unwrap_or(fault);
+    fn on_passes(&mut self, dice: &mut Dice<'_>) -> Result<(), Box<Violation>> {
+        let seed = dice.seed();
+        let program = match dice.seed() % 8 {
+            0 => return self.on_case(dice, Self::optimizes_opaque),
+            1 => generate::program(dice),
+            2 | 3 => generate::speculation(dice),
+            _ => generate::naive_program(dice),
+        };
+        self.on_program(program, |this, program| this.optimizes(program, seed))
+    }
+
+    fn on_program(
+        &mut self,
+        program: Program,
+        body: impl Fn(&mut Self, &Program) -> Tested,
+    ) -> Result<(), Box<Violation>> {
+        let Err(fault) = catch(|| body(self, &program)) else { return Ok(()) };
+        // A cut would leave a resume function no longer exact.
+        let has_promise = program.functions.iter().any(|it| it.name().starts_with(generate::EXACT));
+        let is_kept = self.is_hasty || has_promise;
+        let program = if is_kept { program } else { program.reduce(&fault, |it| body(self, it)) };
+        let fault = catch(|| body(self, &program)).err().unwrap_or(fault);
         Err(Box::new(Violation { lir: Some(program.to_string()), fault }))
     }
 

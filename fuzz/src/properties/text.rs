@@ -134,6 +134,7 @@ impl Tester {
         if is_thorough {
             (0..8)
                 .try_for_each(|seed| self.allocates(&case, seed).and(self.executes(&case, seed)))?;
+            self.optimizes_opaque(&case, 0)?;
             allocation
                 .iter()
                 .try_for_each(|it| self.agrees_if_accepted(machine, body, it).map(drop))?;
@@ -145,7 +146,11 @@ impl Tester {
         let program =
             Program::new(machine.clone(), units.iter().map(|unit| unit.body.clone()).collect());
         let is_linked = regproof_exec::program::Program::new(machine, &program.functions).is_ok();
-        if is_linked { self.runs(&program) } else { Ok(()) }
+        if !is_linked {
+            return Ok(());
+        }
+        self.runs(&program)?;
+        (0..8).try_for_each(|seed| self.optimizes(&program, seed))
     }
 }
 

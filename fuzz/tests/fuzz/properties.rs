@@ -23,9 +23,8 @@ fn holds(property: Property, cases: u32, outcomes: &[&str]) {
         },
     );
     let tester = tester.into_inner().unwrap();
-    for outcome in outcomes {
-        assert!(tester.tally().contains_key(outcome), "no {outcome} in {:?}", tester.tally());
-    }
+    let absent: Vec<_> = outcomes.iter().filter(|it| !tester.tally().contains_key(*it)).collect();
+    assert!(absent.is_empty(), "no {absent:#?}");
 }
 
 #[test]
@@ -67,6 +66,18 @@ fn moves() {
 #[test]
 fn text() {
     holds(Property::Text, 200, &["texts read", "texts refused"]);
+}
+
+#[test]
+fn opt() {
+    let runs = [
+        "optimized programs that bail out",
+        "optimized programs whose objects move",
+        "optimized programs that take an OSR entry",
+        "optimized programs that overflow where a guard was",
+        "programs started at an OSR entry",
+    ];
+    holds(Property::Opt, 500, &Vec::from_iter(regproof_opt::Log::changes().chain(runs)));
 }
 
 fn files_in(folder: &str) -> Vec<PathBuf> {

@@ -10,7 +10,7 @@ use regproof_lir::{Literal, Location, Operand, Policy, Value};
 
 /// Every object has this many fields.
 const FIELDS: i128 = 4;
-const ADDRESS_MASK: i128 = 0x7f;
+pub(super) const ADDRESS_MASK: i128 = 0x7f;
 /// One in so many instructions that could trap, or bail out, is left free to.
 const TRAP_ODDS: usize = 200;
 const BAILOUT_ODDS: usize = 6;
@@ -55,7 +55,7 @@ impl Writer<'_, '_, '_> {
         self.style.dice.pick(known).unwrap_or_else(|| self.new_value(kind))
     }
 
-    fn new_value(&mut self, kind: Kind) -> Value {
+    pub(super) fn new_value(&mut self, kind: Kind) -> Value {
         let dice = &mut *self.style.dice;
         match kind {
             Kind::F32 | Kind::F64 => {
@@ -85,6 +85,9 @@ impl Writer<'_, '_, '_> {
     }
 
     pub(super) fn instruction(&mut self) {
+        if self.context.is_naive && self.style.dice.one_in(2) {
+            return self.idiom();
+        }
         let kinds = self.context.kinds;
         let op = match self.style.dice.below(8) {
             0 => self.style.dice.of(&[Op::Call, Op::Call, Op::Poll, Op::Collect]),
@@ -141,6 +144,14 @@ impl Writer<'_, '_, '_> {
         let mut inst =
             DraftInst { code: Code::Executable(op, cond), ..build(op, output.as_slice(), &inputs) };
         self.narrow(&mut inst, spec.inputs, &inputs);
+        self.push_with(inst, snapshot);
+    }
+
+    pub(super) fn push_with(
+        &mut self,
+        mut inst: DraftInst,
+        snapshot: Option<(Vec<Operand>, String)>,
+    ) {
         if let Some((entries, name)) = snapshot {
             inst.operands.extend(entries.into_iter().map(|entry| (entry, Location::None)));
             inst = naming(inst, name);
@@ -169,7 +180,7 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    fn apply(&mut self, op: Op, input: &mut Term, number: i128) {
+    pub(super) fn apply(&mut self, op: Op, input: &mut Term, number: i128) {
         *input = match *input {
             Of(value) => Of(self.compute(op, self.kind_of(value), &[*input, Number(number)])),
             Number(old) => Number(if op == Op::And { old & number } else { old | number }),
@@ -205,7 +216,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// The entries of a guard's snapshot, and the function that takes them. Without, it traps.
-    fn snapshot(&mut self, guard: Guard, first: Term) -> Option<(Vec<Operand>, String)> {
+    pub(super) fn snapshot(&mut self, guard: Guard, first: Term) -> Option<(Vec<Operand>, String)> {
         if self.style.dice.one_in(16) {
             return None;
         }

@@ -5,6 +5,10 @@
 
 mod instruction;
 mod machine;
+mod naive;
+mod speculation;
+
+pub(crate) use speculation::{EXACT, speculation};
 
 use super::{Style, flow};
 use crate::dice::Dice;
@@ -28,6 +32,15 @@ struct Signature {
 }
 
 pub(crate) fn program(dice: &mut Dice<'_>) -> Program {
+    write_program(dice, false)
+}
+
+/// A program with much for the passes to do.
+pub(crate) fn naive_program(dice: &mut Dice<'_>) -> Program {
+    write_program(dice, true)
+}
+
+fn write_program(dice: &mut Dice<'_>, is_naive: bool) -> Program {
     let machine = machine::machine(dice);
     let mut style = Style::new(dice, Features::ALL.without([Feature::EndlessLoops]));
     // A block that splits an edge would hide which way is forward.
@@ -45,7 +58,7 @@ pub(crate) fn program(dice: &mut Dice<'_>) -> Program {
             parameters: (0..count).map(|_| style.dice.of(&kinds)).collect(),
             result: (!style.dice.one_in(6)).then(|| style.dice.of(&kinds)),
         };
-        let context = Context { types, kinds: &kinds, callees: &callees };
+        let context = Context { types, kinds: &kinds, callees: &callees, is_naive };
         let made = Writer::new(&mut style, context, signature.clone()).function();
         drafts.splice(..0, made);
         callees.push(signature);
@@ -64,6 +77,7 @@ struct Context<'c> {
     /// The kinds that this program mostly uses.
     kinds: &'c [Kind],
     callees: &'c [Signature],
+    is_naive: bool,
 }
 
 /// Writes one function.
@@ -105,7 +119,8 @@ impl<'w, 'd, 'a> Writer<'w, 'd, 'a> {
                 self.entry(&self.signature.parameters.clone());
             } else if !predecessors[block].is_empty() {
                 let most = if predecessors[block].len() > 1 { 12 } else { 1 };
-                let phis = (0..self.style.dice.few(most)).map(|_| self.fresh()).collect();
+                let phis: Vec<_> = (0..self.style.dice.few(most)).map(|_| self.fresh()).collect();
+                self.context.is_naive.then(|| self.truncate_phis(&phis));
                 self.draft.blocks[block].phis = phis;
             }
             if !self.draft.blocks[block].osr {
@@ -152,6 +167,12 @@ impl<'w, 'd, 'a> Writer<'w, 'd, 'a> {
                 self.draft.blocks[edge.to].phis.iter().map(|&phi| self.kind_of(phi)).collect();
             edge.passed = if osr {
                 self.entry(&kinds)
+            } else if self.context.is_naive {
+                let mut passed = Vec::new();
+                for phi in self.draft.blocks[edge.to].phis.clone() {
+                    passed.push(self.naive_input(phi, &passed));
+                }
+                passed
             } else {
                 kinds.iter().map(|&kind| self.value(kind)).collect()
             };
@@ -167,6 +188,9 @@ impl<'w, 'd, 'a> Writer<'w, 'd, 'a> {
             2 if forward.is_none() && self.style.dice.one_in(2) => {
                 self.operation(Op::Cmp);
                 self.insts.push(build(Op::Branch, &[], &[]));
+            }
+            count if forward.is_none() && self.context.is_naive && self.style.dice.one_in(2) => {
+                self.naive_branch(count);
             }
             count => self.choose_successor(count, forward),
         }
