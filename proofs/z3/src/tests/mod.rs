@@ -1,4 +1,4 @@
-//! The proofs of the resolver and of the emitter, and the tests of what those trust.
+//! The proofs of the resolver, the emitter and the rules of the passes, and the tests of what those trust.
 
 mod calls;
 mod forms;
@@ -8,6 +8,7 @@ mod opcodes;
 mod processor;
 mod prove;
 mod resolver;
+mod rules;
 mod x86;
 
 use regproof_lir::isa::Kind;
