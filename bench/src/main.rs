@@ -60,8 +60,10 @@ enum Part {
     Cli,
     /// Run time, compile time and code size under Wasmtime. It builds Wasmtime
     Wasmtime,
-    /// Every part
+    /// Every part but the next
     All,
+    /// What each pass before allocation does to the examples, for docs/opt.md
+    Passes,
 }
 
 /// What every part is told.
@@ -154,6 +156,9 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Fallible<()> {
     }
     if wants(Part::Wasmtime) || arguments.wasmtime_output.is_some() {
         parts::wasmtime::measure(arguments.wasmtime_output.as_deref(), report)?;
+    }
+    if arguments.parts.contains(&Part::Passes) {
+        parts::passes::measure(plan, report)?;
     }
     Ok(())
 }

@@ -5,5 +5,6 @@ pub mod corpus;
 pub mod files;
 pub mod growth;
 pub mod memory;
+pub mod passes;
 pub mod text;
 pub mod wasmtime;
