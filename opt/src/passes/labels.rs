@@ -13,7 +13,8 @@ impl Flows {
         code.labels.iter().flatten().next()?;
         let mut takers = code.per_value(Vec::new());
         for inst in code.insts().map(|id| &code[id]).filter(|inst| inst.is_free()) {
-            inst.uses().for_each(|input| takers[input].extend(inst.output()));
+            let output = inst.output();
+            inst.uses().for_each(|input| takers[input].extend(output));
         }
         let passed = code.blocks().flat_map(|from| code.passed_by(from));
         passed.for_each(|(phi, input)| takers[input].push(phi));

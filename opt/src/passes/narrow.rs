@@ -53,7 +53,8 @@ fn extended(code: &Code<'_>, value: Value, ty: Type) -> Option<Value> {
 
 /// The output of a `trunc` that gives the type `ty`.
 fn truncation(code: &Code<'_>, id: InstId, ty: Type) -> Option<Value> {
-    code[id].output().filter(|&output| code[id].op == Some(Op::Trunc) && code.ty(output) == ty)
+    let inst = Some(&code[id]).filter(|inst| inst.op == Some(Op::Trunc))?;
+    inst.output().filter(|&output| code.ty(output) == ty)
 }
 
 #[derive(Clone, Copy, Default)]
