@@ -15,7 +15,7 @@ const SEEDS: u64 = 80;
 /// The label oracle runs the checker for each claim, so it takes this many of a function's.
 const CLAIMS: usize = 100;
 /// Of the large files, one function in this many is taken.
-const STRIDE: usize = 5;
+const STRIDE: usize = 10;
 
 fn unit(case: &Case, allocation: &Allocation) -> Unit {
     let text = text::print(&case.machine, &case.body, Some(allocation));

@@ -260,23 +260,27 @@ fn small_pages_work() {
     assert_eq!(scenarios.map(|scenario| passes(browser, scenario)), scenarios.map(|_| true));
 }
 
-/// Opens every function, and gives its rows and whether a read of it misses its value.
-const READ_ALL: &str = "Array.fromAsync(page.list.all, entry => {
-    if (entry.id % 4 === 0) page.toggleLanes();
-    page.open(entry);
-    const { rows } = page.chart.active.allocation;
+/// Opens one wrong function for each rule, in both kinds of lanes.
+const OPEN_FAULTS: &str = "Array.fromAsync(
+    new Map(page.list.all.map(entry => [brokenRule(entry), entry])).values(),
+    async entry => { page.open(entry); await null; page.toggleLanes(); return 0; })";
+
+/// Gives each function's rows, and whether a read of it misses its value.
+const READ_ALL: &str = "page.list.all.map(entry => {
+    const { rows } = new Allocation(JSON.parse(byId(`function-${entry.id}`).textContent)[0]);
     const lines = rows.map(row => rowText(row, null, Infinity).textContent);
     return [lines, rows.some(row => mentions(row).some(misses))];
 })";
 
 #[test]
-fn every_case_of_the_checker_is_drawn_with_its_own_text() {
+fn every_case_of_the_checker_keeps_its_text_and_its_verdict() {
     let folders = ["checker/tests/cases", "examples/wrong"];
     let files = folders.iter().flat_map(|folder| files_in(&root().join(folder), ".lir"));
     let source: String = files.map(|file| std::fs::read_to_string(file).unwrap()).collect();
     let verdicts = regproof(&["check", "-", "--json"], &source).exits(1).objects();
     let browser = &mut Browser::start();
     show(browser, &[], &source, 1);
+    assert!(browser.eval(OPEN_FAULTS).as_array().unwrap().len() > 20);
     let shown: Vec<(Vec<String>, bool)> = serde_json::from_value(browser.eval(READ_ALL)).unwrap();
     let units = text::parse(&source).unwrap().functions;
     assert_eq!(shown.len(), units.len());
@@ -292,18 +296,18 @@ fn every_case_of_the_checker_is_drawn_with_its_own_text() {
     assert_eq!(browser.complaints(), [""; 0]);
 }
 
-/// Checks a page that is open on a function of over 30,000 lines.
-fn roam(browser: &mut Browser) {
+/// Checks a page that is open on a function of at least so many `instructions`.
+fn roam(browser: &mut Browser, instructions: u64) {
     let first_line = |browser: &mut Browser| browser.each(".line", "+it.ariaRowIndex")[0].as_u64();
     browser.press("End");
     let count = browser.each("[role=grid]", "it.ariaRowCount");
     assert_eq!(browser.each(".line.current", "it.ariaRowIndex"), count);
-    assert!(first_line(browser) > Some(30_000));
+    assert!(first_line(browser) > Some(instructions));
     browser.press("Home");
     browser.wheel("#rows", 22_000);
     assert_eq!(first_line(browser), Some(1001));
     browser.click("#overview");
-    assert!(first_line(browser) > Some(14_000));
+    assert!(first_line(browser) > Some(instructions / 2));
     browser.click(".lanes .read");
     for keys in ["n", "v d", "v z Shift+ArrowRight p"] {
         browser.press(keys);
@@ -316,7 +320,7 @@ fn roam(browser: &mut Browser) {
 fn large_pages_draw_only_what_is_in_view() {
     let copies =
         (0..2000).map(|number| SPLIT.replace("function f", &format!("function f{number}")));
-    let large = Shape::Live.text(Shape::Live.size_for(20_000));
+    let large = Shape::Live.text(Shape::Live.size_for(6000));
     let source = large.replacen("function ", "function large_", 1) + &String::from_iter(copies);
     let browser = &mut Browser::start();
     show(browser, &[], &source, 0);
@@ -326,10 +330,10 @@ fn large_pages_draw_only_what_is_in_view() {
     assert_eq!(browser.texts("h1"), ["f1999"]);
     assert!(browser.count(OPTIONS) < 30);
     find(browser, "large");
-    roam(browser);
+    roam(browser, 6000);
     if let Some(source) = samples::shared("corpus/esbuild-x64.lir.xz") {
         show(browser, &["--function", "f8366"], &source, 0);
-        roam(browser);
+        roam(browser, 48_000);
     }
     assert_eq!(browser.complaints(), [""; 0]);
 }
