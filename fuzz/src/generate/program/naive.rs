@@ -23,6 +23,7 @@ impl Writer<'_, '_, '_> {
             0 | 1 => self.repeat(),
             2 => self.widened(),
             3 => self.work_for_exits(),
+            4 if self.style.dice.one_in(3) => self.unread(),
             _ => self.pattern(),
         }
     }
@@ -109,6 +110,20 @@ impl Writer<'_, '_, '_> {
             let cond = self.style.dice.of(&[Cond::Ne, Cond::Ne, Cond::Ne, Cond::Ugt, Cond::Le]);
             let bound = Number(self.style.dice.of(&EDGES));
             self.finish(Op::Guard, Some(cond), None, &[Of(tested), bound]);
+        }
+        self.values = known;
+    }
+
+    /// A result that no instruction reads, and that still matters: to a snapshot, or for its trap.
+    fn unread(&mut self) {
+        let (input, known) = (self.variable(Kind::I64), std::mem::take(&mut self.values));
+        if self.style.dice.one_in(3) {
+            let divisor = self.compute(Op::And, Kind::I64, &[Of(input), Number(1)]);
+            self.compute(Op::Udiv, Kind::I64, &[Of(input), Of(divisor)]);
+        } else {
+            let op = self.style.dice.of(&[Op::Zext16, Op::Sext16, Op::Zext32]);
+            self.compute(op, Kind::I64, &[Of(input)]);
+            self.finish(Op::Guard, Some(Cond::Ge), None, &[Of(input), Number(0)]);
         }
         self.values = known;
     }
