@@ -225,7 +225,8 @@ fn the_reference_has_the_table_and_a_valid_example() {
     let page = include_str!("../../docs/instructions.md");
     let table: String = Op::ALL.iter().map(|&op| row(op)).collect();
     assert!(page.contains(&format!("|---|\n{table}\n")), "the rows should be:\n{table}");
-    let mut examples = page.split("```").skip(1).step_by(2);
+    let mut examples =
+        page.split("```").skip(1).step_by(2).map(|it| it.split_once('\n').unwrap().1);
     let (function, printed) = (examples.next().unwrap(), examples.next().unwrap());
     assert!(reprint(function).contains(printed.trim()));
 }

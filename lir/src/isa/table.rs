@@ -49,7 +49,7 @@ macro_rules! opcodes {
         $op:ident $name:literal ($over:expr, $output:expr, $inputs:expr)
         $(.$property:ident($($argument:expr)?))*;
     )*) => {
-        /// An executable opcode. It is exhaustive, so that an executor cannot miss one.
+        /// An executable opcode.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Op {
