@@ -102,7 +102,10 @@ impl Writer<'_, '_, '_> {
 
     /// Work that only the snapshots of some guards need.
     fn work_for_exits(&mut self) {
-        let (tested, other) = (self.variable(Kind::I64), self.variable(Kind::I64));
+        let (count, other) = (self.values.len(), self.variable(Kind::I64));
+        // If `other` is loaded, nothing else reads it, and this may write over its place.
+        self.values.truncate(count);
+        let tested = self.variable(Kind::I64);
         let known = std::mem::replace(&mut self.values, vec![tested]);
         let sum = self.compute(Op::Sub, Kind::I64, &[Of(tested), Of(other)]);
         self.compute(Op::Box, Kind::Boxed, &[Of(sum)]);
