@@ -122,7 +122,10 @@ impl Writer<'_, '_, '_> {
         let (input, known) = (self.variable(Kind::I64), std::mem::take(&mut self.values));
         if self.style.dice.one_in(3) {
             let divisor = self.compute(Op::And, Kind::I64, &[Of(input), Number(1)]);
-            self.compute(Op::Udiv, Kind::I64, &[Of(input), Of(divisor)]);
+            let dividend = self.compute(Op::Not, Kind::I64, &[Of(input)]);
+            // The division ends two ranges, and must still wait for this.
+            self.show(input);
+            self.compute(Op::Udiv, Kind::I64, &[Of(dividend), Of(divisor)]);
         } else {
             let op = self.style.dice.of(&[Op::Zext16, Op::Sext16, Op::Zext32]);
             self.compute(op, Kind::I64, &[Of(input)]);
