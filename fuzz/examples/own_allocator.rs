@@ -59,7 +59,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             Ok(Answer::new(allocate(machine, body, hasty)))
         };
         let campaign = Campaign::new().features(Features::NONE.with(FEATURES));
-        let summary = campaign.cases(200).most_findings(1).run(move || subject, |_event| {})?;
+        let summary = campaign.cases(200).max_findings(1).run(move || subject, |_event| {})?;
         println!("The fuzzer says: {summary}\n");
         assert_eq!(summary.findings.is_empty(), !hasty, "{summary}");
     }

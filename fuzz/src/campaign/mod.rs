@@ -45,8 +45,8 @@ pub struct Campaign {
     duration: Duration,
     jobs: usize,
     features: Features,
-    time_limit: Duration,
-    most_findings: usize,
+    timeout: Duration,
+    max_findings: usize,
     reduces: bool,
     out: Option<PathBuf>,
     interrupt: Arc<AtomicBool>,
@@ -62,8 +62,8 @@ impl Default for Campaign {
             duration: Duration::MAX,
             jobs: thread::available_parallelism().map_or(1, usize::from),
             features: Features::ALL,
-            time_limit: Duration::from_secs(10),
-            most_findings: 10,
+            timeout: Duration::from_secs(10),
+            max_findings: 10,
             reduces: true,
             out: None,
             interrupt: Arc::default(),
@@ -147,13 +147,13 @@ impl Campaign {
     }
 
     /// Counts an answer that takes longer as a hang. The default is 10 seconds.
-    pub fn time_limit(self, time_limit: Duration) -> Self {
-        Self { time_limit, ..self }
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Ends at this many distinct faults, and at least one.
-    pub fn most_findings(self, most: usize) -> Self {
-        Self { most_findings: most.max(1), ..self }
+    pub fn max_findings(self, count: usize) -> Self {
+        Self { max_findings: count.max(1), ..self }
     }
 
     /// Whether to reduce the cases that fail, as is the default.
@@ -227,7 +227,7 @@ impl<S: Subject + 'static> Shared<S> {
             }
             let mut hung = Vec::new();
             workers.retain(|(_, watch)| {
-                watch.overdue(self.settings.time_limit).map(|case| hung.push(case)).is_none()
+                watch.overdue(self.settings.timeout).map(|case| hung.push(case)).is_none()
             });
             let hung: Vec<Message> =
                 hung.into_iter().flat_map(|case| worker::abandon(self, case)).collect();
@@ -291,9 +291,9 @@ impl<S> Shared<S> {
     fn claim(&self, fault: &Fault) -> bool {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         let is_new =
-            seen.len() < self.settings.most_findings && !seen.iter().any(|old| old.is_like(fault));
+            seen.len() < self.settings.max_findings && !seen.iter().any(|old| old.is_like(fault));
         seen.extend(is_new.then(|| fault.clone()));
-        self.is_over.fetch_or(seen.len() == self.settings.most_findings, Ordering::Relaxed);
+        self.is_over.fetch_or(seen.len() == self.settings.max_findings, Ordering::Relaxed);
         is_new
     }
 }

@@ -39,7 +39,7 @@ pub(super) fn work<S: Subject>(shared: &Shared<S>, watch: &Watch, sender: &Sende
     // Sending fails only once the campaign is over.
     let send = |message| drop(sender.send(message));
     while let Some(case) = shared.next_case() {
-        let Some(verdict) = worker.test(&case, shared.settings.time_limit) else { return };
+        let Some(verdict) = worker.test(&case, shared.settings.timeout) else { return };
         send(Message::Judged { features: case.features(), failed: verdict.is_err() });
         if let Some(fault) = verdict.err().filter(|fault| shared.claim(fault)) {
             send(Message::Reducing);
@@ -90,7 +90,7 @@ fn shrink<S>(
     if !settings.reduces {
         return original;
     }
-    let (full, is_hang) = (settings.time_limit, original.fault.kind == FaultKind::Hang);
+    let (full, is_hang) = (settings.timeout, original.fault.kind == FaultKind::Hang);
     let limit = if is_hang { (full / HASTE).max(slowest * SLACK).min(full) } else { full };
     let mut fault = original.fault.clone();
     let case = reduce(&original.case, settings.features, |case| {
@@ -110,7 +110,7 @@ fn shrink<S>(
 pub(super) fn abandon<S: Subject>(shared: &Shared<S>, case: Case) -> Vec<Message> {
     shared.is_over.store(true, Ordering::Relaxed);
     let mut messages = vec![Message::Judged { features: case.features(), failed: true }];
-    let fault = Fault::hang(shared.settings.time_limit);
+    let fault = Fault::hang(shared.settings.timeout);
     if shared.claim(&fault) {
         let test = |case: &Case, limit| {
             hangs_in_child(shared, case, limit).filter(|_| !shared.is_interrupted())

@@ -14,8 +14,7 @@ fn correct(machine: &Machine, body: &Body) -> Allocation {
 }
 
 fn first_finding(campaign: Campaign, subject: Allocate) -> Finding {
-    let summary =
-        campaign.cases(500).jobs(1).most_findings(1).run(move || subject, |_| {}).unwrap();
+    let summary = campaign.cases(500).jobs(1).max_findings(1).run(move || subject, |_| {}).unwrap();
     summary.findings.into_iter().next().expect("the fault is found")
 }
 
@@ -92,7 +91,7 @@ fn a_hang_in_this_process_is_reduced() {
     let source = "function f for x64 {\nb0:\nv0:int = \"a\"\nv1:int = \"b\" -> b1\nb1:\nv2:int = phi b0 v0\n\"c\"\n}";
     let unit = text::parse(source).unwrap().functions.remove(0);
     let campaign = Campaign::new().on(vec![Case::new(Machine::clone(&unit.machine), unit.body)]);
-    let finding = first_finding(campaign.time_limit(Duration::from_millis(500)), hangs_on_phis);
+    let finding = first_finding(campaign.timeout(Duration::from_millis(500)), hangs_on_phis);
     RELEASED.store(true, Ordering::Relaxed);
     assert_eq!(finding.fault.kind, FaultKind::Hang);
     assert!(finding.case.to_string().lines().count() < 15, "{}", finding.case);

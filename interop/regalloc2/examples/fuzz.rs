@@ -56,8 +56,8 @@ fn run(arguments: Arguments) -> Result<bool, Box<dyn Error>> {
         .cases(arguments.cases)
         .seed(arguments.seed)
         .jobs(arguments.jobs)
-        .time_limit(Duration::from_secs(arguments.timeout))
-        .most_findings(MOST_FINDINGS)
+        .timeout(Duration::from_secs(arguments.timeout))
+        .max_findings(MOST_FINDINGS)
         .out(arguments.out);
     if !arguments.files.is_empty() {
         let mut cases = Vec::new();

@@ -62,8 +62,8 @@ fn campaigns_reach_the_whole_contract() {
     {
         let reach = reach.clone();
         let campaign =
-            campaign(features).cases(cases).jobs(1).reduce(false).most_findings(usize::MAX);
-        let campaign = campaign.time_limit(std::time::Duration::MAX);
+            campaign(features).cases(cases).jobs(1).reduce(false).max_findings(usize::MAX);
+        let campaign = campaign.timeout(std::time::Duration::MAX);
         let summary = campaign
             .run(move || Regalloc2::new(algorithm).counting(reach.clone()), |_| {})
             .unwrap();

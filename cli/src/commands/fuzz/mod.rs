@@ -228,8 +228,8 @@ impl Testing {
     ) -> Result<Summary, String> {
         let campaign = campaign
             .features(self.features())
-            .time_limit(self.timeout)
-            .most_findings(self.max_findings.into());
+            .timeout(self.timeout)
+            .max_findings(self.max_findings.into());
         let (algorithm, observe) =
             (self.algorithm, |event: regproof_fuzz::Event<'_>| reporter.observe(event));
         let summary = match self
