@@ -15,16 +15,18 @@ int main(void) {
   int32_t total = regproof_function_add_value(function, "total", word);
   int32_t entry = regproof_function_add_block(function, "entry", 0);
   int32_t start = regproof_function_add_inst(function, "start", entry, 0);
-  regproof_function_add_operand(function, start, REGPROOF_OUTPUT, total, REGPROOF_POLICY_FIXED, a0);
+  regproof_function_add_operand(function, start, REGPROOF_ROLE_OUTPUT, total,
+                                REGPROOF_POLICY_FIXED, a0);
   int32_t call = regproof_function_add_inst(function, "call", entry, 0);
   regproof_function_clobber(function, call, a0);
   regproof_function_clobber(function, call, t0);
   int32_t ret = regproof_function_add_inst(function, "ret", entry, 0);
-  regproof_function_add_operand(function, ret, REGPROOF_INPUT, total, REGPROOF_POLICY_FIXED, a0);
+  regproof_function_add_operand(function, ret, REGPROOF_ROLE_INPUT, total,
+                                REGPROOF_POLICY_FIXED, a0);
 
   // The allocator leaves `total` in a0 across the call.
   regproof_allocation *allocation = regproof_allocation_new();
-  regproof_location in_a0 = regproof_at(REGPROOF_REG, a0);
+  regproof_location in_a0 = regproof_at(REGPROOF_AT_REG, a0);
   regproof_allocation_set_locations(allocation, start, &in_a0, 1);
   regproof_allocation_set_locations(allocation, ret, &in_a0, 1);
 
@@ -37,7 +39,7 @@ int main(void) {
     regproof_error_free(error);
   }
 
-  regproof_location slot = regproof_at(REGPROOF_SLOT, 0);
+  regproof_location slot = regproof_at(REGPROOF_AT_SLOT, 0);
   regproof_allocation_set_frame_size(allocation, 8);
   regproof_allocation_add_move(allocation, call, in_a0, slot, 0, 0);
   regproof_allocation_add_move(allocation, ret, slot, in_a0, 0, 0);

@@ -6,6 +6,8 @@
 // A handle remembers its first failure and ignores later changes, and regproof_check reports that
 // failure. So it is enough to test the result of regproof_check.
 //
+// Kinds, roles, policies and fields all have different numbers, so a mix-up is refused.
+//
 // Any pointer may be null, which is an error unless the call says otherwise. Strings end in a zero
 // byte. Strings and arrays are copied. Threads may share a handle while none changes it.
 
@@ -37,31 +39,31 @@
 #define REGPROOF_MOVE_PARALLEL 1
 
 // For `regproof_error_get`: the value that the step is about.
-#define REGPROOF_FIELD_VALUE 0
+#define REGPROOF_FIELD_VALUE 600
 
 // Its instruction, or the one that its move comes before.
-#define REGPROOF_FIELD_INST 1
+#define REGPROOF_FIELD_INST 601
 
 // Its operand of that instruction.
-#define REGPROOF_FIELD_OPERAND 2
+#define REGPROOF_FIELD_OPERAND 602
 
 // Its move, before that instruction or on the edge.
-#define REGPROOF_FIELD_MOVE 3
+#define REGPROOF_FIELD_MOVE 603
 
 // Its root of that instruction.
-#define REGPROOF_FIELD_ROOT 4
+#define REGPROOF_FIELD_ROOT 604
 
 // Its block, if it is at no instruction.
-#define REGPROOF_FIELD_BLOCK 5
+#define REGPROOF_FIELD_BLOCK 605
 
 // Its parameter of that block.
-#define REGPROOF_FIELD_PARAM 6
+#define REGPROOF_FIELD_PARAM 606
 
 // Its edge out of that block.
-#define REGPROOF_FIELD_EDGE 7
+#define REGPROOF_FIELD_EDGE 607
 
 // Its label range.
-#define REGPROOF_FIELD_LABEL_RANGE 8
+#define REGPROOF_FIELD_LABEL_RANGE 608
 
 // A flag of a block: it is a further entry, for on-stack replacement.
 #define REGPROOF_BLOCK_OSR 1
@@ -76,109 +78,109 @@
 #define REGPROOF_INST_CONSTANT 4
 
 // Nowhere, with index 0: right only for an output under `REGPROOF_POLICY_SAME`.
-#define REGPROOF_NOWHERE 0
+#define REGPROOF_AT_NOWHERE 0
 
 // The register of this number.
-#define REGPROOF_REG 1
+#define REGPROOF_AT_REG 1
 
 // The spill slot that starts at this byte of the frame.
-#define REGPROOF_SLOT 2
+#define REGPROOF_AT_SLOT 2
 
 // The incoming argument slot at this offset.
-#define REGPROOF_ARG 3
+#define REGPROOF_AT_ARG 3
 
 // The outgoing argument slot at this offset.
-#define REGPROOF_OUT 4
+#define REGPROOF_AT_OUT 4
 
 // Not stored: the constant that is this value is computed again.
-#define REGPROOF_CONSTANT 5
+#define REGPROOF_AT_CONSTANT 5
 
 // An allocatable register that is free to write.
-#define REGPROOF_REG_VOLATILE 0
+#define REGPROOF_REG_VOLATILE 100
 
 // An allocatable register that the callee saves.
-#define REGPROOF_REG_SAVED 1
+#define REGPROOF_REG_SAVED 101
 
 // A register that only moves name, and that every instruction destroys.
-#define REGPROOF_REG_SCRATCH 2
+#define REGPROOF_REG_SCRATCH 102
 
 // A register that never holds a value.
-#define REGPROOF_REG_RESERVED 3
+#define REGPROOF_REG_RESERVED 103
 
 // The collector ignores values of the type.
-#define REGPROOF_TRACE_NONE 0
+#define REGPROOF_TRACE_NONE 200
 
 // They point to the start of an object, which may move.
-#define REGPROOF_TRACE_GC 1
+#define REGPROOF_TRACE_GC 201
 
 // They point into such an object.
-#define REGPROOF_TRACE_INTERIOR 2
+#define REGPROOF_TRACE_INTERIOR 202
 
 // They may or may not be pointers.
-#define REGPROOF_TRACE_BOXED 3
+#define REGPROOF_TRACE_BOXED 203
 
 // For `regproof_machine_find`: a class.
-#define REGPROOF_FIND_CLASS 0
+#define REGPROOF_FIND_CLASS 300
 
 // A register.
-#define REGPROOF_FIND_REG 1
+#define REGPROOF_FIND_REG 301
 
 // A type. Each class has one of its own name and size.
-#define REGPROOF_FIND_TYPE 2
+#define REGPROOF_FIND_TYPE 302
 
 // A set of registers.
-#define REGPROOF_FIND_SET 3
+#define REGPROOF_FIND_SET 303
 
 // Read before the outputs are written.
-#define REGPROOF_INPUT 0
+#define REGPROOF_ROLE_INPUT 400
 
 // Written at the end of the instruction.
-#define REGPROOF_OUTPUT 1
+#define REGPROOF_ROLE_OUTPUT 401
 
 // Read after the outputs are written.
-#define REGPROOF_LATE_INPUT 2
+#define REGPROOF_ROLE_LATE_INPUT 402
 
 // Written before the inputs are read.
-#define REGPROOF_EARLY_OUTPUT 3
+#define REGPROOF_ROLE_EARLY_OUTPUT 403
 
 // For the instruction's own use. It has a type in place of a value.
-#define REGPROOF_TEMP 4
+#define REGPROOF_ROLE_TEMP 404
 
 // Kept until the instruction has ended. This and the next two need `REGPROOF_POLICY_ANY`.
-#define REGPROOF_SNAPSHOT 5
+#define REGPROOF_ROLE_SNAPSHOT 405
 
 // Kept until the inputs are read.
-#define REGPROOF_EARLY_SNAPSHOT 6
+#define REGPROOF_ROLE_EARLY_SNAPSHOT 406
 
 // A tied input that a bailout gets by undoing the instruction.
-#define REGPROOF_RECOVERED 7
+#define REGPROOF_ROLE_RECOVERED 407
 
 // An allocatable register of the value's class. This and the next two have the argument 0.
-#define REGPROOF_POLICY_REG 0
+#define REGPROOF_POLICY_REG 500
 
 // Such a register, a spill slot or an incoming argument slot.
-#define REGPROOF_POLICY_ANY 1
+#define REGPROOF_POLICY_ANY 501
 
 // A spill slot or an incoming argument slot.
-#define REGPROOF_POLICY_STACK 2
+#define REGPROOF_POLICY_STACK 502
 
 // The register that the argument names.
-#define REGPROOF_POLICY_FIXED 3
+#define REGPROOF_POLICY_FIXED 503
 
 // A register of the set that the argument names.
-#define REGPROOF_POLICY_SUBSET 4
+#define REGPROOF_POLICY_SUBSET 504
 
 // The register of the input that the argument names, counting only inputs.
-#define REGPROOF_POLICY_TIED 5
+#define REGPROOF_POLICY_TIED 505
 
 // A coalesced copy of the input that the argument names, counting only inputs.
-#define REGPROOF_POLICY_SAME 6
+#define REGPROOF_POLICY_SAME 506
 
 // The incoming argument slot whose offset is the argument.
-#define REGPROOF_POLICY_ARG 7
+#define REGPROOF_POLICY_ARG 507
 
 // The outgoing argument slot whose offset is the argument.
-#define REGPROOF_POLICY_OUT 8
+#define REGPROOF_POLICY_OUT 508
 
 // What an allocator adds to a function. It may be filled in any order.
 typedef struct regproof_allocation regproof_allocation;
@@ -290,8 +292,9 @@ int32_t regproof_error_steps(const struct regproof_error *error);
 // A `REGPROOF_FIELD_` of a step, or `REGPROOF_NOT_FOUND` if the step has none such.
 int32_t regproof_error_get(const struct regproof_error *error, int32_t step, int32_t field);
 
-// The location that a step is about. Its kind is `REGPROOF_NOWHERE` if there is none, or no step.
-regproof_location regproof_error_location(const struct regproof_error *error, int32_t step);
+// The location that a step is about. Its kind is `REGPROOF_AT_NOWHERE` if there is none, or no step.
+regproof_location regproof_error_location(const struct regproof_error *error,
+                                          int32_t step);
 
 // Frees an error, unless it is null.
 void regproof_error_free(struct regproof_error *error);
@@ -333,8 +336,8 @@ int32_t regproof_function_add_inst(struct regproof_function *function,
                                    int32_t block,
                                    uint32_t flags);
 
-// Adds an operand, with a role from `REGPROOF_INPUT` to `REGPROOF_RECOVERED`, and a
-// `REGPROOF_POLICY_` with its argument. Each instruction numbers its own.
+// Adds an operand, with a `REGPROOF_ROLE_`, and a `REGPROOF_POLICY_` with its argument.
+// Each instruction numbers its own.
 int32_t regproof_function_add_operand(struct regproof_function *function,
                                       int32_t inst,
                                       int32_t role,
@@ -353,7 +356,7 @@ int32_t regproof_function_clobber_set(struct regproof_function *function,
 // Adds a debug label for a value.
 int32_t regproof_function_add_label(struct regproof_function *function, int32_t value);
 
-// The location of one of the kinds above. If there is none such, the call that takes it fails.
+// The location of a `REGPROOF_AT_` kind. If there is none such, the call that takes it fails.
 regproof_location regproof_at(int32_t kind, int32_t index);
 
 // The kind that `regproof_at` was given.
@@ -374,7 +377,8 @@ struct regproof_machine *regproof_machine_parse(const char *text);
 // Frees a machine, unless it is null. Its functions stay valid.
 void regproof_machine_free(struct regproof_machine *machine);
 
-// Adds a class of registers of `size` bytes, and a type of the same name.
+// Adds a class of registers of `size` bytes, and a type of the same name. The result is the
+// number of the class; `regproof_machine_find` gives that of the type.
 int32_t regproof_machine_add_class(struct regproof_machine *machine,
                                    const char *name,
                                    uint32_t size);

@@ -1,8 +1,7 @@
 //! Describing an allocation.
 
-use crate::boundary::{Refusal, array, edit, index, unknown};
+use crate::boundary::{Refusal, array, edit, index, push, unknown};
 use crate::error::Error;
-use crate::function::push;
 use crate::location::{Location, any_reg, any_value, unpack};
 use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
 use regproof_lir::{self as lir, Block, Inst, InstRange, LabelRange, Move, Point, RegSet, Root};

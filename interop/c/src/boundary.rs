@@ -57,6 +57,12 @@ pub(crate) fn index(number: i32, count: usize, what: &str) -> Result<usize, Refu
     index.ok_or_else(|| format!("there is no {what} {number}").into())
 }
 
+/// Adds `item`, and returns its position.
+pub(crate) fn push<T>(list: &mut Vec<T>, item: T) -> Result<usize, Refusal> {
+    list.push(item);
+    Ok(list.len() - 1)
+}
+
 pub(crate) fn unknown<T>(what: &str, number: impl std::fmt::Display) -> Result<T, Refusal> {
     Err(format!("{number} is not a known {what}").into())
 }

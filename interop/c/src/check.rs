@@ -3,8 +3,9 @@
 use crate::REGPROOF_OK;
 use crate::allocation::Allocation;
 use crate::boundary::{attempt, content, guard, string};
+use crate::code::Code;
 use crate::error::{Error, c_string};
-use crate::function::{Code, Function};
+use crate::function::Function;
 use regproof_lir::{self as lir, Function as _, text};
 use std::ffi::{CString, c_char};
 

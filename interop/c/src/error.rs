@@ -1,7 +1,7 @@
 //! Reading an error.
 
 use crate::boundary::index;
-use crate::function::Code;
+use crate::code::Code;
 use crate::location::{Location, pack};
 use crate::{
     REGPROOF_BAD_ARGUMENT, REGPROOF_MALFORMED_FUNCTION, REGPROOF_NOT_FOUND,
@@ -28,23 +28,23 @@ struct Step {
 }
 
 /// For `regproof_error_get`: the value that the step is about.
-pub const REGPROOF_FIELD_VALUE: i32 = 0;
+pub const REGPROOF_FIELD_VALUE: i32 = 600;
 /// Its instruction, or the one that its move comes before.
-pub const REGPROOF_FIELD_INST: i32 = 1;
+pub const REGPROOF_FIELD_INST: i32 = 601;
 /// Its operand of that instruction.
-pub const REGPROOF_FIELD_OPERAND: i32 = 2;
+pub const REGPROOF_FIELD_OPERAND: i32 = 602;
 /// Its move, before that instruction or on the edge.
-pub const REGPROOF_FIELD_MOVE: i32 = 3;
+pub const REGPROOF_FIELD_MOVE: i32 = 603;
 /// Its root of that instruction.
-pub const REGPROOF_FIELD_ROOT: i32 = 4;
+pub const REGPROOF_FIELD_ROOT: i32 = 604;
 /// Its block, if it is at no instruction.
-pub const REGPROOF_FIELD_BLOCK: i32 = 5;
+pub const REGPROOF_FIELD_BLOCK: i32 = 605;
 /// Its parameter of that block.
-pub const REGPROOF_FIELD_PARAM: i32 = 6;
+pub const REGPROOF_FIELD_PARAM: i32 = 606;
 /// Its edge out of that block.
-pub const REGPROOF_FIELD_EDGE: i32 = 7;
+pub const REGPROOF_FIELD_EDGE: i32 = 607;
 /// Its label range.
-pub const REGPROOF_FIELD_LABEL_RANGE: i32 = 8;
+pub const REGPROOF_FIELD_LABEL_RANGE: i32 = 608;
 
 pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', " ")).unwrap_or_default()
@@ -130,7 +130,7 @@ pub extern "C" fn regproof_error_get(error: Option<&Error>, step: i32, field: i3
     error.and_then(|error| error.step(step)).map_or(REGPROOF_BAD_ARGUMENT, |step| step.get(field))
 }
 
-/// The location that a step is about. Its kind is `REGPROOF_NOWHERE` if there is none, or no step.
+/// The location that a step is about. Its kind is `REGPROOF_AT_NOWHERE` if there is none, or no step.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_error_location(error: Option<&Error>, step: i32) -> Location {
     pack(error.and_then(|error| error.step(step)?.location).unwrap_or_default())

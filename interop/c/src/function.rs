@@ -1,14 +1,12 @@
 //! Describing a function.
 
-use crate::boundary::{Refusal, array, content, edit, index, optional_string, unknown};
+use crate::boundary::{Refusal, array, content, edit, index, optional_string, push, unknown};
+use crate::code::{BlockData, Code, InstData};
 use crate::error::Error;
 use crate::machine::{Machine, reg_of};
 use crate::operand;
-use regproof_lir::{
-    self as lir, Block, Inst, InstRange, MachineBuilder, Names, Operand, RegSet, Safepoint, Set,
-    Type, Value,
-};
-use std::{ffi::c_char, sync::Arc};
+use regproof_lir::{Block, InstRange, Safepoint};
+use std::ffi::c_char;
 
 /// A function, in SSA form or out of it.
 pub struct Function(pub(crate) Result<Code, Error>);
@@ -23,69 +21,12 @@ pub const REGPROOF_INST_LIVE_SAFEPOINT: u32 = 2;
 /// It only gives its one output the same bits every time.
 pub const REGPROOF_INST_CONSTANT: u32 = 4;
 
-pub(crate) struct Code {
-    machine: Arc<MachineBuilder>,
-    values: Vec<(Type, Option<String>)>,
-    blocks: Vec<BlockData>,
-    insts: Vec<InstData>,
-    labels: Vec<Value>,
-}
-
-#[derive(Default)]
-struct BlockData {
-    name: Option<String>,
-    flags: u32,
-    insts: InstRange,
-    params: Vec<Value>,
-    edges: Vec<(Block, Vec<Value>)>,
-}
-
-#[derive(Default)]
-struct InstData {
-    name: Option<String>,
-    flags: u32,
-    operands: Vec<Operand>,
-    clobbers: RegSet,
-}
-
-impl Code {
-    pub fn machine(&self) -> &lir::Machine {
-        self.machine.machine()
-    }
-
-    pub fn ty(&self, number: i32) -> Result<Type, Refusal> {
-        Ok(Type::new(index(number, self.machine().types().len(), "type")? as u16))
-    }
-
-    pub fn set(&self, number: i32) -> Result<Set, Refusal> {
-        Ok(Set::new(index(number, self.machine().sets().len(), "set")? as u16))
-    }
-
-    pub fn value(&self, number: i32) -> Result<Value, Refusal> {
-        Ok(Value::new(index(number, self.values.len(), "value")? as u32))
-    }
-
-    fn block(&mut self, number: i32) -> Result<&mut BlockData, Refusal> {
-        index(number, self.blocks.len(), "block").map(|block| &mut self.blocks[block])
-    }
-
-    fn inst(&mut self, number: i32) -> Result<&mut InstData, Refusal> {
-        index(number, self.insts.len(), "instruction").map(|inst| &mut self.insts[inst])
-    }
-}
-
 fn change(
     function: Option<&mut Function>,
     call: &str,
     work: impl FnOnce(&mut Code) -> Result<usize, Refusal>,
 ) -> i32 {
     edit(function.map(|function| &mut function.0), call, work)
-}
-
-/// Adds `item`, and returns its position.
-pub(crate) fn push<T>(list: &mut Vec<T>, item: T) -> Result<usize, Refusal> {
-    list.push(item);
-    Ok(list.len() - 1)
 }
 
 /// A function with no blocks, for the machine as it is now. It is never null, and it takes on any
@@ -130,7 +71,10 @@ pub unsafe extern "C" fn regproof_function_add_block(
         }
         // SAFETY: the header asks this of strings.
         let name = unsafe { optional_string(name) };
-        push(&mut code.blocks, BlockData { name, flags, ..BlockData::default() })
+        push(
+            &mut code.blocks,
+            BlockData { name, is_osr: flags == REGPROOF_BLOCK_OSR, ..BlockData::default() },
+        )
     })
 }
 
@@ -176,11 +120,13 @@ pub unsafe extern "C" fn regproof_function_add_inst(
     flags: u32,
 ) -> i32 {
     change(function, "regproof_function_add_inst", |code| {
-        if ![0, REGPROOF_INST_SAFEPOINT, REGPROOF_INST_LIVE_SAFEPOINT, REGPROOF_INST_CONSTANT]
-            .contains(&flags)
-        {
-            return unknown("choice of flags", flags);
-        }
+        let (safepoint, is_constant) = match flags {
+            0 => (Safepoint::No, false),
+            REGPROOF_INST_SAFEPOINT => (Safepoint::Roots, false),
+            REGPROOF_INST_LIVE_SAFEPOINT => (Safepoint::RootsAndLive, false),
+            REGPROOF_INST_CONSTANT => (Safepoint::No, true),
+            _ => return unknown("choice of flags", flags),
+        };
         let (next, insts) = (code.insts.len(), &mut code.block(block)?.insts);
         if !insts.is_empty() && insts.indices().end != next {
             return Err(format!("block {block} was ended by an instruction of another").into());
@@ -188,12 +134,12 @@ pub unsafe extern "C" fn regproof_function_add_inst(
         *insts = InstRange::new((next - insts.len()) as u32, next as u32 + 1);
         // SAFETY: the header asks this of strings.
         let name = unsafe { optional_string(name) };
-        push(&mut code.insts, InstData { name, flags, ..InstData::default() })
+        push(&mut code.insts, InstData { name, safepoint, is_constant, ..InstData::default() })
     })
 }
 
-/// Adds an operand, with a role from `REGPROOF_INPUT` to `REGPROOF_RECOVERED`, and a
-/// `REGPROOF_POLICY_` with its argument. Each instruction numbers its own.
+/// Adds an operand, with a `REGPROOF_ROLE_`, and a `REGPROOF_POLICY_` with its argument.
+/// Each instruction numbers its own.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_function_add_operand(
     function: Option<&mut Function>,
@@ -245,83 +191,4 @@ pub extern "C" fn regproof_function_add_label(function: Option<&mut Function>, v
         let value = code.value(value)?;
         push(&mut code.labels, value)
     })
-}
-
-impl lir::Function for Code {
-    fn num_blocks(&self) -> usize {
-        self.blocks.len()
-    }
-
-    fn num_insts(&self) -> usize {
-        self.insts.len()
-    }
-
-    fn num_values(&self) -> usize {
-        self.values.len()
-    }
-
-    fn value_type(&self, value: Value) -> Type {
-        self.values[value.index()].0
-    }
-
-    fn insts(&self, block: Block) -> InstRange {
-        self.blocks[block.index()].insts
-    }
-
-    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        self.blocks[block.index()].edges.iter().map(|&(to, _)| to)
-    }
-
-    fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
-        self.blocks[block.index()].params.iter().copied()
-    }
-
-    fn phi_inputs(&self, block: Block, edge: usize) -> impl Iterator<Item = Value> {
-        self.blocks[block.index()].edges[edge].1.iter().copied()
-    }
-
-    fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
-        self.insts[inst.index()].operands.iter().copied()
-    }
-
-    fn clobbers(&self, inst: Inst) -> RegSet {
-        self.insts[inst.index()].clobbers
-    }
-
-    fn safepoint(&self, inst: Inst) -> Safepoint {
-        match self.insts[inst.index()].flags {
-            REGPROOF_INST_SAFEPOINT => Safepoint::Roots,
-            REGPROOF_INST_LIVE_SAFEPOINT => Safepoint::RootsAndLive,
-            _ => Safepoint::No,
-        }
-    }
-
-    fn is_constant(&self, inst: Inst) -> bool {
-        self.insts[inst.index()].flags == REGPROOF_INST_CONSTANT
-    }
-
-    fn is_osr(&self, block: Block) -> bool {
-        self.blocks[block.index()].flags == REGPROOF_BLOCK_OSR
-    }
-
-    fn labels(&self) -> impl Iterator<Item = Value> {
-        self.labels.iter().copied()
-    }
-}
-
-impl Names for Code {
-    fn value_name(&self, value: Value) -> String {
-        let given = self.values.get(value.index()).and_then(|(_, name)| name.clone());
-        given.unwrap_or_else(|| ().value_name(value))
-    }
-
-    fn block_name(&self, block: Block) -> String {
-        let given = self.blocks.get(block.index()).and_then(|block| block.name.clone());
-        given.unwrap_or_else(|| ().block_name(block))
-    }
-
-    fn inst_name(&self, inst: Inst) -> String {
-        let given = self.insts.get(inst.index()).and_then(|inst| inst.name.clone());
-        given.unwrap_or_else(|| ().inst_name(inst))
-    }
 }

@@ -11,6 +11,7 @@
 mod allocation;
 mod boundary;
 mod check;
+mod code;
 mod error;
 mod function;
 mod location;

@@ -8,19 +8,19 @@ use regproof_lir::{self as lir, Reg, Value};
 pub type Location = u64;
 
 /// Nowhere, with index 0: right only for an output under `REGPROOF_POLICY_SAME`.
-pub const REGPROOF_NOWHERE: i32 = 0;
+pub const REGPROOF_AT_NOWHERE: i32 = 0;
 /// The register of this number.
-pub const REGPROOF_REG: i32 = 1;
+pub const REGPROOF_AT_REG: i32 = 1;
 /// The spill slot that starts at this byte of the frame.
-pub const REGPROOF_SLOT: i32 = 2;
+pub const REGPROOF_AT_SLOT: i32 = 2;
 /// The incoming argument slot at this offset.
-pub const REGPROOF_ARG: i32 = 3;
+pub const REGPROOF_AT_ARG: i32 = 3;
 /// The outgoing argument slot at this offset.
-pub const REGPROOF_OUT: i32 = 4;
+pub const REGPROOF_AT_OUT: i32 = 4;
 /// Not stored: the constant that is this value is computed again.
-pub const REGPROOF_CONSTANT: i32 = 5;
+pub const REGPROOF_AT_CONSTANT: i32 = 5;
 
-/// The location of one of the kinds above. If there is none such, the call that takes it fails.
+/// The location of a `REGPROOF_AT_` kind. If there is none such, the call that takes it fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_at(kind: i32, index: i32) -> Location {
     u64::from(kind.cast_unsigned()) << u32::BITS | u64::from(index.cast_unsigned())
@@ -55,23 +55,23 @@ pub(crate) fn offset(number: i32) -> Result<u16, Refusal> {
 pub(crate) fn unpack(location: Location) -> Result<lir::Location, Refusal> {
     let number = regproof_location_index(location);
     Ok(match regproof_location_kind(location) {
-        REGPROOF_NOWHERE if number == 0 => lir::Location::None,
-        REGPROOF_REG => lir::Location::Reg(any_reg(number)?),
-        REGPROOF_SLOT => lir::Location::Slot(index(number, usize::MAX, "slot at")? as u32),
-        REGPROOF_ARG => lir::Location::Arg(offset(number)?),
-        REGPROOF_OUT => lir::Location::Out(offset(number)?),
-        REGPROOF_CONSTANT => lir::Location::Constant(any_value(number)?),
+        REGPROOF_AT_NOWHERE if number == 0 => lir::Location::None,
+        REGPROOF_AT_REG => lir::Location::Reg(any_reg(number)?),
+        REGPROOF_AT_SLOT => lir::Location::Slot(index(number, usize::MAX, "slot at")? as u32),
+        REGPROOF_AT_ARG => lir::Location::Arg(offset(number)?),
+        REGPROOF_AT_OUT => lir::Location::Out(offset(number)?),
+        REGPROOF_AT_CONSTANT => lir::Location::Constant(any_value(number)?),
         _ => return unknown("location from `regproof_at`", location),
     })
 }
 
 pub(crate) fn pack(location: lir::Location) -> Location {
     match location {
-        lir::Location::Reg(reg) => regproof_at(REGPROOF_REG, reg.index() as i32),
-        lir::Location::Slot(offset) => regproof_at(REGPROOF_SLOT, offset as i32),
-        lir::Location::Arg(offset) => regproof_at(REGPROOF_ARG, offset.into()),
-        lir::Location::Out(offset) => regproof_at(REGPROOF_OUT, offset.into()),
-        lir::Location::Constant(value) => regproof_at(REGPROOF_CONSTANT, value.index() as i32),
-        _ => regproof_at(REGPROOF_NOWHERE, 0),
+        lir::Location::Reg(reg) => regproof_at(REGPROOF_AT_REG, reg.index() as i32),
+        lir::Location::Slot(offset) => regproof_at(REGPROOF_AT_SLOT, offset as i32),
+        lir::Location::Arg(offset) => regproof_at(REGPROOF_AT_ARG, offset.into()),
+        lir::Location::Out(offset) => regproof_at(REGPROOF_AT_OUT, offset.into()),
+        lir::Location::Constant(value) => regproof_at(REGPROOF_AT_CONSTANT, value.index() as i32),
+        _ => regproof_at(REGPROOF_AT_NOWHERE, 0),
     }
 }

@@ -10,31 +10,31 @@ use std::{ffi::c_char, sync::Arc};
 pub struct Machine(pub(crate) Result<Arc<MachineBuilder>, Error>);
 
 /// An allocatable register that is free to write.
-pub const REGPROOF_REG_VOLATILE: i32 = 0;
+pub const REGPROOF_REG_VOLATILE: i32 = 100;
 /// An allocatable register that the callee saves.
-pub const REGPROOF_REG_SAVED: i32 = 1;
+pub const REGPROOF_REG_SAVED: i32 = 101;
 /// A register that only moves name, and that every instruction destroys.
-pub const REGPROOF_REG_SCRATCH: i32 = 2;
+pub const REGPROOF_REG_SCRATCH: i32 = 102;
 /// A register that never holds a value.
-pub const REGPROOF_REG_RESERVED: i32 = 3;
+pub const REGPROOF_REG_RESERVED: i32 = 103;
 
 /// The collector ignores values of the type.
-pub const REGPROOF_TRACE_NONE: i32 = 0;
+pub const REGPROOF_TRACE_NONE: i32 = 200;
 /// They point to the start of an object, which may move.
-pub const REGPROOF_TRACE_GC: i32 = 1;
+pub const REGPROOF_TRACE_GC: i32 = 201;
 /// They point into such an object.
-pub const REGPROOF_TRACE_INTERIOR: i32 = 2;
+pub const REGPROOF_TRACE_INTERIOR: i32 = 202;
 /// They may or may not be pointers.
-pub const REGPROOF_TRACE_BOXED: i32 = 3;
+pub const REGPROOF_TRACE_BOXED: i32 = 203;
 
 /// For `regproof_machine_find`: a class.
-pub const REGPROOF_FIND_CLASS: i32 = 0;
+pub const REGPROOF_FIND_CLASS: i32 = 300;
 /// A register.
-pub const REGPROOF_FIND_REG: i32 = 1;
+pub const REGPROOF_FIND_REG: i32 = 301;
 /// A type. Each class has one of its own name and size.
-pub const REGPROOF_FIND_TYPE: i32 = 2;
+pub const REGPROOF_FIND_TYPE: i32 = 302;
 /// A set of registers.
-pub const REGPROOF_FIND_SET: i32 = 3;
+pub const REGPROOF_FIND_SET: i32 = 303;
 
 fn start(call: &str, make: impl FnOnce() -> Result<MachineBuilder, Refusal>) -> Box<Machine> {
     Box::new(Machine(attempt(call, make).map(Arc::new)))
@@ -90,7 +90,8 @@ pub extern "C" fn regproof_machine_free(machine: Option<Box<Machine>>) {
     drop(machine);
 }
 
-/// Adds a class of registers of `size` bytes, and a type of the same name.
+/// Adds a class of registers of `size` bytes, and a type of the same name. The result is the
+/// number of the class; `regproof_machine_find` gives that of the type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn regproof_machine_add_class(
     machine: Option<&mut Machine>,

@@ -1,57 +1,57 @@
 //! The roles and policies of operands.
 
 use crate::boundary::{Refusal, index, unknown};
-use crate::function::Code;
+use crate::code::Code;
 use crate::location::offset;
 use crate::machine::reg_of;
 use regproof_lir::{Operand, Policy};
 
 /// Read before the outputs are written.
-pub const REGPROOF_INPUT: i32 = 0;
+pub const REGPROOF_ROLE_INPUT: i32 = 400;
 /// Written at the end of the instruction.
-pub const REGPROOF_OUTPUT: i32 = 1;
+pub const REGPROOF_ROLE_OUTPUT: i32 = 401;
 /// Read after the outputs are written.
-pub const REGPROOF_LATE_INPUT: i32 = 2;
+pub const REGPROOF_ROLE_LATE_INPUT: i32 = 402;
 /// Written before the inputs are read.
-pub const REGPROOF_EARLY_OUTPUT: i32 = 3;
+pub const REGPROOF_ROLE_EARLY_OUTPUT: i32 = 403;
 /// For the instruction's own use. It has a type in place of a value.
-pub const REGPROOF_TEMP: i32 = 4;
+pub const REGPROOF_ROLE_TEMP: i32 = 404;
 /// Kept until the instruction has ended. This and the next two need `REGPROOF_POLICY_ANY`.
-pub const REGPROOF_SNAPSHOT: i32 = 5;
+pub const REGPROOF_ROLE_SNAPSHOT: i32 = 405;
 /// Kept until the inputs are read.
-pub const REGPROOF_EARLY_SNAPSHOT: i32 = 6;
+pub const REGPROOF_ROLE_EARLY_SNAPSHOT: i32 = 406;
 /// A tied input that a bailout gets by undoing the instruction.
-pub const REGPROOF_RECOVERED: i32 = 7;
+pub const REGPROOF_ROLE_RECOVERED: i32 = 407;
 
 /// An allocatable register of the value's class. This and the next two have the argument 0.
-pub const REGPROOF_POLICY_REG: i32 = 0;
+pub const REGPROOF_POLICY_REG: i32 = 500;
 /// Such a register, a spill slot or an incoming argument slot.
-pub const REGPROOF_POLICY_ANY: i32 = 1;
+pub const REGPROOF_POLICY_ANY: i32 = 501;
 /// A spill slot or an incoming argument slot.
-pub const REGPROOF_POLICY_STACK: i32 = 2;
+pub const REGPROOF_POLICY_STACK: i32 = 502;
 /// The register that the argument names.
-pub const REGPROOF_POLICY_FIXED: i32 = 3;
+pub const REGPROOF_POLICY_FIXED: i32 = 503;
 /// A register of the set that the argument names.
-pub const REGPROOF_POLICY_SUBSET: i32 = 4;
+pub const REGPROOF_POLICY_SUBSET: i32 = 504;
 /// The register of the input that the argument names, counting only inputs.
-pub const REGPROOF_POLICY_TIED: i32 = 5;
+pub const REGPROOF_POLICY_TIED: i32 = 505;
 /// A coalesced copy of the input that the argument names, counting only inputs.
-pub const REGPROOF_POLICY_SAME: i32 = 6;
+pub const REGPROOF_POLICY_SAME: i32 = 506;
 /// The incoming argument slot whose offset is the argument.
-pub const REGPROOF_POLICY_ARG: i32 = 7;
+pub const REGPROOF_POLICY_ARG: i32 = 507;
 /// The outgoing argument slot whose offset is the argument.
-pub const REGPROOF_POLICY_OUT: i32 = 8;
+pub const REGPROOF_POLICY_OUT: i32 = 508;
 
 pub(crate) fn of_role(code: &Code, role: i32, subject: i32) -> Result<Operand, Refusal> {
     let make = match role {
-        REGPROOF_INPUT => Operand::input,
-        REGPROOF_OUTPUT => Operand::output,
-        REGPROOF_LATE_INPUT => Operand::late_input,
-        REGPROOF_EARLY_OUTPUT => Operand::early_output,
-        REGPROOF_TEMP => return code.ty(subject).map(Operand::temp),
-        REGPROOF_SNAPSHOT => Operand::snapshot,
-        REGPROOF_EARLY_SNAPSHOT => Operand::early_snapshot,
-        REGPROOF_RECOVERED => Operand::recovered,
+        REGPROOF_ROLE_INPUT => Operand::input,
+        REGPROOF_ROLE_OUTPUT => Operand::output,
+        REGPROOF_ROLE_LATE_INPUT => Operand::late_input,
+        REGPROOF_ROLE_EARLY_OUTPUT => Operand::early_output,
+        REGPROOF_ROLE_TEMP => return code.ty(subject).map(Operand::temp),
+        REGPROOF_ROLE_SNAPSHOT => Operand::snapshot,
+        REGPROOF_ROLE_EARLY_SNAPSHOT => Operand::early_snapshot,
+        REGPROOF_ROLE_RECOVERED => Operand::recovered,
         _ => return unknown("role", role),
     };
     code.value(subject).map(make)

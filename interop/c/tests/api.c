@@ -6,13 +6,14 @@
 #include <string.h>
 
 #define EXPECT(holds) ((holds) ? (void)0 : (printf("line %d: %s\n", __LINE__, #holds), exit(1)))
-#define REG(number) regproof_at(REGPROOF_REG, number)
-#define SLOT(offset) regproof_at(REGPROOF_SLOT, offset)
+#define REG(number) regproof_at(REGPROOF_AT_REG, number)
+#define SLOT(offset) regproof_at(REGPROOF_AT_SLOT, offset)
 #define LOCATE(inst, ...)                                                                          \
   regproof_allocation_set_locations(a, inst, (regproof_location[]){__VA_ARGS__},                   \
                                     sizeof((regproof_location[]){__VA_ARGS__}) / 8)
 #define OPERAND(inst, role, value, policy, argument)                                               \
-  regproof_function_add_operand(f, inst, REGPROOF_##role, value, REGPROOF_POLICY_##policy, argument)
+  regproof_function_add_operand(f, inst, REGPROOF_ROLE_##role, value, REGPROOF_POLICY_##policy,    \
+                                argument)
 #define FIELD(step, field) regproof_error_get(error, step, REGPROOF_FIELD_##field)
 
 enum { R0, R1, R2, R3, TMP, SP, H0 };
@@ -68,30 +69,30 @@ static void describe(void) {
   regproof_function_add_inst(f, "osr", 2, 0);
   EXPECT(regproof_function_add_inst(f, "entry", 0, 0) == 1);
   OPERAND(1, OUTPUT, 0, ARG, 0), OPERAND(1, OUTPUT, 1, FIXED, R3);
-  LOCATE(1, regproof_at(REGPROOF_ARG, 0), REG(R3));
+  LOCATE(1, regproof_at(REGPROOF_AT_ARG, 0), REG(R3));
   regproof_function_add_inst(f, "const", 0, REGPROOF_INST_CONSTANT);
   OPERAND(2, OUTPUT, 2, REG, 0);
-  LOCATE(2, regproof_at(REGPROOF_CONSTANT, 2));
+  LOCATE(2, regproof_at(REGPROOF_AT_CONSTANT, 2));
   regproof_function_add_inst(f, "call", 0, REGPROOF_INST_SAFEPOINT);
   OPERAND(3, INPUT, 0, OUT, 8), OPERAND(3, TEMP, REF, STACK, 0), OPERAND(3, SNAPSHOT, 1, ANY, 0);
-  LOCATE(3, regproof_at(REGPROOF_OUT, 8), SLOT(0), REG(R3));
+  LOCATE(3, regproof_at(REGPROOF_AT_OUT, 8), SLOT(0), REG(R3));
   regproof_function_clobber_set(f, 3, 0);
   regproof_function_clobber(f, 3, R2);
   regproof_allocation_set_frame_size(a, 8);
-  regproof_allocation_add_move(a, 3, regproof_at(REGPROOF_ARG, 0), regproof_at(REGPROOF_OUT, 8), 8, 0);
+  regproof_allocation_add_move(a, 3, regproof_at(REGPROOF_AT_ARG, 0), regproof_at(REGPROOF_AT_OUT, 8), 8, 0);
   regproof_allocation_add_root(a, 3, 1, REG(R3));
   EXPECT(regproof_allocation_add_temp_root(a, 3, 0, SLOT(0)) == 1);
   regproof_function_add_inst(f, "jump", 0, 0);
   OPERAND(4, EARLY_OUTPUT, 3, SUBSET, 0), OPERAND(4, LATE_INPUT, 2, REG, 0);
   LOCATE(4, REG(R0), REG(R1));
-  regproof_allocation_add_move(a, 4, regproof_at(REGPROOF_CONSTANT, 2), REG(R1), 0, 0);
+  regproof_allocation_add_move(a, 4, regproof_at(REGPROOF_AT_CONSTANT, 2), REG(R1), 0, 0);
   regproof_function_add_edge(f, 0, 1, (int32_t[]){3, 2}, 2);
   regproof_function_add_param(f, 1, 4);
   EXPECT(regproof_function_add_param(f, 1, 5) == 1);
   regproof_function_add_inst(f, "add", 1, 0);
   OPERAND(5, OUTPUT, 4, TIED, 0), OPERAND(5, OUTPUT, 6, SAME, 1), OPERAND(5, INPUT, 4, REG, 0);
   OPERAND(5, INPUT, 5, ANY, 0), OPERAND(5, RECOVERED, 4, ANY, 0), OPERAND(5, EARLY_SNAPSHOT, 5, ANY, 0);
-  LOCATE(5, REG(R0), regproof_at(REGPROOF_NOWHERE, 0), REG(R0), REG(R1), REG(R0), REG(R1));
+  LOCATE(5, REG(R0), regproof_at(REGPROOF_AT_NOWHERE, 0), REG(R0), REG(R1), REG(R0), REG(R1));
   regproof_function_add_inst(f, "poll", 1, REGPROOF_INST_LIVE_SAFEPOINT);
   regproof_allocation_keep_live(a, 6, R0);
   regproof_allocation_keep_live(a, 6, R1);
@@ -129,7 +130,7 @@ static void wrong(void) {
   EXPECT(FIELD(0, INST) == 5 && FIELD(0, OPERAND) == 0 && FIELD(0, BLOCK) == REGPROOF_NOT_FOUND);
   EXPECT(FIELD(read, INST) == 5 && FIELD(read, OPERAND) == 2 && FIELD(read, VALUE) == 4);
   regproof_location at = regproof_error_location(error, read);
-  EXPECT(regproof_location_kind(at) == REGPROOF_REG && regproof_location_index(at) == R0);
+  EXPECT(regproof_location_kind(at) == REGPROOF_AT_REG && regproof_location_index(at) == R0);
   for (int32_t step = 1; step < read; step++) {
     moves += FIELD(step, MOVE) >= 0 && FIELD(step, BLOCK) == 1 && FIELD(step, EDGE) == 0;
     params += FIELD(step, PARAM) == 0;
@@ -146,7 +147,7 @@ static void wrong(void) {
   regproof_allocation_add_label_range(a, 9, 5, 6, REG(R0));
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && FIELD(0, LABEL_RANGE) == 1);
   describe();
-  LOCATE(4, REG(200), regproof_at(REGPROOF_CONSTANT, 1000));
+  LOCATE(4, REG(200), regproof_at(REGPROOF_AT_CONSTANT, 1000));
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && regproof_error_location(error, 0) == REG(200));
   describe();
   regproof_function_add_block(f, "empty", 0);
@@ -174,12 +175,12 @@ static void spoiled(const char *words) {
 static void bad_machines(void) {
   MACHINE_REFUSED(machine_add_class, m, NULL, 8);
   MACHINE_REFUSED(machine_add_class, m, "odd", 3);
-  MACHINE_REFUSED(machine_add_reg, m, "r0", 0, 0);
-  MACHINE_REFUSED(machine_add_reg, m, "%r9", 0, 0);
-  MACHINE_REFUSED(machine_add_reg, m, "r9", 256, 0);
-  MACHINE_REFUSED(machine_add_reg, m, "r9", 0, 4);
-  MACHINE_REFUSED(machine_add_type, m, "t", 0, 16, 0);
-  MACHINE_REFUSED(machine_add_type, m, "t", 0, 0, -1);
+  MACHINE_REFUSED(machine_add_reg, m, "r0", 0, REGPROOF_REG_SAVED);
+  MACHINE_REFUSED(machine_add_reg, m, "%r9", 0, REGPROOF_REG_SAVED);
+  MACHINE_REFUSED(machine_add_reg, m, "r9", 256, REGPROOF_REG_SAVED);
+  MACHINE_REFUSED(machine_add_reg, m, "r9", 0, REGPROOF_REG_RESERVED + 1);
+  MACHINE_REFUSED(machine_add_type, m, "t", 0, 16, REGPROOF_TRACE_NONE);
+  MACHINE_REFUSED(machine_add_type, m, "t", 0, 0, REGPROOF_REG_SAVED);
   MACHINE_REFUSED(machine_add_set, m, "s", NULL, 1);
   MACHINE_REFUSED(machine_add_set, m, "s", (int32_t[]){0}, SIZE_MAX);
   MACHINE_REFUSED(machine_add_set, m, "s", (int32_t[]){256}, 1);
@@ -193,7 +194,7 @@ static void bad_machines(void) {
   spoiled("the machine is null");
   m = regproof_machine_builtin("x64");
   EXPECT(regproof_machine_find(m, REGPROOF_FIND_REG, "rax") >= 0);
-  EXPECT(regproof_machine_find(m, 4, "rax") == REGPROOF_BAD_ARGUMENT);
+  EXPECT(regproof_machine_find(m, REGPROOF_AT_REG, "rax") == REGPROOF_BAD_ARGUMENT);
   EXPECT(regproof_machine_find(m, REGPROOF_FIND_REG, NULL) == REGPROOF_BAD_ARGUMENT);
 }
 
@@ -206,18 +207,19 @@ static void bad_functions_and_allocations(void) {
   REFUSED(function_add_edge, f, 0, 1, (int32_t[]){7}, 1);
   REFUSED(function_add_inst, f, NULL, 0, 0);
   REFUSED(function_add_inst, f, NULL, 1, 3);
-  REFUSED(function_add_operand, f, 7, REGPROOF_INPUT, 0, REGPROOF_POLICY_REG, 0);
-  REFUSED(function_add_operand, f, 6, 8, 0, REGPROOF_POLICY_REG, 0);
-  REFUSED(function_add_operand, f, 6, REGPROOF_TEMP, 6, REGPROOF_POLICY_REG, 0);
-  REFUSED(function_add_operand, f, 6, REGPROOF_INPUT, 0, 9, 0);
+  REFUSED(function_add_operand, f, 7, REGPROOF_ROLE_INPUT, 0, REGPROOF_POLICY_REG, 0);
+  REFUSED(function_add_operand, f, 6, REGPROOF_AT_OUT, 0, REGPROOF_POLICY_REG, 0);
+  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_TEMP, 6, REGPROOF_POLICY_REG, 0);
+  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_INPUT, 0, REGPROOF_POLICY_OUT + 1, 0);
+  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_INPUT, 0, REGPROOF_AT_REG, 0);
   for (int32_t policy = REGPROOF_POLICY_REG; policy <= REGPROOF_POLICY_OUT; policy++)
-    REFUSED(function_add_operand, f, 6, REGPROOF_OUTPUT, 0, policy, 65536);
+    REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_OUTPUT, 0, policy, 65536);
   REFUSED(function_clobber, f, 0, 7);
   REFUSED(function_clobber_set, f, 0, 1);
   REFUSED(function_add_label, f, INT32_MIN);
   REFUSED(allocation_set_locations, a, 0, NULL, 1);
   REFUSED(allocation_set_locations, a, INT32_MAX, NULL, 0);
-  for (int32_t kind = REGPROOF_NOWHERE; kind <= REGPROOF_CONSTANT + 1; kind++)
+  for (int32_t kind = REGPROOF_AT_NOWHERE; kind <= REGPROOF_AT_CONSTANT + 1; kind++)
     REFUSED(allocation_add_move, a, 0, regproof_at(kind, -1), REG(R0), 0, 0);
   REFUSED(allocation_add_move, a, 0, REG(R0), REG(R1), 65544, 0);
   REFUSED(allocation_add_move, a, 0, REG(R0), REG(R1), 0, REGPROOF_MOVE_PARALLEL);
@@ -237,19 +239,19 @@ static void nulls(void) {
   describe();
   const int32_t statuses[] = {
       regproof_machine_add_class(NULL, "c", 8),
-      regproof_machine_add_reg(NULL, "r", 0, 0),
-      regproof_machine_add_type(NULL, "t", 0, 0, 0),
+      regproof_machine_add_reg(NULL, "r", 0, REGPROOF_REG_SAVED),
+      regproof_machine_add_type(NULL, "t", 0, 0, REGPROOF_TRACE_NONE),
       regproof_machine_add_set(NULL, "s", NULL, 0),
       regproof_machine_add_overlap(NULL, 0, 1),
       regproof_machine_allow_width(NULL, 0, 4),
       regproof_machine_allow_stack_move(NULL, 8),
-      regproof_machine_find(NULL, 0, "c"),
+      regproof_machine_find(NULL, REGPROOF_FIND_CLASS, "c"),
       regproof_function_add_value(NULL, NULL, 0),
       regproof_function_add_block(NULL, NULL, 0),
       regproof_function_add_param(NULL, 0, 0),
       regproof_function_add_edge(NULL, 0, 0, NULL, 0),
       regproof_function_add_inst(NULL, NULL, 0, 0),
-      regproof_function_add_operand(NULL, 0, 0, 0, 0, 0),
+      regproof_function_add_operand(NULL, 0, REGPROOF_ROLE_INPUT, 0, REGPROOF_POLICY_REG, 0),
       regproof_function_clobber(NULL, 0, 0),
       regproof_function_clobber_set(NULL, 0, 0),
       regproof_function_add_label(NULL, 0),
@@ -268,12 +270,12 @@ static void nulls(void) {
       regproof_dump(f, a, "not a name", &text, NULL),
       regproof_dump(f, a, "f", NULL, NULL),
       regproof_error_steps(NULL),
-      regproof_error_get(NULL, 0, 0),
+      regproof_error_get(NULL, 0, REGPROOF_FIELD_INST),
   };
   for (size_t call = 0; call < sizeof statuses / sizeof *statuses; call++)
     EXPECT(statuses[call] == REGPROOF_BAD_ARGUMENT);
   EXPECT(text == NULL && !*regproof_error_message(NULL) && !*regproof_error_rule(NULL));
-  EXPECT(regproof_location_kind(regproof_error_location(NULL, 0)) == REGPROOF_NOWHERE);
+  EXPECT(regproof_location_kind(regproof_error_location(NULL, 0)) == REGPROOF_AT_NOWHERE);
   regproof_text_free(NULL);
 }
 

@@ -1,6 +1,7 @@
 //! The header, and C programs built against both libraries.
 #![cfg(unix)]
 
+use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::{env, fs, process::Command};
@@ -45,6 +46,19 @@ fn the_header_is_current_and_is_valid_cpp() {
     }
     assert!(read("include/regproof.h").as_bytes() == header, "run with UPDATE_HEADER=1");
     run(Command::new("c++").args(STRICT).args(["-fsyntax-only", "-xc++", "examples/check.c"]));
+}
+
+#[test]
+fn no_two_constants_share_a_number_but_flags_and_ok() {
+    let header = read("include/regproof.h");
+    let constants =
+        header.lines().filter_map(|line| line.strip_prefix("#define REGPROOF_")?.split_once(' '));
+    let is_flag = |name: &str| ["BLOCK_", "INST_", "MOVE_"].iter().any(|it| name.starts_with(it));
+    let mut numbers = BTreeMap::new();
+    for (name, number) in constants.filter(|&(name, _)| name != "OK" && !is_flag(name)) {
+        assert_eq!(numbers.insert(number, name), None, "{name}");
+    }
+    assert!(numbers.len() > 40, "{numbers:?}");
 }
 
 #[test]
