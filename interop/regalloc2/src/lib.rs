@@ -26,6 +26,7 @@ pub mod fuzz;
 mod lowered;
 mod raise;
 mod target;
+mod unsupported;
 
 pub use error::Error;
 #[doc(hidden)]
@@ -33,9 +34,10 @@ pub use lowered::Lowered;
 pub use raise::Checker;
 #[doc(hidden)]
 pub use target::Target;
+#[doc(hidden)]
+pub use unsupported::Unsupported;
 
 use regalloc2::{Function, MachineEnv, Output};
-use std::fmt;
 
 /// Checks that `output` is a correct allocation of `function` in `env`. [`Checker`] can judge its
 /// debug locations too.
@@ -53,16 +55,3 @@ pub fn dump(
 ) -> Result<String, Error> {
     Checker::new().dump(name, function, env, output)
 }
-
-/// Something that one side has and the other cannot express.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub struct Unsupported(&'static str);
-
-impl fmt::Display for Unsupported {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot convert {} between LIR and regalloc2", self.0)
-    }
-}
-
-impl std::error::Error for Unsupported {}
