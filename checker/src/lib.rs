@@ -72,6 +72,7 @@
 
 extern crate alloc;
 
+mod address;
 mod error;
 mod flow;
 mod lower;

@@ -109,7 +109,7 @@ impl Plan {
     /// Makes a group of those shifts.
     pub fn end_group(&mut self, site: Site, live: RegSet) {
         let shifts = Span::new(self.shifts.len() - self.open_group().len(), self.shifts.len());
-        if shifts.len() > 0 {
+        if !shifts.is_empty() {
             self.groups.push(Group { site, shifts, live });
         }
     }

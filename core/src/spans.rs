@@ -11,7 +11,7 @@ impl SpanSet {
     #[inline]
     pub fn set(&mut self, spans: impl Iterator<Item = Span>) {
         self.0.clear();
-        spans.filter(|span| span.len() > 0).for_each(|span| self.0.push(span));
+        spans.filter(|span| !span.is_empty()).for_each(|span| self.0.push(span));
     }
 
     /// The same, for spans in any order.

@@ -185,9 +185,8 @@ impl Draft {
         Self {
             name: body.name().into(),
             types: (0..body.num_values() as u32).map(|v| body.value_type(Value::new(v))).collect(),
-            labels: body
-                .labels()
-                .enumerate()
+            labels: (0..)
+                .zip(body.labels())
                 .map(|(at, v)| (body.label_name(at).into(), v))
                 .collect(),
             blocks: body.blocks().map(read_block).collect(),

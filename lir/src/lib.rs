@@ -44,6 +44,8 @@ mod original;
 mod reg_set;
 #[doc(hidden)]
 pub mod rewrite;
+#[doc(hidden)]
+pub mod span;
 pub mod text;
 mod validate;
 
@@ -54,6 +56,9 @@ pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
 pub use machine::{Machine, MachineBuilder, MachineError, RegKind, Trace};
 pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
+#[doc(hidden)]
 pub use original::{Changed, check_unchanged};
 pub use reg_set::RegSet;
-pub use validate::{InvalidFunction, Problem, Validator, validate};
+#[doc(hidden)]
+pub use validate::Validator;
+pub use validate::{InvalidFunction, Problem, validate};

@@ -1,5 +1,6 @@
 //! Many short lists in one flat array.
 
+use crate::span::Span;
 use alloc::vec::Vec;
 
 const AHEAD: usize = 32;
@@ -7,7 +8,7 @@ const AHEAD: usize = 32;
 /// A list for each index. Lists can be filled in any order, and cheaply if one at a time.
 #[derive(Clone, Debug)]
 pub(crate) struct Lists<T> {
-    spans: Vec<(u32, u32)>,
+    spans: Vec<Span>,
     items: Vec<T>,
 }
 
@@ -25,7 +26,7 @@ impl<T: Copy> Lists<T> {
 
     #[inline]
     fn span(&self, index: usize) -> core::ops::Range<usize> {
-        self.spans.get(index).map_or(0..0, |&(start, end)| start as usize..end as usize)
+        self.spans.get(index).map_or(0..0, |span| span.range())
     }
 
     #[inline]
@@ -64,8 +65,10 @@ impl<T: Copy> Lists<T> {
     ) {
         let base = self.items.len() as u32;
         self.items.extend(items);
-        self.spans.resize(extent.max(self.spans.len()), (0, 0));
-        lists.for_each(|(index, range)| self.spans[index] = (base + range.start, base + range.end));
+        self.spans.resize(extent.max(self.spans.len()), Span::default());
+        lists.for_each(|(index, range)| {
+            self.spans[index] = Span { start: base + range.start, end: base + range.end };
+        });
     }
 
     /// Appends `items`, and makes everything from `start` on the list of `index`.
@@ -77,14 +80,14 @@ impl<T: Copy> Lists<T> {
                 return;
             }
             // Lists mostly come in order, so this makes room for the next few too.
-            self.spans.resize(index + AHEAD, (0, 0));
+            self.spans.resize(index + AHEAD, Span::default());
         }
-        self.spans[index] = (start as u32, self.items.len() as u32);
+        self.spans[index] = Span::new(start, self.items.len());
     }
 
     /// One more than the highest index whose list has an item.
     pub fn extent(&self) -> usize {
-        self.spans.iter().rposition(|(start, end)| start != end).map_or(0, |last| last + 1)
+        self.spans.iter().rposition(|span| !span.is_empty()).map_or(0, |last| last + 1)
     }
 }
 

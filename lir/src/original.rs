@@ -1,8 +1,7 @@
 //! Whether an allocated function is still the one that the allocator was given.
 
 use crate::{
-    Block, Body, Function, Input, Inst, Literal, Machine, Names, Opcode, Operand, Place, Safepoint,
-    Value,
+    Block, Body, Function, Input, Inst, Literal, Machine, Names, Opcode, Operand, Place, Value,
 };
 use alloc::{collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
@@ -42,7 +41,7 @@ pub fn check_unchanged(
     let pair = Pair { old: original.1, new: allocated.1 };
     whole(pair.old.name() == pair.new.name(), "the function's name")?;
     let [old_labels, new_labels] = [pair.old, pair.new].map(|body| {
-        body.labels().enumerate().map(|(at, value)| (body.label_name(at), body.value_number(value)))
+        (0..).zip(body.labels()).map(|(at, value)| (body.label_name(at), body.value_number(value)))
     });
     whole(old_labels.eq(new_labels), "the list of labels")?;
 
@@ -73,13 +72,6 @@ fn incoming(body: &Body) -> Vec<u32> {
     let mut counts = vec![0; body.num_blocks()];
     body.blocks().flat_map(|block| body.successors(block)).for_each(|to| counts[to.index()] += 1);
     counts
-}
-
-/// Whether `inst` has no operand, clobber or safepoint.
-fn is_bare(body: &Body, inst: Inst) -> bool {
-    body.operand_slice(inst).is_empty()
-        && body.clobbers(inst).is_empty()
-        && body.safepoint(inst) == Safepoint::No
 }
 
 #[derive(Clone, Copy)]
@@ -186,7 +178,7 @@ impl Edges<'_> {
         let same_count = count == pair.new.successors(new).count();
         expect(same_count, Place::Block(old), Place::Block(new), "the number of successors")?;
         let is_plain =
-            count == 1 && pair.old.insts(old).last().is_some_and(|i| is_bare(pair.old, i));
+            count == 1 && pair.old.insts(old).last().is_some_and(|i| pair.old.touches_nothing(i));
         let targets = pair.old.successors(old).zip(pair.new.successors(new));
         for (edge, (old_target, mut target)) in (0..).zip(targets) {
             let (mut from, mut new_edge) = (new, edge);
@@ -218,7 +210,7 @@ impl Edges<'_> {
         }
         let is_jump = |inst| {
             [Opcode::Opaque("jump"), crate::isa::Op::Jump.into()].contains(&body.opcode(inst))
-                && is_bare(body, inst)
+                && body.touches_nothing(inst)
                 && body.inputs(inst).next().is_none()
                 && !body.is_constant(inst)
         };

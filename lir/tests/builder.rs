@@ -161,6 +161,38 @@ b1:
 }
 
 #[test]
+fn a_dump_refuses_what_its_text_would_hide() {
+    let source = MACHINE.replace("}", "set any = r0\n}");
+    let machine: Machine = source.parse().unwrap();
+    let (r0, first) = (machine.reg_named("r0").unwrap(), Inst::new(0));
+    let input = Operand::input(Value::new(0));
+    let refusal = |operand, add: &dyn Fn(&mut Allocation)| {
+        let mut allocation = Allocation::new();
+        add(&mut allocation);
+        let dump = text::dump(&machine, "f", &Backward(operand), &(), Some(&allocation));
+        dump.unwrap_err().to_string()
+    };
+    let (root, step) = (Root::value(Value::new(0), r0), Move::new(r0, r0));
+    assert!(refusal(input, &|a| a.set_roots(first, [root])).starts_with("i0: "));
+    assert!(refusal(input, &|a| a.set_live_registers(first, RegSet::of(r0))).starts_with("i0: "));
+    for (block, edge) in [(0, 1), (2, 0)] {
+        let error = refusal(input, &|a| a.push_move(Point::Edge(Block::new(block), edge), step));
+        assert!(error.starts_with(&format!("edge {edge} of b{block}: ")), "{error}");
+    }
+    assert!(refusal(input.with(Policy::Subset(Set::new(0))), &|_| {}).contains("set `any`"));
+}
+
+#[test]
+fn a_machine_of_any_name_reads_back() {
+    for (given, name) in [("x86-64", "x86_64"), ("a {\n\u{e9}", "a____"), ("", "_")] {
+        let (machine, mut printed) = (MachineBuilder::new(given).finish(), String::new());
+        text::print_machine(&mut printed, &machine);
+        assert_eq!(machine.name(), name);
+        assert_eq!(printed.parse(), Ok(machine));
+    }
+}
+
+#[test]
 fn a_dump_keeps_all_but_opcodes_and_literals() {
     let source = r#"function f for m frame 8 {
 b0: freq 2

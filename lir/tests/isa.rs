@@ -1,7 +1,7 @@
 //! The constraints that executable opcodes are given, and the ones that they refuse.
 
 use regproof_lir::isa::{self, Clobbers, Cond, Count, Flow, Guard, Kind, Op, Place, Port, Target};
-use regproof_lir::{FunctionBuilder, Inst, Machine, Safepoint, Value, text};
+use regproof_lir::{FunctionBuilder, Input, Inst, Machine, Safepoint, Value, text};
 
 const ENTRY: &str = "v0:i64, v1:i64, v2:i32, v3:f64, v4:ref, v5:boxed, v6:v128 = entry";
 
@@ -128,6 +128,27 @@ fn a_body_decodes_only_for_its_own_machine() {
     assert_eq!((call.op, call.function.as_deref()), (Op::Call, Some("g")));
     let windows = Machine::builtin("x64_windows").unwrap();
     assert!(isa::decode(&Target::new(&windows), &unit.body, Inst::new(1)).is_err());
+}
+
+#[test]
+fn a_constant_that_is_written_as_an_integer_keeps_its_sign() {
+    let most = u128::MAX.to_string();
+    for (kind, number, bits) in [
+        (Kind::F64, "-0", Some((-0f64).to_bits().into())),
+        (Kind::F32, &f32::MAX.to_string(), Some(f32::MAX.to_bits().into())),
+        (Kind::F32, &f32::MIN.to_string(), Some(f32::MIN.to_bits().into())),
+        (Kind::I32, "-0", Some(0)),
+        (Kind::V128, &most, Some(u128::MAX)),
+        (Kind::I64, &most, None),
+    ] {
+        let read = text::parse(&around(&format!("v9:{kind} = const {number}")));
+        let found =
+            read.ok().map(|module| match module.functions[0].body.inputs(Inst::new(1)).next() {
+                Some(Input::Literal(literal)) => kind.bits_of(literal).unwrap(),
+                other => panic!("{other:?}"),
+            });
+        assert_eq!(found, bits, "{kind} {number}");
+    }
 }
 
 #[test]

@@ -85,7 +85,7 @@ impl<'a> Code<'a> {
             builder.value(self.ty(value));
             rewrite::number_value(builder, value, numbers());
         }
-        for (label, value) in self.labels.iter().enumerate() {
+        for (label, value) in (0..).zip(&self.labels) {
             if let Some(value) = value.filter(|&value| is_defined[value]) {
                 builder.label(self.body.label_name(label), value);
             }

@@ -1,7 +1,8 @@
 //! The demands that are open at one point of a block.
 
 use super::sets::{Set, Sets};
-use crate::program::{Demand, Program, address};
+use crate::address;
+use crate::program::{Demand, Program};
 use alloc::vec::Vec;
 use core::hint::select_unpredictable;
 use regproof_lir::limits::MAX_VALUES;

@@ -110,7 +110,7 @@ impl Flow {
             walk.entry().map_err(|broken| fault(broken, None))?;
         }
         let first_phi = self.phis.len();
-        if node.phis.len() != 0 {
+        if !node.phis.is_empty() {
             walk.phi(&program.phis[node.phis.range()], &mut self.phis);
         }
         Ok(self.keep(number, first_phi))
@@ -119,10 +119,10 @@ impl Flow {
     /// The start of the only successor of `node`, if nothing on the way there touches a demand.
     #[inline]
     fn passed_through(&self, program: &Program, node: &Node) -> Option<Start> {
-        let is_empty = node.ops.len() == 0 && node.phis.len() == 0 && !node.is_entry;
+        let is_empty = node.ops.is_empty() && node.phis.is_empty() && !node.is_entry;
         let edge = (is_empty && node.edges.len() == 1)
             .then(|| program.edges[node.edges.start as usize])?;
-        Some(self.starts[edge.to as usize]).filter(|start| start.phis.len() == 0)
+        Some(self.starts[edge.to as usize]).filter(|start| start.phis.is_empty())
     }
 
     /// Opens the demands of the successors of `node`.

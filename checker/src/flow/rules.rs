@@ -2,7 +2,8 @@
 
 use super::demands::Demands;
 use crate::ErrorKind;
-use crate::program::{Demand, Op, Program, Span, address};
+use crate::address;
+use crate::program::{Demand, Op, Program, Span};
 use alloc::vec::Vec;
 use regproof_lir::{Inst, Location, Machine, RegKind, RegSet, Root, Value};
 

@@ -2,7 +2,8 @@
 
 use super::{Checked, Pass, require};
 use crate::Site;
-use crate::program::{TypeFacts, address};
+use crate::address;
+use crate::program::TypeFacts;
 use alloc::vec::Vec;
 use regproof_lir::{Class, Function, Location, Machine, Reg, RegSet, Value};
 

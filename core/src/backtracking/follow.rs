@@ -221,7 +221,7 @@ impl Strategy for Scan<'_> {
             Some(from) => self.inherit(borders, from),
             None => self.registers.clear(),
         }
-        if block.len() == 0 {
+        if block.is_empty() {
             return false;
         }
         // The first step's moves go on the edges too.

@@ -106,7 +106,7 @@ impl Occupancy {
     #[inline]
     pub fn lift(&mut self, spans: impl Iterator<Item = Span>, is_leaving: impl Fn(&Piece) -> bool) {
         let mut done = 0;
-        for span in spans.filter(|span| span.len() > 0) {
+        for span in spans.filter(|span| !span.is_empty()) {
             let start = done.max(span.start / PAGE * PAGE);
             done = done.max(span.end.next_multiple_of(PAGE));
             self.remove(Span { start, end: done }, &is_leaving);
@@ -128,7 +128,7 @@ impl Occupancy {
                 let lost = Span { start: own.start.max(part.start), end: own.end.min(part.end) };
                 page.taken[indices(lost)].iter_mut().for_each(|taken| *taken ^= 1 << piece.colour);
                 for span in [Span { end: lost.start, ..own }, Span { start: lost.end, ..own }] {
-                    if span.len() > 0 {
+                    if !span.is_empty() {
                         page.pieces.push(Piece { span, ..piece });
                     }
                 }

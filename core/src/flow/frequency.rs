@@ -49,7 +49,7 @@ impl Estimator {
             let node = &mut nodes[at];
             let index = node.in_loop as usize;
             let around = loops.get(index);
-            if node.incoming.len() == 0 {
+            if node.incoming.is_empty() {
                 let is_main = node.block.index() == 0;
                 node.frequency = if is_main { 1.0 } else { super::COLD_WEIGHT };
             } else if around.is_some_and(|inner| inner.nodes.start as usize == at) {

@@ -111,7 +111,7 @@ impl Step {
     /// Whether it has no operand, clobber or safepoint.
     #[inline]
     pub fn is_bare(&self) -> bool {
-        self.is_plain && self.operands.len() == 0
+        self.is_plain && self.operands.is_empty()
     }
 }
 

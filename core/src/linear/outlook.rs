@@ -83,7 +83,7 @@ impl Outlook {
         let own = code.nodes[node];
         // A lone jump changes nothing, so it shares its target's list.
         if let [edge] = flow.edges[flow.nodes[node].edges.range()]
-            && own.operands.len() == 0
+            && own.operands.is_empty()
             && own.steps.len() == 1
             && code.phis(edge.to as usize).is_empty()
         {

@@ -32,7 +32,7 @@ pub enum Datum {
 impl Datum {
     /// Reads an argument of `kind`: a literal as `const` takes it, an integer to box, or `null`.
     pub fn parse(kind: Kind, text: &str) -> Option<Self> {
-        match (kind, Literal::number(text)) {
+        match (kind, kind.literal(text)) {
             (Kind::Ref | Kind::Boxed, _) if text == "null" => Some(Self::Null),
             (Kind::Boxed, Some(Literal::Int(n))) => {
                 i64::try_from(n).ok().filter(|n| n << 1 >> 1 == *n).map(Self::Boxed)

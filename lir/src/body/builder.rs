@@ -2,10 +2,11 @@
 
 use super::placed::Placed;
 use super::{
-    BlockData, Body, Clobber, Code, EdgeData, InstData, Literal, LiteralData, Opcode, PhiData, Run,
+    BlockData, Body, Clobber, Code, EdgeData, InstData, Literal, LiteralData, Opcode, PhiData,
     Symbol, Unlinked,
 };
-use crate::text::is_name;
+use crate::span::Span;
+use crate::text::check_name;
 use crate::{Block, Machine, Operand, Policy, RegSet, Safepoint, Type, Value};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
@@ -188,7 +189,7 @@ impl<'m> FunctionBuilder<'m> {
         assert!(block.index() < self.body.blocks.len(), "{block:?} is not of this builder");
         let start = self.phi_inputs.len();
         self.phi_inputs.extend(inputs);
-        let inputs = Run::new(start, self.phi_inputs.len());
+        let inputs = Span::new(start, self.phi_inputs.len());
         self.body.phis.push(PhiData { block, value, inputs });
     }
 
@@ -214,13 +215,13 @@ impl<'m> FunctionBuilder<'m> {
             Opcode::Executable(op, cond) => Code::Executable(op, cond),
         };
         let body = &mut self.body;
-        if !body.blocks[block.index()].edges.range().is_empty() {
+        if !body.blocks[block.index()].edges.is_empty() {
             self.overrun.get_or_insert(block);
         }
         body.insts.push(InstData {
             code,
-            operands: Run::new(body.operands.len(), body.operands.len()),
-            literals: Run::new(body.literals.len(), body.literals.len()),
+            operands: Span::new(body.operands.len(), body.operands.len()),
+            literals: Span::new(body.literals.len(), body.literals.len()),
             clobbers: 0,
             safepoint: Safepoint::No,
             constant: false,
@@ -233,10 +234,7 @@ impl<'m> FunctionBuilder<'m> {
     /// [`insts`](crate::Function::insts) gives a block's in the order that they were added.
     pub fn finish(self) -> Result<Body, BuildError> {
         let labels = self.body.labels.iter().map(|&(name, _)| self.body.string(name));
-        if let Some(name) = labels.chain([self.body.name()]).find(|name| !is_name(name)) {
-            let message = format!("{name:?} is not a name: use letters, digits, `_` and `.`");
-            return Err(BuildError(message));
-        }
+        labels.chain([self.body.name()]).try_for_each(check_name).map_err(BuildError)?;
         if let Some(name) = self.body.strings.iter().find(|s| s.contains(['"', '\n', '\r'])) {
             return Err(BuildError(format!("opcode {name:?} has a quote or a line break")));
         }
@@ -403,10 +401,10 @@ impl InstBuilder<'_, '_> {
         let FunctionBuilder { body, owners, .. } = self.builder;
         let from = *owners.last().expect("an instruction was begun");
         let edges = &mut body.blocks[from.index()].edges;
-        if edges.range().is_empty() {
+        if edges.is_empty() {
             edges.start = body.edges.len() as u32;
         }
-        body.edges.push(EdgeData { from, to: target, passed: Run::default() });
+        body.edges.push(EdgeData { from, to: target, passed: Span::default() });
         edges.end = body.edges.len() as u32;
         self
     }

@@ -1,7 +1,8 @@
 //! Finishing a built function: instructions go in block order, and phi inputs onto their edges.
 
-use super::{Body, FunctionBuilder, PhiData, Run};
+use super::{Body, FunctionBuilder, PhiData};
 use crate::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
+use crate::span::Span;
 use crate::{Block, InstRange, Names, Place, Value};
 use alloc::{format, string::String, vec, vec::Vec};
 
@@ -54,8 +55,7 @@ impl FunctionBuilder<'_> {
         let body = &self.body;
         self.params.sort_by_key(|&(block, _)| block);
         let runs = runs_by_key(body.blocks.len(), self.params.iter().map(|&(block, _)| block));
-        if let Some(phi) = body.phis.iter().find(|phi| !runs[phi.block.index()].range().is_empty())
-        {
+        if let Some(phi) = body.phis.iter().find(|phi| !runs[phi.block.index()].is_empty()) {
             let message = format!("{} has both phis and parameters", body.block_name(phi.block));
             return refuse(Place::Block(phi.block), message);
         }
@@ -83,12 +83,12 @@ impl FunctionBuilder<'_> {
 }
 
 /// The run that each of `count` keys has, once the items are sorted by key.
-fn runs_by_key(count: usize, keys: impl Iterator<Item = Block>) -> Vec<Run> {
-    let mut runs = vec![Run::default(); count];
+fn runs_by_key(count: usize, keys: impl Iterator<Item = Block>) -> Vec<Span> {
+    let mut runs = vec![Span::default(); count];
     keys.for_each(|key| runs[key.index()].end += 1);
     let mut start = 0;
     for run in &mut runs {
-        *run = Run { start, end: start + run.end };
+        *run = Span { start, end: start + run.end };
         start = run.end;
     }
     runs
@@ -97,7 +97,7 @@ fn runs_by_key(count: usize, keys: impl Iterator<Item = Block>) -> Vec<Run> {
 fn order_insts(body: &mut Body, owners: &[Block]) -> Result<(), Unlinked> {
     let runs = runs_by_key(body.blocks.len(), owners.iter().copied());
     for (block, run) in body.blocks().zip(runs) {
-        if run.range().is_empty() {
+        if run.is_empty() {
             let message = format!("{} has no instruction to end it", body.block_name(block));
             return refuse(Place::Block(block), message);
         }
@@ -137,10 +137,10 @@ fn link_phis(body: &mut Body, inputs: &[(Block, Value)]) -> Result<(), Unlinked>
             matcher.match_edges(body, body.phis[phi], incoming, place)?;
         }
         for (position, &edge) in incoming.iter().enumerate() {
-            let start = body.passed.len() + position * phis.range().len();
-            body.edges[edge as usize].passed = Run::new(start, start + phis.range().len());
+            let start = body.passed.len() + position * phis.len();
+            body.edges[edge as usize].passed = Span::new(start, start + phis.len());
         }
-        body.passed.resize(body.passed.len() + incoming.len() * phis.range().len(), Value::new(0));
+        body.passed.resize(body.passed.len() + incoming.len() * phis.len(), Value::new(0));
         for (position, phi) in body.phis[phis.range()].iter().enumerate() {
             for input in phi.inputs.range() {
                 let passed = body.edges[body.phi_edges[input] as usize].passed;

@@ -2,128 +2,17 @@
 
 mod builder;
 mod link;
+mod parts;
 mod placed;
 
 pub use builder::{BuildError, FunctionBuilder, InstBuilder};
 pub(crate) use link::Unlinked;
+pub use parts::{Clobber, Input, Literal, Opcode};
 
 use crate::isa::{Cond, Op};
-use crate::{
-    Block, Function, Inst, InstRange, Names, Operand, Reg, RegSet, Safepoint, Set, Type, Value,
-};
+use crate::span::Span;
+use crate::{Block, Function, Inst, InstRange, Names, Operand, RegSet, Safepoint, Type, Value};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec::Vec};
-use core::ops::Range;
-
-/// What an instruction does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Opcode<'a> {
-    /// It has operands and no known meaning. The text form quotes its name.
-    Opaque(&'a str),
-    /// It belongs to the executable instruction set. It has a condition if the opcode takes one.
-    Executable(Op, Option<Cond>),
-}
-
-impl From<Op> for Opcode<'_> {
-    fn from(op: Op) -> Self {
-        Self::Executable(op, None)
-    }
-}
-
-impl From<(Op, Cond)> for Opcode<'_> {
-    fn from((op, cond): (Op, Cond)) -> Self {
-        Self::Executable(op, Some(cond))
-    }
-}
-
-impl<'a> From<&'a str> for Opcode<'a> {
-    fn from(name: &'a str) -> Self {
-        Self::Opaque(name)
-    }
-}
-
-/// An input that is not a value.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Literal {
-    /// An integer. Those from 2^127 to 2^128 wrap around.
-    Int(i128),
-    /// A floating-point number.
-    Float(f64),
-    /// A reserved register.
-    Reg(Reg),
-    /// The function that [`Body::named_function`] gives.
-    Function,
-}
-
-impl From<i64> for Literal {
-    fn from(number: i64) -> Self {
-        Self::Int(number.into())
-    }
-}
-
-impl From<f64> for Literal {
-    fn from(number: f64) -> Self {
-        Self::Float(number)
-    }
-}
-
-impl From<Reg> for Literal {
-    fn from(reg: Reg) -> Self {
-        Self::Reg(reg)
-    }
-}
-
-/// One of an instruction's inputs, in the order that the text form writes them.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Input {
-    /// A value, with its position among all the instruction's operands.
-    Operand(usize, Operand),
-    /// A literal or a reserved register.
-    Literal(Literal),
-}
-
-/// One item of an instruction's clobbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Clobber {
-    /// A register.
-    Reg(Reg),
-    /// The registers of a set.
-    Set(Set),
-}
-
-impl From<Reg> for Clobber {
-    fn from(reg: Reg) -> Self {
-        Self::Reg(reg)
-    }
-}
-
-impl From<Set> for Clobber {
-    fn from(set: Set) -> Self {
-        Self::Set(set)
-    }
-}
-
-/// A run of one of the flat arrays.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Run {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Run {
-    #[inline]
-    pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, end: end as u32 }
-    }
-
-    #[inline]
-    pub fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-}
 
 /// A position in [`Body::strings`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -140,8 +29,8 @@ pub(crate) enum Code {
 pub(crate) struct BlockData {
     pub number: u32,
     pub insts: InstRange,
-    pub phis: Run,
-    pub edges: Run,
+    pub phis: Span,
+    pub edges: Span,
     pub frequency: Option<f32>,
     pub cold: bool,
     pub osr: bool,
@@ -150,8 +39,8 @@ pub(crate) struct BlockData {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct InstData {
     pub code: Code,
-    pub operands: Run,
-    pub literals: Run,
+    pub operands: Span,
+    pub literals: Span,
     /// A position in [`Body::clobbers`].
     pub clobbers: u32,
     pub safepoint: Safepoint,
@@ -172,7 +61,7 @@ pub(crate) struct EdgeData {
     pub from: Block,
     pub to: Block,
     /// In [`Body::passed`]: a value for each phi of the target.
-    pub passed: Run,
+    pub passed: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -180,13 +69,14 @@ pub(crate) struct PhiData {
     pub block: Block,
     pub value: Value,
     /// In [`Body::phi_edges`].
-    pub inputs: Run,
+    pub inputs: Span,
 }
 
 /// A [`Function`] with its opcodes, literals and names: all that its text says, but for the
 /// allocation. [`FunctionBuilder`] and [`text::parse`](crate::text::parse) make one.
 ///
-/// Instructions are numbered in the order of their blocks.
+/// Instructions are numbered in the order of their blocks. Operands that were read from text come
+/// in its order: outputs, inputs, temps, snapshot entries.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
     pub(crate) name: String,
@@ -242,8 +132,8 @@ impl Body {
     }
 
     /// The name of the debug label at this position.
-    pub fn label_name(&self, label: usize) -> &str {
-        self.string(self.labels[label].0)
+    pub fn label_name(&self, label: u32) -> &str {
+        self.string(self.labels[label as usize].0)
     }
 
     /// What `inst` does.
@@ -262,9 +152,9 @@ impl Body {
         Some(self.string(name))
     }
 
-    /// The operands of `inst`. Those read from text come in its order: outputs, inputs, temps,
-    /// snapshot entries.
+    /// The operands of `inst`.
     #[inline]
+    #[doc(hidden)]
     pub fn operand_slice(&self, inst: Inst) -> &[Operand] {
         &self.operands[self.insts[inst.index()].operands.range()]
     }
@@ -288,6 +178,13 @@ impl Body {
             let edge = self.edges[edge as usize];
             (edge.from, self.passed[edge.passed.range()][phi])
         })
+    }
+
+    /// Whether `inst` has no operand, clobber or safepoint.
+    pub(crate) fn touches_nothing(&self, inst: Inst) -> bool {
+        self.operand_slice(inst).is_empty()
+            && self.clobbers(inst).is_empty()
+            && self.safepoint(inst) == Safepoint::No
     }
 
     pub(crate) fn edges_of_phi(&self, block: Block, phi: usize) -> &[u32] {

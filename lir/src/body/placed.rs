@@ -72,7 +72,7 @@ impl InstBuilder<'_, '_> {
 
     /// Says where the allocation has the latest operand. Panics if the instruction has none yet.
     pub fn at(mut self, location: impl Into<Location>) -> Self {
-        let count = self.data().operands.range().len();
+        let count = self.data().operands.len();
         let (inst, latest) = (self.added(), count.checked_sub(1).expect("`at` follows an operand"));
         self.builder.placed.locations.push((inst, latest, location.into()));
         self

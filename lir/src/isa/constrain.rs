@@ -6,7 +6,8 @@
 use super::signature::{Decoded, Written};
 use super::target::Arguments;
 use super::{Clobbers, DecodeError, Gpr, Guard, Input, Instruction, Op, Place as At, Target, Term};
-use crate::body::{Run, Unlinked};
+use crate::body::Unlinked;
+use crate::span::Span;
 use crate::{Body, Clobber, Function, Inst, Machine, Names, Opcode, Operand, Place, Policy};
 use crate::{Reg, RegSet, Role, Safepoint, Type};
 use alloc::{collections::BTreeMap, format, string::String, string::ToString, vec::Vec};
@@ -43,7 +44,7 @@ pub(crate) fn supply(machine: &Machine, body: &mut Body) -> Result<(), Unlinked>
             } else {
                 operands.extend(body.operands(inst));
             }
-            runs.push(Run::new(start, operands.len()));
+            runs.push(Span::new(start, operands.len()));
             Ok(())
         })
         .map_err(|DecodeError { place, message }| Unlinked { place, phi_input: None, message })?;
@@ -67,6 +68,11 @@ fn supply_one(
     let decoded = written.signature()?;
     let (operands, clobbers) = (written.operands(&decoded)?, written.clobbers(&decoded)?);
     written.check_marks()?;
+    if decoded.op == Op::Const
+        && let Some(literal) = written.sole_literal(decoded.outputs[0].kind)
+    {
+        body.literals[body.insts[inst.index()].literals.start as usize].literal = literal;
+    }
     let data = &mut body.insts[inst.index()];
     (data.safepoint, data.constant) = (decoded.op.spec().safepoint, decoded.op == Op::Const);
     if body.clobbers[data.clobbers as usize].0 != clobbers {

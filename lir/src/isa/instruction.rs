@@ -1,7 +1,7 @@
 //! An executable instruction, with its parts sorted out and their kinds known.
 
 use super::{Cond, Kind, Op};
-use crate::{Body, Function, Inst, Literal, Opcode, Operand, Place, Safepoint, Value};
+use crate::{Body, Function, Inst, Opcode, Operand, Place, Value};
 use alloc::{string::String, vec::Vec};
 use core::fmt;
 
@@ -108,37 +108,9 @@ pub(super) fn opcode(body: &Body, inst: Inst) -> Option<(Op, Option<Cond>)> {
             let block = body.block_of(inst);
             let ends =
                 body.insts(block).last() == Some(inst) && body.successors(block).count() == 1;
-            let plain = body.operand_slice(inst).is_empty()
-                && body.inputs(inst).next().is_none()
-                && body.clobbers(inst).is_empty()
-                && body.safepoint(inst) == Safepoint::No;
+            let plain = body.touches_nothing(inst) && body.inputs(inst).next().is_none();
             (ends && plain).then_some((Op::Jump, None))
         }
         Opcode::Opaque(_) => None,
-    }
-}
-
-impl Kind {
-    /// The bits that `const` gives for `literal`, if it is one of this kind. An integer may be
-    /// written signed or unsigned; a single is rounded to a double first.
-    #[doc(hidden)]
-    pub fn bits_of(self, literal: Literal) -> Option<u128> {
-        let float = match (literal, self) {
-            (Literal::Int(number), Self::I32 | Self::I64) => {
-                let most = self.mask() as i128;
-                return (!(most / 2)..=most)
-                    .contains(&number)
-                    .then(|| number as u128 & self.mask());
-            }
-            (Literal::Int(number), Self::V128) => return Some(number as u128),
-            (Literal::Int(number), _) => number as f64,
-            (Literal::Float(number), _) => number,
-            _ => return None,
-        };
-        match self {
-            Self::F32 => Some((float as f32).to_bits().into()),
-            Self::F64 => Some(float.to_bits().into()),
-            _ => None,
-        }
     }
 }

@@ -20,6 +20,7 @@
 //! # Ok::<(), regproof_lir::BuildError>(())
 //! ```
 
+mod constant;
 mod constrain;
 #[doc(hidden)]
 pub mod evaluate;

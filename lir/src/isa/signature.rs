@@ -113,11 +113,18 @@ impl<'a> Written<'a> {
         self.body.inputs(self.inst).filter(|&it| it != crate::Input::Literal(Literal::Function))
     }
 
-    fn constant(&self, output: Term) -> Decoded<u128> {
-        let bits = match self.written_inputs().collect::<Vec<_>>()[..] {
-            [crate::Input::Literal(literal)] => output.kind.bits_of(literal),
+    /// The input of a `const` of `kind`, read again if it came from text.
+    pub fn sole_literal(&self, kind: Kind) -> Option<Literal> {
+        let mut inputs = self.body.spelled_inputs(self.inst);
+        match (inputs.next()?, inputs.next()) {
+            ((crate::Input::Literal(_), Some(text)), None) => kind.literal(text),
+            ((crate::Input::Literal(literal), None), None) => Some(literal),
             _ => None,
-        };
+        }
+    }
+
+    fn constant(&self, output: Term) -> Decoded<u128> {
+        let bits = self.sole_literal(output.kind).and_then(|literal| output.kind.bits_of(literal));
         bits.map_or_else(|| self.refuse(format!("takes one literal that fits {}", output.kind)), Ok)
     }
 

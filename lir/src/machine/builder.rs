@@ -1,6 +1,7 @@
 //! Describing a machine, one checked declaration at a time.
 
 use super::{ClassInfo, Machine, RegInfo, RegKind, Trace, TypeInfo};
+use crate::text::{check_name, to_name};
 use crate::{Class, Reg, RegSet, Set, Type};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
@@ -68,10 +69,11 @@ impl From<Machine> for MachineBuilder {
 }
 
 impl MachineBuilder {
-    /// Starts a machine with no classes.
+    /// Starts a machine with no classes. Any character of `name` but a letter, a digit or `.`
+    /// becomes `_`, so that the text form can write it.
     pub fn new(name: &str) -> Self {
         let machine = Machine {
-            name: name.into(),
+            name: to_name(name),
             classes: Vec::new(),
             regs: Vec::new(),
             types: Vec::new(),
@@ -205,7 +207,7 @@ impl MachineBuilder {
         size: u16,
         trace: Option<Trace>,
     ) -> Result<Type, MachineError> {
-        checked_name(name)?;
+        check_name(name).map_err(MachineError)?;
         require!(self.machine.type_named(name).is_none(), "type `{name}` is declared twice");
         let types = &mut self.machine.types;
         require!(types.len() < MAX_TYPES, "a machine has at most {MAX_TYPES} types");
@@ -229,7 +231,7 @@ impl MachineBuilder {
     }
 
     fn fresh_reg_or_set_name(&self, name: &str) -> Result<(), MachineError> {
-        checked_name(name)?;
+        check_name(name).map_err(MachineError)?;
         require!(
             self.machine.reg_named(name).is_none() && self.machine.set_named(name).is_none(),
             "`{name}` already names a register or a set"
@@ -266,12 +268,4 @@ fn checked_size(size: u32) -> Result<u16, MachineError> {
         "size {size} is not a power of two up to {MAX_SIZE}"
     );
     Ok(size as u16)
-}
-
-fn checked_name(name: &str) -> Result<(), MachineError> {
-    require!(
-        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.".contains(&b)),
-        "{name:?} is not a name: use letters, digits, `_` and `.`"
-    );
-    Ok(())
 }

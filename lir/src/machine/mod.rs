@@ -152,7 +152,7 @@ impl Machine {
     }
 
     /// The registers that `reg` was declared to contain.
-    pub fn parts(&self, reg: Reg) -> &[Reg] {
+    pub(crate) fn parts(&self, reg: Reg) -> &[Reg] {
         &self.regs[reg.index()].parts
     }
 
@@ -234,8 +234,7 @@ impl Machine {
     }
 
     /// The registers of `set`, as they were listed.
-    #[doc(hidden)]
-    pub fn set_members(&self, set: Set) -> &[Reg] {
+    pub(crate) fn set_members(&self, set: Set) -> &[Reg] {
         &self.sets[set.index()].1
     }
 

@@ -24,8 +24,20 @@ fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[byte as usize]
 }
 
-pub(crate) fn is_name(text: &str) -> bool {
+pub(super) fn is_name(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(is_name_byte)
+}
+
+/// Refuses a name that the text form could not write.
+pub(crate) fn check_name(text: &str) -> Result<(), String> {
+    let refusal = || format!("{text:?} is not a name: use letters, digits, `_` and `.`");
+    is_name(text).then_some(()).ok_or_else(refusal)
+}
+
+/// `text`, with `_` for each character that a name cannot have, or for nothing at all.
+pub(crate) fn to_name(text: &str) -> String {
+    let name = text.replace(|c| !u8::try_from(c).is_ok_and(is_name_byte), "_");
+    if name.is_empty() { "_".into() } else { name }
 }
 
 /// `text` for a message: in backquotes, cut short, and with no invisible character.

@@ -1,17 +1,19 @@
 //! Printing a compiler's own IR.
 
-use crate::validate::check_structure;
+use crate::validate::{blocks, check_structure};
 use crate::{
-    Allocation, Block, Body, BuildError, Function, FunctionBuilder, Inst, InstBuilder, InstRange,
-    LabelRange, Machine, Names, Operand, Place, Point, Policy, Value,
+    Allocation, Body, BuildError, Function, FunctionBuilder, Inst, InstBuilder, InstRange,
+    LabelRange, Machine, Names, Operand, Place, Point, Policy, Safepoint, Value,
 };
 use alloc::{format, string::String, vec::Vec};
+
+const POLICY_WORDS: [&str; 5] = ["reg", "any", "stack", "early", "late"];
 
 /// A whole file that holds `machine`, `function` and its `allocation`, if it has one.
 ///
 /// Values and blocks keep their numbers, and each instruction has its name in `names` for an
-/// opcode. The function and the allocation may be wrong, but it fails if the blocks do not fit
-/// together, or an index belongs to nothing.
+/// opcode. The function and the allocation may be wrong. But it fails if the blocks do not fit
+/// together, an index belongs to nothing, or the text would say something else than they do.
 pub fn dump(
     machine: &Machine,
     name: &str,
@@ -24,16 +26,18 @@ pub fn dump(
     if let Some(place) = stray_index(machine, function) {
         return Err(refuse(place, "it names a value, type or set that does not exist".into()));
     }
+    if let Some((place, word)) = reserved_word(machine, function) {
+        return Err(refuse(
+            place,
+            format!("a policy cannot name a register or set `{word}` in text"),
+        ));
+    }
     let body = copy(machine, name, function, names)?;
     let Some(allocation) = allocation else { return Ok(super::print(machine, &body, None)) };
     let allocation = renumber(function, &body, allocation).map_err(|place| {
         refuse(place, "the allocation describes something that the function does not have".into())
     })?;
     Ok(super::print(machine, &body, Some(&allocation)))
-}
-
-fn blocks(function: &impl Function) -> impl Iterator<Item = Block> {
-    (0..function.num_blocks() as u32).map(Block::new)
 }
 
 /// The first definition or operand that the printer could not look up.
@@ -51,6 +55,20 @@ fn stray_index(machine: &Machine, function: &impl Function) -> Option<Place> {
                 Some(Place::Operand(inst, function.operands(inst).position(has_stray)? as u32))
             })
         })
+    })
+}
+
+/// The first operand whose register or set has a name that means something else in a policy.
+fn reserved_word<'m>(machine: &'m Machine, function: &impl Function) -> Option<(Place, &'m str)> {
+    let name = |operand: Operand| match operand.policy() {
+        Policy::Fixed(reg) if reg.index() < machine.regs().len() => machine.reg_name(reg),
+        Policy::Subset(set) => machine.set_name(set),
+        _ => "",
+    };
+    (0..function.num_insts() as u32).map(Inst::new).find_map(|inst| {
+        let mut names = (0..).zip(function.operands(inst).map(name));
+        let (at, word) = names.find(|(_, name)| POLICY_WORDS.contains(name))?;
+        Some((Place::Operand(inst, at), word))
     })
 }
 
@@ -98,13 +116,22 @@ fn renumber(
     if allocation.num_insts() > function.num_insts() {
         return Err(Place::Function);
     }
+    for (block, edge) in allocation.split_edges() {
+        if body.blocks.get(block.index()).is_none_or(|data| data.edges.len() <= edge as usize) {
+            return Err(Place::Edge(block, edge));
+        }
+    }
     let mut result = allocation.clone();
     let mut numbers = alloc::vec![0; function.num_insts()];
     let insts = blocks(function).flat_map(|block| function.insts(block).iter());
     for (number, old) in (0..).zip(insts) {
         let new = Inst::new(number);
         numbers[old.index()] = number;
-        if allocation.locations(old).len() > body.operand_slice(new).len() {
+        let safepoint = body.safepoint(new);
+        if allocation.locations(old).len() > body.operand_slice(new).len()
+            || safepoint == Safepoint::No && !allocation.roots(old).is_empty()
+            || safepoint != Safepoint::RootsAndLive && !allocation.live_registers(old).is_empty()
+        {
             return Err(Place::Inst(old));
         }
         result.set_locations(new, allocation.locations(old).iter().copied());

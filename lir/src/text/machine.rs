@@ -134,6 +134,9 @@ impl Reader<'_, '_> {
 }
 
 /// Appends the definition of `machine` to `out`.
+///
+/// It lists the registers class by class. If they were declared in another order, they have other
+/// indices once it is read again.
 pub fn print_machine(out: &mut String, machine: &Machine) {
     let names = |regs: &[Reg]| regs.iter().map(|&reg| machine.reg_name(reg)).collect::<Vec<_>>();
     *out += &format!("machine {} {{\n", machine.name());

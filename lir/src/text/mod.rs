@@ -23,6 +23,7 @@ mod error;
 mod function;
 mod instruction;
 mod machine;
+mod number;
 mod outline;
 mod print;
 
@@ -33,8 +34,9 @@ pub use machine::print_machine;
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
 
-pub(crate) use cursor::is_name;
+pub(crate) use cursor::{check_name, to_name};
 pub(crate) use instruction::names_function;
+pub(crate) use number::number;
 
 use crate::{Allocation, Body, Machine, Place};
 use alloc::{string::String, sync::Arc, vec::Vec};

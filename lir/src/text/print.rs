@@ -34,7 +34,7 @@ pub fn print_function(
 /// A fresh number for each edge with moves: past the highest in use, wrapping around if need be.
 fn added_blocks(body: &Body, allocation: &Allocation) -> BTreeMap<(Block, u32), u32> {
     let edges = allocation.split_edges().filter(|&(block, edge)| {
-        body.blocks.get(block.index()).is_some_and(|b| (edge as usize) < b.edges.range().len())
+        body.blocks.get(block.index()).is_some_and(|b| (edge as usize) < b.edges.len())
     });
     let numbers = || body.blocks.iter().map(|block| block.number);
     let highest = numbers().max().unwrap_or(0);
@@ -115,9 +115,9 @@ impl Printer<'_> {
         let mut ranges: Vec<&LabelRange> = self.allocation.label_ranges().iter().collect();
         ranges.sort_by_key(|range| range.label);
         let mut rest = &ranges[..];
-        for (label, value) in body.labels().enumerate() {
+        for (label, value) in (0..).zip(body.labels()) {
             let own;
-            (own, rest) = rest.split_at(rest.partition_point(|r| r.label as usize == label));
+            (own, rest) = rest.split_at(rest.partition_point(|r| r.label == label));
             self.text("  label ").text(body.label_name(label)).text(" = ").value(value);
             self.list(" at ", own, "", |this, range| {
                 let insts = range.insts.indices();

@@ -92,7 +92,7 @@ impl Validator {
     }
 }
 
-fn blocks<F: Function>(function: &F) -> impl Iterator<Item = Block> + use<F> {
+pub(crate) fn blocks<F: Function>(function: &F) -> impl Iterator<Item = Block> + use<F> {
     (0..function.num_blocks() as u32).map(Block::new)
 }
 

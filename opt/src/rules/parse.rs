@@ -1,7 +1,6 @@
 //! Reading the table. It is part of the program, so a fault in it is a panic.
 
 use super::{DEMAND, Expr, NAMES, Rule, SUBJECT, Section, Shape};
-use regproof_lir::Literal;
 use regproof_lir::isa::{Cond, Kind, Op, Port};
 use std::iter::Peekable;
 use std::str::SplitWhitespace;
@@ -153,7 +152,8 @@ impl Parser<'_> {
             "POW" => 1 << bit,
             "W" => width(t).into(),
             "LAST" => (width(t) - 1).into(),
-            _ => Literal::number(word)
+            _ => kind
+                .literal(word)
                 .and_then(|literal| kind.bits_of(literal))
                 .unwrap_or_else(|| panic!("`{word}` is no {kind} in `{}`", self.line)),
         }

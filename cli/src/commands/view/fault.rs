@@ -36,7 +36,7 @@ pub fn encode(sheet: &Sheet, locations: &Locations, error: &CheckError) -> serde
         let mut text = explain::arrival(unit, read);
         if let Site::Label(range, _) = read.site {
             let label = sheet.allocation.label_ranges()[range as usize].label;
-            text += &format!(" for the label {}", unit.body.label_name(label as usize));
+            text += &format!(" for the label {}", unit.body.label_name(label));
         }
         steps.push(step("read", read.site, Some(read.value), Some(read.location), text));
     }

@@ -172,7 +172,7 @@ impl Splitter {
         }
         let own = pieces.len();
         for (at, &Segment { span, value, free, .. }) in (0..).zip(&*segments) {
-            if free == 0 || span.len() == 0 {
+            if free == 0 || span.is_empty() {
                 continue;
             }
             let colour = segments[find(parents, at) as usize].free.trailing_zeros() as Colour;

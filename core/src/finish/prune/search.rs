@@ -86,7 +86,7 @@ impl Search {
         (location, key): (Location, Key),
         value: Value,
     ) -> Option<bool> {
-        if writes.len() == 0 {
+        if writes.is_empty() {
             return None;
         }
         let (number, own) = (value.index() as u32, &log.writes[writes.range()]);

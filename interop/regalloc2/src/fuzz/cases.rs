@@ -94,7 +94,7 @@ fn rebuild(machine: &Machine, limits: &[Set], old: &Body, relaxed: &[Relaxed]) -
     for value in (0..old.num_values() as u32).map(Value::new) {
         builder.value(old.value_type(value));
     }
-    for (number, value) in old.labels().enumerate() {
+    for (number, value) in (0..).zip(old.labels()) {
         builder.label(old.label_name(number), value);
     }
     for block in old.blocks() {
