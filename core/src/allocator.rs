@@ -183,9 +183,7 @@ impl fmt::Display for Error {
             }
             Self::FrameTooLarge => f.write_str("the spill slots would take more than 2 GiB"),
             Self::Cancelled => f.write_str("allocation was cancelled"),
-            Self::Rejected(error) => {
-                write!(f, "{REJECTED}: {error}")
-            }
+            Self::Rejected(error) => write!(f, "{REJECTED}: {error}"),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use crate::intervals::Intervals;
 use crate::plan::{Place, Plan, Resident, Shift, Site};
-
 use crate::util::{Span, refill};
 use regproof_lir::{RegSet, Value};
 

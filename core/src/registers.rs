@@ -6,7 +6,6 @@
 use crate::cost::{LOAD, REMATERIALIZATION};
 use crate::intervals::code::{Code, Origin};
 use crate::plan::{Place, Resident, Shift};
-
 use regproof_lir::{Machine, Reg, RegSet, Value};
 
 /// What is known of a value.

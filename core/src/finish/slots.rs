@@ -27,24 +27,6 @@ struct Home {
     offset: u32,
 }
 
-/// A web's size, start and root, in one word that sorts by falling size and then by the others.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Web(u128);
-
-impl Web {
-    fn new(size: u16, start: u32, root: u32) -> Self {
-        Self(u128::from(!size) << 64 | u128::from(start) << 32 | u128::from(root))
-    }
-
-    fn size(self) -> u16 {
-        !((self.0 >> 64) as u16)
-    }
-
-    fn root(self) -> u32 {
-        self.0 as u32
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Slots {
     /// By value: its number among the homes, or `NONE`.
@@ -57,7 +39,8 @@ pub(super) struct Slots {
     occupancies: Vec<SpanSet>,
     /// Pairs of homes that would save a move by sharing, by how hot it is.
     wishes: Vec<(Reverse<u8>, u32, u32)>,
-    webs: Vec<Web>,
+    /// Each web's size, start and root.
+    webs: Vec<(Reverse<u16>, u32, u32)>,
     /// The first web of each slot; it has absorbed the later ones.
     slots: Vec<u32>,
     /// Or, for hulls: the position at which each becomes free, and its first web.
@@ -186,13 +169,13 @@ impl Slots {
         for (number, home) in self.homes.iter().enumerate() {
             if self.parents[number] as usize == number {
                 let start = self.occupancies[number].extent().start;
-                self.webs.push(Web::new(home.size, start, number as u32));
+                self.webs.push((Reverse(home.size), start, number as u32));
             }
         }
         self.webs.sort_unstable();
         let (mut first, mut current_size, mut cursor) = (0, 0, 0);
         for at in 0..self.webs.len() {
-            let (size, web) = (self.webs[at].size(), self.webs[at].root());
+            let (Reverse(size), _, web) = self.webs[at];
             if size != std::mem::replace(&mut current_size, size) {
                 first = self.slots.len();
                 self.ends.clear();
@@ -228,7 +211,7 @@ impl Slots {
             self.homes[web as usize].offset = frame as u32;
             frame += u64::from(self.homes[web as usize].size);
         }
-        (frame, self.webs.first().map_or(1, |web| web.size().into()))
+        (frame, self.webs.first().map_or(1, |&(Reverse(size), ..)| size.into()))
     }
 
     /// Tries to fit `web` into the holes of a few slots from `first` on. The search goes on from

@@ -5,7 +5,6 @@ use super::Pass;
 use crate::edges::Borders;
 use crate::intervals::code::Step;
 use crate::plan::Place;
-
 use regproof_lir::{Reg, RegSet, Value};
 
 impl Pass<'_> {

@@ -60,8 +60,8 @@ pub struct Intervals {
     pub(crate) code: Code,
     pub(crate) liveness: Liveness,
     pub(crate) ranges: Ranges,
-    /// Whether the algorithm and the slots go by hulls alone, and with no frequencies. Liveness and ranges are then found
-    /// only for the sake of safepoints and labels.
+    /// Whether the algorithm and the slots go by hulls alone, and with no frequencies. Liveness and
+    /// ranges are then found only for the sake of safepoints and labels.
     pub(crate) is_coarse: bool,
 }
 

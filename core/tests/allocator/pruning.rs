@@ -134,6 +134,41 @@ fn the_resolver_leaves_alone_a_register_whose_reload_has_gone() {
     assert_eq!(outcome.moves_in("b1"), ["[0] -> r1", "r1 -> out[0]"], "{}", outcome.text);
 }
 
+/// Each exit's search fails beyond a long block, and together they would take far more than the budget.
+#[test]
+fn long_searches_that_fail_leave_the_short_ones_their_work() {
+    let writes: String = (1..1000).map(|value| format!("v{value}:int(r1) = \"op\"\n")).collect();
+    let targets: String = (8..400).map(|block| format!("b{block}, ")).collect();
+    let exits: String = (8..400).map(|block| format!("b{block}:\n\"exit\" v0\n")).collect();
+    let lines = format!(
+        r#"b0:
+      v0:int(r0) = "entry"
+      "branch" -> b1, b2
+    b1:
+      "call" clobbers(r0)
+      "jump" -> b3
+    b2:
+      "jump" -> b3
+    b3:
+      {writes}
+      "switch" -> b4, {targets} b6
+    b4:
+      "op" v0
+      "jump" -> b5
+    b5:
+      "exit" v0
+    b6:
+      "op" v0
+      "jump" -> b7
+    b7:
+      "exit" v0
+    {exits}"#
+    );
+    let outcome = simple(true, &lines);
+    assert_eq!(outcome.moves_in("b8"), RELOAD);
+    assert!(outcome.moves_in("b5").is_empty() && outcome.moves_in("b7").is_empty());
+}
+
 #[test]
 fn only_the_quick_algorithms_skip_it_by_default() {
     let source = lua();

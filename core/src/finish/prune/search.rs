@@ -6,9 +6,14 @@ use crate::intervals::Intervals;
 use crate::util::{NONE, Span, refill};
 use regproof_lir::{Location, Root, Safepoint, Value};
 
-/// The searches share this much work for each write and each edge, so that the whole stays linear.
-/// A move whose search runs out is kept.
-const WORK_PER_ITEM: usize = 64;
+/// A search may pass this many writes and edges by itself. Beyond that it draws on a budget that all
+/// share, so that the whole stays linear. A move whose search runs out is kept.
+const OWN_WORK: usize = 256;
+/// That budget, for each write and each edge of the function.
+const SHARED_WORK: usize = 64;
+/// A search that fails pays this many times what it drew. Round an interpreter's loop, nearly every
+/// long one does.
+const FAILURE_PRICE: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Search {
@@ -18,16 +23,32 @@ pub(super) struct Search {
     visits: Vec<(u32, Value)>,
     /// The edges that the search has yet to go up, and what each must bring.
     open: Vec<(u32, Value)>,
+    /// What is left of the budget, and what the current search may still do.
+    shared_work: usize,
     work: usize,
 }
 
 impl Search {
     pub fn reset(&mut self, log: &Log) {
         refill(&mut self.visits, log.nodes.len(), (NONE, Value::default()));
-        self.work = WORK_PER_ITEM * (log.writes.len() + log.edges.len());
+        self.shared_work = SHARED_WORK * (log.writes.len() + log.edges.len());
     }
 
     pub fn finds_value(
+        &mut self,
+        sources: Sources<'_>,
+        log: &Log,
+        suspect: (u32, &Suspect),
+    ) -> bool {
+        self.work = OWN_WORK + self.shared_work;
+        let is_found = self.walk(sources, log, suspect);
+        let drawn = self.shared_work.saturating_sub(self.work);
+        let price = if is_found { drawn } else { drawn.saturating_mul(FAILURE_PRICE) };
+        self.shared_work = self.shared_work.saturating_sub(price);
+        is_found
+    }
+
+    fn walk(
         &mut self,
         sources: Sources<'_>,
         log: &Log,
@@ -40,7 +61,7 @@ impl Search {
         let (mut edge, mut own) = (Span::default(), Span { end: suspect.end, ..log.nodes[node] });
         self.open.clear();
         self.passed.clear();
-        while self.work > 0 {
+        loop {
             let mut up = |writes| self.up(sources, log, writes, (location, key), value);
             match up(edge).or_else(|| up(own)) {
                 Some(true) => {}
@@ -54,6 +75,10 @@ impl Search {
                 None => {
                     self.visits[node] = (number, value);
                     let (incoming, start) = (flow.incoming(node), self.open.len());
+                    if incoming.is_empty() || incoming.len() > self.work {
+                        return false;
+                    }
+                    self.work -= incoming.len();
                     for &edge in incoming {
                         self.open.push((edge, code.before_phis(edge as usize, node, value)));
                     }
@@ -62,21 +87,16 @@ impl Search {
                     if location.is_memory() {
                         self.open[start..].reverse();
                     }
-                    self.work = self.work.saturating_sub(incoming.len());
-                    if incoming.is_empty() {
-                        return false;
-                    }
                 }
             }
             let Some((next, brought)) = self.open.pop() else { return true };
             (node, value) = (flow.edges[next as usize].from as usize, brought);
             (edge, own) = (log.edges[next as usize], log.nodes[node]);
         }
-        false
     }
 
     /// Whether `writes` leave `value` in the location, unless they leave that alone and do not
-    /// define the value.
+    /// define the value. If the work runs out first, the answer is no.
     #[inline(always)]
     fn up(
         &mut self,
@@ -89,15 +109,17 @@ impl Search {
         if writes.is_empty() {
             return None;
         }
-        let (number, own) = (value.index() as u32, &log.writes[writes.range()]);
+        let reach = Span { start: writes.end - writes.len().min(self.work) as u32, ..writes };
+        let (number, own) = (value.index() as u32, &log.writes[reach.range()]);
         let decisive = own.iter().rposition(|write| match write.key {
             Key::MANY => destroys(sources, write.value, location, value),
             _ => write.key == key || write.value == number && write.by == Write::DEFINITION,
         });
-        let passed = Span { start: writes.start + decisive.unwrap_or(0) as u32, ..writes };
+        let passed = Span { start: reach.start + decisive.unwrap_or(0) as u32, ..writes };
         self.passed.push(passed);
-        self.work = self.work.saturating_sub(passed.len());
-        decisive.map(|at| own[at].key == key && own[at].value == number)
+        self.work -= passed.len();
+        let verdict = decisive.map(|at| own[at].key == key && own[at].value == number);
+        verdict.or((reach.start > writes.start).then_some(false))
     }
 }
 

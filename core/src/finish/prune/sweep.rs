@@ -2,9 +2,10 @@
 //!
 //! The path to a block is that of its first edge, which is a forward one. A move is a suspect if
 //! its value is in its register on that path, or has been in its slot before. Values and slots are
-//! known here only by hashes, so there are some suspects too many, and never too few.
+//! known here only by hashes, so there are some suspects too many. One that is missed only stays.
 
-use super::{Schedule, Sources};
+use super::Sources;
+use crate::finish::schedule::{Note, Schedule};
 use crate::intervals::code::Step;
 use crate::moves::Transfer;
 use crate::util::{NONE, Span};
@@ -95,7 +96,12 @@ pub(super) struct Sweep {
 struct Pass<'a> {
     machine: &'a Machine,
     is_flat: bool,
+    schedule: &'a Schedule,
+    /// The current node, and the next of the schedule's moves within blocks.
+    node: u32,
+    next: usize,
     writes: &'a mut Vec<Write>,
+    suspects: &'a mut Vec<Suspect>,
     histories: &'a mut [History],
     /// By register: the tag of what it holds.
     held: [u8; REGS],
@@ -114,9 +120,20 @@ impl Sweep {
         histories.clear();
         histories.extend((0..code.values.len()).map(|at| History { tag: at as u8, slots: 0 }));
         let is_flat = machine.overlapping().is_empty();
-        let mut pass = Pass { machine, is_flat, writes, histories, held: [DESTROYED; REGS] };
-        let (width, mut next) = (machine.regs().len(), 0);
+        let (width, held) = (machine.regs().len(), [DESTROYED; REGS]);
+        let mut pass = Pass {
+            machine,
+            is_flat,
+            schedule,
+            node: 0,
+            next: 0,
+            writes,
+            suspects,
+            histories,
+            held,
+        };
         for (node, own) in code.nodes.iter().enumerate() {
+            pass.node = node as u32;
             if let Some(&edge) = flow.incoming(node).first() {
                 let from = flow.edges[edge as usize].from as usize;
                 if from + 1 != node {
@@ -124,43 +141,16 @@ impl Sweep {
                 }
                 pass.follow(edges[edge as usize], code.phis(node), code.phi_inputs(edge as usize));
             }
-            // Logs a move, and returns its key and value.
-            let mut visit = |pass: &mut Pass<'_>, at: usize, end: usize| {
-                let (note, Transfer { from, to, .. }) =
-                    (&schedule.notes[at], schedule.transfers[at]);
-                let (key, value) = (Key::of(to), note.value);
-                let mut suspect = |location| {
-                    let (transfer, node, end) = (at as u32, node as u32, end as u32);
-                    suspects.push(Suspect { transfer, value, location, node, end });
-                };
-                if pass.may_hold(key, value) {
-                    suspect(to);
-                }
-                if from.reg().or(to.reg()).is_none() {
-                    pass.holders(value).for_each(|reg| suspect(reg.into()));
-                }
-                pass.log(key, note.value, note.group);
-                (key, note.value)
-            };
             let start = pass.writes.len();
             for (number, step) in (own.steps.start..).zip(&code.steps[own.steps.range()]) {
-                let (mut group, mut end) = (NONE, 0);
-                while let Some(note) = schedule.notes.get(next).filter(|note| note.step == number) {
-                    // The moves of a group all start from what was there before it.
-                    if std::mem::replace(&mut group, note.group) != note.group || group == NONE {
-                        end = pass.writes.len();
-                    }
-                    let (key, value) = visit(&mut pass, next, end);
-                    pass.apply(key, value.index());
-                    next += 1;
-                }
+                pass.moves_before(number);
                 pass.step(sources, number, step);
             }
             let end = pass.writes.len();
             nodes.push(Span::new(start, end));
             for moves in &schedule.edges[flow.nodes[node].edges.range()] {
                 let start = pass.writes.len();
-                moves.range().for_each(|at| _ = visit(&mut pass, at, end));
+                moves.range().for_each(|at| _ = pass.visit(at, end));
                 edges.push(Span::new(start, pass.writes.len()));
             }
             exits.extend_from_slice(&pass.held[..width]);
@@ -169,6 +159,40 @@ impl Sweep {
 }
 
 impl Pass<'_> {
+    /// Makes the moves that come before `step`.
+    #[inline(always)]
+    fn moves_before(&mut self, step: u32) {
+        let (mut group, mut end) = (NONE, 0);
+        while let Some(note) = self.schedule.notes.get(self.next).filter(|note| note.step == step) {
+            // The moves of a group all start from what was there before it.
+            if std::mem::replace(&mut group, note.group) != note.group || group == NONE {
+                end = self.writes.len();
+            }
+            let key = self.visit(self.next, end);
+            self.apply(key, note.value.index());
+            self.next += 1;
+        }
+    }
+
+    /// Logs move `at`, which follows the node's writes up to `end`, and returns what it writes.
+    #[inline]
+    fn visit(&mut self, at: usize, end: usize) -> Key {
+        let Note { value, group, .. } = self.schedule.notes[at];
+        let Transfer { from, to, .. } = self.schedule.transfers[at];
+        let (key, transfer, node, end) = (Key::of(to), at as u32, self.node, end as u32);
+        let suspect = |location| Suspect { transfer, value, location, node, end };
+        if self.may_hold(key, value) {
+            self.suspects.push(suspect(to));
+        }
+        if from.reg().or(to.reg()).is_none() {
+            let tag = self.histories[value.index()].tag;
+            let holders = self.machine.regs().filter(|reg| self.held[reg.index()] == tag);
+            self.suspects.extend(holders.map(|reg| suspect(reg.into())));
+        }
+        self.log(key, value, group);
+        key
+    }
+
     /// Goes along an edge that has those `writes`.
     #[inline]
     fn follow(&mut self, writes: Span, phis: &[Value], inputs: &[Value]) {
@@ -190,13 +214,6 @@ impl Pass<'_> {
             Some(&tag) => tag == history.tag,
             None => history.slots & key.bit() != 0,
         }
-    }
-
-    /// The registers that may hold `value`.
-    #[inline]
-    fn holders(&self, value: Value) -> impl Iterator<Item = Reg> {
-        let tag = self.histories[value.index()].tag;
-        self.machine.regs().filter(move |reg| self.held[reg.index()] == tag)
     }
 
     #[inline(always)]

@@ -47,7 +47,6 @@ where
         scratch: &mut Scratch,
     ) -> Result<(), Unsolved> {
         let code = &self.intervals.code;
-
         let own = code.operands_of(step);
         if let [constant] = own.mentions
             && constant.writes()
