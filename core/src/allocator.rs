@@ -165,9 +165,7 @@ impl Error {
         names: &'a (impl Names + ?Sized),
     ) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| match self {
-            Self::Invalid(error) => {
-                write!(f, "{INVALID}: {}: {}", error.place().describe(names), error.message(names))
-            }
+            Self::Invalid(error) => write!(f, "{INVALID}: {}", error.display(names)),
             Self::Rejected(error) => write!(f, "{REJECTED}: {}", error.display(machine, names)),
             other => write!(f, "{other}"),
         })

@@ -3,6 +3,7 @@
 use crate::lists::Lists;
 use crate::{Block, Inst, InstRange, Reg, RegSet, Value};
 use alloc::{collections::BTreeMap, vec::Vec};
+use core::hash::{Hash, Hasher};
 
 /// Where a value is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,7 +49,7 @@ impl From<Reg> for Location {
 }
 
 /// A copy, a load, a store or a rematerialization.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq)]
 #[non_exhaustive]
 pub struct Move {
     /// What is read.
@@ -57,8 +58,21 @@ pub struct Move {
     pub to: Location,
     /// How many bytes move; `None` for the size of the register's class.
     pub size: Option<u16>,
-    /// Whether the move is in one group with the move before it.
+    /// Whether the move is in one group with the move before it. That is a matter of the
+    /// allocation, and makes no two moves differ.
     grouped: bool,
+}
+
+impl PartialEq for Move {
+    fn eq(&self, other: &Self) -> bool {
+        (self.from, self.to, self.size) == (other.from, other.to, other.size)
+    }
+}
+
+impl Hash for Move {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.from, self.to, self.size).hash(state);
+    }
 }
 
 impl Move {
@@ -141,7 +155,7 @@ impl LabelRange {
 /// A frame size, a location for each operand, moves, stack maps and debug ranges.
 ///
 /// It can be filled in any order, and holds whatever it is given: the checker judges it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Allocation {
     frame_size: u32,
     locations: Lists<Location>,
@@ -150,6 +164,19 @@ pub struct Allocation {
     roots: Lists<Root>,
     live: BTreeMap<Inst, RegSet>,
     label_ranges: Vec<LabelRange>,
+}
+
+impl PartialEq for Allocation {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { frame_size, locations, moves, edge_moves, roots, live, label_ranges } = self;
+        let before = (0..moves.extent() as u32).map(|inst| Point::Before(Inst::new(inst)));
+        let mut points =
+            before.chain(self.split_edges().map(|(from, edge)| Point::Edge(from, edge)));
+        (frame_size, locations, moves, edge_moves)
+            == (&other.frame_size, &other.locations, &other.moves, &other.edge_moves)
+            && (roots, live, label_ranges) == (&other.roots, &other.live, &other.label_ranges)
+            && points.all(|point| self.groups(point).eq(other.groups(point)))
+    }
 }
 
 impl Allocation {
@@ -209,7 +236,8 @@ impl Allocation {
         self.locations.set_many(num_insts, locations, insts.map(|(inst, own)| (inst.index(), own)));
     }
 
-    /// The moves at `point`. They run one after another unless they were added as a group.
+    /// The moves at `point`. Those of regproof's allocator run one after another. Another
+    /// allocation may have some that happen at once, which only [`groups`](Self::groups) shows.
     #[inline]
     pub fn moves(&self, point: Point) -> &[Move] {
         match point {

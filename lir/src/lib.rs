@@ -58,7 +58,7 @@ pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
 #[doc(hidden)]
 pub use original::{Changed, check_unchanged};
-pub use reg_set::RegSet;
+pub use reg_set::{RegSet, RegSetIter};
 #[doc(hidden)]
 pub use validate::Validator;
 pub use validate::{InvalidFunction, Problem, validate};

@@ -55,7 +55,8 @@ pub enum Policy {
     Any,
     /// A spill slot or an incoming argument slot.
     Stack,
-    /// This register.
+    /// This register. An output takes it only from its own instruction on, so define all of a
+    /// function's arguments in the entry's first instruction.
     Fixed(Reg),
     /// An allocatable register of the value's class that is in this set.
     Subset(Set),

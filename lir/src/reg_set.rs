@@ -81,14 +81,25 @@ impl RegSet {
     /// The registers, in order of declaration.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Reg> + Clone + use<> {
-        Regs { words: self.0, at: 0, bits: self.0[0] }
+        self.into_iter()
     }
 }
 
-/// The registers in `bits`, which is what is left of word `at`, and in the words after that.
-#[derive(Clone)]
-struct Regs {
+impl IntoIterator for RegSet {
+    type Item = Reg;
+    type IntoIter = RegSetIter;
+
+    #[inline]
+    fn into_iter(self) -> RegSetIter {
+        RegSetIter { words: self.0, at: 0, bits: self.0[0] }
+    }
+}
+
+/// The registers of a [`RegSet`], in order of declaration.
+#[derive(Clone, Debug)]
+pub struct RegSetIter {
     words: [u64; WORDS],
+    /// The current word, and what is left of it.
     at: usize,
     bits: u64,
 }
@@ -101,7 +112,7 @@ fn pop(at: usize, bits: &mut u64) -> Reg {
     Reg::new((at * 64 + bit) as u8)
 }
 
-impl Iterator for Regs {
+impl Iterator for RegSetIter {
     type Item = Reg;
 
     #[inline]

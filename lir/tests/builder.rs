@@ -210,3 +210,45 @@ b2:
     let text::Unit { machine, body, allocation, .. } = &text::parse(&source).unwrap().functions[0];
     assert_eq!(text::dump(machine, "f", body, body, allocation.as_ref()).unwrap(), source);
 }
+
+#[test]
+fn a_policy_or_location_after_a_literal_is_not_given_to_the_operand_before() {
+    let machine: Machine = MACHINE.parse().unwrap();
+    let r1 = machine.reg_named("r1").unwrap();
+    for (has_input, is_policy) in [(true, true), (true, false), (false, true), (false, false)] {
+        let mut f = FunctionBuilder::new(&machine, "f");
+        let (entry, a) = (f.named_block("entry"), f.value(Type::new(0)));
+        f.inst(entry, "entry").output(a);
+        let call = f.inst(entry, "call");
+        let call = if has_input { call.input(a).literal(5) } else { call };
+        _ = if is_policy { call.with(Policy::Fixed(r1)) } else { call.at(r1) };
+        let error = f.finish_allocated(0).unwrap_err().to_string();
+        assert!(error.starts_with("in entry, `with` or `at` follows no operand"), "{error}");
+    }
+}
+
+#[test]
+fn any_name_of_a_function_or_label_can_be_read_back() {
+    let machine: Machine = MACHINE.parse().unwrap();
+    let mut f = FunctionBuilder::new(&machine, "list::map<T>");
+    let (entry, a) = (f.block(), f.value(Type::new(0)));
+    f.label("x'", a);
+    f.inst(entry, "entry").output(a);
+    let module = text::parse(&text::print(&machine, &f.finish().unwrap(), None)).unwrap();
+    let body = &module.functions[0].body;
+    assert_eq!((body.name(), body.label_name(0)), ("list__map_T_", "x_"));
+}
+
+#[test]
+fn grouping_makes_allocations_differ_but_not_moves() {
+    let [a, b] = [Location::Slot(0), Location::Slot(8)];
+    let swap = [Move::new(a, b), Move::new(b, a)];
+    for point in [Point::Before(Inst::new(3)), Point::Edge(Block::new(1), 0)] {
+        let (mut at_once, mut in_turn) = (Allocation::new(), Allocation::new());
+        at_once.push_group(point, &swap);
+        swap.iter().for_each(|&step| in_turn.push_move(point, step));
+        assert_eq!(at_once.moves(point), swap);
+        assert_eq!(at_once, at_once.clone());
+        assert_ne!(at_once, in_turn);
+    }
+}

@@ -267,7 +267,6 @@ static void nulls(void) {
       regproof_check(f, NULL, NULL),
       regproof_dump(NULL, a, "f", &text, NULL),
       regproof_dump(f, a, NULL, &text, NULL),
-      regproof_dump(f, a, "not a name", &text, NULL),
       regproof_dump(f, a, "f", NULL, NULL),
       regproof_error_steps(NULL),
       regproof_error_get(NULL, 0, REGPROOF_FIELD_INST),

@@ -6,8 +6,8 @@ use super::{
     Symbol, Unlinked,
 };
 use crate::span::Span;
-use crate::text::check_name;
-use crate::{Block, Machine, Operand, Policy, RegSet, Safepoint, Type, Value};
+use crate::text::to_name;
+use crate::{Block, Machine, Names, Operand, Policy, RegSet, Safepoint, Type, Value};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
 
@@ -71,6 +71,10 @@ pub struct FunctionBuilder<'m> {
     pub(super) placed: Placed,
     /// The first block that was given an instruction after one with successors.
     pub(crate) overrun: Option<Block>,
+    /// The first block in which `with` or `at` followed no operand.
+    misapplied: Option<Block>,
+    /// Whether the last thing in the latest instruction's list is an operand, and not a literal.
+    follows_operand: bool,
     /// The clobbers of the latest instruction, until the next begins.
     open_clobbers: Vec<Clobber>,
     /// How many value inputs the latest instruction has.
@@ -80,10 +84,11 @@ pub struct FunctionBuilder<'m> {
 }
 
 impl<'m> FunctionBuilder<'m> {
-    /// Starts a function with no blocks.
+    /// Starts a function with no blocks. Any character of `name` but a letter, a digit or `.`
+    /// becomes `_`, so that the text form can write it. So it does in a label's or a callee's name.
     pub fn new(machine: &'m Machine, name: &str) -> Self {
         let body = Body {
-            name: name.into(),
+            name: to_name(name),
             value_types: Vec::new(),
             value_numbers: Vec::new(),
             blocks: Vec::new(),
@@ -109,6 +114,8 @@ impl<'m> FunctionBuilder<'m> {
             arguments: Vec::new(),
             placed: Placed::default(),
             overrun: None,
+            misapplied: None,
+            follows_operand: false,
             open_clobbers: Vec::new(),
             open_inputs: 0,
             clobber_lists: BTreeMap::new(),
@@ -173,7 +180,7 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Asks where `value` is, under `name`. Returns the label's position.
     pub fn label(&mut self, name: &str, value: Value) -> u32 {
-        let name = self.intern(name);
+        let name = self.intern(&to_name(name));
         self.body.labels.push((name, value));
         self.body.labels.len() as u32 - 1
     }
@@ -207,6 +214,9 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     /// Adds an instruction at the end of `block`. A string is an opaque opcode.
+    ///
+    /// The last one of a block is its terminator, whatever its opcode. Unless that is given a
+    /// successor with [`to`](InstBuilder::to), the function returns there.
     #[inline]
     pub fn inst<'a>(&mut self, block: Block, opcode: impl Into<Opcode<'a>>) -> InstBuilder<'_, 'm> {
         self.close_inst();
@@ -232,9 +242,14 @@ impl<'m> FunctionBuilder<'m> {
 
     /// The finished function. Its instructions are numbered in the order of their blocks, and
     /// [`insts`](crate::Function::insts) gives a block's in the order that they were added.
+    /// Only [`finish_allocated`](Self::finish_allocated) keeps the parts of an allocation.
     pub fn finish(self) -> Result<Body, BuildError> {
-        let labels = self.body.labels.iter().map(|&(name, _)| self.body.string(name));
-        labels.chain([self.body.name()]).try_for_each(check_name).map_err(BuildError)?;
+        if let Some(block) = self.misapplied {
+            let name = self.body.block_name(block);
+            return Err(BuildError(format!(
+                "in {name}, `with` or `at` follows no operand: a literal has no policy or location"
+            )));
+        }
         if let Some(name) = self.body.strings.iter().find(|s| s.contains(['"', '\n', '\r'])) {
             return Err(BuildError(format!("opcode {name:?} has a quote or a line break")));
         }
@@ -250,7 +265,7 @@ impl<'m> FunctionBuilder<'m> {
     /// Ends the latest instruction. A second call does nothing.
     #[inline]
     pub(crate) fn close_inst(&mut self) {
-        self.open_inputs = 0;
+        (self.open_inputs, self.follows_operand) = (0, false);
         if !self.open_clobbers.is_empty() {
             let list = self.intern_clobbers();
             self.latest().data().clobbers = list;
@@ -320,6 +335,7 @@ impl InstBuilder<'_, '_> {
     #[inline]
     pub fn operand(mut self, operand: Operand) -> Self {
         self.builder.body.operands.push(operand);
+        self.builder.follows_operand = true;
         self.builder.open_inputs += u32::from(operand.role().is_input());
         self.data().operands.end += 1;
         self
@@ -351,12 +367,24 @@ impl InstBuilder<'_, '_> {
         self.operands(values.into_iter().map(Operand::snapshot))
     }
 
-    /// Puts the latest operand under `policy`. Panics if the instruction has none yet.
+    /// Puts the latest operand under `policy`. If there is none, or a literal came after it,
+    /// finishing fails.
     pub fn with(mut self, policy: Policy) -> Self {
-        let latest = self.data().operands.range().last().expect("`with` follows an operand");
-        let operand = &mut self.builder.body.operands[latest];
-        *operand = operand.with(policy);
+        if self.expect_operand()
+            && let Some(operand) = self.builder.body.operands.last_mut()
+        {
+            *operand = operand.with(policy);
+        }
         self
+    }
+
+    /// Whether an operand was just added. If not, that is noted as an error.
+    pub(super) fn expect_operand(&mut self) -> bool {
+        let FunctionBuilder { follows_operand, misapplied, owners, .. } = self.builder;
+        if !*follows_operand {
+            *misapplied = misapplied.or(owners.last().copied());
+        }
+        *follows_operand
     }
 
     /// Adds an input that is a number or a reserved register.
@@ -366,12 +394,13 @@ impl InstBuilder<'_, '_> {
 
     /// Names the function that an executable instruction calls, or bails out to.
     pub fn function(self, name: &str) -> Self {
-        self.spelled_literal(Literal::Function, Some(name))
+        self.spelled_literal(Literal::Function, Some(&to_name(name)))
     }
 
     pub(crate) fn spelled_literal(mut self, literal: Literal, spelling: Option<&str>) -> Self {
         let spelling = spelling.map(|text| self.builder.intern(text));
         let after = self.builder.open_inputs;
+        self.builder.follows_operand = false;
         self.builder.body.literals.push(LiteralData { literal, after, spelling });
         self.data().literals.end += 1;
         self

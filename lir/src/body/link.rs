@@ -178,10 +178,13 @@ impl Matcher<'_> {
             let Some(next) = self.next.get_mut(from.index()).filter(|next| **next != NO_EDGE)
             else {
                 let (name, to) = (body.block_name(from), body.block_name(phi.block));
+                let own = body.value_name(phi.value);
                 let message = if (0..incoming.len()).any(|at| source(body, at) == Some(from)) {
-                    format!("the phi has more inputs from {name} than {name} has edges to {to}")
+                    format!("phi {own} has more inputs from {name} than {name} has edges to {to}")
                 } else {
-                    format!("the phi has an input from {name}, which is not a predecessor of {to}")
+                    format!(
+                        "phi {own} has an input from {name}, which is not a predecessor of {to}"
+                    )
                 };
                 return Err(Unlinked { place, phi_input: Some(input), message });
             };
@@ -194,7 +197,8 @@ impl Matcher<'_> {
             None => Ok(()),
             Some(from) => {
                 let (from, to) = (body.block_name(from), body.block_name(phi.block));
-                refuse(place, format!("the phi has no input for an edge from {from} to {to}"))
+                let name = body.value_name(phi.value);
+                refuse(place, format!("phi {name} has no input for an edge from {from} to {to}"))
             }
         }
     }

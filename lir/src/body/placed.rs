@@ -70,11 +70,13 @@ impl InstBuilder<'_, '_> {
         self.builder.owners.len() - 1
     }
 
-    /// Says where the allocation has the latest operand. Panics if the instruction has none yet.
+    /// Says where the allocation has the latest operand. If there is none, or a literal came after
+    /// it, finishing fails.
     pub fn at(mut self, location: impl Into<Location>) -> Self {
-        let count = self.data().operands.len();
-        let (inst, latest) = (self.added(), count.checked_sub(1).expect("`at` follows an operand"));
-        self.builder.placed.locations.push((inst, latest, location.into()));
+        if self.expect_operand() {
+            let (inst, latest) = (self.added(), self.data().operands.len() - 1);
+            self.builder.placed.locations.push((inst, latest, location.into()));
+        }
         self
     }
 

@@ -115,6 +115,9 @@ impl core::str::FromStr for Machine {
 }
 
 /// A whole file that holds one machine and one function.
+///
+/// It leaves out what the allocation says of operands, edges or safepoints that the function does
+/// not have. [`dump`] refuses those, so use that to pass on an allocation that may be wrong.
 pub fn print(machine: &Machine, body: &Body, allocation: Option<&Allocation>) -> String {
     let mut out = String::from(VERSION_LINE);
     out.push('\n');

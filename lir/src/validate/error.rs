@@ -60,8 +60,8 @@ struct Details {
     cause: String,
 }
 
-/// Why a function was refused. It displays with indices; [`message`](Self::message) and
-/// [`Place::describe`] take a compiler's own names.
+/// Why a function was refused. It displays with indices; [`display`](Self::display) takes a
+/// compiler's own names.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidFunction(Box<Details>);
 
@@ -84,6 +84,13 @@ impl InvalidFunction {
     /// The value at fault.
     pub fn value(&self) -> Option<Value> {
         self.0.value
+    }
+
+    /// The place and the cause, with the names that `names` gives.
+    pub fn display<'a>(&'a self, names: &'a (impl Names + ?Sized)) -> impl fmt::Display + 'a {
+        fmt::from_fn(move |f| {
+            write!(f, "{}: {}", self.place().describe(names), self.message(names))
+        })
     }
 
     /// The cause, without the place.
@@ -112,7 +119,7 @@ impl InvalidFunction {
 
 impl fmt::Display for InvalidFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.place().describe(&()), self.message(&()))
+        self.display(&()).fmt(f)
     }
 }
 

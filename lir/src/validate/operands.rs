@@ -236,7 +236,7 @@ impl Rules {
             let (Policy::Tied(number) | Policy::Same(number)) = operand.policy() else { continue };
             let Some((input, partner)) = self.inputs.get_mut(usize::from(number)) else {
                 let cause =
-                    format!("there is no input {number}: values count from 0, literals not");
+                    format!("there is no input {number}: inputs count from 0, skipping literals");
                 return Err(cx.error(Problem::Tie, at, cause));
             };
             let input = *input;
