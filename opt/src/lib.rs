@@ -63,7 +63,8 @@ impl Pass {
         &[Self::Gvn, Self::Simplify, Self::Dce, Self::Bits, Self::Sink, Self::Shrink];
 
     /// What runs by default. Only `Dce` removes what the others leave unused, and rules look
-    /// through values that have one use, so some passes come again.
+    /// through values that have one use, so some passes come again. A later release may have
+    /// another list.
     pub const PIPELINE: &[Self] = {
         use Pass::*;
         &[Gvn, Dce, Simplify, Gvn, Dce, Bits, Dce, Simplify, Gvn, Dce, Sink, Shrink]
@@ -71,7 +72,14 @@ impl Pass {
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
-        ["gvn", "simplify", "dce", "bits", "sink", "shrink"][self as usize]
+        match self {
+            Self::Gvn => "gvn",
+            Self::Simplify => "simplify",
+            Self::Dce => "dce",
+            Self::Bits => "bits",
+            Self::Sink => "sink",
+            Self::Shrink => "shrink",
+        }
     }
 
     /// The pass called `name`.
@@ -148,6 +156,7 @@ impl std::error::Error for Error {}
 ///
 /// A value that remains is the same [`Value`](regproof_lir::Value) as before, and values and blocks
 /// keep their names. A debug label whose value is gone is left out, so find labels by their names.
+/// If validation gives up on the result's constraints as too hard, the result is `body` as it was.
 pub fn optimize(machine: &Machine, body: &Body, options: &Options<'_>) -> Result<Body, Error> {
     optimize_logged(machine, body, options).map(|(body, _)| body)
 }

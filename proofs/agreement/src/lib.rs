@@ -102,13 +102,10 @@ impl Judges {
         let (mut allocator, mut features) = (Allocator::new(), Features::NONE);
         for seed in seeds {
             let case = Case::from_seed(seed, Features::ALL);
+            features = features.with(case.features().iter());
             for &algorithm in Algorithm::ALL {
                 let options = Options::new().algorithm(algorithm).check(false);
-                // Whether the allocator copes is the fuzzer's question.
-                let Ok(allocated) = allocator.allocate(&case.machine, &case.body, &options) else {
-                    continue;
-                };
-                features = features.with(case.features().iter());
+                let allocated = allocator.allocate(&case.machine, &case.body, &options)?;
                 self.with_mutants(&case, &allocated.allocation, seed)?;
                 if algorithm == Algorithm::ALL[seed as usize % Algorithm::ALL.len()] {
                     self.out_of_ssa(&case, &allocated.allocation, seed)?;

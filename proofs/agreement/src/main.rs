@@ -4,12 +4,12 @@ use clap::Parser;
 use regproof_agreement::{Judges, Outcome};
 use regproof_lir::text;
 use std::io::{self, Write};
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{fmt::Display, path::PathBuf, process::ExitCode};
 
 /// Compares the verdicts of the Rust checker and the proved one
 #[derive(Parser)]
 struct Arguments {
-    /// LIR files; each algorithm allocates the functions that have no allocation
+    /// LIR files, which may be packed with xz; each algorithm allocates the functions that have no allocation
     files: Vec<PathBuf>,
     /// How many functions to generate, allocate and mutate
     #[arg(long, default_value_t = 0)]
@@ -23,7 +23,9 @@ fn run() -> Outcome {
     let Arguments { files, generate, seed } = Arguments::parse();
     let mut judges = Judges::start()?;
     for path in files {
-        judges.module(&text::parse(&fs::read_to_string(path)?)?)?;
+        let named = |error: &dyn Display| format!("{}: {error}", path.display());
+        let source = regproof_samples::read(&path).map_err(|error| named(&error))?;
+        judges.module(&text::parse(&source).map_err(|error| named(&error))?)?;
     }
     judges.generated(seed..seed.saturating_add(generate))?;
     let mut out = io::stdout().lock();

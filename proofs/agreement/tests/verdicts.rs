@@ -6,13 +6,9 @@ use regproof_fuzz::Features;
 use regproof_lir::text::{self, Module, Unit};
 use regproof_lir::{Block, Location, Move, Point};
 use regproof_proved::ProvedChecker;
+use regproof_samples::checkout;
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
-
-fn in_checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 /// Prints a disagreement as it is, so that it can be saved as a file.
 fn agreed<T>(outcome: Outcome<T>) -> T {
@@ -21,10 +17,14 @@ fn agreed<T>(outcome: Outcome<T>) -> T {
 
 /// The Rust checker's pairs of a correct allocation and a wrong one.
 fn pairs() -> Vec<Unit> {
-    let files = fs::read_dir(in_checkout("checker/tests/cases")).unwrap();
+    let files = fs::read_dir(checkout().join("checker/tests/cases")).unwrap();
     let files: BTreeSet<_> = files.map(|file| file.unwrap().path()).collect();
     let parse = |path| text::parse(&fs::read_to_string(path).unwrap()).unwrap().functions;
-    files.iter().chain([&in_checkout("checker/tests/assignments.lir")]).flat_map(parse).collect()
+    files
+        .iter()
+        .chain([&checkout().join("checker/tests/assignments.lir")])
+        .flat_map(parse)
+        .collect()
 }
 
 /// A file of `shared`, if that is beside the checkout.

@@ -1,7 +1,7 @@
 //! Asking Z3, within a time limit.
 
 use crate::bits::{Bits, holds};
-use crate::walk::{GaveUp, Trace};
+use crate::walk::Trace;
 use crate::{Unknown, WrongRead};
 use std::time::Instant;
 use z3::ast::{Ast, BV, Bool};
@@ -9,15 +9,6 @@ use z3::{Model, Params, SatResult, Solver};
 
 /// Z3 recurses on the depth of some terms.
 const STACK_BYTES: usize = 512 << 20;
-
-impl From<GaveUp> for Unknown {
-    fn from(why: GaveUp) -> Self {
-        match why {
-            GaveUp::OutOfTime => Self::OutOfTime,
-            GaveUp::TooLarge => Self::TooLarge,
-        }
-    }
-}
 
 /// Runs `work` on a thread of its own. It gets a new Z3 context with it, so that its answers do not
 /// depend on what was asked before.

@@ -1,7 +1,7 @@
 //! From a function's first byte to its first call, the emitter puts every argument in its place.
 //! This is where stores become pushes, which no single move shows.
 
-use super::x86::{Cpu, Exit, decode};
+use super::x86::{Cpu, Exit, instructions};
 use super::{Prover, Random, units};
 use crate::bits::number;
 use crate::meaning::size_of;
@@ -75,11 +75,7 @@ fn prove(prover: &mut Prover, source: &str) -> Result<usize, String> {
         let expected = parameter.map_or_else(|| number(CONSTANT, 8), |it| value(&before, it));
         prover.equal(&after.when, &value(after, term), &expected, "an argument")?;
     }
-    let next =
-        |it: &iced_x86::Instruction| Some(it.next_ip() as usize).filter(|at| range.contains(at));
-    let all = std::iter::successors(Some(decode(bytes, range.start)), |it| {
-        Some(decode(bytes, next(it)?))
-    });
+    let all = instructions(&bytes[range]);
     Ok(all.filter(|it| it.mnemonic() == Mnemonic::Push && it.memory_size().size() > 0).count())
 }
 

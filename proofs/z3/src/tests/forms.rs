@@ -46,6 +46,8 @@ pub struct Form {
     /// The `branch` of a `cmp`.
     branch: Option<Instruction>,
     pub successors: usize,
+    pub clobbers: Vec<X64Reg>,
+    map: RegMap,
 }
 
 /// The parts of a form that are chosen so far.
@@ -157,7 +159,10 @@ pub fn forms(op: Op) -> Vec<Form> {
         let decode =
             |at| isa::decode(&Target::new(&unit.machine), &unit.body, Inst::new(at)).unwrap();
         let (inst, branch) = (decode(at), (op == Op::Cmp).then(|| decode(at + 1)));
-        Form { source, unit, inst, branch, successors: draft.successors }
+        let map = RegMap::new(&unit.machine).unwrap();
+        let clobbers =
+            unit.body.clobbers(Inst::new(at)).iter().filter_map(|reg| map.get(reg)).collect();
+        Form { source, unit, inst, branch, successors: draft.successors, clobbers, map }
     };
     over.iter().flat_map(|&kind| drafts(op, kind)).map(form).collect()
 }
@@ -186,14 +191,9 @@ impl Form {
         self.inst.values().count() < self.inst.inputs.len()
     }
 
-    pub fn clobbers(&self) -> Vec<X64Reg> {
-        let map = RegMap::new(&self.unit.machine).unwrap();
-        self.unit.body.clobbers(self.at()).iter().filter_map(|reg| map.get(reg)).collect()
-    }
-
     /// The places that each operand's policy allows. One that is tied has none of its own.
     fn choices(&self) -> Vec<Vec<Place>> {
-        let (body, map) = (&self.unit.body, RegMap::new(&self.unit.machine).unwrap());
+        let (body, map) = (&self.unit.body, &self.map);
         let target = Target::new(&self.unit.machine);
         let choices = body.operands(self.at()).map(|operand| {
             let ty = operand.value().map(|value| body.value_type(value)).or(operand.temp_type());

@@ -41,7 +41,7 @@ fn compare(units: &[Unit], trials: usize, mut pick: impl FnMut(Kind) -> u128) {
         let terms: Vec<_> = pairs.iter().map(|&(kind, bits)| number(bits, size_of(kind))).collect();
         let budget = &mut Budget::new(100, deadline);
         let trace =
-            Walk::new(&subjects[name], &subjects, Mode::Source, &terms, budget).run().ok().unwrap();
+            Walk::new(&subjects[name], &subjects, Mode::Source, &terms, budget).run().unwrap();
         let bits = |end: Option<End>| {
             end.filter(|it| it.when.simplify().as_bool() == Some(true))?.bits.constant()
         };

@@ -1,6 +1,7 @@
 //! The proofs of the resolver, the emitter and the rules of the passes, and the tests of what those trust.
 
 mod calls;
+mod folding;
 mod forms;
 mod interpreter;
 mod moves;
@@ -66,7 +67,7 @@ impl Prover {
 
     /// Shows that two terms are equal whenever `given` holds. `what` names them in a failure.
     fn equal(&mut self, given: &Bool, found: &BV, expected: &BV, what: &str) -> Result<(), String> {
-        if found == expected {
+        if found.get_z3_ast() == expected.get_z3_ast() {
             return Ok(());
         }
         self.prove(given, &found.eq(expected)).map_err(|why| format!("{what} is wrong: {why}"))

@@ -178,7 +178,7 @@ impl Proof<'_> {
         self.unchanged_but(
             given,
             after,
-            written.chain(self.form.clobbers().into_iter().map(Place::Reg)).collect(),
+            written.chain(self.form.clobbers.iter().copied().map(Place::Reg)).collect(),
         )
     }
 

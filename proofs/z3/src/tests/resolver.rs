@@ -4,8 +4,8 @@ use super::Prover;
 use crate::bits::{Bits, unknown};
 use crate::storage::{Storage, address, move_size};
 use regproof_core::moves::{Resolver, Room, Transfer};
-use regproof_lir::{Location, Machine, Move, RegKind, RegSet, Type, Value, text};
-use std::collections::HashMap;
+use regproof_lir::{Location, Machine, Move, Reg, RegKind, RegSet, Type, Value, text};
+use std::collections::BTreeMap;
 use z3::ast::{BV, Bool};
 
 const MOST_LOCATIONS: usize = 5;
@@ -32,20 +32,20 @@ const OVERLAPS: Family = Family {
     types: &["single", "double", "quad"],
 };
 
+/// All the machines number their registers and types alike, so that a graph is the same in each.
+/// Where `t` and `u` are not for scratch, they are reserved, and no move may name them.
 fn machine(scratch: bool, stack_moves: bool) -> Machine {
-    let spare = |name| if scratch { format!("scratch {name}") } else { String::new() };
+    let spare = if scratch { "scratch" } else { "reserved" };
     let source = format!(
         "machine m {{
-           class int size 8\n regs r0 r1 r2 r3 r4\n {}\n widths 4
+           class int size 8\n regs r0 r1 r2 r3 r4\n {spare} t\n widths 4
            class vector size 16\n regs f0 f1\n widths 8
            class single size 4\n regs s0 s1 s2 s3
-           class double size 8\n regs d0 d1\n {}
+           class double size 8\n regs d0 d1\n {spare} u
            class quad size 16\n regs q0
            overlap d0 = s0 s1\n overlap d1 = s2 s3\n overlap q0 = d0 d1
            type i32 of int size 4\n type f64 of vector size 8\n {}
          }}",
-        spare("t"),
-        spare("u"),
         if stack_moves { "stack_moves 8" } else { "" },
     );
     Machine::clone(&text::parse(&source).unwrap().machines[0])
@@ -70,8 +70,11 @@ enum Live {
     Others,
 }
 
-/// The cases that each graph is proved in: scratch registers, stack moves and live registers.
-const SETTINGS: [(bool, bool, Live); 5] = [
+/// What a graph is resolved with: scratch registers, stack moves and live registers.
+type Setting = (bool, bool, Live);
+
+/// Each graph is proved in each of these.
+const SETTINGS: [Setting; 5] = [
     (false, false, Live::All),
     (false, false, Live::Others),
     (false, false, Live::None),
@@ -79,23 +82,13 @@ const SETTINGS: [(bool, bool, Live); 5] = [
     (false, true, Live::All),
 ];
 
-struct Proof {
+/// Makes every graph of a family.
+struct Graphs<'g> {
     machine: Machine,
-    live: Live,
-    resolver: Resolver,
-    prover: Prover,
-    always: Bool,
-    /// The unknown contents of each location, by size.
-    contents: HashMap<(Location, u16), BV>,
+    visit: &'g mut dyn FnMut(&[Transfer]),
 }
 
-impl Proof {
-    fn new((scratch, stack_moves, live): (bool, bool, Live)) -> Self {
-        let (machine, always) = (machine(scratch, stack_moves), Bool::from_bool(true));
-        let (resolver, contents) = Default::default();
-        Self { machine, live, resolver, prover: Prover::new(), always, contents }
-    }
-
+impl Graphs<'_> {
     fn overlap(&self, (a, a_type): (Location, Type), (b, b_type): (Location, Type)) -> bool {
         let end = |start: u64, ty| start + u64::from(self.machine.move_size(ty));
         match (a.reg().zip(b.reg()), address(a).zip(address(b))) {
@@ -121,7 +114,7 @@ impl Proof {
         })
     }
 
-    /// Proves every graph that names just the locations of one choice from `family`. Gives how many.
+    /// Visits every graph that names just the locations of one choice from `family`. Gives how many.
     fn family(&mut self, family: &Family) -> u64 {
         let types = family.types.iter().map(|name| self.machine.type_named(name).unwrap());
         let (types, mut choices): (Vec<_>, _) = (types.collect(), vec![Vec::new()]);
@@ -160,9 +153,7 @@ impl Proof {
             if !locations.iter().all(|&at| graph.iter().any(|it| it.from == at || it.to == at)) {
                 return 0;
             }
-            if let Err(why) = self.graph(graph, |_| {}) {
-                panic!("with {:?} live, {graph:?}: {why}", self.live);
-            }
+            (self.visit)(graph);
             return 1;
         };
         let mut count = self.extend(locations, rest, graph);
@@ -175,21 +166,44 @@ impl Proof {
         }
         count
     }
+}
+
+/// What the resolver made of a graph in one setting.
+#[derive(Clone, Default, PartialEq)]
+struct Solution {
+    moves: Vec<Move>,
+    /// The live registers that some move overlaps. The others need no proof.
+    kept: RegSet,
+}
+
+/// The resolver in one setting.
+struct Solver {
+    machine: Machine,
+    live: Live,
+    resolver: Resolver,
+    solution: Solution,
+}
+
+impl Solver {
+    fn new((scratch, stack_moves, live): Setting) -> Self {
+        let (resolver, solution) = Default::default();
+        Self { machine: machine(scratch, stack_moves), live, resolver, solution }
+    }
 
     fn survivors(&self, graph: &[Transfer]) -> RegSet {
         let machine = &self.machine;
+        if self.live == Live::None {
+            return RegSet::EMPTY;
+        }
         let written = machine.overlaps_of(graph.iter().filter_map(|it| it.to.reg()).collect());
         let sources: RegSet = graph.iter().filter_map(|it| it.from.reg()).collect();
-        let mut taken =
-            written | machine.overlaps_of(sources) | machine.regs_of_kind(RegKind::Scratch);
-        let mut order: Vec<_> = machine.regs().collect();
-        let mut live = RegSet::EMPTY;
-        match self.live {
-            Live::None => order.clear(),
-            Live::All => live = sources - written,
-            Live::Others => order.reverse(),
-        }
-        for reg in order {
+        let spare =
+            machine.regs_of_kind(RegKind::Scratch) | machine.regs_of_kind(RegKind::Reserved);
+        let mut taken = written | machine.overlaps_of(sources) | spare;
+        let mut live = if self.live == Live::All { sources - written } else { RegSet::EMPTY };
+        let count = machine.regs().len();
+        for at in 0..count {
+            let reg = Reg::new(if self.live == Live::All { at } else { count - 1 - at } as u8);
             if !taken.contains(reg) {
                 live.insert(reg);
                 taken |= machine.overlaps(reg);
@@ -198,17 +212,8 @@ impl Proof {
         live
     }
 
-    /// A register is unknown over its whole width, whatever part of it the value takes.
-    fn contents(&mut self, location: Location, ty: Type) -> BV {
-        let size = match location {
-            Location::Reg(reg) => self.machine.class_size(self.machine.reg_class(reg)),
-            _ => self.machine.move_size(ty),
-        };
-        self.contents.entry((location, size)).or_insert_with(|| unknown(size.into())).clone()
-    }
-
-    /// Resolves `graph`, lets `tamper` change the moves, and proves them.
-    fn graph(
+    /// Resolves `graph`, lets `tamper` change the moves, and requires each to be legal.
+    fn solve(
         &mut self,
         graph: &[Transfer],
         tamper: impl FnOnce(&mut Vec<Move>),
@@ -218,39 +223,16 @@ impl Proof {
             graph.iter().filter_map(|it| it.to.reg()).filter(|_| self.live == Live::Others);
         let room = Room::new(survivors | listed.collect(), FRAME);
         let resolved = self.resolver.resolve(&self.machine, graph, room);
-        let (mut moves, frame) = (resolved.moves.to_vec(), resolved.frame_size);
-        tamper(&mut moves);
-
-        let machine = &self.machine;
-        // A register that no move overlaps needs no proof.
-        let written = machine.overlaps_of(moves.iter().filter_map(|step| step.to.reg()).collect());
-        let whole = |reg| Transfer::new(reg, reg, machine.class_type(machine.reg_class(reg)));
-        let kept = (survivors & written).iter().map(whole);
-        let wanted: Vec<_> = graph.iter().copied().chain(kept).collect();
-        let sources: Vec<_> = wanted.iter().map(|it| self.contents(it.from, it.ty)).collect();
-        let (machine, mut storage) = (&self.machine, Storage::default());
-        for (transfer, bits) in wanted.iter().zip(&sources) {
-            storage.write(machine, transfer.from, bits.clone());
+        let (frame, Solution { moves, kept }) = (resolved.frame_size, &mut self.solution);
+        resolved.moves.clone_into(moves);
+        tamper(moves);
+        let written = moves.iter().filter_map(|step| step.to.reg()).collect();
+        *kept = survivors & self.machine.overlaps_of(written);
+        let moves = &self.solution.moves;
+        match moves.iter().find(|&&step| !self.is_legal(step, graph, frame)) {
+            Some(step) => Err(format!("{step:?} is not allowed, in {moves:?}")),
+            None => Ok(()),
         }
-        let constant = |value| {
-            Some(sources[graph.iter().position(|it| it.from == Location::Constant(value))?].clone())
-        };
-        for &step in &moves {
-            if !self.is_legal(step, graph, frame) {
-                return Err(format!("{step:?} is not allowed, in {moves:?}"));
-            }
-            storage.run(machine, &[step], constant);
-        }
-        wanted.iter().zip(&sources).try_for_each(|(transfer, bits)| {
-            let size = machine.type_size(transfer.ty).into();
-            let equal = self.prover.equal(
-                &self.always,
-                &storage.read(transfer.to, size),
-                &bits.part(0, size),
-                "it",
-            );
-            equal.map_err(|why| format!("at {:?} after {moves:?}, {why}", transfer.to))
-        })
     }
 
     /// Whether the machine has this move, and it writes no memory but a destination or an emergency
@@ -279,13 +261,88 @@ impl Proof {
             to => graph.iter().any(|it| it.to == to && size <= machine.move_size(it.ty).into()),
         };
         let one_class = from.zip(to).is_none_or(|(from, to)| from == to);
-        has_size && one_class && is_aligned(step.from) && is_aligned(step.to) && is_ours
+        let is_reserved =
+            |end: Location| end.reg().is_some_and(|reg| machine.reg_kind(reg) == RegKind::Reserved);
+        !is_reserved(step.from)
+            && !is_reserved(step.to)
+            && has_size
+            && one_class
+            && is_aligned(step.from)
+            && is_aligned(step.to)
+            && is_ours
+    }
+}
+
+/// Runs solutions on unknown bits.
+struct Proof {
+    /// What a move does is the same on each of the machines.
+    machine: Machine,
+    prover: Prover,
+    always: Bool,
+    /// The unknown contents of each location, by address and size.
+    contents: BTreeMap<(Option<u64>, u16), BV>,
+}
+
+impl Proof {
+    fn new() -> Self {
+        let (machine, always) = (machine(true, true), Bool::from_bool(true));
+        Self { machine, prover: Prover::new(), always, contents: BTreeMap::new() }
+    }
+
+    /// A register is unknown over its whole width, whatever part of it the value takes.
+    fn contents(&mut self, location: Location, ty: Type) -> BV {
+        let size = match location {
+            Location::Reg(reg) => self.machine.class_size(self.machine.reg_class(reg)),
+            _ => self.machine.move_size(ty),
+        };
+        self.contents
+            .entry((address(location), size))
+            .or_insert_with(|| unknown(size.into()))
+            .clone()
+    }
+
+    fn prove(&mut self, graph: &[Transfer], solution: &Solution) -> Result<(), String> {
+        let (machine, moves) = (&self.machine, &solution.moves);
+        let whole = |reg| Transfer::new(reg, reg, machine.class_type(machine.reg_class(reg)));
+        let kept = solution.kept.iter().map(whole);
+        let wanted: Vec<_> = graph.iter().copied().chain(kept).collect();
+        let sources: Vec<_> = wanted.iter().map(|it| self.contents(it.from, it.ty)).collect();
+        let (machine, mut storage) = (&self.machine, Storage::default());
+        for (transfer, bits) in wanted.iter().zip(&sources) {
+            storage.write(machine, transfer.from, bits.clone());
+        }
+        let constant = |value| {
+            Some(sources[graph.iter().position(|it| it.from == Location::Constant(value))?].clone())
+        };
+        moves.iter().for_each(|&step| storage.run(machine, &[step], constant));
+        wanted.iter().zip(&sources).try_for_each(|(transfer, bits)| {
+            let size = machine.type_size(transfer.ty).into();
+            let equal = self.prover.equal(
+                &self.always,
+                &storage.read(transfer.to, size),
+                &bits.part(0, size),
+                "it",
+            );
+            equal.map_err(|why| format!("at {:?} after {moves:?}, {why}", transfer.to))
+        })
     }
 }
 
 /// How many graphs `family` has. Each is proved in every setting.
 fn prove_family(family: &Family) -> u64 {
-    SETTINGS.map(|setting| Proof::new(setting).family(family))[0]
+    let (mut solvers, mut proof) = (SETTINGS.map(Solver::new), Proof::new());
+    let visit = &mut |graph: &[Transfer]| {
+        for (at, setting) in SETTINGS.iter().enumerate() {
+            let proved = solvers[at].solve(graph, |_| {}).and_then(|()| {
+                // Most graphs have the same solution in several settings.
+                let solution = &solvers[at].solution;
+                let is_proved = solvers[..at].iter().any(|earlier| earlier.solution == *solution);
+                if is_proved { Ok(()) } else { proof.prove(graph, solution) }
+            });
+            proved.unwrap_or_else(|why| panic!("in the setting {setting:?}, {graph:?}: {why}"));
+        }
+    };
+    Graphs { machine: machine(false, false), visit }.family(family)
 }
 
 #[test]
@@ -307,25 +364,30 @@ fn every_graph_of_overlapping_registers() {
 fn the_graphs_on_registers_alone_are_all_the_partial_functions() {
     // Choose the k of n locations that a graph names: together that must give (n + 1)^n graphs.
     let groups: &[&str] = &["r0", "r1", "r2", "r3", "r4"];
-    assert_eq!(Proof::new(SETTINGS[0]).family(&Family { groups, types: &["int"] }), 6u64.pow(5));
+    assert_eq!(prove_family(&Family { groups, types: &["int"] }), 6u64.pow(5));
 }
 
 #[test]
 fn moves_that_were_tampered_with_are_refuted() {
-    let mut proof = Proof::new(SETTINGS[0]);
-    let int = proof.machine.type_named("int").unwrap();
-    let cycle = [("[0]", "[8]"), ("[8]", "r1"), ("r1", "[0]")].map(|(from, to)| {
-        Transfer::new(location(&proof.machine, from), location(&proof.machine, to), int)
-    });
+    let (mut solver, mut proof) = (Solver::new(SETTINGS[0]), Proof::new());
+    let at = |name| location(&machine(false, false), name);
+    let int = solver.machine.type_named("int").unwrap();
+    let cycle = [("[0]", "[8]"), ("[8]", "r1"), ("r1", "[0]")]
+        .map(|(from, to)| Transfer::new(at(from), at(to), int));
+    let mut prove = |tamper: &mut dyn FnMut(&mut Vec<Move>)| {
+        solver.solve(&cycle, tamper).and_then(|()| proof.prove(&cycle, &solver.solution))
+    };
     let mut count = 0;
-    proof.graph(&cycle, |moves| count = moves.len()).unwrap();
+    prove(&mut |moves| count = moves.len()).unwrap();
     assert!(count > cycle.len() + 2, "a register is borrowed");
     for at in 0..count {
-        let dropped = proof.graph(&cycle, |moves| _ = moves.remove(at));
+        let dropped = prove(&mut |moves| _ = moves.remove(at));
         assert!(dropped.unwrap_err().contains("refuted"), "without move {at}");
-        let narrowed = proof.graph(&cycle, |moves| moves[at] = moves[at].sized(4));
+        let narrowed = prove(&mut |moves| moves[at] = moves[at].sized(4));
         assert!(narrowed.unwrap_err().contains("refuted"), "with move {at} narrowed");
     }
-    let stray = |moves: &mut Vec<Move>| moves.push(Move::new(cycle[1].to, Location::Slot(16)));
-    assert!(proof.graph(&cycle, stray).unwrap_err().contains("not allowed"));
+    for stray in ["[16]", "t"] {
+        let longer = prove(&mut |moves| moves.push(Move::new(at("r1"), at(stray))));
+        assert!(longer.unwrap_err().contains("not allowed"), "with a move to {stray}");
+    }
 }

@@ -1,7 +1,8 @@
 //! What an executable instruction does: its outputs, calls, traps and bailouts.
 
 use super::steps::Step;
-use super::{End, GaveUp, Mode, State, Trace, Walk};
+use super::{End, Mode, State, Trace, Walk};
+use crate::Unknown;
 use crate::bits::{Bits, both, number};
 use crate::meaning::{self, size_of, visible};
 use crate::world::{Effect, WIDEST, World, one_collection, relocate};
@@ -33,7 +34,7 @@ impl Walk<'_> {
         state: &mut State,
         step: &Step,
         inst: &Instruction,
-    ) -> Result<BTreeMap<usize, BV>, GaveUp> {
+    ) -> Result<BTreeMap<usize, BV>, Unknown> {
         let (inputs, positions) = (inputs(step, inst), inst.outputs.iter().map(|it| it.position));
         let output = match inst.op {
             Op::Entry if step.block.index() == 0 => {
@@ -84,7 +85,7 @@ impl Walk<'_> {
         state: &mut State,
         step: &Step,
         inst: &Instruction,
-    ) -> Result<(), GaveUp> {
+    ) -> Result<(), Unknown> {
         let inputs = inputs(step, inst);
         let mut traps = meaning::traps(inst, &inputs);
         traps.retain(|(trap, _)| !matches!(trap, Trap::OutOfBounds | Trap::Explicit));
@@ -123,7 +124,7 @@ impl Walk<'_> {
         state: &mut State,
         inst: &Instruction,
         inputs: &[BV],
-    ) -> Result<Option<BV>, GaveUp> {
+    ) -> Result<Option<BV>, Unknown> {
         if self.mode == Mode::General {
             state.world = World::arbitrary();
             return Ok(None);
@@ -148,7 +149,7 @@ impl Walk<'_> {
         arguments: &[BV],
         when: Bool,
         world: &World,
-    ) -> Result<Option<End>, GaveUp> {
+    ) -> Result<Option<End>, Unknown> {
         let callee = inst.function.as_deref().and_then(|name| self.program.get(name));
         let is_followed = self.depth < MOST_CALLS && when.as_bool() != Some(false);
         let Some(callee) = callee.filter(|_| is_followed) else { return Ok(None) };

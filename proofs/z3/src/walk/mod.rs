@@ -7,12 +7,12 @@
 mod effects;
 mod steps;
 
-use crate::Read;
 use crate::bits::{Bits, both, choose, number, unknown};
 use crate::meaning::successors;
 use crate::storage::Storage;
 use crate::subject::Subject;
 use crate::world::World;
+use crate::{Read, Unknown};
 use regproof_lir::isa::Op;
 use regproof_lir::{Block, Function, Point, Value};
 use std::collections::{BTreeMap, HashMap};
@@ -34,12 +34,6 @@ pub enum Mode {
     Source,
     /// Likewise, but on whatever the allocation's locations hold.
     Allocated,
-}
-
-/// Why a walk was given up.
-pub enum GaveUp {
-    OutOfTime,
-    TooLarge,
 }
 
 /// All that is known at one point, over the paths for which `when` holds.
@@ -100,11 +94,11 @@ impl Budget {
         Self { turns, deadline, work: 0 }
     }
 
-    fn spend(&mut self, work: usize) -> Result<(), GaveUp> {
+    fn spend(&mut self, work: usize) -> Result<(), Unknown> {
         self.work += work;
         match (self.work > MOST_WORK, Instant::now() >= self.deadline) {
-            (true, _) => Err(GaveUp::TooLarge),
-            (_, true) => Err(GaveUp::OutOfTime),
+            (true, _) => Err(Unknown::TooLarge),
+            (_, true) => Err(Unknown::OutOfTime),
             _ => Ok(()),
         }
     }
@@ -137,12 +131,12 @@ impl<'a> Walk<'a> {
         Self { subject, program, mode, arguments, depth: 0, budget, waiting, trace }
     }
 
-    pub fn run(self) -> Result<Trace, GaveUp> {
+    pub fn run(self) -> Result<Trace, Unknown> {
         let world = if self.mode == Mode::General { World::arbitrary() } else { World::initial() };
         self.run_from(Bool::from_bool(true), world)
     }
 
-    fn run_from(mut self, when: Bool, world: World) -> Result<Trace, GaveUp> {
+    fn run_from(mut self, when: Bool, world: World) -> Result<Trace, Unknown> {
         let mut entries: Vec<_> = self.subject.entries().collect();
         entries.retain(|entry| self.mode == Mode::General || entry.index() == 0);
         let (values, storage) = Default::default();
@@ -157,7 +151,7 @@ impl<'a> Walk<'a> {
         Ok(self.trace)
     }
 
-    fn block(&mut self, turn: u32, block: Block, mut state: State) -> Result<(), GaveUp> {
+    fn block(&mut self, turn: u32, block: Block, mut state: State) -> Result<(), Unknown> {
         let body = self.subject.body;
         self.trace.visits.push((block, state.when.clone()));
         let mut op = Op::Switch;
@@ -198,7 +192,7 @@ impl<'a> Walk<'a> {
         self.subject.ranks[block.index()]
     }
 
-    fn arrive(&mut self, at: (u32, usize), mut state: State) -> Result<(), GaveUp> {
+    fn arrive(&mut self, at: (u32, usize), mut state: State) -> Result<(), Unknown> {
         if let Some(other) = self.waiting.remove(&at) {
             let (when, mut terms) = (state.when, 0);
             state.values.retain(|value, bits| {

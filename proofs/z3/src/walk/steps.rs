@@ -1,10 +1,10 @@
 //! The four steps of an instruction, as `docs/correctness.md` gives them.
 
-use super::{Doubt, GaveUp, Mode, State, Walk};
-use crate::Read;
+use super::{Doubt, Mode, State, Walk};
 use crate::bits::{Bits, both, uninterpreted, unknown};
 use crate::subject::Subject;
 use crate::world::{one_collection, relocate};
+use crate::{Read, Unknown};
 use regproof_lir::isa::Guard;
 use regproof_lir::{Block, Function, Inst, Location, Operand, Place, Policy, RegKind, RegSet};
 use regproof_lir::{Role, Rooted, Safepoint, Value};
@@ -33,7 +33,7 @@ impl Walk<'_> {
         state: &mut State,
         block: Block,
         inst: Inst,
-    ) -> Result<(), GaveUp> {
+    ) -> Result<(), Unknown> {
         let Subject { machine, body, decoded, .. } = self.subject;
         let (operands, places) = (body.operand_slice(inst), self.subject.places(inst));
         let mut step = Step { block, inst, operands, places, seen: vec![None; operands.len()] };
@@ -134,7 +134,7 @@ impl Walk<'_> {
 
     /// Moves every traced value, and rewrites only the listed locations. `age` is the world's from
     /// before the instruction.
-    fn collect(&mut self, state: &mut State, step: &Step, age: &BV) -> Result<(), GaveUp> {
+    fn collect(&mut self, state: &mut State, step: &Step, age: &BV) -> Result<(), Unknown> {
         let Subject { machine, body, allocation, .. } = self.subject;
         if body.safepoint(step.inst) == Safepoint::RootsAndLive {
             let early = step.with(&[Role::EarlyOutput]).into_iter();

@@ -272,7 +272,7 @@ impl Cpu {
     }
 }
 
-pub fn decode(code: &[u8], at: usize) -> Instruction {
+fn decode(code: &[u8], at: usize) -> Instruction {
     Decoder::with_ip(64, &code[at..], at as u64, DecoderOptions::NONE).decode()
 }
 
