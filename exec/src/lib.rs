@@ -31,5 +31,5 @@ pub mod x64;
 
 pub use stopped::Stopped;
 pub use synthetic::{
-    Difference, Error, Executor, Failure, Found, Malformed, Options, Report, Runner, compare,
+    Difference, Error, Executor, Failure, Malformed, Options, Report, Runner, compare,
 };

@@ -3,6 +3,9 @@
 use super::{Code, Counts, Datum, Error, Limits, Outcome, Program, Stop};
 use regproof_lir::Allocation;
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+use super::host::run_isolated;
+
 /// A way to run a program that is compared with the interpreter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -59,9 +62,9 @@ impl Comparison {
         matches!(self.reference.result, Ok(_) | Err(Stop::Trap(_)))
     }
 
-    /// Whether no executor differed.
+    /// Whether some executor ran, and none differed.
     pub fn ok(&self) -> bool {
-        self.runs.iter().all(|run| run.difference.is_none())
+        !self.runs.is_empty() && self.runs.iter().all(|run| run.difference.is_none())
     }
 }
 
@@ -88,104 +91,21 @@ pub fn compare(
     let mut executors = executors.to_vec();
     executors.retain(|&it| it.is_available() && (it != Executor::Osr || has_osr));
     if comparison.finished() && !executors.is_empty() {
-        comparison.runs =
-            isolated::run(code, (function, arguments, limits), &comparison.reference, &executors)?;
+        let reference = &comparison.reference;
+        comparison.runs = run_isolated(code, function, arguments, limits, reference, &executors)?;
     }
     Ok(comparison)
 }
 
-type Call<'a> = (&'a str, &'a [Datum], &'a Limits);
-
+/// No executor is available on this host.
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-mod isolated {
-    use super::*;
-
-    pub fn run(_: Code, _: Call, _: &Outcome, _: &[Executor]) -> Result<Vec<Run>, Error> {
-        Ok(Vec::new())
-    }
-}
-
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[allow(unsafe_code, reason = "code that may be wrong is called, in a child process")]
-mod isolated {
-    use super::*;
-    use crate::{native::Child, program::Native};
-    use std::time::Duration;
-
-    /// Fuel ends most runaway code long before this much CPU time.
-    const TIME_LIMIT: Duration = Duration::from_secs(120);
-    /// The child's answer: the counts, a byte for the verdict, and text up to a zero byte.
-    const ANSWER_BYTES: usize = 4096;
-    const COUNTS_BYTES: usize = 5 * 8;
-    const AGREES: u8 = 0;
-    const DIFFERS: u8 = 1;
-    const REFUSED: u8 = 2;
-
-    pub fn run(
-        code: Code,
-        (function, arguments, limits): Call,
-        reference: &Outcome,
-        executors: &[Executor],
-    ) -> Result<Vec<Run>, Error> {
-        // Correct code spends no more than the interpreter, but may collect at other times.
-        let spent = reference.counts.fuel.saturating_mul(2);
-        let limits =
-            &Limits { fuel: spent.saturating_add(2 * u64::from(limits.heap_words)), ..*limits };
-        #[cfg(feature = "cranelift")]
-        let program = code.program;
-        let mut native = Native::new(code)?;
-        let each = executors.iter().map(|&executor| match executor {
-            // SAFETY: if an allocation is wrong, only the child suffers.
-            Executor::Native => in_child(executor, reference, || unsafe {
-                native.call(function, arguments, limits)
-            }),
-            #[cfg(feature = "cranelift")]
-            Executor::Cranelift => {
-                let compiled = crate::program::Cranelift::compile(program)?;
-                in_child(executor, reference, || compiled.call(function, arguments, limits))
-            }
-            // SAFETY: as above.
-            _ => in_child(executor, reference, || unsafe {
-                native.call_through_osr(function, arguments, limits)
-            }),
-        });
-        each.collect()
-    }
-
-    fn in_child(
-        executor: Executor,
-        reference: &Outcome,
-        mut call: impl FnMut() -> Result<Outcome, Error>,
-    ) -> Result<Run, Error> {
-        let mut child = Child::spawn(ANSWER_BYTES, |answer| {
-            let (Counts { fuel, collections, moved, bailouts, osr_entries }, verdict, text) =
-                match call() {
-                    Ok(outcome) => match outcome.difference(reference) {
-                        None => (outcome.counts, AGREES, String::new()),
-                        Some(difference) => (outcome.counts, DIFFERS, difference),
-                    },
-                    Err(error) => (Counts::default(), REFUSED, error.to_string()),
-                };
-            let counts = [fuel, collections, moved, bailouts, osr_entries].map(u64::to_le_bytes);
-            let bytes = counts.into_iter().flatten().chain([verdict]).chain(text.bytes());
-            answer.iter_mut().zip(bytes).for_each(|(to, byte)| *to = byte);
-        })?;
-        if let Err(stopped) = child.run(TIME_LIMIT)? {
-            return Ok(Run {
-                executor,
-                counts: Counts::default(),
-                difference: Some(stopped.to_string()),
-            });
-        }
-        let (counts, rest) = child.memory().split_at(COUNTS_BYTES);
-        let [fuel, collections, moved, bailouts, osr_entries] =
-            std::array::from_fn(|at| u64::from_le_bytes(counts.as_chunks().0[at]));
-        let text = rest[1..].split(|&byte| byte == 0).next().unwrap_or_default();
-        let text = String::from_utf8_lossy(text).into_owned();
-        if rest[0] == REFUSED {
-            return Err(Error::Usage(text));
-        }
-        let counts = Counts { fuel, collections, moved, bailouts, osr_entries };
-        Ok(Run { executor, counts, difference: (rest[0] != AGREES).then_some(text) })
-    }
+fn run_isolated(
+    _: Code,
+    _: &str,
+    _: &[Datum],
+    _: &Limits,
+    _: &Outcome,
+    _: &[Executor],
+) -> Result<Vec<Run>, Error> {
+    Ok(Vec::new())
 }

@@ -31,6 +31,7 @@ pub enum Datum {
 
 impl Datum {
     /// Reads an argument of `kind`: a literal as `const` takes it, an integer to box, or `null`.
+    #[doc(hidden)]
     pub fn parse(kind: Kind, text: &str) -> Option<Self> {
         match (kind, kind.literal(text)) {
             (Kind::Ref | Kind::Boxed, _) if text == "null" => Some(Self::Null),

@@ -1,60 +1,11 @@
 //! Decoding functions once for all the executors, and checking that they fit each other.
 
-use super::Datum;
+use super::{Datum, Error};
 use regproof_lir::isa::{self, Instruction, Kind, Op, Target, Term};
 use regproof_lir::{
     Block, Body, Function, Inst, Machine, Place, Policy, Reg, RegSet, Value, validate,
 };
-use std::{collections::HashMap, fmt, io, ops::Range};
-
-/// Why a program could not be run.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Error {
-    /// A function is not valid, not executable, or does not fit one that it names.
-    #[non_exhaustive]
-    Invalid {
-        /// The function's position in the program.
-        function: usize,
-        /// Where in it.
-        place: Place,
-        /// The cause.
-        message: String,
-    },
-    /// An allocation is so wrong that no code can be made from it.
-    #[non_exhaustive]
-    Malformed {
-        /// The function's position in the program.
-        function: usize,
-        /// Where in it.
-        place: Place,
-        /// The cause.
-        message: String,
-    },
-    /// The call or the machine is not one that can be run, for this reason.
-    Usage(String),
-    /// The operating system refused memory or a process.
-    Os(io::Error),
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Invalid { message, .. }
-            | Self::Malformed { message, .. }
-            | Self::Usage(message) => f.write_str(message),
-            Self::Os(error) => write!(f, "native code cannot be run: {error}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::Os(error)
-    }
-}
+use std::{collections::HashMap, ops::Range};
 
 pub(super) struct Step {
     pub inst: Instruction,
@@ -262,6 +213,7 @@ impl Program {
     }
 
     /// The kinds of the parameters of the function called `function`.
+    #[doc(hidden)]
     pub fn parameters(&self, function: &str) -> Result<Vec<Kind>, Error> {
         let routine = &self.routines[self.position(function).map_err(Error::Usage)?];
         Ok(routine.parameters(0).iter().map(|term| term.kind).collect())

@@ -52,7 +52,7 @@ pub enum Trap {
     OutOfBounds,
     /// An object was null.
     Null,
-    /// `new` was asked for more than [`MAX_FIELDS`] fields.
+    /// `new` was asked for more than 65,536 fields.
     BadLength,
     /// A guard that names no function failed.
     Guard,
@@ -130,7 +130,7 @@ pub struct Outcome {
     pub result: Result<Option<Datum>, Stop>,
     /// What `print` was given.
     pub printed: Vec<Datum>,
-    /// The memory at the end: [`MEMORY_BYTES`] bytes.
+    /// The memory at the end: 64 KiB.
     pub memory: Vec<u8>,
     /// The fields of the objects that the result reaches, numbered breadth first.
     pub objects: Vec<Vec<Datum>>,
@@ -140,6 +140,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// The result or the stop, in a few words.
+    #[doc(hidden)]
     pub fn summary(&self) -> String {
         match self.result {
             Ok(Some(datum)) => datum.to_string(),

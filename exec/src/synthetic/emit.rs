@@ -7,12 +7,11 @@
 use super::layout::Layout;
 use super::plan::{Cell, Op, Plan};
 use crate::Error;
-use crate::x64::{Asm, Place, RegMap, Transfer, X64Reg};
-use iced_x86::{Code, Instruction, MemoryOperand, Register, Register::*};
+use crate::x64::{Asm, Place, RegMap, Transfer};
+use iced_x86::{Code, Instruction, MemoryOperand, Register::*};
 
 /// How many bytes after the state the code uses: for the host's `rsp` and the segment's address.
 pub const LINK_BYTES: usize = 16;
-const HOST_SAVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
 
 /// Machine code, and the offset of each segment in it.
 pub struct Compiled {
@@ -30,10 +29,10 @@ pub fn emit(plan: &Plan, layout: &Layout, regs: &RegMap) -> Result<Compiled, Err
     let transfer = |op: &Op| Some(Transfer::new(place(op.from)?, place(op.to)?, op.size));
 
     let mut asm = Asm::new();
-    enter(&mut asm, link, scratch);
+    enter(&mut asm, link);
     let exit = asm.label();
     asm.bind(exit);
-    leave(&mut asm, link, scratch);
+    leave(&mut asm, link);
     let mut entries = Vec::with_capacity(plan.segments.len());
     let mut transfers = Vec::new();
     for segment in &plan.segments {
@@ -50,29 +49,20 @@ pub fn emit(plan: &Plan, layout: &Layout, regs: &RegMap) -> Result<Compiled, Err
     Ok(Compiled { code: asm.finish().map_err(Error::NotNative)?, entries })
 }
 
-/// Each whole register, and its place in the state.
-fn register_file() -> impl Iterator<Item = (Place, Place, u16)> {
-    X64Reg::all().map(|reg| (Place::Reg(reg), Place::Stack(reg.bytes().start as i32), reg.size()))
-}
-
-fn enter(asm: &mut Asm, link: i32, scratch: i32) {
-    HOST_SAVED.iter().for_each(|&reg| asm.emit(Instruction::with1(Code::Push_r64, reg)));
+fn enter(asm: &mut Asm, link: i32) {
+    asm.push_host_saved();
     for (at, reg) in [(link, RSP), (link + 8, RSI)] {
         let word = MemoryOperand::with_base_displ(RDI, at.into());
         asm.emit(Instruction::with2(Code::Mov_rm64_r64, word, reg));
     }
     asm.emit(Instruction::with2(Code::Mov_r64_rm64, RSP, RDI));
-    for (reg, home, size) in register_file() {
-        asm.transfer(Transfer::new(home, reg, size), scratch);
-    }
+    asm.load_registers();
     asm.emit(Instruction::with1(Code::Jmp_rm64, Asm::stack(link + 8)));
 }
 
-fn leave(asm: &mut Asm, link: i32, scratch: i32) {
-    for (reg, home, size) in register_file() {
-        asm.transfer(Transfer::new(reg, home, size), scratch);
-    }
+fn leave(asm: &mut Asm, link: i32) {
+    asm.dump_registers();
     asm.emit(Instruction::with2(Code::Mov_r64_rm64, RSP, Asm::stack(link)));
-    HOST_SAVED.iter().rev().for_each(|&reg| asm.emit(Instruction::with1(Code::Pop_r64, reg)));
+    asm.pop_host_saved();
     asm.bare(Code::Retnq);
 }

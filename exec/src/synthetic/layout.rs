@@ -69,7 +69,8 @@ impl Layout {
         let staged = groups.map(|group| group.iter().map(|op| u64::from(op.size)).sum()).max();
         let bytes = scratch + u64::from(SCRATCH_BYTES) + staged.unwrap_or(0);
         if bytes > MAX_BYTES {
-            return Err(Error::TooLarge("the slots in use and the operands take more than 1 GiB"));
+            let limit = "the slots in use and the operands take more than 1 GiB";
+            return Err(Error::TooLarge(limit.into()));
         }
         let (scratch, bytes) = (scratch as u32, bytes as u32);
         let mut layout = Self { regs, runs, starts: [0; AREAS.len()], scratch, bytes };

@@ -30,7 +30,7 @@ mod tour;
 mod trial;
 
 pub use options::{Executor, Options};
-pub use report::{Difference, Error, Failure, Found, Malformed, Report};
+pub use report::{Difference, Error, Failure, Malformed, Report};
 
 use crate::x64::RegMap;
 use crate::{Stopped, native};
@@ -103,7 +103,6 @@ impl Runner {
             executor: if hardware.is_some() { Executor::Native } else { Executor::Interpreted },
             interpreted_because,
             steps: 0,
-            paths: 0,
             edges: reachable.map(|block| function.successors(block).count()).sum(),
             edges_covered: 0,
             failure: None,
@@ -129,7 +128,7 @@ impl Runner {
         if let Some(regs) = hardware {
             let code = emit::emit(plan, &layout, regs)?;
             let mut loaded =
-                self.process.load(code, &layout, &trial.initial, options.time_limit)?;
+                self.process.load(code, &layout, &trial.initial, process::TIME_LIMIT)?;
             return trial.run(&mut loaded, report);
         }
         trial.run(&mut Interpreter::new(machine, plan, &layout, &trial.initial), report)

@@ -1,7 +1,6 @@
 //! How a comparison is run.
 
 use regproof_lir::RegSet;
-use std::time::Duration;
 
 /// What runs the allocated function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,8 +29,6 @@ pub struct Options {
     pub(super) seed: u64,
     pub(super) executor: Option<Executor>,
     pub(super) rounds: Option<u32>,
-    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
-    pub(super) time_limit: Duration,
     pub(super) saved: Option<RegSet>,
     pub(super) validate: bool,
 }
@@ -45,8 +42,7 @@ impl Default for Options {
 impl Options {
     /// The defaults: seed 0, and native code where the machine and the host allow it.
     pub fn new() -> Self {
-        let time_limit = Duration::from_secs(10);
-        Self { seed: 0, executor: None, rounds: None, time_limit, saved: None, validate: true }
+        Self { seed: 0, executor: None, rounds: None, saved: None, validate: true }
     }
 
     /// Chooses the paths and the values' bits.
@@ -63,12 +59,6 @@ impl Options {
     /// a small function.
     pub fn rounds(self, rounds: u32) -> Self {
         Self { rounds: Some(rounds.max(1)), ..self }
-    }
-
-    /// Limits the CPU time that native code may take for one batch of steps, which is normally a
-    /// few milliseconds. The default is 10 seconds.
-    pub fn time_limit(self, time_limit: Duration) -> Self {
-        Self { time_limit, ..self }
     }
 
     /// Has the prologue save these registers, as an allocator reported them, so that one it left

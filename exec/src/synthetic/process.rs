@@ -11,6 +11,8 @@ use crate::Stopped;
 use crate::native::{Child, Executable};
 use std::time::Duration;
 
+/// The CPU time for one tape, which normally takes a few milliseconds.
+pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// The least shared memory. It costs nothing until it is used.
 const MIN_SHARED_BYTES: usize = 16 << 20;
 const HEADER_WORDS: usize = 8;

@@ -3,8 +3,8 @@
 use super::layout::Layout;
 use super::plan::{Bits, Event, Plan};
 use super::random::Random;
+use super::report::Found;
 use super::tour::Step;
-use crate::Found;
 use regproof_lir::Value;
 
 /// Fewer bytes than this match by chance too often to say whose they are.
@@ -99,7 +99,7 @@ impl<'a> Reference<'a> {
     }
 
     /// Whose bytes `found` are, given that `wanted` was expected.
-    pub fn identify(&self, found: &[u8], wanted: Option<Bits>) -> Found {
+    pub(super) fn identify(&self, found: &[u8], wanted: Option<Bits>) -> Found {
         let Some(head) = found.get(..TELLING_BYTES) else { return Found::Unknown };
         let gives = |seed| Random::new(seed).next().to_le_bytes().starts_with(head);
         let heap = self.seeds[self.heap() as usize];

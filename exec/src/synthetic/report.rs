@@ -18,8 +18,6 @@ pub struct Report {
     pub interpreted_because: Option<String>,
     /// How many instructions ran, without moves.
     pub steps: u64,
-    /// How many paths were followed. They may share their beginnings.
-    pub paths: u64,
     /// How many edges can be reached from an entry.
     pub edges: usize,
     /// How many of those were taken: all, unless there is a failure.
@@ -63,16 +61,14 @@ pub struct Difference {
     pub expected: Vec<u8>,
     /// The bytes that were there.
     pub found: Vec<u8>,
-    /// Whose those are.
-    pub holds: Found,
+    pub(super) holds: Found,
     /// The blocks from an entry to the read.
     pub path: Vec<Block>,
 }
 
 /// What a location held in place of the wanted value, judging by its first four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Found {
+pub(super) enum Found {
     /// Another value.
     Value(Value),
     /// What an instruction left in a temp.
@@ -89,13 +85,14 @@ pub enum Found {
     Unknown,
 }
 
-/// A part of an allocation that no machine could carry out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A part of an allocation that no machine could carry out. [`Failure::display`] says why.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Malformed {
     /// The part.
     pub place: Place,
-    /// What is wrong with it.
+    /// What is wrong with it, in words that do not depend on the function.
+    #[doc(hidden)]
     pub cause: &'static str,
 }
 
@@ -106,16 +103,6 @@ impl Failure {
             Self::Difference(Difference { place, .. })
             | Self::Malformed(Malformed { place, .. }) => *place,
             Self::Stopped(_) => Place::Function,
-        }
-    }
-
-    /// The instruction at which it failed, if there is one.
-    pub fn inst(&self) -> Option<Inst> {
-        use Place::{Inst, Move, Operand, Root};
-        match (self, self.place()) {
-            (Self::Difference(difference), _) => Some(difference.inst),
-            (_, Inst(inst) | Operand(inst, _) | Root(inst, _) | Move(inst, _)) => Some(inst),
-            _ => None,
         }
     }
 
@@ -193,7 +180,7 @@ pub enum Error {
     /// Native code cannot be run, for this reason.
     NotNative(String),
     /// The function is beyond this limit.
-    TooLarge(&'static str),
+    TooLarge(String),
     /// The operating system refused a process or memory.
     Os(io::Error),
 }

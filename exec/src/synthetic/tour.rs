@@ -58,8 +58,6 @@ pub struct Tour<'a> {
     unsaved: u64,
     /// The work of running each segment once.
     size: u64,
-    /// How many paths have been started.
-    pub paths: u64,
 }
 
 impl<'a> Tour<'a> {
@@ -79,7 +77,6 @@ impl<'a> Tour<'a> {
             spacing: (u64::from(state_bytes) / BYTES_PER_STEP).max(size / max_checkpoints as u64),
             unsaved: 0,
             size,
-            paths: 0,
         }
     }
 
@@ -107,7 +104,6 @@ impl<'a> Tour<'a> {
 
     /// Extends the path until it leaves the function or runs out of fuel.
     fn walk<B>(&mut self, visit: &mut impl FnMut(Step) -> ControlFlow<B>) -> ControlFlow<B> {
-        self.paths += 1;
         let (mut fuel, mut even) = (0, false);
         while let Some(&here) = self.path.last() {
             let choices = self.plan.segment(here).successors.clone();

@@ -50,11 +50,11 @@ impl<'a> Progress<'a> {
         !segment.ops.is_empty()
     }
 
-    fn fill(&self, tour: &Tour<'_>, report: &mut Report) {
+    fn fill(&self, report: &mut Report) {
         let segments = self.plan.segments.iter().zip(&self.visited);
         report.edges_covered =
             segments.filter(|&(it, &ran)| ran && it.origin == Origin::Edge).count();
-        (report.steps, report.paths) = (self.steps, tour.paths);
+        report.steps = self.steps;
     }
 }
 
@@ -88,7 +88,7 @@ impl<'a> Trial<'a> {
             let full = tape.bytes.len() >= tape::FULL_BYTES;
             if full { play(engine, &mut tape, &mut played) } else { Continue(()) }
         });
-        progress.fill(&tour, report);
+        progress.fill(report);
         match toured.break_value().or_else(|| play(engine, &mut tape, &mut played).break_value()) {
             None => {}
             Some(Halt::Differs(after)) => self.diagnose(after, engine.state(), report),
@@ -112,7 +112,7 @@ impl<'a> Trial<'a> {
             reference.step(step);
             Continue(())
         });
-        progress.fill(&tour, report);
+        progress.fill(report);
         let seen = &state[self.layout.start(Area::Seen) as usize..];
         let difference = culprit.break_value().and_then(|it| self.first_wrong(it, reference, seen));
         let mut difference = difference.expect("a tour repeats itself, and so does its difference");

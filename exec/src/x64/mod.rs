@@ -3,6 +3,7 @@
 //! They only produce bytes, so they work on any host.
 
 mod asm;
+mod host;
 mod moves;
 mod regs;
 

@@ -1,7 +1,7 @@
 //! Allocations that are known to be right or wrong.
 
 use crate::{PLANTED, both_executors, message, run, units};
-use regproof_exec::{Error, Executor, Failure, Found, Options, Runner, compare, native};
+use regproof_exec::{Error, Executor, Failure, Options, Runner, compare, native};
 use regproof_lir::{Block, Inst, Location, Move, Place, Point, Reg, RegSet, Value, text::Unit};
 use regproof_samples::shared;
 use std::{fs, path::Path};
@@ -98,12 +98,12 @@ fn a_difference_names_the_read_and_both_values() {
     let unit = planted("bad_wrong_constant");
     for options in both_executors() {
         let report = run(&mut Runner::new(), &unit, &options);
+        assert!(message(&unit, &report).contains(" (v1), "), "{report:?}");
         let Some(Failure::Difference(difference)) = report.failure else { panic!("{report:?}") };
         let exit = Inst::new(2);
         assert_eq!((difference.inst, difference.place), (exit, Place::Operand(exit, 0)));
         assert_eq!(difference.value, Some(Value::new(0)));
         assert_eq!(Some(difference.location), unit.machine.reg_named("rcx").map(Location::Reg));
-        assert_eq!(difference.holds, Found::Value(Value::new(1)));
         assert_eq!(difference.path, [Block::new(0)]);
         assert_eq!((difference.expected.len(), difference.found.len()), (8, 8));
         assert_ne!(difference.expected, difference.found);

@@ -55,12 +55,7 @@ impl File {
     fn agreed(&self, arguments: &[Datum], limits: &Limits) -> Comparison {
         self.check().unwrap();
         let comparison = self.compare(arguments, limits).unwrap();
-        assert!(
-            comparison.finished() && comparison.ok(),
-            "{:?}\n{}",
-            comparison.runs,
-            self.print()
-        );
+        assert!(comparison.ok(), "{:?}\n{}", comparison.runs, self.print());
         assert_eq!(comparison.runs[0].executor, Executor::Native);
         let last = comparison.runs.last().unwrap().executor;
         assert_eq!(last == Executor::Cranelift, cfg!(feature = "cranelift"));

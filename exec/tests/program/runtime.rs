@@ -95,7 +95,7 @@ fn a_program_that_never_ends_is_reported() {
     {
         let comparison = File::new(&function("main", lines)).compare(&[], &limits).unwrap();
         assert_eq!(comparison.reference.result, Err(stop));
-        assert!(!comparison.finished() && comparison.runs.is_empty());
+        assert!(!comparison.finished() && comparison.runs.is_empty() && !comparison.ok());
     }
 }
 

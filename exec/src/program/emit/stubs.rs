@@ -3,7 +3,7 @@
 
 use super::lower::Arg;
 use crate::program::{Stop, Trap};
-use crate::x64::{Asm, Label, Place, Transfer, X64Reg};
+use crate::x64::{Asm, Label, X64Reg};
 use iced_x86::{Code::*, Instruction, MemoryOperand, Register};
 use std::convert;
 
@@ -25,9 +25,6 @@ pub(in crate::program) const STOPS: [Stop; 8] = [
     Stop::Trap(Trap::StackOverflow),
     Stop::OutOfFuel,
 ];
-
-const HOST_SAVED: [Register; 6] =
-    [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
 
 /// A word at a fixed distance before the code. Reaching the runtime this way takes no register
 /// from the allocator.
@@ -78,20 +75,6 @@ impl Asm {
             self.op2(Lea_r64_m, Arg::Reg(Register::RSP), Arg::Mem(Self::stack(-bytes)));
         }
     }
-
-    fn dump_registers(&mut self) {
-        for reg in X64Reg::all() {
-            let to = Place::Stack(reg.bytes().start as i32);
-            self.transfer(Transfer::new(Place::Reg(reg), to, reg.size()), 0);
-        }
-    }
-
-    fn load_registers(&mut self) {
-        for reg in X64Reg::all() {
-            let from = Place::Stack(reg.bytes().start as i32);
-            self.transfer(Transfer::new(from, Place::Reg(reg), reg.size()), 0);
-        }
-    }
 }
 
 pub(super) struct Stubs {
@@ -131,7 +114,7 @@ fn enter(asm: &mut Asm, unwind: Label) -> usize {
     let [rax, rcx, rsi, rdi, rsp] =
         [Register::RAX, Register::RCX, Register::RSI, Register::RDI, Register::RSP].map(Arg::Reg);
     let copy = || Instruction::with_rep_movsb(64);
-    HOST_SAVED.into_iter().for_each(|reg| asm.op1(Push_r64, Arg::Reg(reg)));
+    asm.push_host_saved();
     asm.op1(Push_rm64, Cell::Unwind.arg());
     // Twice, to align the stack.
     asm.op1(Push_r64, rdi);
@@ -160,7 +143,7 @@ fn enter(asm: &mut Asm, unwind: Label) -> usize {
     asm.op2(Mov_r64_rm64, rsp, Cell::Unwind.arg());
     asm.reserve(-16);
     asm.op1(Pop_rm64, Cell::Unwind.arg());
-    HOST_SAVED.into_iter().rev().for_each(|reg| asm.op1(Pop_r64, Arg::Reg(reg)));
+    asm.pop_host_saved();
     asm.bare(Retnq);
     host_return
 }

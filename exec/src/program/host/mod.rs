@@ -1,12 +1,15 @@
-//! Running compiled programs in this process.
+//! Running compiled programs on this host.
 #![allow(unsafe_code, reason = "generated code is called, and calls back with raw pointers")]
 
 #[cfg(feature = "cranelift")]
 mod cranelift;
+mod isolated;
 mod native;
+mod stack;
 
 #[cfg(feature = "cranelift")]
 pub use cranelift::Cranelift;
+pub use isolated::run_isolated;
 pub use native::Native;
 
 use super::Limits;
