@@ -19,6 +19,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                 for entry in fs::read_dir(arguments.next().ok_or(USAGE)?)? {
                     files.push(fs::read(entry?.path())?);
                 }
+                files.sort();
             }
             number => break number.parse().map_err(|_| USAGE)?,
         }

@@ -2,7 +2,7 @@
 
 use crate::dice::Dice;
 use crate::draft::Draft;
-use crate::{Features, census, generate};
+use crate::{Features, detect, generate};
 use arbitrary::{Arbitrary, Unstructured};
 use regproof_lir::{Body, Machine, text};
 use std::fmt;
@@ -42,7 +42,14 @@ impl Case {
 
     /// The features that the case has.
     pub fn features(&self) -> Features {
-        census::features(&self.machine, &Draft::read(&self.body, None))
+        detect::features(&self.machine, &Draft::read(&self.body, None))
+    }
+}
+
+/// The case of a function that was read, as from a finding's file. Its allocation is dropped.
+impl From<text::Unit> for Case {
+    fn from(unit: text::Unit) -> Self {
+        Self::new(Machine::clone(&unit.machine), unit.body)
     }
 }
 

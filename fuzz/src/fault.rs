@@ -1,9 +1,8 @@
 //! What can go wrong with an allocator.
 
+use regproof_checker::CheckError;
 use regproof_core::Algorithm;
-use std::cell::{Cell, RefCell};
-use std::panic::{self, AssertUnwindSafe};
-use std::{fmt, sync::Once, time::Duration};
+use std::{fmt, time::Duration};
 
 const LONGEST_SIGNATURE: usize = 120;
 
@@ -97,6 +96,11 @@ impl Fault {
         Self { kind, signature: signature.into(), diagnosis: diagnosis.into(), answer: None }
     }
 
+    /// The fault of an allocation that the checker rejects with `error`.
+    pub(crate) fn rejection(error: &CheckError, diagnosis: String) -> Self {
+        Self::new(FaultKind::Wrong, format!("checker: {}", error.kind().rule()), diagnosis)
+    }
+
     /// Says which of our algorithms is at fault.
     pub(crate) fn by(self, algorithm: Algorithm) -> Self {
         Self { diagnosis: format!("with `{}`, {}", algorithm.name(), self.diagnosis), ..self }
@@ -119,32 +123,3 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
-
-thread_local! {
-    static CATCHING: Cell<bool> = const { Cell::new(false) };
-    static CAUGHT: RefCell<Option<Fault>> = const { RefCell::new(None) };
-}
-
-/// Runs `work`, and turns a panic into a fault without printing it. Other threads' panics, and this
-/// one's at other times, go to the hook that was there before.
-pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let earlier = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !CATCHING.get() {
-                return earlier(info);
-            }
-            let place =
-                info.location().map_or(String::new(), |at| format!("{}:{}", at.file(), at.line()));
-            let message = info.payload_as_str().unwrap_or("no message");
-            let diagnosis = format!("it panicked at {place}: {message}");
-            CAUGHT.set(Some(Fault::new(FaultKind::Crash, format!("panic at {place}"), diagnosis)));
-        }));
-    });
-    let was_catching = CATCHING.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(work));
-    CATCHING.set(was_catching);
-    let unheard = || Fault::new(FaultKind::Crash, "panic", "it panicked");
-    result.unwrap_or_else(|_| Err(CAUGHT.take().unwrap_or_else(unheard)))
-}

@@ -24,7 +24,7 @@ macro_rules! features {
             }
 
             /// What a case with the feature has, in a sentence.
-            pub fn summary(self) -> &'static str {
+            pub(crate) fn summary(self) -> &'static str {
                 match self {
                     $(Self::$variant => concat!($($doc),+).trim_ascii_start(),)+
                 }
@@ -162,14 +162,14 @@ pub(crate) const FEW_REGISTERS: usize = 3;
 pub(crate) const MANY_REGISTERS: usize = 32;
 
 /// A set of features.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Features(u128);
 
 impl Features {
     /// No feature: one block of plain operands, on a machine of one class.
     pub const NONE: Self = Self(0);
 
-    /// Every feature.
+    /// Every feature, and so more in a later release.
     pub const ALL: Self = Self((1 << Feature::ALL.len()) - 1);
 
     /// Whether `feature` is in the set.

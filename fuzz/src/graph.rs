@@ -1,4 +1,5 @@
-//! Order and dominance in a small control-flow graph.
+//! Order and dominance in a small control-flow graph. Generated cases test validation, so this
+//! shares nothing with the dominators of `lir`.
 
 /// The blocks that the entries reach, under a root above all the entries.
 pub(crate) struct Graph {
@@ -32,6 +33,10 @@ impl Graph {
 
     pub fn is_reachable(&self, block: usize) -> bool {
         self.rank[block] > 0
+    }
+
+    pub fn unreachable(&self) -> impl Iterator<Item = usize> {
+        (0..self.rank.len()).filter(|&block| !self.is_reachable(block))
     }
 
     /// Whether an edge between reachable blocks closes a cycle.

@@ -1,6 +1,6 @@
 //! The oracles that an allocation must pass: the same function, the checker, and execution.
 
-use crate::fault::catch;
+use crate::panics::catch;
 use crate::{Answer, Case, Fault, FaultKind, Subject};
 use regproof_checker::Checker;
 use regproof_exec::{Failure, Options, Runner};
@@ -23,6 +23,9 @@ impl Judge {
     }
 
     /// Has `subject` allocate `case`, then checks the answer and executes it.
+    ///
+    /// The case must be valid. This sets no time limit, and panics if the host cannot start the
+    /// process that executes the answer.
     pub fn test(
         &mut self,
         subject: &mut (impl Subject + ?Sized),
@@ -37,16 +40,7 @@ impl Judge {
             answer.rewritten.as_ref().map_or((&case.machine, &case.body), |(m, b)| (m, b));
         let mut verdict = || {
             if answer.rewritten.is_some() {
-                check_unchanged((&case.machine, &case.body), (machine, body)).map_err(
-                    |changed| {
-                        let diagnosis = format!("{}: {changed}", changed.place.describe(body));
-                        Fault::new(
-                            FaultKind::Changed,
-                            Fault::generalize(&changed.message),
-                            diagnosis,
-                        )
-                    },
-                )?;
+                unchanged(case, machine, body)?;
             }
             self.check(machine, body, &answer.allocation)?;
             let options = answer.saved.into_iter().fold(execution(), Options::saved);
@@ -63,10 +57,8 @@ impl Judge {
         body: &Body,
         allocation: &Allocation,
     ) -> Result<(), Fault> {
-        self.checker.check(machine, body, allocation).map_err(|error| {
-            let signature = format!("checker: {}", error.kind().rule());
-            Fault::new(FaultKind::Wrong, signature, error.display(machine, body).to_string())
-        })
+        let verdict = self.checker.check(machine, body, allocation);
+        verdict.map_err(|error| Fault::rejection(&error, error.display(machine, body).to_string()))
     }
 
     pub(crate) fn execute(
@@ -113,6 +105,13 @@ impl Judge {
         let diagnosis = format!("execution refutes it: {}", failure.display(machine, names));
         Err(Fault::new(FaultKind::Wrong, format!("execution: {signature}"), diagnosis))
     }
+}
+
+fn unchanged(case: &Case, machine: &Machine, body: &Body) -> Result<(), Fault> {
+    check_unchanged((&case.machine, &case.body), (machine, body)).map_err(|changed| {
+        let diagnosis = format!("{}: {changed}", changed.place.describe(body));
+        Fault::new(FaultKind::Changed, Fault::generalize(&changed.message), diagnosis)
+    })
 }
 
 /// How a function that is known to be valid is executed.

@@ -20,9 +20,11 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod builtin;
 mod campaign;
 mod case;
 mod census;
+mod detect;
 mod dice;
 mod draft;
 mod fault;
@@ -31,11 +33,14 @@ mod generate;
 mod graph;
 mod judge;
 mod mutate;
+mod panics;
 mod program;
 mod properties;
 mod reduce;
 mod subject;
 
+#[doc(hidden)]
+pub use builtin::Builtin;
 pub use campaign::{Campaign, Event, Finding, Summary};
 pub use case::Case;
 pub use census::Census;
@@ -49,4 +54,4 @@ pub use program::Program;
 #[doc(hidden)]
 pub use properties::{Property, Tester, Violation};
 pub use reduce::reduce;
-pub use subject::{Answer, Builtin, Subject};
+pub use subject::{Answer, Subject};

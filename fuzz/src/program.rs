@@ -1,7 +1,7 @@
 //! Executable functions that call each other.
 
 use crate::dice::Dice;
-use crate::fault::catch;
+use crate::panics::catch;
 use crate::{Case, Fault, FaultKind, Features, generate, reduce};
 use regproof_exec::program::{self, Comparison, Error, Executor, Limits, Outcome};
 use regproof_lir::{Allocation, Body, Machine, text};
@@ -24,7 +24,7 @@ pub struct Program {
 
 impl Program {
     /// The program of functions that you have already.
-    pub fn new(machine: Machine, functions: Vec<Body>) -> Self {
+    pub(crate) fn new(machine: Machine, functions: Vec<Body>) -> Self {
         Self { machine, functions }
     }
 
@@ -33,15 +33,11 @@ impl Program {
         generate::program(&mut Dice::from_seed(seed))
     }
 
-    /// Runs the program in the interpreter and, with one allocation for each function, on every
-    /// other executor that there is. Any difference is a fault.
+    /// Runs the program in the interpreter and, with one allocation for each function, on
+    /// `executors`. Any difference is a fault.
     ///
     /// It panics if the functions do not fit each other, or the host cannot start a process.
-    pub fn run(&self, allocations: &[Allocation]) -> Result<Comparison, Fault> {
-        self.run_on(allocations, Executor::ALL)
-    }
-
-    pub(crate) fn run_on(
+    pub(crate) fn run(
         &self,
         allocations: &[Allocation],
         executors: &[Executor],
@@ -72,6 +68,11 @@ impl Program {
         linked.interpret(self.functions[0].name(), &[], &limits).expect("the program can be run")
     }
 
+    /// Whether the functions are executable, and fit each other.
+    pub(crate) fn is_linked(&self) -> bool {
+        program::Program::new(&self.machine, &self.functions).is_ok()
+    }
+
     fn link(&self) -> (program::Program, Limits) {
         let mut limits = Limits::default();
         (limits.fuel, limits.heap_words, limits.depth, limits.osr_after) =
@@ -86,7 +87,7 @@ impl Program {
         mut test: impl FnMut(&Self) -> Result<(), Fault>,
     ) -> Self {
         let mut fails = |candidate: &Self| {
-            program::Program::new(&candidate.machine, &candidate.functions).is_ok()
+            candidate.is_linked()
                 && catch(|| test(candidate)).is_err_and(|found| found.is_like(fault))
         };
         let mut at = 0;

@@ -54,7 +54,7 @@ impl Finding {
     }
 
     /// A name for the finding's files, made of its kind and its signature.
-    pub fn name(&self) -> String {
+    fn name(&self) -> String {
         // The start of a long path, as to a crate of the registry, would use up the name.
         let signature = self.fault.signature.split(' ').map(|word| {
             let cut = word.rmatch_indices(['/', '\\']).nth(PATH_PARTS - 1);
@@ -71,6 +71,7 @@ impl Finding {
 
     /// Writes the case to `NAME.lir` in `folder`, which is made if need be, and the allocator's
     /// answer to `NAME.answer.lir`. Other files are never replaced: the name gets a number instead.
+    #[doc(hidden)]
     pub fn save(&mut self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let diagnosis = self.fault.diagnosis.split(['\n', '\r']).next().unwrap_or_default();

@@ -3,23 +3,21 @@
 //! Workers take cases, judge the answers, and reduce the first case of each distinct fault. The
 //! caller's thread saves and reports what they send, and watches for one that is stuck.
 
+mod child;
 mod finding;
+mod summary;
+mod supervisor;
 mod worker;
 
 pub use finding::Finding;
+pub use summary::{Event, Summary};
 
-use crate::dice::Dice;
-use crate::{Case, Census, Fault, Features, Subject};
+use crate::{Case, Features, Subject};
+use regproof_lir::validate;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::{Duration, Instant};
-use std::{fmt, io, panic, thread};
-use worker::{Message, Watch};
-
-const TICK: Duration = Duration::from_millis(100);
-/// The stack that a program's main thread usually has, since an allocator may count on it.
-const STACK_BYTES: usize = 8 << 20;
+use std::sync::{Arc, atomic::AtomicBool};
+use std::time::Duration;
+use std::{fmt, io, thread};
 
 /// The settings of a test of an allocator.
 ///
@@ -40,7 +38,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Campaign {
     seed: u64,
     given: Option<Vec<Case>>,
-    generator: fn(u64, Features) -> Case,
+    generator: Generator,
     cases: u64,
     duration: Duration,
     jobs: usize,
@@ -52,12 +50,21 @@ pub struct Campaign {
     interrupt: Arc<AtomicBool>,
 }
 
+#[derive(Clone)]
+struct Generator(Arc<dyn Fn(u64, Features) -> Case + Send + Sync>);
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Generator").finish_non_exhaustive()
+    }
+}
+
 impl Default for Campaign {
     fn default() -> Self {
         Self {
             seed: 0,
             given: None,
-            generator: Case::from_seed,
+            generator: Generator(Arc::new(Case::from_seed)),
             cases: u64::MAX,
             duration: Duration::MAX,
             jobs: thread::available_parallelism().map_or(1, usize::from),
@@ -68,39 +75,6 @@ impl Default for Campaign {
             out: None,
             interrupt: Arc::default(),
         }
-    }
-}
-
-/// What a campaign tells its caller while it runs.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// How far it has come. This is sent about ten times a second.
-    Progress(&'a Summary),
-    /// A new fault, reduced and saved.
-    Found(&'a Finding),
-}
-
-/// What a campaign has done. It displays as its findings and a count, for a test's message.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The cases that were judged, and their features. Those that reduction tried do not count.
-    pub census: Census,
-    /// How many of them failed.
-    pub failures: u64,
-    /// One for each distinct fault.
-    pub findings: Vec<Finding>,
-    /// How many more are being reduced.
-    pub reducing: usize,
-    /// The time so far.
-    pub elapsed: Duration,
-}
-
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
-        write!(f, "{} of {} cases failed", self.failures, self.census.cases())
     }
 }
 
@@ -115,15 +89,18 @@ impl Campaign {
         Self { seed, ..self }
     }
 
-    /// Tests these cases, which must be valid, in place of generated ones.
+    /// Tests these cases in place of generated ones.
     pub fn on(self, cases: Vec<Case>) -> Self {
         Self { given: Some(cases), ..self }
     }
 
     /// Makes each valid case from a seed and the features with this, in place of
     /// [`Case::from_seed`]: for an allocator whose limits the features cannot express.
-    pub fn generator(self, generator: fn(u64, Features) -> Case) -> Self {
-        Self { generator, ..self }
+    pub fn generator(
+        self,
+        generator: impl Fn(u64, Features) -> Case + Send + Sync + 'static,
+    ) -> Self {
+        Self { generator: Generator(Arc::new(generator)), ..self }
     }
 
     /// Ends after this many cases.
@@ -141,7 +118,8 @@ impl Campaign {
         Self { jobs: jobs.max(1), ..self }
     }
 
-    /// Gives the allocator no other features than these, and those of a given case.
+    /// Gives the allocator no other features than these, and those of a given case. Some occur
+    /// only with others, as loops do with branches: [`Summary::census`] says which ones did.
     pub fn features(self, features: Features) -> Self {
         Self { features, ..self }
     }
@@ -161,7 +139,8 @@ impl Campaign {
         Self { reduces, ..self }
     }
 
-    /// [Saves](Finding::save) each finding in this folder.
+    /// Saves each finding in this folder, which is made if need be: the case as `NAME.lir`, and the
+    /// allocator's answer as `NAME.answer.lir`. Other files are never replaced.
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
         Self { out: Some(folder.into()), ..self }
     }
@@ -175,125 +154,24 @@ impl Campaign {
     ///
     /// A thread cannot be ended from outside. So if an allocator hangs and does not
     /// [limit its own time](Subject::limit_time), the campaign ends with that finding, and leaves
-    /// the thread running. The error is from starting a thread or saving a finding.
+    /// the thread running.
+    ///
+    /// The error is from [given](Self::on) cases that are none or not valid, from starting a
+    /// thread, or from saving a finding.
     pub fn run<S: Subject + 'static>(
         self,
         make: impl Fn() -> S + Send + Sync + 'static,
         mut observe: impl FnMut(Event<'_>),
     ) -> io::Result<Summary> {
-        let shared = Arc::new(Shared {
-            first_seed: Dice::from_seed(self.seed).seed(),
-            settings: self,
-            make: Box::new(make),
-            started: Instant::now(),
-            next: AtomicU64::new(0),
-            is_over: AtomicBool::new(false),
-            seen: Mutex::default(),
-        });
-        let summary = shared.supervise(&mut observe);
-        shared.is_over.store(true, Ordering::Relaxed);
-        summary
-    }
-}
-
-struct Shared<S> {
-    settings: Campaign,
-    make: Box<dyn Fn() -> S + Send + Sync>,
-    first_seed: u64,
-    started: Instant,
-    /// The number of the next case.
-    next: AtomicU64,
-    /// Whether to start no more cases.
-    is_over: AtomicBool,
-    /// The distinct faults, from when their reduction begins.
-    seen: Mutex<Vec<Fault>>,
-}
-
-impl<S: Subject + 'static> Shared<S> {
-    fn supervise(self: &Arc<Self>, observe: &mut dyn FnMut(Event<'_>)) -> io::Result<Summary> {
-        let (sender, receiver) = mpsc::channel();
-        let spawn = |_| {
-            let (shared, sender, watch) =
-                (self.clone(), sender.clone(), Arc::new(Watch::default()));
-            let (theirs, builder) = (watch.clone(), thread::Builder::new().stack_size(STACK_BYTES));
-            Ok((builder.spawn(move || worker::work(&shared, &theirs, &sender))?, watch))
-        };
-        let mut workers = (0..self.settings.jobs).map(spawn).collect::<io::Result<Vec<_>>>()?;
-        let (mut summary, mut next_tick) = (Summary::default(), Instant::now());
-        while !workers.is_empty() {
-            // A worker's last message comes before its end, so the messages are read after this.
-            for (finished, _) in workers.extract_if(.., |(thread, _)| thread.is_finished()) {
-                finished.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
-            }
-            let mut hung = Vec::new();
-            workers.retain(|(_, watch)| {
-                watch.overdue(self.settings.timeout).map(|case| hung.push(case)).is_none()
-            });
-            let hung: Vec<Message> =
-                hung.into_iter().flat_map(|case| worker::abandon(self, case)).collect();
-            let waited =
-                (!workers.is_empty()).then(|| receiver.recv_timeout(TICK / 10).ok()).flatten();
-            for message in waited.into_iter().chain(receiver.try_iter()).chain(hung) {
-                self.receive(message, &mut summary, observe)?;
-            }
-            summary.elapsed = self.started.elapsed();
-            if Instant::now() >= next_tick {
-                next_tick = Instant::now() + TICK;
-                observe(Event::Progress(&summary));
-            }
+        let refuse = |message: String| io::Error::new(io::ErrorKind::InvalidInput, message);
+        if self.given.as_ref().is_some_and(Vec::is_empty) {
+            return Err(refuse("no case is given, so nothing would be tested".into()));
         }
-        Ok(Summary { reducing: 0, ..summary })
-    }
-
-    fn receive(
-        &self,
-        message: Message,
-        summary: &mut Summary,
-        observe: &mut dyn FnMut(Event<'_>),
-    ) -> io::Result<()> {
-        match message {
-            Message::Judged { features, failed } => {
-                summary.census.add(features);
-                summary.failures += u64::from(failed);
-            }
-            Message::Reducing => summary.reducing += 1,
-            Message::Found(mut finding) => {
-                self.settings.out.iter().try_for_each(|folder| finding.save(folder))?;
-                observe(Event::Found(&finding));
-                summary.reducing -= 1;
-                summary.findings.push(*finding);
-            }
+        for (at, Case { machine, body }) in self.given.iter().flatten().enumerate() {
+            validate(machine, body).map_err(|error| {
+                refuse(format!("case {at}, `{}`, is not valid: {error}", body.name()))
+            })?;
         }
-        Ok(())
-    }
-}
-
-impl<S> Shared<S> {
-    fn is_interrupted(&self) -> bool {
-        self.settings.interrupt.load(Ordering::Relaxed)
-    }
-
-    fn next_case(&self) -> Option<Case> {
-        let (settings, number) = (&self.settings, self.next.fetch_add(1, Ordering::Relaxed));
-        let is_late = number >= settings.cases || self.started.elapsed() >= settings.duration;
-        if is_late || self.is_over.load(Ordering::Relaxed) || self.is_interrupted() {
-            return None;
-        }
-        match &settings.given {
-            Some(cases) => cases.get(number as usize).cloned(),
-            None => {
-                Some((settings.generator)(self.first_seed.wrapping_add(number), settings.features))
-            }
-        }
-    }
-
-    /// Whether `fault` is the first of its like, and there is room for it.
-    fn claim(&self, fault: &Fault) -> bool {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_new =
-            seen.len() < self.settings.max_findings && !seen.iter().any(|old| old.is_like(fault));
-        seen.extend(is_new.then(|| fault.clone()));
-        self.is_over.fetch_or(seen.len() == self.settings.max_findings, Ordering::Relaxed);
-        is_new
+        supervisor::run(self, Box::new(make), &mut observe)
     }
 }

@@ -1,9 +1,10 @@
 //! One thread of a campaign.
 
-use super::{Finding, Shared};
-use crate::fault::catch;
+use super::supervisor::Shared;
+use super::{Finding, child};
+use crate::panics::catch;
 use crate::{Case, Fault, FaultKind, Features, Judge, Subject, reduce};
-use std::sync::atomic::Ordering;
+use regproof_lir::FunctionBuilder;
 use std::sync::mpsc::Sender;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -19,17 +20,34 @@ pub(super) enum Message {
     Found(Box<Finding>),
 }
 
-/// The case that an allocator with no time limit of its own is working on, and since when.
+/// What a worker is doing, so that the campaign can end without it.
 #[derive(Default)]
-pub(super) struct Watch(Mutex<Option<(Instant, Case)>>);
+pub(super) struct Watch(Mutex<Doing>);
+
+#[derive(Default)]
+struct Doing {
+    /// The case that an allocator with no time limit of its own is working on, and since when.
+    allocating: Option<(Instant, Case)>,
+    /// The finding that is being reduced, as far as it has come.
+    reducing: Option<Finding>,
+    /// Whether the campaign has left the thread, which must then send nothing more.
+    is_left: bool,
+}
+
+/// The case on which an allocator has not answered, and the finding that it was cut from, if any.
+pub(super) struct Stuck(Case, Option<Finding>);
 
 impl Watch {
-    fn lock(&self) -> MutexGuard<'_, Option<(Instant, Case)>> {
+    fn lock(&self) -> MutexGuard<'_, Doing> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn overdue(&self, limit: Duration) -> Option<Case> {
-        self.lock().take_if(|(since, _)| since.elapsed() > limit).map(|(_, case)| case)
+    /// Leaves the thread if its allocator has taken longer than `limit`.
+    pub fn leave(&self, limit: Duration) -> Option<Stuck> {
+        let mut doing = self.lock();
+        let (_, case) = doing.allocating.take_if(|(since, _)| since.elapsed() > limit)?;
+        doing.is_left = true;
+        Some(Stuck(case, doing.reducing.take()))
     }
 }
 
@@ -43,10 +61,7 @@ pub(super) fn work<S: Subject>(shared: &Shared<S>, watch: &Watch, sender: &Sende
         send(Message::Judged { features: case.features(), failed: verdict.is_err() });
         if let Some(fault) = verdict.err().filter(|fault| shared.claim(fault)) {
             send(Message::Reducing);
-            let slowest = worker.slowest;
-            let finding = shrink(shared, Finding::new(case, fault), slowest, |c, limit| {
-                worker.test(c, limit)
-            });
+            let Some(finding) = worker.reduce(Finding::new(case, fault)) else { return };
             send(Message::Found(Box::new(finding)));
         }
     }
@@ -64,12 +79,29 @@ struct Worker<'w, S> {
 }
 
 impl<S: Subject> Worker<'_, S> {
+    /// `None` if the campaign has left the thread, and so reports the finding itself.
+    fn reduce(&mut self, finding: Finding) -> Option<Finding> {
+        let (shared, watch, fault) = (self.shared, self.watch, finding.fault.clone());
+        watch.lock().reducing = Some(finding.clone());
+        let reduced = shrink(shared, finding, self.slowest, |case, limit| {
+            let verdict = self.test(case, limit)?;
+            if let Some(again) = verdict.as_ref().err().filter(|again| again.is_like(&fault)) {
+                watch.lock().reducing = Some(Finding::new(case.clone(), again.clone()));
+            }
+            Some(verdict)
+        });
+        let mut doing = watch.lock();
+        doing.reducing = None;
+        (!doing.is_left).then_some(reduced)
+    }
+
     fn test(&mut self, case: &Case, limit: Duration) -> Verdict {
         let subject = self.subject.get_or_insert_with(&self.shared.make);
         let (is_watched, start) = (!subject.limit_time(limit), Instant::now());
-        *self.watch.lock() = is_watched.then(|| (start, case.clone()));
+        self.watch.lock().allocating = is_watched.then(|| (start, case.clone()));
         let answer = catch(|| subject.allocate(&case.machine, &case.body));
-        if self.watch.lock().take().is_none() && is_watched || self.shared.is_interrupted() {
+        self.watch.lock().allocating = None;
+        if self.watch.lock().is_left || self.shared.is_interrupted() {
             return None;
         }
         match answer {
@@ -106,32 +138,41 @@ fn shrink<S>(
     }
 }
 
-/// Ends the campaign for a thread that is stuck on `case`, and returns what it would have sent.
-pub(super) fn abandon<S: Subject>(shared: &Shared<S>, case: Case) -> Vec<Message> {
-    shared.is_over.store(true, Ordering::Relaxed);
-    let mut messages = vec![Message::Judged { features: case.features(), failed: true }];
+/// Ends the campaign for a thread that is stuck, and returns what it would have sent.
+pub(super) fn abandon<S: Subject>(
+    shared: &Shared<S>,
+    Stuck(case, cut_from): Stuck,
+) -> Vec<Message> {
+    shared.end();
+    let mut messages = Vec::new();
+    match cut_from {
+        Some(finding) => messages.push(Message::Found(Box::new(finding))),
+        None if shared.is_interrupted() => {}
+        None => messages.push(Message::Judged { features: case.features(), failed: true }),
+    }
     let fault = Fault::hang(shared.settings.timeout);
-    if shared.claim(&fault) {
+    if !shared.is_interrupted() && shared.claim(&fault) {
         let test = |case: &Case, limit| {
-            hangs_in_child(shared, case, limit).filter(|_| !shared.is_interrupted())
+            let hangs =
+                (!shared.is_interrupted()).then(|| child::hangs(&shared.make, case, limit))??;
+            Some(if hangs { Err(Fault::hang(limit)) } else { Ok(()) })
         };
-        let finding = shrink(shared, Finding::new(case, fault), Duration::ZERO, test);
+        let mut finding = Finding::new(case, fault);
+        // If the stuck thread holds a lock, every case hangs in a child, and none says anything.
+        if shared.settings.reduces
+            && test(&least(&finding.case), shared.settings.timeout) == Some(Ok(()))
+        {
+            finding = shrink(shared, finding, Duration::ZERO, test);
+        }
         messages.extend([Message::Reducing, Message::Found(Box::new(finding))]);
     }
     messages
 }
 
-/// A process, unlike a thread, can be ended.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-fn hangs_in_child<S: Subject>(shared: &Shared<S>, case: &Case, limit: Duration) -> Verdict {
-    use regproof_exec::{Stopped, native::Child};
-    let mut subject = (shared.make)();
-    let job = |_: &mut [u8]| drop(catch(|| subject.allocate(&case.machine, &case.body)));
-    let end = Child::spawn(1, job).and_then(|mut child| child.run(limit)).ok()?;
-    Some(if matches!(end, Err(Stopped::TimedOut(_))) { Err(Fault::hang(limit)) } else { Ok(()) })
-}
-
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-fn hangs_in_child<S>(_: &Shared<S>, _: &Case, _: Duration) -> Verdict {
-    None
+/// The least function for the machine of `case`.
+fn least(Case { machine, body }: &Case) -> Case {
+    let mut builder = FunctionBuilder::new(machine, body.name());
+    let block = builder.block();
+    builder.inst(block, "return");
+    Case::new(machine.clone(), builder.finish().expect("one instruction is a function"))
 }

@@ -2,7 +2,7 @@
 
 use super::instruction::{self, Position};
 use super::{Style, flow};
-use crate::census::is_usable;
+use crate::detect::usable_types;
 use crate::draft::{Draft, DraftInst};
 use crate::{Feature, graph};
 use regproof_lir::{Machine, Operand, Policy, Role, Type, Value};
@@ -16,8 +16,7 @@ pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
     let most_blocks = style.dice.of(&BLOCK_LIMITS);
     let count = style.dice.between(most_blocks.div_ceil(2), most_blocks);
     let draft = Draft { name: "f".into(), ..flow::blocks(style, count) };
-    let mut types: Vec<Type> =
-        machine.types().filter(|&ty| is_usable(machine, machine.type_class(ty))).collect();
+    let mut types = usable_types(machine);
     // A few types crowd their classes, where many would spread the values thin.
     style.dice.shuffle(&mut types);
     types.truncate(style.dice.between(1, types.len()));
@@ -56,9 +55,8 @@ impl Scope<'_, '_, '_> {
     fn fill_blocks(&mut self, most_insts: usize) -> Vec<Vec<Value>> {
         let graph = self.draft.graph();
         let predecessors = graph::predecessors(&self.draft.successors());
-        let unreachable = (0..predecessors.len()).filter(|&block| !graph.is_reachable(block));
         let mut ends = vec![Vec::new(); predecessors.len()];
-        for block in graph.order.iter().copied().chain(unreachable) {
+        for block in graph.order.iter().copied().chain(graph.unreachable()) {
             self.values = match graph.parent(block) {
                 Some(parent) => ends[parent].clone(),
                 None if graph.is_reachable(block) => Vec::new(),
@@ -164,8 +162,7 @@ impl Scope<'_, '_, '_> {
 
     fn finish(mut self) -> Draft {
         let graph = self.draft.graph();
-        let unreachable: Vec<usize> =
-            (0..self.draft.blocks.len()).filter(|&block| !graph.is_reachable(block)).collect();
+        let unreachable: Vec<usize> = graph.unreachable().collect();
         unreachable.iter().for_each(|&block| self.use_before_definition(block));
         if !self.style.has(Feature::DeadPhis) {
             self.use_dead_phis();

@@ -2,7 +2,7 @@
 
 use super::Style;
 use crate::Feature;
-use crate::census::machine_features;
+use crate::detect::machine_features;
 use crate::feature::{FEW_REGISTERS, MANY_REGISTERS};
 use regproof_lir::{Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Trace};
 use std::sync::LazyLock;

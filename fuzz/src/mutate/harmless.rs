@@ -1,8 +1,8 @@
 //! Changes that keep a correct allocation correct, whichever allocator made it.
 
-use super::{Change, Mutator};
-use crate::census::is_usable;
-use crate::draft::DraftInst;
+use super::{Change, Mutator, join_groups};
+use crate::detect::is_usable;
+use crate::draft::{DraftInst, Groups};
 use regproof_lir::{Clobber, Location, Machine, Move, Policy, Reg, RegKind, RegSet, Safepoint};
 
 pub(super) const CHANGES: &[Change] = &[
@@ -21,12 +21,7 @@ pub(super) const CHANGES: &[Change] = &[
     ("swap twice", swap_twice),
     ("move by way of a new slot", detour),
     ("repeat a move", repeat_move),
-    ("group independent moves", |m| {
-        let (groups, at) = m.independent()?;
-        let second = groups.remove(at + 1);
-        groups[at].extend(second);
-        Some(())
-    }),
+    ("group independent moves", |m| m.independent().map(join_groups)),
     ("reorder independent moves", |m| m.independent().map(|(groups, at)| groups.swap(at, at + 1))),
     ("reorder a group", |m| {
         let group = m.dice.pick(m.draft.points_mut().flatten().filter(|group| group.len() > 1))?;
@@ -90,12 +85,12 @@ impl Mutator<'_, '_> {
         ))
     }
 
-    fn insert(&mut self, new: Vec<Vec<Move>>) -> Option<()> {
+    fn insert(&mut self, new: Groups) -> Option<()> {
         self.groups(0).map(|(groups, at)| drop(groups.splice(at..at, new)))
     }
 
     /// Two groups in a row, neither of which writes what the other touches.
-    fn independent(&mut self) -> Option<(&mut Vec<Vec<Move>>, usize)> {
+    fn independent(&mut self) -> Option<(&mut Groups, usize)> {
         let machine = self.machine;
         let (groups, at) = self.groups(2)?;
         let disturbs =

@@ -5,7 +5,7 @@ mod risky;
 
 use crate::Case;
 use crate::dice::Dice;
-use crate::draft::Draft;
+use crate::draft::{Draft, DraftInst, Groups};
 use regproof_lir::{Allocation, Machine, validate};
 
 /// How many changes are tried before the allocation is taken to offer none.
@@ -18,6 +18,29 @@ struct Mutator<'m, 'a> {
     dice: &'m mut Dice<'a>,
     machine: &'m Machine,
     draft: Draft,
+}
+
+impl Mutator<'_, '_> {
+    /// A point with at least `least` groups, and the position of the first of that many in a row.
+    fn groups(&mut self, least: usize) -> Option<(&mut Groups, usize)> {
+        let groups =
+            self.dice.pick(self.draft.points_mut().filter(|groups| groups.len() >= least))?;
+        let at = self.dice.below(groups.len() + 1 - least);
+        Some((groups, at))
+    }
+
+    fn remove<T>(&mut self, list: fn(&mut DraftInst) -> &mut Vec<T>) -> Option<()> {
+        let items =
+            self.dice.pick(self.draft.insts_mut().map(list).filter(|items| !items.is_empty()))?;
+        items.remove(self.dice.below(items.len()));
+        Some(())
+    }
+}
+
+/// Makes the group at `at` and the next one happen at once.
+fn join_groups((groups, at): (&mut Groups, usize)) {
+    let second = groups.remove(at + 1);
+    groups[at].extend(second);
 }
 
 /// An allocated function with a few changes. The function is valid.

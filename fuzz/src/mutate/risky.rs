@@ -3,7 +3,7 @@
 //! New locations are mostly ones that the allocation uses already, and of the same sort as the old,
 //! so that the change passes the static rules and tests the data flow.
 
-use super::{Change, Mutator};
+use super::{Change, Mutator, join_groups};
 use crate::draft::{DraftInst, Groups};
 use regproof_lir::{Clobber, Location, Move, Operand, Reg, Role, Root, Rooted, Safepoint, Value};
 use std::mem::{discriminant, swap};
@@ -11,7 +11,7 @@ use std::mem::{discriminant, swap};
 pub(super) const CHANGES: &[Change] = &[
     ("drop a move", drop_move),
     ("swap two moves", swap_moves),
-    ("group two moves", group_moves),
+    ("group two moves", |m| m.groups(2).map(join_groups)),
     ("reverse a move", |m| m.any_move().map(|step| swap(&mut step.from, &mut step.to))),
     ("resize a move", resize_move),
     ("shift a move", shift_move),
@@ -40,23 +40,8 @@ impl Mutator<'_, '_> {
         self.dice.pick(self.draft.insts_mut().filter(|inst| wanted(inst)))
     }
 
-    /// A point with at least `least` groups, and the position of the first of that many in a row.
-    pub(super) fn groups(&mut self, least: usize) -> Option<(&mut Groups, usize)> {
-        let groups =
-            self.dice.pick(self.draft.points_mut().filter(|groups| groups.len() >= least))?;
-        let at = self.dice.below(groups.len() + 1 - least);
-        Some((groups, at))
-    }
-
     fn any_move(&mut self) -> Option<&mut Move> {
         self.dice.pick(self.draft.points_mut().flatten().flatten())
-    }
-
-    pub(super) fn remove<T>(&mut self, list: fn(&mut DraftInst) -> &mut Vec<T>) -> Option<()> {
-        let items =
-            self.dice.pick(self.draft.insts_mut().map(list).filter(|items| !items.is_empty()))?;
-        items.remove(self.dice.below(items.len()));
-        Some(())
     }
 
     fn any_reg(&mut self) -> Option<Reg> {
@@ -119,13 +104,6 @@ fn drop_move(m: &mut Mutator<'_, '_>) -> Option<()> {
 
 fn swap_moves(m: &mut Mutator<'_, '_>) -> Option<()> {
     m.groups(2).map(|(groups, at)| groups.swap(at, at + 1))
-}
-
-fn group_moves(m: &mut Mutator<'_, '_>) -> Option<()> {
-    let (groups, at) = m.groups(2)?;
-    let second = groups.remove(at + 1);
-    groups[at].extend(second);
-    Some(())
 }
 
 fn resize_move(m: &mut Mutator<'_, '_>) -> Option<()> {

@@ -1,23 +1,16 @@
-//! The properties of our allocators' results, and of the checker on changed ones.
+//! The properties of our allocators' results.
 
 use super::flat::Flat;
-use super::{Tested, Tester, require};
+use super::{Tested, Tester, require, showing};
 use crate::dice::Dice;
 use crate::draft::Draft;
-use crate::fault::catch;
 use crate::judge::execution;
-use crate::mutate::Original;
-use crate::{Case, Fault, FaultKind, Mutant, Program};
+use crate::panics::catch;
+use crate::{Case, Fault, Program};
 use regproof_core::{Algorithm, Allocated, Error, Options, allocate, cost};
 use regproof_exec::Executor;
-use regproof_exec::program::Stop;
-use regproof_lir::{Allocation, Function, Inst, Location, Machine, text};
-
-/// How many mutants are made of each allocation.
-const RISKY_MUTANTS: usize = 12;
-const HARMLESS_MUTANTS: usize = 4;
-/// Execution needs memory for the whole frame, so a larger one is only checked.
-const LARGEST_FRAME: u32 = 1 << 22;
+use regproof_exec::program::{self, Stop};
+use regproof_lir::{Allocation, Function, Inst, Location, Machine};
 
 impl Tester {
     /// Leaves the check to the caller, so that each oracle is tested by itself.
@@ -36,8 +29,7 @@ impl Tester {
         with_each_algorithm(|algorithm| {
             match self.allocator.allocate(machine, flat, &Options::new().algorithm(algorithm)) {
                 Err(Error::Rejected(error)) => {
-                    let signature = format!("checker: {}", error.kind().rule());
-                    Err(Fault::new(FaultKind::Wrong, signature, format!("{error}, in {flat:?}")))
+                    Err(Fault::rejection(&error, format!("{error}, in {flat:?}")))
                 }
                 result => result.map(drop).map_err(Fault::refusal),
             }
@@ -131,19 +123,18 @@ impl Tester {
             let allocate = |body| Ok(self.allocate(&program.machine, body, algorithm)?.allocation);
             let allocations =
                 program.functions.iter().map(allocate).collect::<Result<Vec<_>, Fault>>()?;
-            let comparison = program.run(&allocations)?;
+            let comparison = program.run(&allocations, program::Executor::ALL)?;
             self.count(match comparison.reference.result {
                 Ok(_) => "programs that return",
                 Err(Stop::Trap(_)) => "programs that trap",
                 Err(_) => "programs that reach a limit",
             });
-            let some = |has: fn(&regproof_exec::program::Counts) -> bool| {
-                comparison.runs.iter().any(|run| has(&run.counts))
-            };
-            some(|counts| counts.bailouts > 0).then(|| self.count("programs that bail out"));
-            some(|counts| counts.moved > 0).then(|| self.count("programs whose objects move"));
-            some(|counts| counts.osr_entries > 0)
-                .then(|| self.count("programs that take an OSR entry"));
+            let outcomes = [
+                "programs that bail out",
+                "programs whose objects move",
+                "programs that take an OSR entry",
+            ];
+            self.count_events(&comparison, outcomes);
             Ok(())
         })
     }
@@ -162,77 +153,6 @@ impl Tester {
         });
         checked.map_err(|fault| fault.by(algorithm))
     }
-
-    pub(super) fn is_sound(&mut self, case: &Case, seed: u64) -> Tested {
-        let dice = &mut Dice::from_seed(seed);
-        let mut base = (case.clone(), self.correct(case, dice)?);
-        // Our allocators never group moves, for one, so some mutants start from a stranger style.
-        if let Some(varied) =
-            dice.one_in(3).then(|| Mutant::harmless(case, &base.1, dice.seed())).flatten()
-        {
-            base = (varied.case, varied.allocation);
-        }
-        let original = Original::new(&base.0, &base.1);
-        for _ in 0..RISKY_MUTANTS {
-            let Some(Mutant { case, allocation, .. }) = original.risky(dice.seed()) else {
-                continue;
-            };
-            let verdict = self.agrees_if_accepted(&case.machine, &case.body, &allocation);
-            let outcome = match verdict.map_err(showing(&case, &allocation))? {
-                None => "mutants accepted, and confirmed by execution",
-                Some(error) if error.kind().is_data_flow() => {
-                    "mutants rejected for their data flow"
-                }
-                Some(_) => "mutants rejected by a static rule",
-            };
-            self.count(outcome);
-        }
-        Ok(())
-    }
-
-    /// Returns the checker's objection, if it has one. The function must be valid.
-    pub(super) fn agrees_if_accepted(
-        &mut self,
-        machine: &Machine,
-        function: &impl Function,
-        allocation: &Allocation,
-    ) -> Result<Option<regproof_checker::CheckError>, Fault> {
-        if let Err(error) = self.judge.checker.check(machine, function, allocation) {
-            require(
-                !error.is_malformed_function(),
-                "the checker calls a valid function malformed",
-            )?;
-            return Ok(Some(error));
-        }
-        if allocation.frame_size() <= LARGEST_FRAME {
-            self.judge.execute_unnamed(machine, function, allocation).map_err(|fault| Fault {
-                diagnosis: format!("the checker accepts it, but {fault}"),
-                ..fault
-            })?;
-        }
-        Ok(None)
-    }
-
-    pub(super) fn is_complete(&mut self, case: &Case, seed: u64) -> Tested {
-        let dice = &mut Dice::from_seed(seed);
-        let original = Original::new(case, &self.correct(case, dice)?);
-        for _ in 0..HARMLESS_MUTANTS {
-            let Some(Mutant { case, allocation, changes }) = original.harmless(dice.seed()) else {
-                continue;
-            };
-            self.judge.check(&case.machine, &case.body, &allocation).map_err(|fault| {
-                let text = text::print(&case.machine, &case.body, Some(&allocation));
-                let diagnosis = format!("after {changes:?}, {fault}");
-                Fault { diagnosis, ..fault }.with_answer(text.replacen(
-                    "function ",
-                    "function ok_",
-                    1,
-                ))
-            })?;
-            self.count("harmless mutants accepted");
-        }
-        Ok(())
-    }
 }
 
 /// Three functions in four have their moves pruned, whatever the algorithm's default.
@@ -244,10 +164,6 @@ fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
 /// A fault, a panic included, names the algorithm that had it.
 fn with_each_algorithm(mut test: impl FnMut(Algorithm) -> Tested) -> Tested {
     Algorithm::ALL.iter().try_for_each(|&it| catch(|| test(it)).map_err(|fault| fault.by(it)))
-}
-
-pub(super) fn showing(case: &Case, allocation: &Allocation) -> impl FnOnce(Fault) -> Fault {
-    move |fault| fault.with_answer(text::print(&case.machine, &case.body, Some(allocation)))
 }
 
 /// The size of the largest operand that reachable code has in a spill slot.

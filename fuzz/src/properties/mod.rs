@@ -5,13 +5,16 @@ mod allocations;
 mod flat;
 mod garbage;
 mod moves;
+mod mutants;
 mod passes;
 mod text;
 
 use crate::dice::Dice;
-use crate::fault::catch;
+use crate::panics::catch;
 use crate::{Case, Fault, FaultKind, Features, Judge, Program, generate, reduce};
 use regproof_core::Allocator;
+use regproof_exec::program::Comparison;
+use regproof_lir::{Allocation, text::print};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -53,8 +56,16 @@ impl Property {
 
     /// The name of its fuzz target.
     pub fn name(self) -> &'static str {
-        ["allocate", "execute", "soundness", "completeness", "garbage", "moves", "text", "opt"]
-            [self as usize]
+        match self {
+            Self::Allocate => "allocate",
+            Self::Execute => "execute",
+            Self::Soundness => "soundness",
+            Self::Completeness => "completeness",
+            Self::Garbage => "garbage",
+            Self::Moves => "moves",
+            Self::Text => "text",
+            Self::Opt => "opt",
+        }
     }
 
     /// The property called `name`.
@@ -120,6 +131,15 @@ impl Tester {
 
     fn count(&mut self, outcome: &'static str) {
         *self.tally.entry(outcome).or_default() += 1;
+    }
+
+    /// Counts the outcomes for a bailout, a moved object and an OSR entry, if a run had those.
+    fn count_events(&mut self, comparison: &Comparison, outcomes: [&'static str; 3]) {
+        let counts = comparison.runs.iter().map(|run| &run.counts);
+        let events = counts.map(|it| [it.bailouts > 0, it.moved > 0, it.osr_entries > 0]);
+        for (at, outcome) in outcomes.into_iter().enumerate() {
+            events.clone().any(|has| has[at]).then(|| self.count(outcome));
+        }
     }
 
     /// Tests `property` on the input that `bytes` stand for, and reduces it if that fails.
@@ -197,4 +217,13 @@ impl Tester {
 /// Fails as `signature` unless `holds`.
 fn require(holds: bool, signature: &'static str) -> Tested {
     if holds { Ok(()) } else { Err(Fault::new(FaultKind::Wrong, signature, signature)) }
+}
+
+fn showing(case: &Case, allocation: &Allocation) -> impl FnOnce(Fault) -> Fault {
+    move |fault| fault.with_answer(print(&case.machine, &case.body, Some(allocation)))
+}
+
+/// Names the function of `source` so that [`Tester::replay`] requires its allocation to be accepted.
+fn called_correct(source: &str) -> String {
+    source.replacen("function ", "function ok_", 1)
 }

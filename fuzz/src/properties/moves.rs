@@ -1,11 +1,10 @@
 //! The move resolver, judged as part of a function: one instruction defines the sources, the
 //! resolver's moves follow, and another instruction reads the destinations and the live registers.
 
-use super::allocations::showing;
-use super::{Tested, Tester, require};
-use crate::census::is_usable;
+use super::{Tested, Tester, require, showing};
+use crate::detect::usable_types;
 use crate::dice::Dice;
-use crate::draft::{Draft, DraftBlock, DraftInst};
+use crate::draft::{Draft, DraftBlock, DraftInst, Groups};
 use crate::judge::execution;
 use crate::{Case, generate};
 use regproof_core::moves::{Resolver, Room, Transfer};
@@ -80,8 +79,7 @@ struct Scene<'s, 'a> {
 
 impl<'s, 'a> Scene<'s, 'a> {
     fn new(dice: &'s mut Dice<'a>, machine: &'s Machine) -> Self {
-        let mut types: Vec<Type> =
-            machine.types().filter(|&ty| is_usable(machine, machine.type_class(ty))).collect();
+        let mut types = usable_types(machine);
         let is_crowded = dice.one_in(2);
         if !is_crowded {
             dice.shuffle(&mut types);
@@ -216,7 +214,7 @@ impl<'s, 'a> Scene<'s, 'a> {
         })
     }
 
-    fn into_draft(self, moves: Vec<Vec<regproof_lir::Move>>, frame_size: u32) -> Draft {
+    fn into_draft(self, moves: Groups, frame_size: u32) -> Draft {
         let (mut entry, mut exit) =
             (DraftInst::new("entry", []), DraftInst { moves, ..DraftInst::new("return", []) });
         let mut constants = Vec::new();

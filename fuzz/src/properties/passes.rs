@@ -2,12 +2,12 @@
 
 use super::{Tested, Tester, require};
 use crate::dice::Dice;
-use crate::draft::{Code, Draft};
-use crate::fault::catch;
+use crate::draft::{Code, Draft, DraftInst};
 use crate::generate::EXACT;
+use crate::panics::catch;
 use crate::{Case, Fault, FaultKind, Program};
 use regproof_core::Algorithm;
-use regproof_exec::program::{Counts, Executor, Outcome, Stop};
+use regproof_exec::program::{Executor, Outcome, Stop};
 use regproof_lir::isa::{Kind, Op, Target};
 use regproof_lir::{Body, FunctionBuilder, Machine, Value, text};
 use regproof_opt::{Options, Pass, optimize_logged};
@@ -89,21 +89,20 @@ impl Tester {
             allocated.map(|it| it.allocation.clone()).map_err(Fault::refusal)
         };
         let allocations = program.functions.iter().map(allocate).collect::<Result<Vec<_>, _>>()?;
-        let comparison =
-            catch(|| program.run_on(&allocations, &[Executor::Native, Executor::Osr]))?;
+        let comparison = catch(|| program.run(&allocations, &[Executor::Native, Executor::Osr]))?;
         if let Some(difference) = comparison.reference.difference(reference) {
             return Err(wrong("another outcome", passes, &format!("{difference}, in\n{program}")));
         }
-        let some = |has: fn(&Counts) -> bool| comparison.runs.iter().any(|run| has(&run.counts));
-        let is_spared = comparison.reference.counts.bailouts < reference.counts.bailouts;
+        self.count("optimized programs");
         let outcomes = [
-            (true, "optimized programs"),
-            (some(|it| it.bailouts > 0), "optimized programs that bail out"),
-            (some(|it| it.moved > 0), "optimized programs whose objects move"),
-            (some(|it| it.osr_entries > 0), "optimized programs that take an OSR entry"),
-            (is_spared, "optimized programs that overflow where a guard was"),
+            "optimized programs that bail out",
+            "optimized programs whose objects move",
+            "optimized programs that take an OSR entry",
         ];
-        outcomes.into_iter().filter(|it| it.0).for_each(|(_, outcome)| self.count(outcome));
+        self.count_events(&comparison, outcomes);
+        if comparison.reference.counts.bailouts < reference.counts.bailouts {
+            self.count("optimized programs that overflow where a guard was");
+        }
         Ok(())
     }
 
@@ -192,7 +191,7 @@ fn started_at(program: &Program, (function, entry): (usize, usize)) -> Program {
     (draft.blocks[0].osr, draft.blocks[block].osr) = (true, false);
     draft.arrange(&order);
     draft.name = "osr.entered".into();
-    let is = |op| move |inst: &&crate::draft::DraftInst| inst.code == Code::Executable(op, None);
+    let is = |op| move |inst: &&DraftInst| inst.code == Code::Executable(op, None);
     let parameters = draft.blocks[0].insts.iter().filter(is(Op::Entry)).flat_map(|it| it.outputs());
     let result = draft.insts().filter(is(Op::Return)).find_map(|inst| inst.reads().next());
 

@@ -1,8 +1,8 @@
 //! The reader and the printer: on generated files, on damaged ones, and on raw bytes.
 
-use super::{Tested, Tester, require};
+use super::{Tested, Tester, called_correct, require};
 use crate::dice::Dice;
-use crate::fault::catch;
+use crate::panics::catch;
 use crate::{Case, Fault, Features, Mutant, Program, generate};
 use regproof_lir::text::{self, Unit};
 use regproof_lir::{Machine, Place, check_unchanged, isa, validate};
@@ -81,8 +81,7 @@ impl Tester {
                 .iter()
                 .try_for_each(|allocation| self.judge.check(new_machine, new, allocation))
         };
-        reads_back()
-            .map_err(|fault| fault.with_answer(source.replacen("function ", "function ok_", 1)))?;
+        reads_back().map_err(|fault| fault.with_answer(called_correct(&source)))?;
         Ok(source)
     }
 
@@ -145,8 +144,7 @@ impl Tester {
     fn runs_if_linked(&mut self, machine: &Machine, units: &[Unit]) -> Tested {
         let program =
             Program::new(machine.clone(), units.iter().map(|unit| unit.body.clone()).collect());
-        let is_linked = regproof_exec::program::Program::new(machine, &program.functions).is_ok();
-        if !is_linked {
+        if !program.is_linked() {
             return Ok(());
         }
         self.runs(&program)?;

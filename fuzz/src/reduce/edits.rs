@@ -56,7 +56,7 @@ pub(super) const ALL: &[Edit] = &[
 
 /// An allocator seldom minds what the opcodes mean, and opaque ones can lose any operand.
 fn make_opaque(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    let has_meaning = draft.insts().any(|inst| matches!(inst.code, Code::Executable(..)));
+    let has_meaning = draft.insts().any(|inst| !inst.is_opaque());
     if !(has_meaning && chosen.takes()) {
         return;
     }
@@ -95,7 +95,7 @@ fn remove_instructions(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
             left -= 1;
             moves.append(&mut inst.moves);
             // A terminator can go only if another instruction can take its place.
-            let must_stay = left == 0 && (kept == 0 || matches!(inst.code, Code::Executable(..)));
+            let must_stay = left == 0 && (kept == 0 || !inst.is_opaque());
             let stays = must_stay || !chosen.takes();
             if stays {
                 (inst.moves, kept) = (take(&mut moves), kept + 1);
@@ -111,7 +111,7 @@ fn remove_phis(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
 
 fn remove_operands(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     for inst in draft.insts_mut() {
-        let is_opaque = matches!(inst.code, Code::Opaque(_));
+        let is_opaque = inst.is_opaque();
         retain_operands(inst, |op| !((is_opaque || op.role().is_snapshot()) && chosen.takes()));
     }
 }
@@ -130,7 +130,7 @@ fn merge_blocks(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
         let mut next = take(&mut draft.blocks[to]);
         let block = &mut draft.blocks[from];
         replacements.extend(next.phis.into_iter().zip(take(&mut block.edges[0].passed)));
-        if let Some(jump) = block.insts.pop_if(|last| matches!(last.code, Code::Executable(..))) {
+        if let Some(jump) = block.insts.pop_if(|last| !last.is_opaque()) {
             next.insts[0].moves.splice(..0, jump.moves);
         }
         block.insts.append(&mut next.insts);
@@ -175,7 +175,7 @@ fn remove_marks(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
         block.osr = block.osr && !chosen.takes();
         block.frequency.take_if(|_| chosen.takes());
     }
-    for inst in draft.insts_mut().filter(|inst| matches!(inst.code, Code::Opaque(_))) {
+    for inst in draft.insts_mut().filter(|inst| inst.is_opaque()) {
         inst.literals.retain(|_| !chosen.takes());
         inst.constant = inst.constant && !chosen.takes();
         if inst.safepoint != Safepoint::No && chosen.takes() {
@@ -187,7 +187,7 @@ fn remove_marks(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
 }
 
 fn remove_clobbers(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    let opaque = draft.insts_mut().filter(|inst| matches!(inst.code, Code::Opaque(_)));
+    let opaque = draft.insts_mut().filter(|inst| inst.is_opaque());
     opaque.for_each(|inst| inst.clobbers.retain(|_| !chosen.takes()));
 }
 
@@ -203,7 +203,7 @@ fn remove_moves(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
 
 /// Gives an operand the default policy, or its role's plain form.
 fn relax_operands(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    let opaque = draft.insts_mut().filter(|inst| matches!(inst.code, Code::Opaque(_)));
+    let opaque = draft.insts_mut().filter(|inst| inst.is_opaque());
     for (operand, _) in opaque.flat_map(|inst| &mut inst.operands) {
         if operand.policy() != Policy::Reg && !operand.role().is_snapshot() && chosen.takes() {
             *operand = operand.with(Policy::Reg);
@@ -240,9 +240,7 @@ fn forward_values(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     let goes =
         |op: Operand| op.role().is_output() && op.value().is_some_and(|v| is_gone[v.index()]);
     for block in &mut draft.blocks {
-        block
-            .insts
-            .retain(|inst| matches!(inst.code, Code::Opaque(_)) || !inst.operands().any(goes));
+        block.insts.retain(|inst| inst.is_opaque() || !inst.operands().any(goes));
         block.insts.iter_mut().for_each(|inst| retain_operands(inst, |op| !goes(op)));
     }
 }
@@ -250,8 +248,7 @@ fn forward_values(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
 fn define_phis_plainly(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     let mut is_plain = vec![false; draft.types.len()];
     for block in &mut draft.blocks {
-        let is_executable =
-            block.insts.iter().any(|inst| matches!(inst.code, Code::Executable(..)));
+        let is_executable = block.insts.iter().any(|inst| !inst.is_opaque());
         for &phi in block.phis.iter().filter(|_| chosen.takes()) {
             is_plain[phi.index()] = true;
             let plain = DraftInst::new("def", [Operand::output(phi)]);
@@ -268,7 +265,7 @@ fn zero(value: Value) -> DraftInst {
 
 /// Has an executable instruction give zero, which frees its inputs to go.
 fn make_constant(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    for inst in draft.insts_mut().filter(|inst| matches!(inst.code, Code::Executable(..))) {
+    for inst in draft.insts_mut().filter(|inst| !inst.is_opaque()) {
         let output = inst.outputs().next().filter(|_| inst.reads().count() > 0 && chosen.takes());
         output.into_iter().for_each(|output| *inst = zero(output));
     }

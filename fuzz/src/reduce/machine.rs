@@ -1,6 +1,7 @@
 //! Shrinking the machine, as text: whatever the function still names then fails to parse.
 
 use super::Reducer;
+use crate::detect::usable_types;
 use crate::draft::Draft;
 use regproof_lir::{Machine, text};
 
@@ -44,8 +45,9 @@ impl Reducer<'_, '_> {
         let mut source: String = lines.iter().map(|words| words.join(" ") + "\n").collect();
         let (case, allocation) = &self.best;
         text::print_function(&mut source, &case.machine, &case.body, allocation.as_ref());
-        if let Some(unit) = text::parse(&source).ok().and_then(|mut module| module.functions.pop())
-        {
+        let unit = text::parse(&source).ok().and_then(|mut module| module.functions.pop());
+        // An allocator may count on a register to allocate, as every generated machine has one.
+        if let Some(unit) = unit.filter(|unit| !usable_types(&unit.machine).is_empty()) {
             self.accept(
                 Machine::clone(&unit.machine),
                 Draft::read(&unit.body, unit.allocation.as_ref()),

@@ -9,7 +9,7 @@ mod machine;
 mod repair;
 
 use crate::draft::Draft;
-use crate::{Case, Features, census};
+use crate::{Case, Features, detect};
 use edits::{Chosen, Edit};
 use regproof_lir::{Allocation, Machine, Validator};
 
@@ -102,7 +102,7 @@ impl Reducer<'_, '_> {
         let Ok(body) = draft.body(&machine) else { return false };
         if self.is_stopped
             || self.validator.validate(&machine, &body).is_err()
-            || census::features(&machine, &draft)
+            || detect::features(&machine, &draft)
                 .iter()
                 .any(|feature| !self.allowed.contains(feature))
         {

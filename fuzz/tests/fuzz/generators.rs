@@ -1,6 +1,7 @@
 //! The generator makes valid cases, reaches every feature, and obeys its switches.
 
-use regproof_fuzz::{Case, Census, Feature, Features, Program};
+use regproof_core::{Options, allocate};
+use regproof_fuzz::{Case, Census, Feature, Features, Mutant, Program};
 use regproof_lir::{Function, Inst, Opcode, isa::Op, validate};
 use std::collections::BTreeSet;
 
@@ -13,8 +14,9 @@ fn valid(seed: u64, features: Features) -> Case {
 #[test]
 fn every_feature_occurs_in_one_case_of_a_hundred() {
     let mut census = Census::default();
-    (0..3000).for_each(|seed| census.add(valid(seed, Features::ALL).features()));
-    println!("{census}");
+    (0..2000).for_each(|seed| census.add(valid(seed, Features::ALL).features()));
+    let manual = include_str!("../../../docs/fuzzing.md");
+    assert!(manual.contains(&census.to_string()), "docs/fuzzing.md should have\n{census}");
     for &feature in Feature::ALL {
         assert!(census.count(feature) * 100 >= census.cases(), "{feature:?} is rare:\n{census}");
     }
@@ -60,4 +62,21 @@ fn programs_use_every_opcode() {
         }
     }
     assert_eq!(unused, BTreeSet::new());
+}
+
+#[test]
+fn every_change_is_made_to_some_mutant() {
+    let (mut risky, mut harmless) = (BTreeSet::new(), BTreeSet::new());
+    for seed in 0..150 {
+        let case = Case::from_seed(seed, Features::ALL);
+        let allocation = allocate(&case.machine, &case.body, &Options::new()).unwrap().allocation;
+        let mutants = (0..8).filter_map(|n| Mutant::risky(&case, &allocation, seed * 8 + n));
+        risky.extend(mutants.flat_map(|mutant| mutant.changes));
+        harmless.extend(
+            Mutant::harmless(&case, &allocation, seed)
+                .into_iter()
+                .flat_map(|mutant| mutant.changes),
+        );
+    }
+    assert_eq!([risky, harmless], Mutant::change_names().map(BTreeSet::from_iter));
 }

@@ -3,7 +3,7 @@
 use clap::Parser;
 use regalloc2::Algorithm;
 use regproof_fuzz::{Case, Event, Feature, Features};
-use regproof_lir::{Machine, text, validate};
+use regproof_lir::{text, validate};
 use regproof_regalloc2::fuzz::{Reach, Regalloc2, campaign};
 use std::{error::Error, fs, path::PathBuf, process::ExitCode, time::Duration};
 
@@ -44,7 +44,7 @@ fn read(path: &PathBuf) -> Result<Vec<Case>, Box<dyn Error>> {
     let units = text::parse(&fs::read_to_string(path)?)?.functions.into_iter();
     let case = |unit: text::Unit| {
         validate(&unit.machine, &unit.body)?;
-        Ok(Case::new(Machine::clone(&unit.machine), unit.body))
+        Ok(unit.into())
     };
     units.map(case).collect()
 }

@@ -3,7 +3,7 @@
 
 use regalloc2::Algorithm::{self, Fastalloc, Ion};
 use regproof_fuzz::{Case, Feature, Features, Judge};
-use regproof_lir::{Machine, text, validate};
+use regproof_lir::{text, validate};
 use regproof_regalloc2::fuzz::{Reach, Regalloc2, campaign};
 
 /// Each function of `source` fails as `expected` says, in order.
@@ -12,7 +12,7 @@ fn fails(algorithm: Algorithm, source: &str, expected: &[(&str, &str)]) {
     assert_eq!(units.len(), expected.len());
     for (unit, &(name, words)) in units.into_iter().zip(expected) {
         assert_eq!((unit.body.name(), validate(&unit.machine, &unit.body)), (name, Ok(())));
-        let case = Case::new(Machine::clone(&unit.machine), unit.body);
+        let case = Case::from(unit);
         let fault = Judge::new().test(&mut Regalloc2::new(algorithm), &case).expect_err(name);
         let said = format!("{}\n{fault}", fault.signature);
         assert!(said.contains(words), "{name}: {said}");

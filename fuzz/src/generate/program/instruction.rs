@@ -47,6 +47,13 @@ impl Writer<'_, '_, '_> {
         self.compute(Op::Const, kind, &[Number(number)])
     }
 
+    pub(super) fn float(&mut self, kind: Kind, number: f64) -> Value {
+        let output = self.define(kind);
+        let literals = vec![(0, Literal::Float(number))];
+        self.insts.push(DraftInst { literals, ..build(Op::Const, &[output], &[]) });
+        output
+    }
+
     /// An available value of `kind`, or a new one.
     pub(super) fn value(&mut self, kind: Kind) -> Value {
         let recent = self.style.dice.of(&[3, usize::MAX]);
@@ -59,12 +66,8 @@ impl Writer<'_, '_, '_> {
         let dice = &mut *self.style.dice;
         match kind {
             Kind::F32 | Kind::F64 => {
-                let (literal, output) = (Literal::Float(dice.of(&FLOATS)), self.define(kind));
-                self.insts.push(DraftInst {
-                    literals: vec![(0, literal)],
-                    ..build(Op::Const, &[output], &[])
-                });
-                output
+                let number = dice.of(&FLOATS);
+                self.float(kind, number)
             }
             Kind::Ref => self.compute(Op::New, kind, &[Number(FIELDS)]),
             Kind::Interior | Kind::Boxed => {

@@ -110,10 +110,9 @@ impl<'w, 'd, 'a> Writer<'w, 'd, 'a> {
             .for_each(|entry| entry.edges.truncate(1));
         let (graph, predecessors) =
             (self.draft.graph(), graph::predecessors(&self.draft.successors()));
-        let unreachable = (0..predecessors.len()).filter(|&block| !graph.is_reachable(block));
         let mut ends = vec![Vec::new(); predecessors.len()];
         let most = self.style.dice.of(&[3, 8, 20]);
-        for block in graph.order.iter().copied().chain(unreachable) {
+        for block in graph.order.iter().copied().chain(graph.unreachable()) {
             self.values = graph.parent(block).map_or(Vec::new(), |parent| ends[parent].clone());
             if block == 0 {
                 self.entry(&self.signature.parameters.clone());

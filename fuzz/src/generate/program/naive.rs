@@ -4,8 +4,8 @@ use super::Writer;
 use super::instruction::Term::{self, Number, Of};
 use super::instruction::{ADDRESS_MASK, build};
 use crate::draft::{Code, DraftInst};
+use regproof_lir::Value;
 use regproof_lir::isa::{Cond, Guard, Kind, Op, evaluate};
-use regproof_lir::{Literal, Value};
 use regproof_opt::rules::{DEMAND, Expr, NAMES, Rule, Section, Shape, table};
 
 /// Numbers at which rules start or cease to apply.
@@ -203,13 +203,6 @@ impl Writer<'_, '_, '_> {
             }
         };
         self.show(part);
-    }
-
-    fn float(&mut self, kind: Kind, number: f64) -> Value {
-        let output = self.define(kind);
-        let literals = vec![(0, Literal::Float(number))];
-        self.insts.push(DraftInst { literals, ..build(Op::Const, &[output], &[]) });
-        output
     }
 
     /// A constant of `kind`, as far as it has any.

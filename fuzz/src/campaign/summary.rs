@@ -1,0 +1,37 @@
+//! What a campaign reports.
+
+use crate::{Census, Finding};
+use std::{fmt, time::Duration};
+
+/// What a campaign tells its caller while it runs.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// How far it has come. This is sent about ten times a second.
+    Progress(&'a Summary),
+    /// A new fault, reduced and saved.
+    Found(&'a Finding),
+}
+
+/// What a campaign has done. It displays as its findings and a count, for a test's message.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The cases that were judged, and their features. Those that reduction tried do not count.
+    pub census: Census,
+    /// How many of them failed.
+    pub failures: u64,
+    /// One for each distinct fault.
+    pub findings: Vec<Finding>,
+    /// How many more are being reduced.
+    pub reducing: usize,
+    /// The time so far.
+    pub elapsed: Duration,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
+        write!(f, "{} of {} cases failed", self.failures, self.census.cases())
+    }
+}

@@ -1,0 +1,195 @@
+//! A function in a form that is easy to edit, with each part of its allocation beside what it
+//! belongs to.
+
+mod convert;
+
+use crate::graph::{self, Graph};
+use regproof_lir::isa::{Cond, Op};
+use regproof_lir::{
+    Clobber, Literal, Location, Move, Operand, RegSet, Root, Safepoint, Type, Value,
+};
+use std::borrow::Cow;
+
+/// The groups of moves at one point.
+pub(crate) type Groups = Vec<Vec<Move>>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Draft {
+    pub name: String,
+    /// The type of each value. A value need not be defined, if nothing uses it.
+    pub types: Vec<Type>,
+    pub labels: Vec<(String, Value)>,
+    pub blocks: Vec<DraftBlock>,
+    /// The frame size, if the function is allocated.
+    pub frame: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct DraftBlock {
+    pub cold: bool,
+    pub osr: bool,
+    pub frequency: Option<f32>,
+    pub phis: Vec<Value>,
+    pub insts: Vec<DraftInst>,
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Edge {
+    pub to: usize,
+    pub passed: Vec<Value>,
+    pub moves: Groups,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Code {
+    Opaque(Cow<'static, str>),
+    Executable(Op, Option<Cond>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct DraftInst {
+    pub code: Code,
+    pub operands: Vec<(Operand, Location)>,
+    /// Each with the number of value inputs before it, in order.
+    pub literals: Vec<(usize, Literal)>,
+    pub callee: Option<String>,
+    pub clobbers: Vec<Clobber>,
+    pub safepoint: Safepoint,
+    pub constant: bool,
+    /// The moves before it.
+    pub moves: Groups,
+    pub roots: Vec<Root>,
+    pub live: RegSet,
+    /// Where labels are as it begins.
+    pub labels: Vec<(u32, Location)>,
+}
+
+impl DraftInst {
+    pub fn new(opcode: &'static str, operands: impl IntoIterator<Item = Operand>) -> Self {
+        Self {
+            code: Code::Opaque(opcode.into()),
+            operands: operands.into_iter().map(|operand| (operand, Location::None)).collect(),
+            literals: Vec::new(),
+            callee: None,
+            clobbers: Vec::new(),
+            safepoint: Safepoint::No,
+            constant: false,
+            moves: Vec::new(),
+            roots: Vec::new(),
+            live: RegSet::EMPTY,
+            labels: Vec::new(),
+        }
+    }
+
+    pub fn is_opaque(&self) -> bool {
+        matches!(self.code, Code::Opaque(_))
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = Operand> + Clone {
+        self.operands.iter().map(|&(operand, _)| operand)
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = Value> {
+        self.operands().filter(|op| op.role().is_output()).filter_map(Operand::value)
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = Value> {
+        self.operands().filter(|op| !op.role().is_output()).filter_map(Operand::value)
+    }
+
+    /// Whether moves can go before it on behalf of the edge that follows it.
+    pub fn is_bare(&self) -> bool {
+        self.operands.is_empty() && self.clobbers.is_empty() && self.safepoint == Safepoint::No
+    }
+}
+
+impl Draft {
+    pub fn value(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value::new(self.types.len() as u32 - 1)
+    }
+
+    pub fn type_of(&self, operand: Operand) -> Type {
+        let of_value = |value: Value| self.types[value.index()];
+        operand.value().map(of_value).or(operand.temp_type()).unwrap_or_default()
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = &DraftInst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut DraftInst> {
+        self.blocks.iter_mut().flat_map(|block| &mut block.insts)
+    }
+
+    pub fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
+        self.blocks.iter_mut().flat_map(|block| &mut block.edges)
+    }
+
+    /// The moves before each instruction, and those on each edge that has any.
+    pub fn points_mut(&mut self) -> impl Iterator<Item = &mut Groups> {
+        self.blocks.iter_mut().flat_map(|block| {
+            let edges = block.edges.iter_mut().map(|edge| &mut edge.moves);
+            block
+                .insts
+                .iter_mut()
+                .map(|inst| &mut inst.moves)
+                .chain(edges.filter(|m| !m.is_empty()))
+        })
+    }
+
+    /// Every location that the allocation names.
+    pub fn locations_mut(&mut self) -> Vec<&mut Location> {
+        fn ends(groups: &mut Groups) -> impl Iterator<Item = &mut Location> {
+            groups.iter_mut().flatten().flat_map(|step| [&mut step.from, &mut step.to])
+        }
+        let mut all = Vec::new();
+        for block in &mut self.blocks {
+            for inst in &mut block.insts {
+                all.extend(ends(&mut inst.moves));
+                all.extend(inst.labels.iter_mut().map(|(_, location)| location));
+                all.extend(inst.operands.iter_mut().map(|(_, location)| location));
+                all.extend(inst.roots.iter_mut().map(|root| &mut root.location));
+            }
+            all.extend(block.edges.iter_mut().flat_map(|edge| ends(&mut edge.moves)));
+        }
+        all
+    }
+
+    pub fn is_entry(&self, block: usize) -> bool {
+        block == 0 || self.blocks[block].osr
+    }
+
+    pub fn successors(&self) -> Vec<Vec<usize>> {
+        self.blocks.iter().map(|block| block.edges.iter().map(|edge| edge.to).collect()).collect()
+    }
+
+    pub fn graph(&self) -> Graph {
+        let entries: Vec<usize> = (0..self.blocks.len()).filter(|&b| self.is_entry(b)).collect();
+        Graph::new(&self.successors(), &entries)
+    }
+
+    /// The source of each critical edge, and its position among the successors.
+    pub fn critical_edges(&self) -> Vec<(usize, usize)> {
+        let predecessors = graph::predecessors(&self.successors());
+        let mut critical = Vec::new();
+        for (from, block) in self.blocks.iter().enumerate() {
+            if block.edges.len() > 1 || !block.insts.last().is_some_and(DraftInst::is_bare) {
+                let joins = |&edge: &usize| predecessors[block.edges[edge].to].len() > 1;
+                critical.extend((0..block.edges.len()).filter(joins).map(|edge| (from, edge)));
+            }
+        }
+        critical
+    }
+
+    /// Keeps the blocks that `order` lists, in that order, and the edges between them.
+    pub fn arrange(&mut self, order: &[usize]) {
+        let mut positions = vec![None; self.blocks.len()];
+        order.iter().enumerate().for_each(|(position, &block)| positions[block] = Some(position));
+        self.blocks = order.iter().map(|&block| std::mem::take(&mut self.blocks[block])).collect();
+        for block in &mut self.blocks {
+            block.edges.retain_mut(|edge| positions[edge.to].map(|to| edge.to = to).is_some());
+        }
+    }
+}

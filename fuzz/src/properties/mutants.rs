@@ -1,0 +1,83 @@
+//! The checker's verdicts on changed allocations.
+
+use super::{Tested, Tester, called_correct, require, showing};
+use crate::dice::Dice;
+use crate::mutate::Original;
+use crate::{Case, Fault, Mutant};
+use regproof_checker::CheckError;
+use regproof_lir::{Allocation, Function, Machine, text};
+
+/// How many mutants are made of each allocation.
+const RISKY_MUTANTS: usize = 12;
+const HARMLESS_MUTANTS: usize = 4;
+/// Execution needs memory for the whole frame, so a larger one is only checked.
+const LARGEST_FRAME: u32 = 1 << 22;
+
+impl Tester {
+    pub(super) fn is_sound(&mut self, case: &Case, seed: u64) -> Tested {
+        let dice = &mut Dice::from_seed(seed);
+        let mut base = (case.clone(), self.correct(case, dice)?);
+        // Our allocators never group moves, for one, so some mutants start from a stranger style.
+        if let Some(varied) =
+            dice.one_in(3).then(|| Mutant::harmless(case, &base.1, dice.seed())).flatten()
+        {
+            base = (varied.case, varied.allocation);
+        }
+        let original = Original::new(&base.0, &base.1);
+        for _ in 0..RISKY_MUTANTS {
+            let Some(Mutant { case, allocation, .. }) = original.risky(dice.seed()) else {
+                continue;
+            };
+            let verdict = self.agrees_if_accepted(&case.machine, &case.body, &allocation);
+            let outcome = match verdict.map_err(showing(&case, &allocation))? {
+                None => "mutants accepted, and confirmed by execution",
+                Some(error) if error.kind().is_data_flow() => {
+                    "mutants rejected for their data flow"
+                }
+                Some(_) => "mutants rejected by a static rule",
+            };
+            self.count(outcome);
+        }
+        Ok(())
+    }
+
+    /// Returns the checker's objection, if it has one. The function must be valid.
+    pub(super) fn agrees_if_accepted(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        allocation: &Allocation,
+    ) -> Result<Option<CheckError>, Fault> {
+        if let Err(error) = self.judge.checker.check(machine, function, allocation) {
+            require(
+                !error.is_malformed_function(),
+                "the checker calls a valid function malformed",
+            )?;
+            return Ok(Some(error));
+        }
+        if allocation.frame_size() <= LARGEST_FRAME {
+            self.judge.execute_unnamed(machine, function, allocation).map_err(|fault| Fault {
+                diagnosis: format!("the checker accepts it, but {fault}"),
+                ..fault
+            })?;
+        }
+        Ok(None)
+    }
+
+    pub(super) fn is_complete(&mut self, case: &Case, seed: u64) -> Tested {
+        let dice = &mut Dice::from_seed(seed);
+        let original = Original::new(case, &self.correct(case, dice)?);
+        for _ in 0..HARMLESS_MUTANTS {
+            let Some(Mutant { case, allocation, changes }) = original.harmless(dice.seed()) else {
+                continue;
+            };
+            self.judge.check(&case.machine, &case.body, &allocation).map_err(|fault| {
+                let text = text::print(&case.machine, &case.body, Some(&allocation));
+                let diagnosis = format!("after {changes:?}, {fault}");
+                Fault { diagnosis, ..fault }.with_answer(called_correct(&text))
+            })?;
+            self.count("harmless mutants accepted");
+        }
+        Ok(())
+    }
+}
