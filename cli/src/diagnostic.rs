@@ -1,6 +1,7 @@
 //! Errors, shown on the lines of the source.
 
 use crate::source::Source;
+use crate::words::printable;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use regproof_lir::Place;
 use regproof_lir::text::{ParseError, Unit};
@@ -151,9 +152,4 @@ impl Excerpt<'_> {
             .line_start(self.source.line(shown.start).0)
             .annotations(annotations)
     }
-}
-
-/// `text` with nothing that a terminal would obey, but for line feeds.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

@@ -1,8 +1,8 @@
 //! The libraries' errors as diagnostics.
 
 use crate::diagnostic::Diagnostic;
-use crate::output::count;
 use crate::source::Source;
+use crate::words::count;
 use regproof_checker::{CheckError, Site, Step};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
@@ -11,7 +11,8 @@ use std::fmt::Display;
 use std::ops::Range;
 
 /// A longer path is shown as its two ends.
-const STEPS_SHOWN: usize = 8;
+const WHOLE_PATH: usize = 24;
+const STEPS_AT_END: usize = 4;
 /// What to say at the other site of an error that has two.
 pub const CONFLICT: &str = "it conflicts with this";
 
@@ -150,7 +151,7 @@ fn broken_read<'s>(
 
 /// Those of `length` steps that are left out.
 fn middle(length: usize) -> Range<usize> {
-    STEPS_SHOWN / 2..length.saturating_sub(STEPS_SHOWN / 2)
+    if length <= WHOLE_PATH { 0..0 } else { STEPS_AT_END..length - STEPS_AT_END }
 }
 
 pub fn differed<'s>(

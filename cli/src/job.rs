@@ -61,10 +61,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Adds an error, or a warning, which goes only to standard error.
     pub fn fail<T>(&mut self, diagnostic: Diagnostic<'_>) -> Option<T> {
         self.status = self.status.max(diagnostic.status);
         self.diagnostics += &diagnostic.render();
-        self.errors.push(diagnostic.json());
+        self.errors.extend((diagnostic.status != Status::Fine).then(|| diagnostic.json()));
         None
     }
 

@@ -1,8 +1,7 @@
 //! LIR or assembly as a command's output. It is written whole, and only if all went well.
 
-use crate::diagnostic::{Diagnostic, Status};
+use crate::diagnostic::Status;
 use crate::job::Job;
-use crate::output::write_file;
 use crate::session::{File, Session};
 use crate::source::is_standard;
 use regproof_lir::Machine;
@@ -115,15 +114,8 @@ impl<'p> Listing<'p> {
     }
 
     pub fn finish(self, session: &mut Session) {
-        match self.path {
-            _ if session.status() != Status::Fine || self.in_json => {}
-            None => session.print(&self.parts),
-            Some(path) => {
-                if let Err(error) = write_file(path, &self.parts) {
-                    let title = format!("cannot write {}: {error}", path.display());
-                    session.fail::<()>(Diagnostic::bad_input(title));
-                }
-            }
+        if session.status() == Status::Fine && !self.in_json {
+            session.write(self.path, &self.parts);
         }
     }
 }

@@ -3,8 +3,6 @@
 //! A command reads each file through a [`session::Session`], which hands the functions to threads
 //! as [`job::Job`]s and reports what they find in the order of the file.
 
-mod assembly;
-mod call;
 mod commands;
 mod diagnostic;
 mod explain;
@@ -12,9 +10,9 @@ mod job;
 mod listing;
 mod output;
 mod programs;
-mod proved;
 mod session;
 mod source;
+mod words;
 
 use clap::Parser;
 use session::{Session, Settings};

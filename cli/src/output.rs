@@ -1,13 +1,8 @@
-//! Writing files, and a few words.
+//! Writing files and streams.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-
-/// `number` and `noun`, in the plural if need be.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 /// Makes `parts` the contents of `path`: all of them, or else the file stays as it was.
 pub fn write_file(path: &Path, parts: &[String]) -> io::Result<()> {

@@ -4,9 +4,10 @@ use crate::diagnostic::{Diagnostic, Status};
 use crate::job::{Job, Record, Timings, Tools, timed};
 use crate::output;
 use crate::source::{Source, is_standard};
+use crate::words::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use regproof_lir::text::{self, FunctionText, Item};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -89,9 +90,15 @@ impl Session {
 
     /// Reports an error that belongs to no one function.
     pub fn fail<T>(&mut self, diagnostic: Diagnostic<'_>) -> Option<T> {
+        self.show(&diagnostic);
+        self.print_json(&json!({ "function": null, "ok": false, "errors": [diagnostic.json()] }));
+        None
+    }
+
+    /// Reports a warning, or an error whose JSON is up to the caller.
+    pub fn show(&mut self, diagnostic: &Diagnostic<'_>) {
         self.status = self.status.max(diagnostic.status);
         self.eprint(&diagnostic.render());
-        None
     }
 
     fn eprint(&self, text: &str) {
@@ -118,6 +125,21 @@ impl Session {
         }
     }
 
+    pub fn print_json(&mut self, object: &Value) {
+        if self.settings.json {
+            self.print(&[format!("{object}\n")]);
+        }
+    }
+
+    /// Makes `parts` the contents of the file at `path`, or prints them if there is no path.
+    pub fn write(&mut self, path: Option<&Path>, parts: &[String]) {
+        let Some(path) = path else { return self.print(parts) };
+        if let Err(error) = output::write_file(path, parts) {
+            let title = format!("cannot write {}: {error}", path.display());
+            self.fail::<()>(Diagnostic::bad_input(title));
+        }
+    }
+
     pub fn read(&mut self, path: &Path) -> Option<Source> {
         if is_standard(path) && std::mem::replace(&mut self.stdin_taken, true) {
             return self.fail(Diagnostic::bad_input("standard input can be read only once"));
@@ -125,13 +147,14 @@ impl Session {
         Source::read(path).map_or_else(|diagnostic| self.fail(diagnostic), Some)
     }
 
+    /// A file with no function is refused: it is what a tool leaves when it dies early.
     pub fn outline<'s>(&mut self, source: &'s Source) -> Option<File<'s>> {
         let file = match timed(&mut self.timings.parse, || text::outline(&source.text)) {
             Ok(items) => File { source, items },
             Err(error) => return self.fail(Diagnostic::syntax(source, &error)),
         };
         if file.functions().next().is_none() {
-            self.fail::<()>(Diagnostic::warning(format!("{} has no function", source.name)));
+            return self.fail(Diagnostic::bad_input(format!("{} has no function", source.name)));
         }
         Some(file)
     }
@@ -241,7 +264,7 @@ impl Session {
             object.insert("file".into(), source.name.as_str().into());
             object.extend(fields);
             object.extend((!errors.is_empty()).then(|| ("errors".into(), errors.into())));
-            self.print(&[json!(object).to_string(), "\n".into()]);
+            self.print_json(&object.into());
         }
         status
     }
@@ -252,5 +275,5 @@ fn progress_bar(source: &Source, functions: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} functions, {elapsed}");
     ProgressBar::with_draw_target(Some(functions as u64), ProgressDrawTarget::stderr())
         .with_style(style.expect("the template is well formed"))
-        .with_message(crate::diagnostic::printable(&source.name))
+        .with_message(printable(&source.name))
 }

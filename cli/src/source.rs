@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
+/// What messages call standard input.
+pub const STDIN_NAME: &str = "<stdin>";
 const MAX_FILE_BYTES: u64 = 1 << 31;
 const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 
@@ -29,7 +31,7 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Self, Diagnostic<'static>> {
-        let name = if is_standard(path) { "<stdin>".into() } else { path.display().to_string() };
+        let name = if is_standard(path) { STDIN_NAME.into() } else { path.display().to_string() };
         let refuse = |cause: &str| Diagnostic::bad_input(format!("cannot read {name}: {cause}"));
         let bytes = read_bytes(path).map_err(|error| refuse(&error.to_string()))?;
         if bytes.starts_with(XZ_MAGIC) {

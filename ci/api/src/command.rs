@@ -4,6 +4,9 @@ use crate::{Listing, Result};
 use serde_json::Value;
 use std::process::{Command, Stdio};
 
+/// Which allocation comes out is not promised, so a release may choose another default for this.
+const ALGORITHM: &str = "--algorithm";
+
 /// `probes` has a shell command on each line, but for comments.
 pub fn list(program: &str, probes: &str) -> Result<Listing> {
     let mut listing = Listing::new();
@@ -55,7 +58,8 @@ fn flags(command: &str, help: &str, listing: &mut Listing) {
             let choices = noted("[possible values: ").into_iter().flat_map(|it| it.split(", "));
             listing.extend(choices.map(|choice| format!("{command} {name} takes {choice}")));
             // A default of several words is a description.
-            let default = noted("[default: ").filter(|default| !default.contains(' '));
+            let default =
+                noted("[default: ").filter(|default| !default.contains(' ') && name != ALGORITHM);
             listing.extend(default.map(|it| format!("{command} {name} is {it} by default")));
         }
     }

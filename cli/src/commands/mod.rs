@@ -1,4 +1,4 @@
-//! The commands, one to a file.
+//! The commands, one to a module.
 
 mod alloc;
 mod check;
@@ -10,12 +10,12 @@ mod run;
 mod stats;
 mod view;
 
-use crate::diagnostic::printable;
 use crate::job::Job;
-use crate::output::count;
 use crate::session::{File, Session};
+use crate::words::{count, printable};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regproof_core::{Algorithm, Options};
+use std::time::Duration;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -76,6 +76,11 @@ impl Allocating {
 fn algorithms() -> impl TypedValueParser<Value = Algorithm> {
     let names = PossibleValuesParser::new(Algorithm::ALL.iter().map(|algorithm| algorithm.name()));
     names.map(|name| Algorithm::from_name(&name).unwrap_or_default())
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
 }
 
 /// Says how many of a file's functions have `passed`, which is said as `verdict`.

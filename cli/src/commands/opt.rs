@@ -1,10 +1,11 @@
 //! `regproof opt`.
 
-use crate::diagnostic::{Diagnostic, printable};
+use crate::diagnostic::Diagnostic;
 use crate::explain;
 use crate::job::Job;
 use crate::listing::Listing;
 use crate::session::Session;
+use crate::words::printable;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regproof_lir::{Function, Inst};
 use regproof_opt::{Error, Options, Pass, optimize};
@@ -70,7 +71,7 @@ impl Opt {
             self.exact.iter().zip(is_named).filter(|it| !it.1.load(Ordering::Relaxed))
         {
             let title = format!("--exact: no guard names `{}`", printable(pattern));
-            session.fail::<()>(Diagnostic::warning(title));
+            session.show(&Diagnostic::warning(title));
         }
         listing.finish(session);
     }

@@ -1,9 +1,9 @@
 //! `regproof stats`.
 
 use super::Allocating;
-use crate::diagnostic::printable;
 use crate::job::Job;
 use crate::session::Session;
+use crate::words::printable;
 use regproof_core::cost::{self, Cost, Total};
 use regproof_lir::text::Unit;
 use std::path::PathBuf;

@@ -86,7 +86,7 @@ fn the_original_must_have_the_same_functions_in_order() {
     std::fs::write(&path, "abc".chars().map(function).collect::<String>()).unwrap();
     // Capitals are the functions that are refused.
     for (names, expected) in
-        [("abc", "abc"), ("ac", "acB"), ("bac", "bAc"), ("abcc", "abcC"), ("", "ABC")]
+        [("abc", "abc"), ("ac", "acB"), ("bac", "bAc"), ("abcc", "abcC"), ("b", "bAC")]
     {
         let source: String = names.chars().map(function).collect();
         let arguments = ["check", "-", "--json", "--original", path.to_str().unwrap()];

@@ -20,11 +20,14 @@ fn a_broken_read_shows_the_cause_the_path_and_the_use() {
 }
 
 #[test]
-fn a_long_path_shows_its_ends() {
+fn a_path_is_shown_whole_unless_it_is_long() {
     let trip = |n| format!("  move rcx -> r8\n  \"jump\" -> b{n}\nb{n}:\n  move r8 -> rcx\n");
-    let path: String = (1..=20).map(trip).collect();
-    let source = CLOBBERED.replace("  move rcx -> rdx\n", &(path + "  move rcx -> rdx\n"));
-    assert_snapshot!("long_path", check(&source, 1));
+    let after = |trips| {
+        let path: String = (1..=trips).map(trip).collect();
+        check(&CLOBBERED.replace("  move rcx -> rdx\n", &(path + "  move rcx -> rdx\n")), 1)
+    };
+    assert_eq!(after(11).matches("this passes it on").count(), 23);
+    assert_snapshot!("long_path", after(30));
 }
 
 #[test]

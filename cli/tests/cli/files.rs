@@ -1,6 +1,6 @@
 //! Untidy input, and output files.
 
-use crate::{SUM, regproof};
+use crate::{Outcome, SUM, regproof};
 use std::fs;
 
 #[test]
@@ -28,7 +28,40 @@ fn what_is_not_text_is_refused_with_the_cause() {
     assert!(
         regproof(&["check", "absent.lir"], "").exits(2).stderr.contains("cannot read absent.lir")
     );
-    assert!(regproof(&["check", "-"], "").exits(0).stderr.contains("has no function"));
+}
+
+#[test]
+fn a_file_with_no_function_fails_every_command_that_reads_it() {
+    let uses: &[&[&str]] = &[
+        &["alloc", "-"],
+        &["alloc", "examples/sum.lir", "-"],
+        &["check", "-"],
+        &["check", "-", "--original", "examples/sum.lir"],
+        &["check", "examples/wrong/swap.lir", "--original", "-"],
+        &["run", "-"],
+        &["stats", "-"],
+        &["opt", "-"],
+        &["view", "-"],
+        &["reduce", "-"],
+        &["fuzz", "--replay", "-"],
+        #[cfg(feature = "z3")]
+        &["prove", "-"],
+    ];
+    for arguments in uses {
+        for input in ["", "lir 1\nmachine m {\nclass int size 8\nregs r0\n}\n"] {
+            let Outcome { stdout, stderr, .. } = regproof(arguments, input).exits(2);
+            assert!(stdout.is_empty() && stderr.contains("<stdin> has no function"), "{stderr}");
+        }
+    }
+}
+
+#[test]
+fn json_shows_an_error_that_is_outside_any_function() {
+    let objects =
+        regproof(&["stats", "-", "examples/sum.lir", "--json"], "machine").exits(2).objects();
+    let [bad, good] = &objects[..] else { panic!("{objects:?}") };
+    assert!(bad["function"].is_null() && bad["ok"] == false && good["ok"] == true, "{objects:?}");
+    assert_eq!(bad["errors"][0]["places"][0]["file"], "<stdin>");
 }
 
 #[test]

@@ -115,6 +115,23 @@ fn each_kind_of_fault_is_reduced_and_replays() {
 }
 
 #[test]
+fn a_folder_of_findings_replays_without_its_answers() {
+    let bench = Bench::new();
+    bench.finding("echo hello", "unreadable", &[]);
+    let totals = &bench.shell("regproof fuzz --replay findings --json").exits(0).objects()[0];
+    assert_eq!(totals["cases"], 1);
+    let outcome = bench.shell("mkdir none; regproof fuzz --replay none").exits(2);
+    assert!(outcome.stderr.contains("none: the folder has no case"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_named_feature_that_cannot_occur_is_a_warning() {
+    let warning = |only| regproof(&["fuzz", "--cases", "1", "--only", only], "").exits(0).stderr;
+    assert!(warning("loops,phis").contains("none of 2000 cases has loops\n"));
+    assert_eq!(warning("loops,phis,branches"), "");
+}
+
+#[test]
 fn a_hang_is_ended_with_all_that_it_started() {
     let bench = Bench::new();
     bench.finding("sleep 600 & echo $! >> pids; wait", "hang", &["--timeout", "0.2"]);
@@ -130,9 +147,11 @@ fn an_interrupt_ends_the_allocator_and_keeps_the_report() {
     wait_for(|| bench.file("pids").exists());
     bench.shell(&format!("kill -INT {}", child.id())).exits(0);
     let output = child.wait_with_output().unwrap();
-    assert_eq!(output.status.code(), Some(0));
+    // No answer ever came, so nothing has been shown to be well.
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("before any case"));
     assert!(String::from_utf8_lossy(&output.stdout).contains(r#""findings":0"#));
-    assert!(bench.read("report.xml").contains(r#"failures="0""#));
+    assert_eq!(bench.read("report.xml").matches("<skipped/>").count(), 5);
     bench.expect_gone();
 }
 

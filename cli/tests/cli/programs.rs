@@ -74,6 +74,14 @@ fn bad_calls_are_bad_input() {
 }
 
 #[test]
+fn a_sample_call_that_does_not_finish_is_a_warning_and_no_error() {
+    let outcome = regproof(&["run", "-", "--json", "--fuel", "1"], DIVIDE).exits(0);
+    assert!(outcome.stderr.starts_with("warning"), "{}", outcome.stderr);
+    let object = &outcome.objects()[0];
+    assert!(object["call"]["finished"] == false && object.get("errors").is_none(), "{object}");
+}
+
+#[test]
 fn a_call_exposes_a_wrong_allocation() {
     let allocated = regproof(&["alloc", "-"], DIVIDE).exits(0).stdout;
     regproof(&["run", "-", "--args", "6", "3"], &allocated).exits(0);

@@ -81,7 +81,7 @@ mod with_z3 {
               guard.eq v4@rdi, v5@rcx
               return v3@rax
             }";
-        let object = proved(&["-", "--time-limit", "1"], source, 2);
+        let object = proved(&["-", "--timeout", "1"], source, 2);
         assert_eq!(object["verdict"], "unknown");
         assert!(object["errors"][0]["message"].as_str().unwrap().contains("time limit"));
     }

@@ -1,5 +1,5 @@
 //! A campaign as a JUnit report: a failing test for each finding, and a passing one for each kind
-//! of fault that did not occur.
+//! of fault that did not occur. Those are skipped if no case was judged.
 
 use regproof_fuzz::{FaultKind, Finding, Summary};
 
@@ -9,8 +9,10 @@ pub fn report(summary: &Summary, replays: &[Option<String>]) -> String {
     let absent = FaultKind::ALL
         .iter()
         .filter(|&&kind| findings.iter().all(|found| found.fault.kind != kind));
-    let passing = absent
-        .map(|kind| format!(r#"    <testcase classname="regproof.fuzz" name="{}"/>"#, kind.name()));
+    let end = if summary.census.cases() == 0 { "><skipped/></testcase>" } else { "/>" };
+    let passing = absent.map(|kind| {
+        format!(r#"    <testcase classname="regproof.fuzz" name="{}"{end}"#, kind.name())
+    });
     let failing =
         findings.iter().zip(replays).map(|(finding, replay)| failure(finding, replay.as_deref()));
     let tests: Vec<String> = failing.chain(passing).collect();

@@ -3,21 +3,18 @@
 mod command;
 mod junit;
 mod report;
+mod testing;
 
-use super::algorithms;
+use super::seconds;
 use crate::diagnostic::Diagnostic;
 use crate::explain;
 use crate::session::Session;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use command::External;
-use regproof_core::Algorithm;
-use regproof_fuzz::{Builtin, Campaign, Case, Census, Feature, Features, Finding, Summary};
-use regproof_lir::{Allocation, Machine, validate};
-use report::Reporter;
+use crate::words::printable;
+use regproof_fuzz::{Campaign, Case, Census, Feature, Features};
+use regproof_lir::{Allocation, validate};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::{fs, io, time::Duration};
+use testing::Testing;
 
 const FUZZ_EXAMPLES: &str = "\
 Examples:
@@ -31,8 +28,7 @@ Examples:
   regproof reduce examples/wrong/clobbered.lir";
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
-const DEFAULT_TIMEOUT: &str = "10";
-/// How many cases `--list-features` counts.
+/// How many cases show which features the generator makes.
 const CENSUS_CASES: u64 = 2000;
 
 /// Test an allocator on generated functions, and reduce what it gets wrong
@@ -53,7 +49,7 @@ pub struct Fuzz {
     /// Choose other cases
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Test the functions of these files, and neither reduce nor save them
+    /// Test the functions of these files or folders of findings, and neither reduce nor save them
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["seconds", "cases", "seed"])]
     replay: Vec<PathBuf>,
     /// List the features, with how often the generator makes each, and test nothing
@@ -67,69 +63,50 @@ pub struct Fuzz {
 #[derive(clap::Args)]
 #[command(after_help = REDUCE_EXAMPLES)]
 pub struct Reduce {
-    /// LIR files, or `-` for standard input
+    /// LIR files, folders of findings, or `-` for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     testing: Testing,
 }
 
-/// The options that the two commands share.
-#[derive(clap::Args)]
-struct Testing {
-    /// A shell command that reads a LIR file on standard input and prints it allocated
-    /// [default: regproof's own allocator]
-    #[arg(long, value_name = "CMD")]
-    allocator_cmd: Option<String>,
-    /// Which of regproof's own algorithms to test [default: all]
-    #[arg(long, value_name = "NAME", value_parser = algorithms(), conflicts_with = "allocator_cmd")]
-    algorithm: Option<Algorithm>,
-    /// The folder for findings
-    #[arg(long, value_name = "DIR", default_value = "findings")]
-    out: PathBuf,
-    /// Use no other features than these
-    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
-    only: Option<Vec<Feature>>,
-    /// Leave out these features
-    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
-    without: Vec<Feature>,
-    /// Count an answer that takes longer than this as a hang
-    #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
-    timeout: Duration,
-    /// Stop at this many distinct findings
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
-    max_findings: u16,
-    /// Write a JUnit report
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-}
-
-fn features() -> impl TypedValueParser<Value = Feature> {
-    let names = PossibleValuesParser::new(Feature::ALL.iter().map(|feature| feature.name()));
-    names.try_map(|name| Feature::from_name(&name).ok_or("there is no such feature"))
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
-}
-
 impl Fuzz {
     pub fn run(self, session: &mut Session) {
         if self.list_features {
             let mut census = Census::default();
-            let case = |n| Case::from_seed(self.seed.wrapping_add(n), self.testing.features());
-            (0..self.cases.unwrap_or(CENSUS_CASES)).for_each(|n| census.add(case(n).features()));
+            self.sample(self.cases.unwrap_or(CENSUS_CASES)).for_each(|case| census.add(case));
             return report::census(session, &census);
         }
         if self.replay.is_empty() {
+            self.warn_of_absent_features(session);
             let duration = self.seconds.or(self.cases.is_none().then_some(DEFAULT_DURATION));
             let campaign = Campaign::new().seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
             let campaign = campaign.duration(duration.unwrap_or(Duration::MAX));
-            self.testing.run(session, campaign, true, Vec::new());
+            self.testing.run(session, Some(campaign), true, Vec::new());
         } else if let Some(functions) = read(session, &self.replay) {
             let cases = functions.into_iter().map(|(case, _)| case).collect();
-            self.testing.run(session, Campaign::new().on(cases), false, Vec::new());
+            self.testing.run(session, Some(Campaign::new().on(cases)), false, Vec::new());
+        }
+    }
+
+    /// The features of each of `count` generated cases.
+    fn sample(&self, count: u64) -> impl Iterator<Item = Features> {
+        let (first, allowed) = (self.seed, self.testing.features());
+        (0..count).map(move |n| Case::from_seed(first.wrapping_add(n), allowed).features())
+    }
+
+    /// Whoever names a feature expects it to be tested, but some occur only with others.
+    fn warn_of_absent_features(&self, session: &mut Session) {
+        let mut absent = self.testing.named_features();
+        let mut sample = self.sample(CENSUS_CASES);
+        while absent != Features::NONE {
+            let Some(found) = sample.next() else {
+                let names = Vec::from_iter(absent.iter().map(Feature::name)).join(", ");
+                let title = format!("--only: none of {CENSUS_CASES} cases has {names}");
+                let help = "some features occur only with others, as `loops` do with `branches`";
+                return session.show(&Diagnostic::warning(title).help(help));
+            };
+            absent = absent.without(found.iter());
         }
     }
 }
@@ -144,19 +121,29 @@ impl Reduce {
                 None => cases.push(case),
             }
         }
-        self.testing.run(session, Campaign::new().on(cases), true, allocated);
+        let campaign = (!cases.is_empty()).then(|| Campaign::new().on(cases));
+        self.testing.run(session, campaign, true, allocated);
     }
 }
 
 /// The valid functions of `paths`, if there are any. The others are reported.
 fn read(session: &mut Session, paths: &[PathBuf]) -> Option<Vec<(Case, Option<Allocation>)>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let listed = if path.is_dir() { cases_in(path) } else { Ok(vec![path.clone()]) };
+        let listed = listed.map_err(|error| {
+            Diagnostic::bad_input(printable(&format!("cannot read {}: {error}", path.display())))
+        });
+        files.extend(listed.map_or_else(|error| session.fail(error), Some).into_iter().flatten());
+    }
     let mut functions = Vec::new();
-    session.each_file(paths, |session, file| {
+    session.each_file(&files, |session, file| {
         for function in file.functions() {
             let unit = function.parse().map_err(|error| Diagnostic::syntax(file.source, &error));
-            let unit = unit.and_then(|unit| match validate(&unit.machine, &unit.body) {
+            let unit = unit.and_then(|mut unit| match validate(&unit.machine, &unit.body) {
                 Ok(()) => {
-                    Ok((Case::new(Machine::clone(&unit.machine), unit.body), unit.allocation))
+                    let allocation = unit.allocation.take();
+                    Ok((unit.into(), allocation))
                 }
                 Err(error) => Err(explain::invalid(file.source, &unit, &error)),
             });
@@ -166,109 +153,14 @@ fn read(session: &mut Session, paths: &[PathBuf]) -> Option<Vec<(Case, Option<Al
     Some(functions).filter(|functions| !functions.is_empty())
 }
 
-impl Testing {
-    fn features(&self) -> Features {
-        let only = self.only.as_ref().map(|only| Features::NONE.with(only.iter().copied()));
-        only.unwrap_or(Features::ALL).without(self.without.iter().copied())
-    }
-
-    /// `allocated` are functions to judge and reduce with the allocations that they have.
-    fn run(
-        &self,
-        session: &mut Session,
-        campaign: Campaign,
-        reduces: bool,
-        allocated: Vec<(Case, Allocation)>,
-    ) {
-        let interrupt = Arc::new(AtomicBool::new(false));
-        let mut reporter = Reporter::new(session, self);
-        let summary = self.prepare(&interrupt, reduces).and_then(|()| {
-            let campaign = campaign.interrupt(interrupt.clone()).reduce(reduces);
-            let campaign = reporter.jobs().into_iter().fold(campaign, Campaign::jobs);
-            let campaign = if reduces { campaign.out(&self.out) } else { campaign };
-            let mut summary = self.test(campaign, &interrupt, &mut reporter)?;
-            self.judge_allocated(allocated, &interrupt, &mut reporter, &mut summary)?;
-            Ok(summary)
-        });
-        reporter.finish(summary, interrupt.load(Ordering::Relaxed));
-    }
-
-    /// Finds now what would otherwise fail after a long run.
-    fn prepare(&self, interrupt: &Arc<AtomicBool>, saves: bool) -> Result<(), String> {
-        let nearest = self.out.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
-        if saves {
-            tempfile::tempfile_in(nearest).map_err(|error| self.cannot_save(&error))?;
-        }
-        if let Some(report) = &self.junit {
-            let folder = report.parent().filter(|folder| !folder.as_os_str().is_empty());
-            if folder.is_some_and(|folder| !folder.is_dir()) || report.is_dir() {
-                return Err(format!(
-                    "cannot write {}: it must be a file in a folder that exists",
-                    report.display()
-                ));
-            }
-        }
-        let flag = interrupt.clone();
-        ctrlc::set_handler(move || flag.store(true, Ordering::Relaxed))
-            .map_err(|error| error.to_string())?;
-        self.allocator_cmd
-            .iter()
-            .try_for_each(|line| External::new(line, interrupt, self.timeout).can_start())
-    }
-
-    fn cannot_save(&self, error: &std::io::Error) -> String {
-        format!("cannot save findings in {}: {error}", self.out.display())
-    }
-
-    fn test(
-        &self,
-        campaign: Campaign,
-        interrupt: &Arc<AtomicBool>,
-        reporter: &mut Reporter<'_>,
-    ) -> Result<Summary, String> {
-        let campaign = campaign
-            .features(self.features())
-            .timeout(self.timeout)
-            .max_findings(self.max_findings.into());
-        let (algorithm, observe) =
-            (self.algorithm, |event: regproof_fuzz::Event<'_>| reporter.observe(event));
-        let summary = match self
-            .allocator_cmd
-            .as_ref()
-            .map(|line| External::new(line, interrupt, self.timeout))
-        {
-            Some(external) => campaign.run(move || external.clone(), observe),
-            None => {
-                campaign.run(move || algorithm.map_or_else(Builtin::all, Builtin::new), observe)
-            }
-        };
-        summary.map_err(|error| self.cannot_save(&error))
-    }
-
-    fn judge_allocated(
-        &self,
-        allocated: Vec<(Case, Allocation)>,
-        interrupt: &AtomicBool,
-        reporter: &mut Reporter<'_>,
-        summary: &mut Summary,
-    ) -> Result<(), String> {
-        let stop = || interrupt.load(Ordering::Relaxed);
-        for (case, allocation) in allocated.iter().take_while(|_| !stop()) {
-            summary.census.add(case.features());
-            let Some(unreduced) = Finding::of_allocation(case, allocation, || true) else {
-                continue;
-            };
-            summary.failures += 1;
-            let is_known =
-                summary.findings.iter().any(|known| known.fault.is_like(&unreduced.fault));
-            if !is_known && summary.findings.len() < self.max_findings.into() {
-                let mut finding =
-                    Finding::of_allocation(case, allocation, stop).unwrap_or(unreduced);
-                finding.save(&self.out).map_err(|error| self.cannot_save(&error))?;
-                reporter.found(&finding, true);
-                summary.findings.push(finding);
-            }
-        }
-        Ok(())
-    }
+/// The files of a folder of findings, but for the allocator's answers.
+fn cases_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        let name = path.to_string_lossy();
+        name.ends_with(".lir") && !name.ends_with(".answer.lir")
+    });
+    paths.sort();
+    if paths.is_empty() { Err(io::Error::other("the folder has no case")) } else { Ok(paths) }
 }

@@ -1,16 +1,16 @@
 //! Showing a campaign: its progress, its findings and its totals.
 
-use super::{DEFAULT_TIMEOUT, Testing, junit};
-use crate::diagnostic::{Diagnostic, printable};
+use super::junit;
+use super::testing::{DEFAULT_TIMEOUT, Testing};
+use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
-use crate::output::{count, write_file};
 use crate::session::Session;
 use crate::source::Source;
+use crate::words::{count, printable, quoted};
 use indicatif::ProgressBar;
 use regproof_fuzz::{Census, Event, Fault, FaultKind, Feature, Finding, Summary};
 use regproof_lir::text;
 use serde_json::{Map, Value, json};
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
@@ -65,7 +65,7 @@ impl<'r> Reporter<'r> {
         let mut diagnostic = diagnose(&answer, case.body.name(), fault);
         if let (Some(path), Some(replay)) = (&path, &replay) {
             let lines = count(case.to_string().lines().count(), "line");
-            diagnostic = diagnostic.note(format!("reduced to {lines} in {path}"));
+            diagnostic = diagnostic.note(format!("the case, of {lines}, is in {path}"));
             diagnostic = diagnostic.help(format!("replay it with: {replay}"));
         }
         let object = json!({
@@ -74,8 +74,8 @@ impl<'r> Reporter<'r> {
             "file": path, "answer": answer_path, "replay": replay,
         });
         self.progress.suspend(|| {
-            self.session.fail::<()>(diagnostic);
-            print_json(self.session, &object);
+            self.session.show(&diagnostic);
+            self.session.print_json(&object);
         });
         self.replays.push(replay);
     }
@@ -104,28 +104,25 @@ impl<'r> Reporter<'r> {
             if is_interrupted { "interrupted after " } else { "" },
             totals(&summary)
         ));
-        let object = json!({
-            "function": null, "ok": summary.failures == 0, "cases": summary.census.cases(),
+        if let Some(path) = &testing.junit {
+            session.write(Some(path), &[junit::report(&summary, &replays)]);
+        }
+        if summary.census.cases() == 0 {
+            session.fail::<()>(Diagnostic::bad_input("the run ended before any case was judged"));
+        }
+        let ok = session.status() == Status::Fine && summary.failures == 0;
+        session.print_json(&json!({
+            "function": null, "ok": ok, "cases": summary.census.cases(),
             "failures": summary.failures, "findings": summary.findings.len(),
             "seconds": summary.elapsed.as_secs_f64(), "interrupted": is_interrupted,
             "features": counts(&summary.census),
-        });
-        print_json(session, &object);
-        if let Some(path) = &testing.junit
-            && let Err(error) = write_file(path, &[junit::report(&summary, &replays)])
-        {
-            session.fail::<()>(Diagnostic::bad_input(format!(
-                "cannot write {}: {error}",
-                path.display()
-            )));
-        }
+        }));
     }
 }
 
 pub fn census(session: &mut Session, census: &Census) {
     session.say(&census.to_string());
-    print_json(
-        session,
+    session.print_json(
         &json!({ "function": null, "ok": true, "cases": census.cases(), "features": counts(census) }),
     );
 }
@@ -135,12 +132,6 @@ fn counts(census: &Census) -> Map<String, Value> {
         .iter()
         .map(|&feature| (feature.name().into(), census.count(feature).into()))
         .collect()
-}
-
-fn print_json(session: &mut Session, object: &Value) {
-    if session.settings.json {
-        session.print(&[format!("{object}\n")]);
-    }
 }
 
 fn totals(summary: &Summary) -> String {
@@ -180,9 +171,4 @@ fn diagnose<'s>(answer: &'s Source, function: &str, fault: &Fault) -> Diagnostic
         let diagnostic = Diagnostic::wrong(title).rule(fault.kind.name());
         if rest.is_empty() { diagnostic } else { diagnostic.note(rest) }
     })
-}
-
-/// `word` as a POSIX shell reads it back. Only one with a zero byte has no such form.
-fn quoted(word: &str) -> Cow<'_, str> {
-    shlex::try_quote(word).unwrap_or(word.into())
 }

@@ -3,14 +3,14 @@
 #[cfg(feature = "z3")]
 mod symbolic;
 
-use super::Allocating;
-use std::path::PathBuf;
+use super::{Allocating, seconds};
+use std::{path::PathBuf, time::Duration};
 
 const EXAMPLES: &str = "\
 Examples:
   regproof prove examples/sum.lir
   regproof prove examples/wrong/rare.lir
-  regproof prove out.lir --unroll 10 --time-limit 300 --json";
+  regproof prove out.lir --unroll 10 --timeout 300 --json";
 
 /// Compare each function with its allocation symbolically, with Z3 (cargo feature `z3`)
 ///
@@ -30,8 +30,8 @@ pub struct Prove {
     #[arg(long, value_name = "N", default_value_t = 4)]
     unroll: u32,
     /// Call a function's verdict unknown after this long. A search for arguments gets as long again
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-    time_limit: u64,
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
 }
 
 #[cfg(not(feature = "z3"))]

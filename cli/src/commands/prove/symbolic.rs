@@ -5,14 +5,15 @@ use crate::commands::summarize;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain::{self, titled};
 use crate::job::Job;
-use crate::output::count;
 use crate::programs::{Findings, Group, groups};
 use crate::session::Session;
+use crate::source::STDIN_NAME;
+use crate::words::{count, quoted};
 use regproof_exec::program::Datum;
 use regproof_lir::{Names, isa, text::Unit};
 use regproof_z3::{Options, Report, Verdict, Witness, WrongRead, find_witness, prove};
 use serde_json::json;
-use std::{sync::OnceLock, time::Duration};
+use std::sync::OnceLock;
 
 /// Of a longer path, only this many blocks at the end are shown.
 const BLOCKS_SHOWN: usize = 24;
@@ -38,7 +39,7 @@ impl Prove {
 
     fn options(&self) -> Options {
         let mut options = Options::default();
-        (options.unroll, options.time_limit) = (self.unroll, Duration::from_secs(self.time_limit));
+        (options.unroll, options.time_limit) = (self.unroll, self.timeout);
         options
     }
 
@@ -57,8 +58,7 @@ impl Prove {
             Verdict::Differs(wrong) => ("differs", self.refute(job, wrong, programs())),
             Verdict::Unknown(why) => {
                 let cause = format!("the verdict is unknown: {why}");
-                let help =
-                    "lower `--unroll` or raise `--time-limit`; `regproof check` has no bound";
+                let help = "lower `--unroll` or raise `--timeout`; `regproof check` has no bound";
                 job.record
                     .fail::<()>(explain::bad_function(job.source, &job.unit, cause).help(help));
                 ("unknown", why.to_string())
@@ -67,8 +67,6 @@ impl Prove {
         job.record.field("verdict", verdict);
         job.record.field("unroll", self.unroll);
         job.record.field("complete", report.complete);
-        job.record.field("reads", report.reads);
-        job.record.field("solved", report.solved);
         let status = match (job.record.status, report.verdict) {
             (Status::Fine, _) => "ok",
             (_, Verdict::Agrees) => "FAILED: rejected by the checker, though",
@@ -177,8 +175,7 @@ fn argument(datum: &Datum) -> String {
 }
 
 fn rerun(file: &str, function: &str, arguments: &[String]) -> String {
-    let is_plain = file.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c));
-    let file = if is_plain { file } else { "FILE" };
+    let file = if file == STDIN_NAME { "FILE".into() } else { quoted(file) };
     let arguments = if arguments.is_empty() {
         String::new()
     } else {

@@ -3,6 +3,7 @@
 //! Each allocation is laid out as a [`Sheet`], followed to find its [`Places`], and encoded as
 //! [`data`] for the scripts in `assets/`, which only draw.
 
+mod align;
 mod compare;
 mod contents;
 mod data;
@@ -21,7 +22,6 @@ use super::stats::COUNTS;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
 use crate::job::Job;
-use crate::output::write_file;
 use crate::session::{File, Session};
 use crate::source::is_standard;
 use places::Places;
@@ -76,15 +76,8 @@ struct Side {
 impl View {
     pub fn run(self, session: &mut Session) {
         let path = self.output.as_deref().filter(|path| !is_standard(path));
-        let Some(parts) = self.page(session, path) else { return };
-        match path {
-            None => session.print(&parts),
-            Some(path) => {
-                if let Err(error) = write_file(path, &parts) {
-                    let title = format!("cannot write {}: {error}", path.display());
-                    session.fail::<()>(Diagnostic::bad_input(title));
-                }
-            }
+        if let Some(parts) = self.page(session, path) {
+            session.write(path, &parts);
         }
     }
 
@@ -146,7 +139,7 @@ impl View {
         if let Some((file, function)) = partner {
             let other = self.other_side(job, file, function)?;
             job.record.field("overhead_against", other.summary["overhead"].clone());
-            let gaps = compare::align([&sides[0].sheet, &other.sheet]);
+            let gaps = align::align([&sides[0].sheet, &other.sheet]);
             sides.push(other);
             sides.iter_mut().zip(gaps).for_each(|(side, gaps)| side.detail["gaps"] = json!(gaps));
         }

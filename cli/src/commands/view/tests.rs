@@ -2,7 +2,7 @@
 
 use super::places::Places;
 use super::sheet::{Position, Row, Sheet, early};
-use super::{compare, data, fault};
+use super::{align, compare, data, fault};
 use regproof_checker::{CheckError, ErrorKind, Site, check};
 use regproof_core::{Algorithm, Options, allocate};
 use regproof_fuzz::{Case, Features, Mutant};
@@ -208,7 +208,7 @@ fn two_allocations_are_level_at_every_instruction() {
         assert_eq!(compare::difference(&units[0], &units[1]).unwrap(), None, "{seed}");
         let sheets = units.each_ref().map(|unit| Sheet::new(unit).unwrap());
         uneven += usize::from(units[0].body.num_blocks() != units[1].body.num_blocks());
-        let gaps = compare::align(sheets.each_ref());
+        let gaps = align::align(sheets.each_ref());
         let [left, right] = [0, 1].map(|side| {
             let mut lines = Vec::from_iter(sheets[side].rows.iter().map(|&row| match row {
                 Row::Inst(inst) => Some(sheets[side].unit.body.opcode(inst)),

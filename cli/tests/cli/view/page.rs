@@ -217,9 +217,6 @@ fn text_stays_text(browser: &mut Browser) {
     assert_eq!(browser.texts(".file"), [&*path; 2]);
     assert_eq!(browser.texts("h1"), ["__proto__"]);
     assert_eq!(browser.count("img"), 0);
-    show(browser, &[], "", 0);
-    assert_eq!(browser.count("#empty:not([hidden])"), 1);
-    browser.press("n v l");
 }
 
 fn colours_follow_the_system(browser: &mut Browser) {

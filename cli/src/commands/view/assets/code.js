@@ -1,5 +1,4 @@
 // One row of code: its loops, its text, a note on what it does, and the pressure there.
-"use strict";
 
 /** How many of a row's holes the chart shows. The panel below it shows more. */
 const HOLES_IN_CHART = 48;

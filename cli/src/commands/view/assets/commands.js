@@ -1,5 +1,4 @@
 // What the keys do. The list of keys on the page is made from this table.
-"use strict";
 
 /**
  * Each command is run with the page and the key's position in `keys`. One that is `inChart` takes
@@ -96,7 +95,7 @@ function runKey(page, event) {
   // On many keyboards the brackets need AltGr, which Windows reports as Ctrl and Alt.
   const isShortcut =
     (event.ctrlKey || event.altKey || event.metaKey) && !event.getModifierState("AltGraph");
-  if (isTyping || isShortcut || event.defaultPrevented || !page.chart.active) return;
+  if (isTyping || isShortcut || event.defaultPrevented) return;
   const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
   const command = COMMANDS.find(({ keys }) => keys.includes(key));
   if (!command || (command.inChart && ![page.chart.element, document.body].includes(event.target)))

@@ -1,5 +1,4 @@
 // Making elements. Text only ever becomes text nodes and attribute values, never markup.
-"use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -55,7 +54,7 @@ const clamp = (number, least, most) => Math.max(least, Math.min(most, number));
 
 const formatCount = new Intl.NumberFormat("en").format;
 
-const plural = (number, noun) => (number === 1 ? noun : noun.replace(/y$/, "ie") + "s");
+const plural = (number, noun) => (number === 1 ? noun : `${noun.replace(/y$/, "ie")}s`);
 
 const counted = (number, noun) => `${formatCount(number)} ${plural(number, noun)}`;
 

@@ -1,5 +1,4 @@
 // The list of a file's functions.
-"use strict";
 
 const ENTRY_HEIGHT = 40;
 
@@ -77,7 +76,7 @@ class FunctionList {
     if (entries.length < all.length)
       return `${formatCount(entries.length)} of ${counted(all.length, "function")}`;
     const weigh = (side) => all.reduce((sum, { sides }) => sum + side(sides), 0);
-    const means = all[0]?.sides.map(
+    const means = all[0].sides.map(
       (_, at) =>
         weigh((sides) => sides[at].overhead * sizeOf(sides[at])) /
         weigh((sides) => sizeOf(sides[at])),
@@ -85,7 +84,7 @@ class FunctionList {
     const wrong = all.filter(brokenRule).length;
     const size =
       counted(all.length, "function") + (wrong > 0 ? `, ${formatCount(wrong)} wrong` : "");
-    return means ? `${size}\noverhead ${means.map(formatOverhead).join(" vs ")}` : size;
+    return `${size}\noverhead ${means.map(formatOverhead).join(" vs ")}`;
   }
 
   #moveTo(line) {

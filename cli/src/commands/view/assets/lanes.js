@@ -1,5 +1,4 @@
 // Draws the lanes of one pane, as far as they are in view.
-"use strict";
 
 const LINE_HEIGHT = 22;
 /** The height of a position. */

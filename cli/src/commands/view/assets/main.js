@@ -1,5 +1,4 @@
 // Ties the list, the chart and the panels together, and starts the page.
-"use strict";
 
 /** Below this, the list covers the chart, as in page.css. */
 const NARROW = matchMedia("(max-width: 760px)");
@@ -16,9 +15,7 @@ class Page {
     this.#nameToggles();
     this.#listen();
     listKeys();
-    const entry = this.#linked() ?? this.list.entries[0];
-    byId("empty").hidden = Boolean(entry);
-    if (entry) this.open(entry);
+    this.open(this.#linked() ?? this.list.entries[0]);
   }
 
   #listen() {
@@ -94,7 +91,7 @@ class Page {
   /** The row that defines the value, or starts the block, of this name. */
   #named(name) {
     const { chart } = this;
-    for (const pane of chart.active ? [chart.active, ...chart.panes] : []) {
+    for (const pane of [chart.active, ...chart.panes]) {
       const { values, blocks } = pane.allocation;
       const thing =
         values.find((value) => value.name === name) ?? blocks.find((block) => block.name === name);
@@ -158,14 +155,13 @@ class Page {
   }
 
   toggleLanes() {
-    if (this.chart.active)
-      this.chart.useLanes(this.chart.Layout === LanesByValue ? LanesByLocation : LanesByValue);
+    this.chart.useLanes(this.chart.Layout === LanesByValue ? LanesByLocation : LanesByValue);
     this.#nameToggles();
   }
 
   toggleZoom() {
     const { chart } = this;
-    if (chart.active) chart.useLanes(chart.Layout, !chart.isZoomed);
+    chart.useLanes(chart.Layout, !chart.isZoomed);
     byId("toggle-zoom").setAttribute("aria-pressed", chart.isZoomed);
   }
 
@@ -187,4 +183,4 @@ class Page {
   }
 }
 
-const page = new Page();
+globalThis.page = new Page();

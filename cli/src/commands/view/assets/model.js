@@ -3,7 +3,6 @@
 // A row is a line of the function's text, and has two positions: the even one for reads and early
 // writes, the odd one for the rest. A line is a row's place on the page, which blank lines shift
 // when two allocations are side by side.
-"use strict";
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 const DIGIT_VALUES = new Uint8Array(128);
@@ -134,12 +133,14 @@ class Allocation {
       this.values.push(value);
     }
     for (const value of this.values) value.source = this.values[value.source];
-    this.locations.forEach((location, index) => (location.intervals = new Spans(stays[index])));
+    for (const [index, location] of this.locations.entries()) {
+      location.intervals = new Spans(stays[index]);
+    }
   }
 
   readBlocks(numbers) {
     this.blocks = [];
-    for (let number = 0; numbers.remain;) {
+    for (let number = 0; numbers.remain; ) {
       number += numbers.next();
       const [depth, isHeader, isReachable] = [
         numbers.next(),
@@ -166,8 +167,14 @@ class Allocation {
   readRows(numbers, templates) {
     let [value, named, block] = [0, 0, null];
     const read = {
-      value: () => this.values[(value += numbers.next())],
-      block: () => this.blocks[(named += numbers.next())],
+      value: () => {
+        value += numbers.next();
+        return this.values[value];
+      },
+      block: () => {
+        named += numbers.next();
+        return this.blocks[named];
+      },
       location: () => this.locations[numbers.next()],
     };
     this.rows = [];
@@ -205,7 +212,8 @@ class Allocation {
       step.value = this.values[step.value] ?? null;
       step.location = this.locations[step.location] ?? null;
       step.row = this.rowAt(step.position);
-      (step.row.steps ??= []).push(step);
+      step.row.steps ??= [];
+      step.row.steps.push(step);
     }
     const read = steps.find((step) => step.kind === "read");
     return { rule, message, steps, read, main: read ?? steps[0] };

@@ -1,5 +1,4 @@
 // The whole function in a strip: pressure, spills, the selected value, the fault, and the view.
-"use strict";
 
 const OVERVIEW_WIDTH = 33;
 /** The width of the pressure at which it equals the number of registers. */

@@ -1,5 +1,4 @@
 // The panels above and below the chart: costs, faults, the current line and the selected value.
-"use strict";
 
 const HOLES_IN_PANEL = 1000;
 const PLACES_SHOWN = 40;
@@ -112,13 +111,13 @@ function showFaults(index, chart, onStep) {
 /** Brings the panels up to date with the cursor and the selection. */
 function showCursor(chart) {
   const { active, row } = chart;
-  document
-    .querySelectorAll("#costs button")
-    .forEach((choice, at) => choice.setAttribute("aria-pressed", chart.panes[at] === active));
-  document
-    .querySelectorAll("#faults [aria-current]")
-    .forEach((step) => step.removeAttribute("aria-current"));
-  row?.steps?.forEach((step) => step.button?.setAttribute("aria-current", "step"));
+  for (const [at, choice] of document.querySelectorAll("#costs button").entries()) {
+    choice.setAttribute("aria-pressed", chart.panes[at] === active);
+  }
+  for (const step of document.querySelectorAll("#faults [aria-current]")) {
+    step.removeAttribute("aria-current");
+  }
+  for (const step of row?.steps ?? []) step.button?.setAttribute("aria-current", "step");
   const text = row && rowText(row, active.story?.source, HOLES_IN_PANEL);
   setChildren(byId("line"), [
     html(

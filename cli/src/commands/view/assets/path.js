@@ -1,5 +1,4 @@
 // Draws the checker's path: from the read that misses its value, back to what broke it.
-"use strict";
 
 /** How far the dashed line for an edge bows out of its lane. */
 const BOW = 30;

@@ -1,10 +1,9 @@
-// Questions about an allocation, and the two ways to put its intervals in lanes.
-"use strict";
+// Questions about an allocation.
 
 /** What `row` does with each value and location: `{ role, position, value, location, hole }`. */
 function mentions(row) {
   if (row.mentions) return row.mentions;
-  const found = (row.mentions = []);
+  const found = [];
   row.template.holes.forEach(({ names, role, late }, hole) => {
     const [thing, position] = [row.things[hole], 2 * row.index + late];
     if (role === "at") found.at(-1).location = thing;
@@ -12,6 +11,7 @@ function mentions(row) {
     else if (names === "location")
       found.push({ role, position, hole, value: null, location: thing });
   });
+  row.mentions = found;
   return found;
 }
 
@@ -73,7 +73,7 @@ function biography(allocation, value) {
       if (!isDefinition(mention)) count("use");
       else if (mention.value === value) story.definition = row;
     }
-    moved.forEach((move) => count(move.kind));
+    for (const move of moved) count(move.kind);
     if (named.length + moved.length > 0) story.rows.push(row);
   }
   return story;
@@ -89,12 +89,14 @@ function pressures(allocation) {
     changes.get(registerClass)[start]++;
     changes.get(registerClass)[end]--;
   };
-  for (const value of values) value.live.forEach(({ start, end }) => add(value.class, start, end));
+  for (const value of values) {
+    for (const { start, end } of value.live) add(value.class, start, end);
+  }
   for (const row of rows.filter((row) => row.template.holes.some((hole) => hole.role === "temp"))) {
     // A safepoint's entry names a temp a second time.
     const temps = mentions(row).filter(({ role, location }) => role === "temp" && location.class);
     const starts = new Map(temps.reverse().map(({ location, position }) => [location, position]));
-    starts.forEach((start, location) => add(location.class, start, 2 * row.index + 2));
+    for (const [location, start] of starts) add(location.class, start, 2 * row.index + 2);
   }
   return classes
     .filter((registerClass) => changes.has(registerClass))
@@ -106,81 +108,4 @@ function pressures(allocation) {
       }
       return { ...registerClass, live };
     });
-}
-
-/** A lane for each register and slot, and one that all constants share. */
-class LanesByLocation {
-  isByLocation = true;
-
-  constructor(allocation) {
-    this.lanes = [];
-    this.indices = new Map();
-    for (const location of allocation.locations) {
-      const isConstant = location.kind === "constant";
-      if (!isConstant || this.lanes.at(-1)?.name !== "#") {
-        const [name, intervals] = isConstant
-          ? ["#", new Spans([])]
-          : [location.name, location.intervals];
-        this.lanes.push({ name, location, intervals, group: laneGroup(location) });
-      }
-      this.indices.set(location, this.lanes.length - 1);
-    }
-  }
-
-  find(location) {
-    return this.indices.get(location);
-  }
-}
-
-function laneGroup({ kind, class: registerClass }) {
-  if (kind === "volatile") return registerClass.name;
-  return { slot: "slots", constant: "const" }[kind] ?? kind;
-}
-
-/** A lane for each live range, which later ones reuse. A value keeps its lane where it can. */
-class LanesByValue {
-  isByLocation = false;
-  /** By interval: how many others it lies on. */
-  depths = new Map();
-
-  constructor(allocation) {
-    const [packed, latest] = [[], new Map()];
-    this.indices = new Map();
-    const ends = [];
-    for (const range of allocation.values
-      .flatMap((value) => value.live)
-      .sort((a, b) => a.start - b.start)) {
-      let index = latest.get(range.value);
-      if (!(ends[index] <= range.start)) index = ends.findIndex((end) => end <= range.start);
-      if (index < 0) index = packed.push({ live: [], intervals: [] }) - 1;
-      ends[index] = range.end;
-      packed[index].live.push(range);
-      latest.set(range.value, index);
-      this.indices.set(range, index);
-    }
-    for (const value of allocation.values) {
-      let open = [];
-      for (const interval of value.intervals) {
-        open = open.filter(({ end }) => end > interval.start);
-        this.depths.set(interval, this.#depthAmong(open, interval));
-        open.push(interval);
-        packed[this.find(null, value, interval.start)].intervals.push(interval);
-      }
-    }
-    this.lanes = packed.map(({ live, intervals }) => {
-      return { live: new Spans(live), intervals: new Spans(intervals), group: "values" };
-    });
-  }
-
-  /** A register goes over all that began before it, and memory under everything. */
-  #depthAmong(open, { location }) {
-    if (!location.isRegister) return 0;
-    return open.reduce((depth, other) => Math.max(depth, this.depths.get(other) + 1), 1);
-  }
-
-  find(_location, value, position) {
-    const ranges = value?.source.live ?? [];
-    const range = ranges[firstIndex(ranges, ({ end }) => end > position)];
-    return this.indices.get(range ?? ranges.at(-1));
-  }
 }

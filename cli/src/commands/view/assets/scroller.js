@@ -1,5 +1,4 @@
 // A scrolling list of any length, of which only what is in view exists.
-"use strict";
 
 /** Browsers cannot lay out much more. A longer list scrolls faster than its bar. */
 const MAX_SPACER_HEIGHT = 8e6;

@@ -2,9 +2,9 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::explain::titled;
-use crate::output::count;
 use crate::programs::{Findings, Group, groups};
 use crate::session::{File, Session};
+use crate::words::count;
 use regproof_core::Options;
 use regproof_exec::program::{
     self, Comparison, Datum, Error, Executor, Limits, Program, Run, Stop,

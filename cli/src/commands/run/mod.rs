@@ -1,12 +1,14 @@
 //! `regproof run`.
 
+mod call;
+
 use super::{Allocating, summarize};
-use crate::call::Calling;
 use crate::diagnostic::Status;
 use crate::explain;
 use crate::job::Job;
 use crate::programs::Findings;
 use crate::session::Session;
+use call::Calling;
 use regproof_exec::{Executor, Options, Report};
 use regproof_lir::{isa, text::Unit};
 use std::path::PathBuf;

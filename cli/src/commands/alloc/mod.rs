@@ -1,9 +1,11 @@
 //! `regproof alloc`.
 
+mod assembly;
+
 use super::Allocating;
-use crate::assembly::Assembly;
 use crate::listing::Listing;
 use crate::session::Session;
+use assembly::Assembly;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
