@@ -60,6 +60,16 @@ impl<T: Default> ValueMap<T> {
         &mut self.entries[*position as usize].1
     }
 
+    /// Replaces the contents by `entries`, whose values must differ.
+    #[inline]
+    pub fn fill(&mut self, entries: impl Iterator<Item = (Value, T)>) {
+        self.entries.clear();
+        self.entries.extend(entries);
+        for (position, entry) in (0..).zip(&self.entries) {
+            self.positions[entry.0.index()] = position;
+        }
+    }
+
     #[inline]
     pub fn entries(&self) -> &[(Value, T)] {
         &self.entries

@@ -92,8 +92,13 @@ impl LiveSet {
     fn edit(&mut self, key: u32, change: impl Fn(u64) -> u64) {
         if let Some(bits) = self.low.get_mut(key as usize) {
             *bits = change(*bits);
-            return;
+        } else {
+            self.edit_high(key, change);
         }
+    }
+
+    #[inline(never)]
+    fn edit_high(&mut self, key: u32, change: impl Fn(u64) -> u64) {
         let old = self.chunk(key);
         match change(old) {
             new if new == old => {}

@@ -6,7 +6,7 @@
 //! (Boissinot and others, "A non-iterative data-flow algorithm for computing liveness sets".)
 
 use super::LiveSet;
-use super::code::Code;
+use super::code::{Code, ValueInfo};
 use crate::flow::Flow;
 use crate::util::{NONE, refill};
 use regproof_lir::Value;
@@ -27,23 +27,19 @@ impl Liveness {
                     live.union_with(&self.live_in[flow.reducible_target(edge)]);
                 }
             }
-            let mut update = |value: Value, is_definition: bool| {
-                let info = &code.values[value.index()];
-                if is_definition && info.crossing != NONE {
-                    live.remove(info.crossing);
-                } else if !is_definition && info.node as usize != node {
-                    live.insert(info.crossing);
-                }
-            };
             for edge in flow.nodes[node].edges.range() {
-                code.phi_inputs(edge).iter().for_each(|&input| update(input, false));
+                for &input in code.phi_inputs(edge) {
+                    update(&mut live, &code.values[input.index()], node, false);
+                }
             }
             for mention in &code.mentions[code.nodes[node].operands.range()] {
                 if mention.reads() || mention.writes() {
-                    update(mention.value, mention.writes());
+                    update(&mut live, &code.values[mention.value.index()], node, mention.writes());
                 }
             }
-            code.phis(node).iter().for_each(|&phi| update(phi, true));
+            for &phi in code.phis(node) {
+                update(&mut live, &code.values[phi.index()], node, true);
+            }
             self.live_in[node] = live;
         }
         for node in 0..flow.nodes.len() {
@@ -70,5 +66,15 @@ impl Liveness {
     pub fn is_live_in(&self, code: &Code, node: usize, value: Value) -> bool {
         let crossing = code.values[value.index()].crossing;
         crossing != NONE && self.live_in[node].contains(crossing)
+    }
+}
+
+/// Takes `live` back over a definition or a read, in `node`, of the value that `info` describes.
+#[inline(always)]
+fn update(live: &mut LiveSet, info: &ValueInfo, node: usize, is_definition: bool) {
+    if is_definition && info.crossing != NONE {
+        live.remove(info.crossing);
+    } else if !is_definition && info.node as usize != node {
+        live.insert(info.crossing);
     }
 }

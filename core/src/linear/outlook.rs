@@ -18,6 +18,13 @@ pub(super) struct Prospect {
     pub later: f32,
 }
 
+impl Prospect {
+    #[inline]
+    fn scaled(self, soon: f32, later: f32) -> Self {
+        Self { soon: self.soon * soon, later: self.later * later }
+    }
+}
+
 /// What a read counts for, this many steps ahead.
 #[inline]
 pub(super) fn fade(steps: u32) -> f32 {
@@ -66,7 +73,12 @@ impl Outlook {
         for number in flow.nodes[node].edges.range() {
             let (target, chance) = (flow.edges[number].to as usize, flow.edges[number].chance);
             let has_phis = !code.phis(target).is_empty();
-            for &(value, prospect) in self.at_start(target) {
+            let list = self.at_start(target);
+            if !has_phis && mix.entries().is_empty() {
+                mix.fill(list.iter().map(|&(value, it)| (value, it.scaled(chance, chance))));
+                continue;
+            }
+            for &(value, prospect) in list {
                 let sum = mix.entry(if has_phis {
                     code.before_phis(number, target, value)
                 } else {
@@ -100,7 +112,7 @@ impl Outlook {
         let soon = if first_call == NONE { fading } else { 0.0 };
         let later = if first_total == NONE { fading } else { 0.0 };
         for (_, prospect) in mix.entries_mut() {
-            *prospect = Prospect { soon: prospect.soon * soon, later: prospect.later * later };
+            *prospect = prospect.scaled(soon, later);
         }
         for at in own.operands.range().rev() {
             let mention = code.mentions[at];
@@ -120,24 +132,27 @@ impl Outlook {
         self.keep_best(node, mix);
     }
 
-    fn keep_best(&mut self, node: usize, mix: &Mix) {
-        let start = self.entries.len();
-        self.entries
-            .extend(mix.entries().iter().filter(|(_, prospect)| prospect.later >= tuning::FAINT));
-        let keep = tuning::OUTLOOK;
-        if self.entries.len() > start + keep {
+    fn keep_best(&mut self, node: usize, mix: &mut Mix) {
+        // Which entries are faint is past predicting, so there is no branch on it.
+        let (all, mut count) = (mix.entries_mut(), 0);
+        for at in 0..all.len() {
+            let entry = all[at];
+            all[count] = entry;
+            count += usize::from(entry.1.later >= tuning::FAINT);
+        }
+        if count > tuning::OUTLOOK {
             let best_first = |entry: &(Value, Prospect)| std::cmp::Reverse(entry.1.later.to_bits());
-            self.entries[start..].select_nth_unstable_by_key(keep, best_first);
-            self.entries.truncate(start + keep);
+            all[..count].select_nth_unstable_by_key(tuning::OUTLOOK, best_first);
+            count = tuning::OUTLOOK;
         }
         // The second pass over a loop writes over the first, if there is room.
-        let (old, count) = (self.lists[node], self.entries.len() - start);
-        if count <= old.len() {
-            self.entries.copy_within(start.., old.start as usize);
-            self.entries.truncate(start);
-            self.lists[node].end = old.start + count as u32;
+        let list = &mut self.lists[node];
+        if count <= list.len() {
+            list.end = list.start + count as u32;
+            self.entries[list.range()].copy_from_slice(&all[..count]);
         } else {
-            self.lists[node] = Span::new(start, self.entries.len());
+            *list = Span::new(self.entries.len(), self.entries.len() + count);
+            self.entries.extend_from_slice(&all[..count]);
         }
     }
 }
