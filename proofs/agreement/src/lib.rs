@@ -133,7 +133,9 @@ impl Judges {
         let mut source = text::print(&case.machine, &case.body, Some(allocation));
         let mut dice = fastrand::Rng::with_seed(seed);
         for _ in 0..MERGES.min(MUTATED_INSTS / case.body.num_insts() as u64) {
-            let Some(merged) = merge::two_values(&source, &mut dice) else { continue };
+            let Some(merged) = merge::two_values(&case.machine, &source, &mut dice) else {
+                continue;
+            };
             let Unit { machine, body, allocation, .. } = text::parse(&merged)?.functions.remove(0);
             let is_accepted = self.compare(&machine, &body, &allocation.unwrap_or_default())?;
             if validate(&machine, &body).is_err_and(|e| e.problem() == Problem::Redefined) {
