@@ -1,20 +1,23 @@
 //! Many short lists in one flat array.
 
 use crate::span::Span;
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 const AHEAD: usize = 32;
 
-/// A list for each index. Lists can be filled in any order, and cheaply if one at a time.
+/// A list for each index. Lists can be filled in any order, and fastest one at a time.
 #[derive(Clone, Debug)]
 pub(crate) struct Lists<T> {
     spans: Vec<Span>,
     items: Vec<T>,
+    /// By the start of a list that had to move: how far it can grow where it is.
+    limits: BTreeMap<u32, u32>,
 }
 
 impl<T> Default for Lists<T> {
     fn default() -> Self {
-        Self { spans: Vec::new(), items: Vec::new() }
+        Self { spans: Vec::new(), items: Vec::new(), limits: BTreeMap::new() }
     }
 }
 
@@ -22,6 +25,7 @@ impl<T: Copy> Lists<T> {
     pub fn clear(&mut self) {
         self.spans.clear();
         self.items.clear();
+        self.limits.clear();
     }
 
     #[inline]
@@ -49,10 +53,27 @@ impl<T: Copy> Lists<T> {
     #[inline]
     pub fn extend(&mut self, index: usize, items: impl IntoIterator<Item = T>) {
         let span = self.span(index);
-        if span.end != self.items.len() && !span.is_empty() {
-            self.items.extend_from_within(span.clone());
+        if span.end == self.items.len() || span.is_empty() {
+            self.finish(index, self.items.len() - span.len(), items);
+        } else {
+            items.into_iter().for_each(|item| self.push_out_of_turn(index, item));
         }
-        self.finish(index, self.items.len() - span.len(), items);
+    }
+
+    /// Adds to a list that is not the last. One that has to move doubles its room, so that lists
+    /// that grow by turns are not copied for each item.
+    #[cold]
+    fn push_out_of_turn(&mut self, index: usize, item: T) {
+        let span = &mut self.spans[index];
+        if self.limits.get(&span.start).is_none_or(|&limit| span.end >= limit) {
+            let start = self.items.len();
+            self.items.extend_from_within(span.range());
+            *span = Span::new(start, self.items.len());
+            self.items.resize(start + 2 * span.len(), item);
+            self.limits.insert(span.start, self.items.len() as u32);
+        }
+        self.items[span.end as usize] = item;
+        span.end += 1;
     }
 
     /// Sets lists of indices below `extent`, each to a range of `items`.
@@ -94,5 +115,54 @@ impl<T: Copy> Lists<T> {
 impl<T: Copy + PartialEq> PartialEq for Lists<T> {
     fn eq(&self, other: &Self) -> bool {
         (0..self.spans.len().max(other.spans.len())).all(|i| self.get(i) == other.get(i))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_that_grow_by_turns_take_room_in_proportion() {
+        let mut lists = Lists::default();
+        for item in 0..3000 {
+            lists.extend(item % 3, [item]);
+        }
+        for index in 0..3 {
+            assert!(lists.get(index).iter().copied().eq((index..3000).step_by(3)));
+        }
+        assert!(lists.items.len() <= 4 * 3000, "{} places", lists.items.len());
+    }
+
+    #[test]
+    fn any_five_changes_leave_what_vectors_would_hold() {
+        const CHANGES: usize = 10;
+        for script in 0..CHANGES.pow(5) {
+            let (mut lists, mut model) = (Lists::default(), [const { Vec::new() }; 2]);
+            // The first list starts with room left after it.
+            for (index, item) in [(0, 1), (0, 2), (1, 3), (0, 4)] {
+                lists.extend(index, [item]);
+                model[index].push(item);
+            }
+            for turn in 0..5 {
+                let change = script / CHANGES.pow(turn) % CHANGES;
+                let (index, items) = (change % 2, |count| (0..count).map(|n| 10 * turn + 10 + n));
+                match change / 2 {
+                    0 => {
+                        lists.clear();
+                        model.iter_mut().for_each(Vec::clear);
+                    }
+                    1 => {
+                        lists.set(index, items(2));
+                        model[index] = items(2).collect();
+                    }
+                    more => {
+                        lists.extend(index, items(more as u32 - 2));
+                        model[index].extend(items(more as u32 - 2));
+                    }
+                }
+                assert_eq!([lists.get(0), lists.get(1)], model, "script {script}, turn {turn}");
+            }
+        }
     }
 }
