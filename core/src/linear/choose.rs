@@ -38,10 +38,7 @@ impl Strategy for Scan<'_> {
         if let Some(hint) = self.hint(value).filter(|&hint| regs.contains(hint)) {
             return Some(hint);
         }
-        // Leave the sheltered registers, and those of the next call's arguments, to other values.
-        let open = regs - self.own.calls.sheltered;
-        let arguments = self.arguments_in_the_way(value);
-        (open - arguments).first().or_else(|| open.first()).or_else(|| regs.first())
+        (regs - self.arguments_in_the_way(value)).first().or_else(|| regs.first())
     }
 
     #[inline]
@@ -121,7 +118,7 @@ impl Scan<'_> {
         chance.clamp(tuning::FAINT, 1.0) * fade(own.steps.end - self.step)
     }
 
-    /// Those of the `free` registers that survive calls, if `value` has enough to gain from one.
+    /// Those of the `free` registers that survive calls, if `value` has a call to cross.
     #[inline]
     fn shelter(&mut self, value: Value, free: RegSet) -> RegSet {
         let sheltered = free & self.own.calls.sheltered;
@@ -131,7 +128,7 @@ impl Scan<'_> {
         self.is_live(value);
         let future = self.own.futures[value.index()];
         let crossings = self.own.calls.ahead(self.intervals, future.range, self.step);
-        if crossings < tuning::CROSSING * self.own.frequency {
+        if crossings <= 0.0 {
             return RegSet::EMPTY;
         }
         let pays = !self.registers.tracks[value.index()].is_constant

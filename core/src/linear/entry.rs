@@ -1,7 +1,7 @@
 //! Which values are in which registers as a block starts.
 
+use super::Scan;
 use super::outlook::Prospect;
-use super::{Scan, tuning};
 use crate::cost::STORE;
 use crate::edges::Borders;
 use crate::plan::Resident;
@@ -34,10 +34,6 @@ impl Candidate {
 }
 
 pub(super) type Candidates = ValueMap<Candidate>;
-
-pub(super) fn sort_by_priority(candidates: &mut Candidates) {
-    candidates.entries_mut().sort_unstable_by(|a, b| b.1.priority.total_cmp(&a.1.priority));
-}
 
 impl Scan<'_> {
     /// See [`Strategy::enter`].
@@ -108,11 +104,6 @@ impl Scan<'_> {
         entering
     }
 
-    /// Whether a value that is live at the start of the current block is one of its phis.
-    pub(super) fn is_own_phi(&self, value: Value) -> bool {
-        self.intervals.code.values[value.index()].node as usize == self.node
-    }
-
     /// Keeps each value whose reload and stores cost more than loading it on the edges that lack it.
     fn enter_join(&mut self, entering: f32, candidates: &mut Candidates) {
         for &(value, prospect) in self.own.outlook.at_start(self.node) {
@@ -120,24 +111,18 @@ impl Scan<'_> {
                 candidate.prospect = prospect;
             }
         }
-        let (mut wanted, mut is_disputed) = (RegSet::EMPTY, false);
+        let mut wanted = RegSet::EMPTY;
         for (value, candidate) in candidates.entries_mut() {
             let is_sheltered =
                 candidate.reg.is_some_and(|reg| self.own.calls.sheltered.contains(reg));
             let chance =
                 if is_sheltered { candidate.prospect.later } else { candidate.prospect.soon };
             let reload = self.registers.tracks[value.index()].reload_cost();
-            let store = STORE * if self.is_own_phi(*value) { 1.0 } else { tuning::JOIN_STORE };
             let missing = entering - candidate.held;
-            candidate.priority = reload * (chance * entering - missing) + store * candidate.dirty;
+            candidate.priority = reload * (chance * entering - missing) + STORE * candidate.dirty;
             if candidate.priority >= 0.0 {
-                let shadow = candidate.reg.map(|reg| self.machine.overlaps(reg));
-                is_disputed |= shadow.is_none_or(|shadow| shadow.intersects(wanted));
-                wanted |= shadow.unwrap_or_default();
+                wanted |= candidate.reg.map_or(RegSet::EMPTY, |reg| self.machine.overlaps(reg));
             }
-        }
-        if is_disputed {
-            sort_by_priority(candidates);
         }
         for (value, candidate) in
             candidates.entries().iter().filter(|entry| entry.1.priority >= 0.0)

@@ -4,7 +4,7 @@
 //! there. It costs one on each entry that lacks the value, and on each trip that loses it, to a
 //! call or to pressure, since the latch must put it back. Gains are in loads for each trip.
 
-use super::entry::{Candidate, Candidates, sort_by_priority};
+use super::entry::{Candidate, Candidates};
 use super::{Scan, tuning};
 use crate::cost::{LOAD, STORE};
 use regproof_lir::{RegSet, Value};
@@ -46,7 +46,7 @@ impl Scan<'_> {
             candidate.priority = in_memory * candidate.prospect.later;
             wanted |= candidate.reg.into_iter().collect();
         }
-        sort_by_priority(candidates);
+        candidates.entries_mut().sort_unstable_by(|a, b| b.1.priority.total_cmp(&a.1.priority));
         // The registers of values from before the loop, which its own values cannot use.
         let mut pinned = RegSet::EMPTY;
         for (value, candidate) in candidates.entries() {
@@ -63,6 +63,11 @@ impl Scan<'_> {
                 }
             }
         }
+    }
+
+    /// Whether a value that is live at the start of the current block is one of its phis.
+    fn is_own_phi(&self, value: Value) -> bool {
+        self.intervals.code.values[value.index()].node as usize == self.node
     }
 
     /// The free registers in which `value` gains most, if it gains in any.

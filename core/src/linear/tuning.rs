@@ -15,9 +15,6 @@ pub const HINT_REACH: usize = 6;
 pub const DIRTY: f32 = 1.1;
 /// An input that could be read from memory is loaded if its next read counts this much.
 pub const WORTH_A_REGISTER: f32 = 0.5;
-/// A value seeks a register that survives calls if it crosses them this often for each run of
-/// the block.
-pub const CROSSING: f32 = 0.2;
 /// What a first value must save for a saved register to be opened: across calls, under pressure
 /// and in a loop. The save costs 5, but later values help to repay it.
 pub const OPEN_CALL: f32 = 4.9;
@@ -25,8 +22,6 @@ pub const OPEN_PRESSURE: f32 = 2.0;
 pub const OPEN_LOOP: f32 = 3.0;
 /// How much more a displaced value must be worth than the one whose register it takes.
 pub const DISPLACE: f32 = 1.25;
-/// The share of a store that is avoided for good by keeping a value in its register at a join.
-pub const JOIN_STORE: f32 = 0.5;
 /// The chance that a value loses its register before a loop's latch: if the loop has too few
 /// registers, and for each call.
 pub const CROWD_LOSS: f32 = 0.3;
