@@ -102,7 +102,7 @@ fn run(arguments: &Arguments) -> Fallible<()> {
     if cfg!(debug_assertions) {
         eprintln!("warning: these times mean nothing without --release");
     }
-    if arguments.record && (cfg!(debug_assertions) || samples::shared_path("corpus").is_none()) {
+    if arguments.record && (cfg!(debug_assertions) || !samples::has_shared()) {
         return Err("--record needs a release build, and the corpus in ../shared/corpus".into());
     }
     let mut report = Report::default();
@@ -164,7 +164,8 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Fallible<()> {
 }
 
 fn load(paths: &[PathBuf]) -> Fallible<Vec<Input>> {
-    let default = [samples::shared_path("corpus").unwrap_or(samples::checkout().join("examples"))];
+    let corpus = samples::has_shared().then(|| samples::shared_path("corpus"));
+    let default = [corpus.unwrap_or(samples::checkout().join("examples"))];
     let mut inputs = Vec::new();
     for path in if paths.is_empty() { &default } else { paths } {
         for file in samples::files(path).map_err(|error| format!("{}: {error}", path.display()))? {

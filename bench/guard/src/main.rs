@@ -77,7 +77,7 @@ fn inputs() -> Fallible<Vec<Input>> {
     }
     let mut inputs = vec![whole("examples", examples)];
     inputs.extend(Shape::ALL.map(|shape| whole(shape.name(), shape.text(SHAPE_SIZE))));
-    let corpus = samples::shared_path("corpus").map(|folder| samples::files(&folder));
+    let corpus = samples::has_shared().then(|| samples::files(&samples::shared_path("corpus")));
     for file in corpus.transpose()?.unwrap_or_default() {
         let (name, source) = (samples::name(&file), samples::read(&file)?);
         inputs.push(Input { name, source, stride: CORPUS_STRIDE });

@@ -14,20 +14,32 @@ pub fn checkout() -> &'static Path {
     here.ancestors().nth(2).unwrap_or(here)
 }
 
-/// The path of `name` in `shared`, if that is beside the checkout.
-pub fn shared_path(name: &str) -> Option<PathBuf> {
-    let folder = checkout().join("../shared");
-    folder.exists().then(|| folder.join(name))
+/// Whether `shared` lies beside the checkout. This is for the measurements, which say what they
+/// measured. A test that needs the folder is marked `#[ignore = "needs ../shared"]` instead, so
+/// that it cannot pass without it, and `ci/test` runs it where the folder exists.
+pub fn has_shared() -> bool {
+    checkout().join("../shared").exists()
 }
 
-/// The text of a file such as `cases/mutants.lir.xz`, if `shared` is beside the checkout.
+/// The path of `name` in `shared`.
 ///
 /// # Panics
 ///
-/// If the folder is there and the file cannot be read, so that no test passes for want of it.
-pub fn shared(name: &str) -> Option<String> {
-    let path = shared_path(name)?;
-    Some(read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display())))
+/// If there is no such file or folder.
+pub fn shared_path(name: &str) -> PathBuf {
+    let path = checkout().join("../shared").join(name);
+    assert!(path.exists(), "{} is needed, and does not exist", path.display());
+    path
+}
+
+/// The text of a file in `shared`, such as `cases/mutants.lir.xz`.
+///
+/// # Panics
+///
+/// If the file cannot be read.
+pub fn shared(name: &str) -> String {
+    let path = shared_path(name);
+    read(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
 }
 
 /// The text of a file, which `xz` unpacks if its name ends so.
@@ -59,4 +71,13 @@ pub fn files(path: &Path) -> io::Result<Vec<PathBuf>> {
 /// A file's name without its extensions.
 pub fn name(file: &Path) -> String {
     file.file_prefix().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic(expected = "is needed, and does not exist")]
+    fn a_missing_shared_file_fails_the_test_that_needs_it() {
+        super::shared("cases/absent.lir");
+    }
 }

@@ -159,8 +159,9 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs ../shared"]
     fn the_shapes_are_those_of_the_reference_script() {
-        let Some(script) = crate::shared_path("shape") else { return };
+        let script = crate::shared_path("shape");
         for shape in Shape::ALL {
             let output = Command::new(&script).args([shape.name(), "130"]).output().unwrap();
             assert_eq!(shape.text(130), String::from_utf8(output.stdout).unwrap());

@@ -1,17 +1,18 @@
-//! regalloc2's allocations and their mutants, where `shared` is beside the checkout.
+//! regalloc2's allocations and their mutants, from `shared` beside the checkout.
 
 use regproof_checker::Checker;
 use regproof_lir::text::{self, Module};
 
-fn load(name: &str) -> Option<Module> {
-    regproof_samples::shared(&format!("cases/{name}")).map(|source| text::parse(&source).unwrap())
+fn load(name: &str) -> Module {
+    text::parse(&regproof_samples::shared(&format!("cases/{name}"))).unwrap()
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn regalloc2_allocations_are_accepted() {
     let mut checker = Checker::new();
     let files = ["lua-x64.ion.lir.xz", "lua-aarch64.fastalloc.lir.xz"];
-    for module in files.into_iter().filter_map(load) {
+    for module in files.into_iter().map(load) {
         assert!(!module.functions.is_empty());
         for unit in &module.functions {
             let verdict =
@@ -22,8 +23,9 @@ fn regalloc2_allocations_are_accepted() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn mutants_are_judged_by_their_labels() {
-    let Some(module) = load("mutants.lir.xz") else { return };
+    let module = load("mutants.lir.xz");
     assert_eq!(module.functions.len(), 1500);
     let mut checker = Checker::new();
     for unit in &module.functions {

@@ -1,4 +1,4 @@
-//! Real programs and labelled allocations, if they lie in `shared` beside the checkout.
+//! Real programs and labelled allocations, from `shared` beside the checkout.
 
 use crate::regproof;
 use regproof_core::Algorithm;
@@ -8,7 +8,7 @@ const SHAPE_SIZE: usize = 2000;
 
 /// The names and texts of the files in `folder` that have `part` in their names.
 fn load(folder: &str, part: &str) -> Vec<(String, String)> {
-    let Some(folder) = samples::shared_path(folder) else { return Vec::new() };
+    let folder = samples::shared_path(folder);
     let named = |file: std::path::PathBuf| {
         let name = file.file_name()?.to_str().filter(|name| name.contains(part))?;
         Some((name.into(), samples::read(&file).unwrap()))
@@ -44,6 +44,7 @@ fn all_run(file: &str, source: &str, algorithm: Algorithm) {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn real_programs_are_allocated_accepted_and_run() {
     let original = tempfile::NamedTempFile::new().unwrap();
     for (file, source) in [load("corpus", ".lir"), load("cases", "constraints-")].concat() {
@@ -73,6 +74,7 @@ fn each_algorithm_runs_each_shape() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn regalloc2s_allocations_are_accepted() {
     for (file, source) in [load("cases", ".ion."), load("cases", ".fastalloc.")].concat() {
         let verdicts = regproof(&["check", "-", "--json"], &source).exits(0).verdicts();
@@ -81,6 +83,7 @@ fn regalloc2s_allocations_are_accepted() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn stats_give_the_reference_figures() {
     for (_, source) in load("cases", "lua-x64.ion.") {
         let table = regproof(&["stats", "-"], source).exits(0).stdout;
@@ -93,6 +96,7 @@ fn stats_give_the_reference_figures() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_checker_agrees_with_every_label() {
     for (file, source) in [load("cases", "faults."), load("cases", "mutants.")].concat() {
         let verdicts = regproof(&["check", "-", "--json"], &source).exits(1).verdicts();
@@ -104,6 +108,7 @@ fn the_checker_agrees_with_every_label() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn execution_alone_exposes_faults_of_data_flow_and_no_correct_allocation() {
     for (_, source) in load("cases", "mutants.") {
         let lines: Vec<&str> = source.lines().collect();

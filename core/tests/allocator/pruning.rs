@@ -186,14 +186,21 @@ fn lua() -> String {
     regproof_samples::read(&regproof_samples::checkout().join("examples/lua.lir")).unwrap()
 }
 
-/// What is left is in the registers that the resolver takes, whose contents are not followed.
 #[test]
 fn an_independent_analysis_finds_next_to_none_left_in_real_code() {
-    for source in [Some(lua()), regproof_samples::shared("corpus/lua-x64.lir.xz")].iter().flatten()
-    {
-        let [unpruned, pruned] = surplus_moves(source);
-        assert!(pruned * 100 < unpruned, "{pruned} are left of {unpruned}");
-    }
+    next_to_none_are_left(&lua());
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn an_independent_analysis_finds_next_to_none_left_in_all_of_lua() {
+    next_to_none_are_left(&regproof_samples::shared("corpus/lua-x64.lir.xz"));
+}
+
+/// What is left is in the registers that the resolver takes, whose contents are not followed.
+fn next_to_none_are_left(source: &str) {
+    let [unpruned, pruned] = surplus_moves(source);
+    assert!(pruned * 100 < unpruned, "{pruned} are left of {unpruned}");
 }
 
 /// Without pruning and with it, by all algorithms. The analysis is slow, so it takes a sample.

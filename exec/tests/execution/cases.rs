@@ -50,8 +50,9 @@ fn the_planted_faults_run_natively() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn every_shared_mutant_is_exposed_and_data_flow_faults_by_running() {
-    let Some(source) = shared("cases/mutants.lir.xz") else { return };
+    let source = shared("cases/mutants.lir.xz");
     judge(&source, |unit, failure| {
         let data_flow = comment(&source, unit).is_some_and(|it| it.starts_with("data flow"));
         assert_eq!(matches!(failure, Failure::Difference(_)), data_flow, "{}", unit.body.name());
@@ -59,9 +60,10 @@ fn every_shared_mutant_is_exposed_and_data_flow_faults_by_running() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_shared_allocations_get_their_labels() {
     for name in ["faults.lir", "lua-x64.ion.lir.xz", "lua-aarch64.fastalloc.lir.xz"] {
-        shared(&format!("cases/{name}")).inspect(|source| judge(source, |_, _| {}));
+        judge(&shared(&format!("cases/{name}")), |_, _| {});
     }
 }
 

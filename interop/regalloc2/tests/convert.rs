@@ -69,8 +69,9 @@ fn what_regalloc2_lacks_is_refused() {
 
 /// The recorded allocations were made by another conversion, so they are an outside reference.
 #[test]
+#[ignore = "needs ../shared"]
 fn ion_repeats_its_recorded_allocations() {
-    let Some(source) = regproof_samples::shared("cases/lua-x64.ion.lir.xz") else { return };
+    let source = regproof_samples::shared("cases/lua-x64.ion.lir.xz");
     for unit in &text::parse(&source).unwrap().functions[..200] {
         let again = allocate(unit, Algorithm::Ion).unwrap();
         assert!(Some(again) == unit.allocation, "{} differs", unit.body.name());
@@ -79,8 +80,9 @@ fn ion_repeats_its_recorded_allocations() {
 
 /// Among them are calls that end a block and define values, after which fastalloc leaves edits.
 #[test]
+#[ignore = "needs ../shared"]
 fn what_cranelift_asks_for_raises_no_false_alarm() {
-    let Some(source) = regproof_samples::shared("cases/constraints-x64.lir.xz") else { return };
+    let source = regproof_samples::shared("cases/constraints-x64.lir.xz");
     for unit in &text::parse(&source).unwrap().functions {
         let target = Target::new(&unit.machine).unwrap();
         let (lowered, env) = (Lowered::new(&target, &unit.body).unwrap(), target.env());

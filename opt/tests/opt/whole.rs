@@ -57,19 +57,25 @@ fn an_invalid_function_is_refused() {
     assert!(matches!(optimize(&unit.machine, &unit.body, &Options::new()), Err(Error::Invalid(_))));
 }
 
-#[test]
-fn the_samples_keep_every_opaque_instruction() {
+fn every_opaque_instruction_is_kept(source: &str) {
     let opaque = |body: &regproof_lir::Body| -> Vec<String> {
         let opcodes = (0..body.num_insts() as u32).map(|inst| body.opcode(Inst::new(inst)));
         opcodes.filter(|it| matches!(it, Opcode::Opaque(_))).map(|it| format!("{it:?}")).collect()
     };
-    let lua =
-        regproof_samples::read(&regproof_samples::checkout().join("examples/lua.lir")).unwrap();
-    for source in [lua].into_iter().chain(regproof_samples::shared("cases/constraints-x64.lir.xz"))
-    {
-        for unit in text::parse(&source).unwrap().functions.iter().take(500) {
-            let body = optimize(&unit.machine, &unit.body, &Options::new()).unwrap();
-            assert_eq!(opaque(&body), opaque(&unit.body));
-        }
+    for unit in text::parse(source).unwrap().functions.iter().take(500) {
+        let body = optimize(&unit.machine, &unit.body, &Options::new()).unwrap();
+        assert_eq!(opaque(&body), opaque(&unit.body));
     }
+}
+
+#[test]
+fn lua_keeps_every_opaque_instruction() {
+    let lua = regproof_samples::read(&regproof_samples::checkout().join("examples/lua.lir"));
+    every_opaque_instruction_is_kept(&lua.unwrap());
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn cranelifts_constraint_cases_keep_every_opaque_instruction() {
+    every_opaque_instruction_is_kept(&regproof_samples::shared("cases/constraints-x64.lir.xz"));
 }

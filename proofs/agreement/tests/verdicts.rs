@@ -27,10 +27,9 @@ fn pairs() -> Vec<Unit> {
         .collect()
 }
 
-/// A file of `shared`, if that is beside the checkout.
-fn shared(name: &str) -> Option<Module> {
-    let source = regproof_samples::shared(&format!("{name}.lir.xz"))?;
-    Some(text::parse(&source).unwrap())
+/// A file of `shared`, beside the checkout.
+fn shared(name: &str) -> Module {
+    text::parse(&regproof_samples::shared(&format!("{name}.lir.xz"))).unwrap()
 }
 
 #[test]
@@ -113,11 +112,12 @@ fn a_disagreement_is_noticed() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn regalloc2_allocations_and_their_mutants() {
     let files =
         [("lua-x64.ion", 1065, 0), ("lua-aarch64.fastalloc", 1065, 0), ("mutants", 318, 1182)];
     for (name, accepted, rejected) in files {
-        let Some(module) = shared(&format!("cases/{name}")) else { return };
+        let module = shared(&format!("cases/{name}"));
         let mut judges = agreed(Judges::start());
         agreed(judges.module(&module));
         assert_eq!((judges.accepted, judges.total_rejected()), (accepted, rejected), "{name}");
@@ -125,9 +125,10 @@ fn regalloc2_allocations_and_their_mutants() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn our_allocations_of_real_programs() {
     let files = ["corpus/lua-riscv64", "corpus/secp256k1-x64", "cases/constraints-s390x"];
-    for module in files.into_iter().filter_map(shared) {
+    for module in files.into_iter().map(shared) {
         let mut judges = agreed(Judges::start());
         agreed(judges.module(&module));
         assert!(judges.accepted >= module.functions.len() && judges.rejected.is_empty());

@@ -95,9 +95,10 @@ fn reads_are_covered_unless_the_checker_blames_them() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn so_it_is_with_regalloc2s_allocations_and_their_mutants() {
     for name in ["lua-x64.ion", "lua-aarch64.fastalloc", "mutants"] {
-        let Some(source) = samples::shared(&format!("cases/{name}.lir.xz")) else { return };
+        let source = samples::shared(&format!("cases/{name}.lir.xz"));
         let units = text::parse(&source).unwrap().functions;
         let units = Vec::from_iter(units.into_iter().step_by(STRIDE));
         let (right, blamed) = judge(&units);

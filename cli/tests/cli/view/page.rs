@@ -328,10 +328,15 @@ fn large_pages_draw_only_what_is_in_view() {
     assert!(browser.count(OPTIONS) < 30);
     find(browser, "large");
     roam(browser, 6000);
-    if let Some(source) = samples::shared("corpus/esbuild-x64.lir.xz") {
-        show(browser, &["--function", "f8366"], &source, 0);
-        roam(browser, 48_000);
-    }
+    assert_eq!(browser.complaints(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_large_real_function_draws_only_what_is_in_view() {
+    let browser = &mut Browser::start();
+    show(browser, &["--function", "f8366"], &samples::shared("corpus/esbuild-x64.lir.xz"), 0);
+    roam(browser, 48_000);
     assert_eq!(browser.complaints(), [""; 0]);
 }
 

@@ -109,23 +109,15 @@ fn a_debug_label_follows_its_value_to_the_stack() {
     assert!(matches!(at_call.unwrap().loc, LabelValueLoc::CFAOffset(..0)), "{ranges:?}");
 }
 
-/// Cranelift's own tests, where they lie beside the checkout. `ci/wasmtime` runs every variant.
+/// Cranelift's own tests, from `shared` beside the checkout. `ci/wasmtime` runs every variant.
 #[test]
+#[ignore = "needs ../shared"]
 fn cranelifts_tests_pass() {
     let archive =
         concat!(env!("CARGO_MANIFEST_DIR"), "/../../../../shared/suites/clif-runtests.tar.xz");
-    if Path::new(archive).exists() {
-        let directory = scratch("runtests");
-        assert!(
-            Command::new("tar")
-                .arg("-xf")
-                .arg(archive)
-                .current_dir(&directory)
-                .status()
-                .unwrap()
-                .success()
-        );
-        let (passed, _) = counts(clif(directory.join("clif-runtests")).arg("--one-variant"));
-        assert!(passed > 10_000, "{passed}");
-    }
+    let directory = scratch("runtests");
+    let tar = Command::new("tar").arg("-xf").arg(archive).current_dir(&directory).status();
+    assert!(tar.unwrap().success(), "cannot unpack {archive}");
+    let (passed, _) = counts(clif(directory.join("clif-runtests")).arg("--one-variant"));
+    assert!(passed > 10_000, "{passed}");
 }
