@@ -1,9 +1,11 @@
 //! Compares each interface with its stored listing, which has one promise on each line.
 
+mod changelog;
 mod command;
 mod header;
 mod rust;
 
+use changelog::{MARK, Steps};
 use clap::Parser;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -15,14 +17,21 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Compare interfaces with their stored listings
 #[derive(Parser)]
 struct Arguments {
-    /// Store what is new. Nothing is ever taken out
+    /// Store what is new, and take out the lines that have an upgrade step
     #[arg(long)]
     add: bool,
+    /// The file whose first `## ` section has the upgrade steps
+    #[arg(long)]
+    changelog: PathBuf,
     /// The folder that has a NAME.txt for each interface
     listings: PathBuf,
     /// NAME.json from rustdoc, a C header NAME.h, or NAME.probes for the command NAME on PATH
     #[arg(required = true)]
     interfaces: Vec<PathBuf>,
+}
+
+fn read(path: &Path) -> Result<String> {
+    Ok(fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
 fn stem(path: &Path) -> String {
@@ -34,7 +43,7 @@ fn list(interfaces: &[PathBuf], faults: &mut Vec<String>) -> Result<BTreeMap<Str
     let (mut listings, mut crates) = (BTreeMap::new(), Vec::new());
     for path in interfaces {
         let name = stem(path);
-        let text = fs::read_to_string(path).map_err(|e| format!("{}: {e}", path.display()))?;
+        let text = read(path)?;
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("h") => _ = listings.insert(format!("{name}_h"), header::list(&text)),
             Some("probes") => _ = listings.insert(name.clone(), command::list(&name, &text)?),
@@ -49,7 +58,9 @@ fn list(interfaces: &[PathBuf], faults: &mut Vec<String>) -> Result<BTreeMap<Str
     Ok(listings)
 }
 
-fn compare(Arguments { add, listings, interfaces }: Arguments) -> Result<Vec<String>> {
+fn compare(Arguments { add, changelog, listings, interfaces }: Arguments) -> Result<Vec<String>> {
+    let changes = read(&changelog)?;
+    let steps = Steps::read(&changes);
     let mut faults = Vec::new();
     let mut today = list(&interfaces, &mut faults)?;
     for entry in listings.read_dir()? {
@@ -57,11 +68,16 @@ fn compare(Arguments { add, listings, interfaces }: Arguments) -> Result<Vec<Str
     }
     for (name, listing) in today {
         let path = listings.join(format!("{name}.txt"));
-        let text = if path.exists() { fs::read_to_string(&path)? } else { String::new() };
+        let text = if path.exists() { read(&path)? } else { String::new() };
         let stored: Listing = text.lines().map(String::from).collect();
-        faults.extend(stored.difference(&listing).map(|line| format!("{name}: broken: {line}")));
+        let lost = stored.difference(&listing);
+        let broken: Listing = lost.filter(|line| !steps.excuse(line, &listing)).cloned().collect();
+        faults.extend(broken.iter().map(|line| {
+            let (subject, file) = (changelog::subject(line).join("` and `"), changelog.display());
+            format!("{name}: broken: {line}\n  no entry of {file} has \"{MARK}\" and `{subject}`")
+        }));
         if add {
-            let lines: String = stored.union(&listing).map(|line| format!("{line}\n")).collect();
+            let lines: String = broken.union(&listing).map(|line| format!("{line}\n")).collect();
             fs::write(&path, lines)?;
         } else {
             let new = listing.difference(&stored);
