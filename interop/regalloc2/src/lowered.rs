@@ -1,6 +1,7 @@
 //! A function as regalloc2 sees it.
 
-use crate::{Target, Unsupported};
+use crate::target::Target;
+use crate::unsupported::Unsupported;
 use regalloc2::{
     Block, Edit, Inst, InstPosition, InstRange, Operand, OperandConstraint, OperandKind,
     OperandPos, Output, PRegSet, RegClass, VReg,

@@ -1,6 +1,6 @@
 //! A machine as regalloc2 sees it.
 
-use crate::Unsupported;
+use crate::unsupported::Unsupported;
 use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};
 use regproof_lir::{Class, Location, Machine, Reg, RegKind, RegSet};
 

@@ -331,17 +331,33 @@ fn debug_locations() {
     case.is_right();
     let wrong = with(0, (7, after(0), before(2), s(0)));
     wrong.breaks("redefine", "debug location 0 at inst1 does not find v0 in stack0");
-    assert_eq!(
-        check(&wrong.function, &wrong.env, &wrong.output),
-        Ok(()),
-        "they are not judged unasked"
-    );
+    let by_default =
+        |case: &Case| check(&case.function, &case.env, &case.output).map_err(|error| error.rule);
+    assert_eq!((by_default(&case), by_default(&wrong)), (Ok(()), Err("redefine")));
+    let mut ignoring = Checker::new().debug_locations(false);
+    assert_eq!(ignoring.check(&wrong.function, &wrong.env, &wrong.output), Ok(()));
     with(0, (7, before(0), before(2), r(0))).breaks("entry", "debug location 0 at inst0");
     with(2, (7, after(2), before(4), s(0)))
         .breaks("redefine", "debug location 2 at inst3 does not find v1");
     with(1, (7, after(1), after(2), s(0))).breaks("debug_order", "debug location 1 (label 7, ");
     with(3, (8, before(3), before(4), r(1))).breaks("debug_requested", "covers inst3");
     with(3, (9, before(3), before(5), r(1))).breaks("debug_requested", "covers inst4");
+
+    // By default a location may overlap another or outlast its request, if it holds the value.
+    assert_eq!(by_default(&with(0, (7, after(0), after(2), r(0)))), Ok(()));
+    assert_eq!(by_default(&with(1, (7, after(0), after(2), s(0)))), Err("redefine"));
+    let longer = with(1, (7, before(2), before(4), s(0)));
+    assert_eq!(by_default(&longer), Err("redefine"), "at inst3 the label is another vreg");
+    let outlasting = longer.with(|case| {
+        case.function.labels.remove(1);
+        case.output.debug_locations.remove(2);
+    });
+    outlasting.breaks("debug_requested", "covers inst3");
+    assert_eq!(by_default(&outlasting), Ok(()));
+    let overwritten = outlasting.edits(&[(before(2), r(0), s(0)), (before(3), r(1), s(0))]);
+    assert!(by_default(&overwritten).is_err());
+    assert_eq!(by_default(&with(3, (8, before(3), before(4), r(1)))), Err("debug_requested"));
+
     case.with(|case| case.function.labels[2].3 = 7).is_invalid("label 7 is requested twice");
 }
 

@@ -1,7 +1,6 @@
 //! Generated cases, brought within regalloc2's contract.
 
-use super::pose::MOST_REGS;
-use super::{FIXED_STACK_SLOTS, LAST_SLOT_NAMES, REPEATED_DEFS};
+use super::pose::{FIXED_STACK_SLOTS, LAST_SLOT_NAMES, MOST_REGS, REPEATED_DEFS};
 use crate::lowered::MAX_REUSED;
 use crate::target::CLASSES;
 use regproof_fuzz::{Case, Feature, Features};

@@ -29,18 +29,13 @@ mod pose;
 mod reach;
 
 pub use cases::case;
-#[doc(hidden)]
 pub use reach::Reach;
 
-use crate::Checker;
+use crate::raise::Checker;
 use pose::Posed;
 use regalloc2::{Algorithm, RegallocOptions};
 use regproof_fuzz::{Answer, Campaign, Fault, FaultKind, Features, Subject};
 use regproof_lir::{Body, Machine};
-
-const FIXED_STACK_SLOTS: &str = "fixed_stack_slots";
-const LAST_SLOT_NAMES: &str = "last_slot_names";
-const REPEATED_DEFS: &str = "repeated_defs";
 
 /// A campaign whose cases keep to regalloc2's contract, with those of `features` that it has.
 pub fn campaign(features: Features) -> Campaign {
@@ -64,7 +59,6 @@ impl Regalloc2 {
 
     /// Counts in `reach` what the accepted outputs have.
     #[must_use]
-    #[doc(hidden)]
     pub fn counting(self, reach: Reach) -> Self {
         Self { reach, ..self }
     }
@@ -80,7 +74,8 @@ impl Subject for Regalloc2 {
             RegallocOptions { algorithm: self.algorithm, validate_ssa, verbose_log: false };
         let output = regalloc2::run(function, env, &options).map_err(Fault::refusal)?;
         if let Err(error) = self.checker.check(function, env, &output) {
-            let is_debug = crate::check(function, env, &output).is_ok();
+            let is_debug =
+                Checker::new().debug_locations(false).check(function, env, &output).is_ok();
             let mut theirs = regalloc2::checker::Checker::new(function, env);
             theirs.prepare(&output);
             let opinion = match theirs.run() {

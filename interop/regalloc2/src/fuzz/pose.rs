@@ -4,11 +4,10 @@
 //! lies outside it.
 
 use super::plain::{Plain, PlainBlock, PlainInst};
-use super::{FIXED_STACK_SLOTS, LAST_SLOT_NAMES, REPEATED_DEFS};
 use crate::lowered::{MAX_REUSED, vreg};
 use crate::raise::next_inst;
-use crate::target::CLASSES;
-use crate::{Target, Unsupported};
+use crate::target::{CLASSES, Target};
+use crate::unsupported::Unsupported;
 use regalloc2::{
     Block, Edit, Inst, MachineEnv, Operand, OperandConstraint, OperandKind, OperandPos, Output,
     PReg, RegClass,
@@ -17,6 +16,11 @@ use regproof_lir::{
     self as lir, Allocation, Body, Function, Input, Literal, Location, Machine, Move, Point,
     Policy, Role,
 };
+
+// The sets by which a case asks for what LIR has no syntax for.
+pub(super) const FIXED_STACK_SLOTS: &str = "fixed_stack_slots";
+pub(super) const LAST_SLOT_NAMES: &str = "last_slot_names";
+pub(super) const REPEATED_DEFS: &str = "repeated_defs";
 
 /// A class's own registers have numbers below this. Its fixed stack slots follow.
 pub(super) const MOST_REGS: usize = 48;

@@ -1,10 +1,22 @@
 //! Debug locations, as label ranges.
 
 use super::instruction::is_early_def;
-use super::{Raiser, survey::blocks};
-use crate::Error;
+use super::raiser::{Raiser, value};
+use super::survey::blocks;
+use crate::error::Error;
 use regalloc2::{Function, Inst, ProgPoint, VReg};
 use regproof_lir::{FunctionBuilder, InstRange, LabelRange};
+
+/// What is required of debug locations.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum DebugRules {
+    None,
+    /// Each holds its value. To overlap another, or to outlast its request, then does no harm.
+    #[default]
+    Values,
+    /// Each also keeps to its request, and they are sorted and disjoint.
+    All,
+}
 
 /// That a label stands for a vreg at some instructions.
 pub(super) struct Request {
@@ -39,13 +51,18 @@ impl<F: Function> Raiser<'_, F> {
             return Err(Error::invalid(format!("label {label} is requested twice at inst{start}")));
         }
         for request in &requests {
-            builder.label(&format!("label{}", request.label), super::value(request.vreg));
+            builder.label(&format!("label{}", request.label), value(request.vreg));
         }
         Ok(requests)
     }
 
-    /// Cuts each debug location where a request or a block ends.
-    pub(super) fn label_ranges(&mut self, requests: &[Request]) -> Result<(), Error> {
+    /// Cuts each debug location where a block ends or the label changes its vreg. Where the label
+    /// was not requested, the location must still hold the vreg of a request that it overlaps.
+    pub(super) fn label_ranges(
+        &mut self,
+        requests: &[Request],
+        rules: DebugRules,
+    ) -> Result<(), Error> {
         let function = self.function;
         let locations = self.output.map_or(&[][..], |output| &output.debug_locations);
         let ends: Vec<_> =
@@ -56,18 +73,29 @@ impl<F: Function> Raiser<'_, F> {
                 let name = format!("debug location {number} (label {label}, {from:?} to {to:?})");
                 Err(Error::wrong(rule, format!("{name} {cause}")))
             };
-            if covered.replace((label, to)) > Some((label, from)) || to < from {
+            let overlaps = covered.replace((label, to)) > Some((label, from));
+            if overlaps && rules == DebugRules::All || to < from {
                 return refuse("debug_order", "is out of order, or overlaps the one before it");
             }
-            let mut start = first_from(from);
-            while start < first_from(to) {
-                let found = requests.partition_point(|r| (r.label, r.end) <= (label, start));
-                let request = requests.get(found).filter(|r| r.label == label && r.start <= start);
+            let (mut start, last) = (first_from(from), first_from(to));
+            let first = requests.partition_point(|r| (r.label, r.end) <= (label, start));
+            let count = requests[first..].partition_point(|r| (r.label, r.start) < (label, last));
+            let overlapped = &requests[first..][..count];
+            while start < last {
+                let at = overlapped.partition_point(|r| r.start <= start).saturating_sub(1);
+                let is_allowed =
+                    |r: &&Request| rules != DebugRules::All || (r.start..r.end).contains(&start);
                 let block_end = ends.get(ends.partition_point(|&end| end <= start));
-                let Some((request, &block_end)) = request.zip(block_end) else {
+                let Some((request, &block_end)) =
+                    overlapped.get(at).filter(is_allowed).zip(block_end)
+                else {
                     return refuse("debug_requested", &format!("covers inst{start} unasked"));
                 };
-                let end = first_from(to).min(request.end).min(block_end);
+                let request_end = match overlapped.get(at + 1) {
+                    _ if start < request.end => request.end,
+                    next => next.map_or(last, |next| next.start),
+                };
+                let end = last.min(request_end).min(block_end);
                 // An early definition counts as written before its instruction.
                 let mut operands = function.inst_operands(Inst::new(start)).iter();
                 start +=
@@ -78,7 +106,7 @@ impl<F: Function> Raiser<'_, F> {
                     let insts = InstRange::new(start as u32, end as u32);
                     let location = self.storage.location(place, request.vreg.class());
                     self.allocation.label_ranges_mut().push(LabelRange::new(
-                        found as u32,
+                        (first + at) as u32,
                         insts,
                         location,
                     ));

@@ -1,8 +1,8 @@
 //! The checker's errors, in regalloc2's names.
 
 use super::instruction::kept;
-use super::{Raiser, next_inst};
-use crate::Error;
+use super::raiser::{Raiser, class_of, next_inst};
+use crate::error::Error;
 use regalloc2::{Edit, Function, InstPosition, ProgPoint, RegClass, VReg};
 use regproof_checker::{CheckError, Site};
 use regproof_lir::{self as lir, Location, Machine, Names, Point};
@@ -26,10 +26,7 @@ impl<F: Function> Raiser<'_, F> {
             }
             Site::Move(Point::Before(inst), step) => {
                 let edit = self.edit(inst, step);
-                (
-                    edit.map(|(_, point, _)| point.inst()),
-                    edit.map(|(.., edit)| super::class_of(edit)),
-                )
+                (edit.map(|(_, point, _)| point.inst()), edit.map(|(.., edit)| class_of(edit)))
             }
             _ => (None, None),
         };

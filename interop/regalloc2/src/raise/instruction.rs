@@ -1,8 +1,8 @@
 //! An instruction's operands, and the rules on them that LIR cannot state.
 
-use super::Raiser;
+use super::raiser::{Raiser, value};
 use super::storage::real;
-use crate::Error;
+use crate::error::Error;
 use regalloc2::{Allocation, Function, Inst, Operand, OperandConstraint, OperandKind, OperandPos};
 use regproof_lir::{self as lir, InstBuilder, Policy, RegKind};
 use std::collections::BTreeMap;
@@ -112,7 +112,7 @@ impl<F: Function> Raiser<'_, F> {
                     Policy::Tied(number.ok_or_else(refusal)? as u16)
                 }
             };
-            Ok(make(super::value(vreg)).with(policy))
+            Ok(make(value(vreg)).with(policy))
         };
         kept.iter().map(convert).collect()
     }

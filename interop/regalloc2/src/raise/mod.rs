@@ -6,14 +6,17 @@
 mod debug;
 mod explain;
 mod instruction;
+mod raiser;
 mod storage;
 mod survey;
 
-use crate::Error;
-use regalloc2::{
-    Edit, Function, Inst, InstPosition, MachineEnv, Output, ProgPoint, RegClass, VReg,
-};
-use regproof_lir::{self as lir, Allocation, Body, FunctionBuilder, Move, Point, text};
+pub(crate) use raiser::next_inst;
+
+use crate::error::Error;
+use debug::DebugRules;
+use raiser::{Raiser, class_of, value};
+use regalloc2::{Edit, Function, MachineEnv, Output, RegClass};
+use regproof_lir::{Body, FunctionBuilder, Move, Point, text};
 use storage::Storage;
 use survey::{Survey, blocks};
 
@@ -21,19 +24,21 @@ use survey::{Survey, blocks};
 #[derive(Debug, Default)]
 pub struct Checker {
     checker: regproof_checker::Checker,
-    debug_locations: bool,
+    debug_rules: DebugRules,
 }
 
 impl Checker {
-    /// A checker that ignores debug locations.
+    /// A checker that also requires each debug location to hold its value.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether to judge and dump `Output::debug_locations` too.
+    /// With `true`, `Output::debug_locations` must also be sorted, disjoint and within the ranges
+    /// that were requested. With `false`, they are neither checked nor dumped.
     #[must_use]
     pub fn debug_locations(self, debug_locations: bool) -> Self {
-        Self { debug_locations, ..self }
+        let debug_rules = if debug_locations { DebugRules::All } else { DebugRules::None };
+        Self { debug_rules, ..self }
     }
 
     /// See [`check`](crate::check).
@@ -46,7 +51,7 @@ impl Checker {
         let survey = Survey::new(function, Some(output))?;
         let storage = Storage::new(function, env, &survey)?;
         let mut raiser = Raiser::new(function, Some(output), &survey, &storage);
-        let body = raiser.run("f", self.debug_locations)?;
+        let body = raiser.run("f", self.debug_rules)?;
         match (self.checker.check(&storage.machine, &body, &raiser.allocation), raiser.fault.take())
         {
             (Err(error), None) => Err(raiser.explain(&error)),
@@ -66,7 +71,7 @@ impl Checker {
         let survey = Survey::new(function, output)?;
         let storage = Storage::new(function, env, &survey)?;
         let mut raiser = Raiser::new(function, output, &survey, &storage);
-        let body = raiser.run(name, self.debug_locations)?;
+        let body = raiser.run(name, self.debug_rules)?;
         let file = text::print(&storage.machine, &body, output.map(|_| &raiser.allocation));
         let note =
             raiser.fault.map(|fault| format!("; The text may not show this fault: {fault}\n"));
@@ -74,87 +79,8 @@ impl Checker {
     }
 }
 
-/// LIR's entry is its first block and has no predecessor, so one that only jumps may be added.
-#[derive(Clone, Copy)]
-struct Numbers {
-    /// How many blocks, and so instructions, are added at the start.
-    added: usize,
-}
-
-impl Numbers {
-    fn block(self, block: regalloc2::Block) -> lir::Block {
-        lir::Block::new((block.index() + self.added) as u32)
-    }
-
-    fn inst(self, inst: Inst) -> lir::Inst {
-        lir::Inst::new((inst.index() + self.added) as u32)
-    }
-
-    fn original_inst(self, inst: lir::Inst) -> Option<Inst> {
-        inst.index().checked_sub(self.added).map(Inst::new)
-    }
-}
-
-fn value(vreg: VReg) -> lir::Value {
-    lir::Value::new(vreg.vreg() as u32)
-}
-
-/// The class of the edit's register, which decides how many slots it moves.
-fn class_of(&Edit::Move { from, to }: &Edit) -> RegClass {
-    from.as_reg().or(to.as_reg()).map_or(RegClass::Int, |preg| preg.class())
-}
-
-/// The instruction that an edit at `point` runs before. One after a terminator never runs:
-/// `Output::block_insts_and_edits` leaves it out, and fastalloc relies on that.
-pub(crate) fn next_inst(function: &impl Function, point: ProgPoint) -> Option<Inst> {
-    let inst = point.inst();
-    match point.pos() {
-        InstPosition::Before => Some(inst),
-        InstPosition::After => {
-            (!function.is_branch(inst) && !function.is_ret(inst)).then(|| inst.next())
-        }
-    }
-}
-
-struct Raiser<'a, F> {
-    function: &'a F,
-    output: Option<&'a Output>,
-    survey: &'a Survey,
-    storage: &'a Storage,
-    numbers: Numbers,
-    allocation: Allocation,
-    /// For each label range, the position of its debug location.
-    range_owners: Vec<usize>,
-    /// The first fault of the output that the checker may not see.
-    fault: Option<Error>,
-}
-
-impl<'a, F: Function> Raiser<'a, F> {
-    fn new(
-        function: &'a F,
-        output: Option<&'a Output>,
-        survey: &'a Survey,
-        storage: &'a Storage,
-    ) -> Self {
-        let added = usize::from(survey.reenters || function.entry_block().index() != 0);
-        let (numbers, allocation) = (Numbers { added }, Allocation::new());
-        Self {
-            function,
-            output,
-            survey,
-            storage,
-            numbers,
-            allocation,
-            range_owners: Vec::new(),
-            fault: None,
-        }
-    }
-
-    fn refuse(&mut self, fault: Error) {
-        self.fault.get_or_insert(fault);
-    }
-
-    fn run(&mut self, name: &str, debug_locations: bool) -> Result<Body, Error> {
+impl<F: Function> Raiser<'_, F> {
+    fn run(&mut self, name: &str, debug_rules: DebugRules) -> Result<Body, Error> {
         let (function, storage) = (self.function, self.storage);
         let mut builder = FunctionBuilder::new(&storage.machine, name);
         for class in &self.survey.classes {
@@ -166,9 +92,9 @@ impl<'a, F: Function> Raiser<'a, F> {
         }
         blocks(function).try_for_each(|block| self.block(block, &mut builder))?;
         self.output.inspect(|output| self.edits(output));
-        if debug_locations {
+        if debug_rules != DebugRules::None {
             let requests = self.labels(&mut builder)?;
-            self.label_ranges(&requests).unwrap_or_else(|fault| self.refuse(fault));
+            self.label_ranges(&requests, debug_rules).unwrap_or_else(|fault| self.refuse(fault));
         }
         builder.finish().map_err(Error::invalid)
     }

@@ -4,7 +4,7 @@
 //! true ones, and stands in for the policy `reg`.
 
 use super::survey::{NUM_PREGS, Survey};
-use crate::Error;
+use crate::error::Error;
 use crate::target::CLASSES;
 use regalloc2::{Allocation, Function, MachineEnv, PReg, PRegSet, RegClass, SpillSlot};
 use regproof_lir::{Class, Location, Machine, MachineBuilder, Policy, Reg, RegKind, Set, Type};

@@ -1,6 +1,6 @@
 //! A first pass, after which every index can be trusted.
 
-use crate::Error;
+use crate::error::Error;
 use regalloc2::{
     Allocation, AllocationKind, Block, Edit, Function, Inst, Operand, OperandConstraint, Output,
     PReg, PRegSet, RegClass, VReg,
