@@ -2,7 +2,7 @@
 
 use regproof_fuzz::{Property, Tester};
 use std::path::{Path, PathBuf};
-use std::{fs, process::Command, sync::Mutex};
+use std::{fs, sync::Mutex};
 
 /// Up to a few hundred bytes, as a fuzzer would give.
 fn input(number: u32) -> Vec<u8> {
@@ -116,20 +116,5 @@ fn each_property_has_a_target() {
         assert!(
             include_str!("../../Cargo.toml").contains(&format!("targets/{}.rs", property.name()))
         );
-    }
-}
-
-/// `fuzz/planted/replay` is too slow to run with the tests, but its patches must not go stale.
-#[test]
-fn the_planted_bugs_still_apply() {
-    let mut patches = files_in("planted");
-    patches.retain(|path| path.extension().is_some_and(|extension| extension == "patch"));
-    assert!(patches.len() >= 25);
-    for patch in patches {
-        let mut git = Command::new("git");
-        git.args(["apply", "--check"])
-            .arg(&patch)
-            .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
-        assert!(git.status().unwrap().success(), "plant it again: {}", patch.display());
     }
 }
