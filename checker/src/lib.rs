@@ -9,7 +9,10 @@
 //!    to a fixpoint. A move changes a demand's location, a phi or a copy its value, and the value's
 //!    definition meets it. Any other write to its location is a fault, and so is reaching an entry.
 //!
-//! Only after a failure do both stages run again, to find the use and the path for [`CheckError`].
+//! Two groups of rules then look at the reachable writes: those for incoming argument slots, and
+//! those for the [`Prologue`](regproof_lir::Prologue).
+//!
+//! Only after a failure do the stages run again, to find the use and the path for [`CheckError`].
 //!
 //! # Checking a compiler's own IR
 //!
@@ -75,13 +78,16 @@ extern crate alloc;
 mod address;
 mod error;
 mod flow;
+mod incoming;
 mod lower;
 mod message;
 mod program;
+mod prologue;
 
 pub use error::{CheckError, ErrorKind, Site, Step};
 
 use flow::Flow;
+use incoming::Incoming;
 use lower::{Lowering, Mode};
 use program::Program;
 use regproof_lir::{Allocation, Function, Machine, RegSet, Rooted, Safepoint};
@@ -110,6 +116,7 @@ pub struct Checker {
     lowering: Lowering,
     program: Program,
     flow: Flow,
+    incoming: Incoming,
 }
 
 impl Checker {
@@ -172,20 +179,28 @@ impl Checker {
         allocation: &Allocation,
         mode: Mode,
     ) -> Result<(), CheckError> {
-        let Self { lowering, program, flow } = self;
+        let Self { lowering, program, flow, incoming } = self;
         let mut lower =
             |mode, program: &mut _| lowering.run(machine, function, allocation, mode, program);
         if let Err(error) = lower(mode, program) {
             lower(Mode { function_only: true, ..mode }, program)?;
             return Err(error);
         }
-        if flow.run(machine, program).is_ok() {
+        let mut frame_rules = |flow: &Flow, program: &Program| {
+            if program.uses_incoming {
+                incoming.argument_declared(machine, function, program)?;
+            }
+            match allocation.prologue() {
+                given if given.is_empty() => Ok(()),
+                given => prologue::check(machine, program, flow.reachable(), given),
+            }
+        };
+        if flow.run(machine, program).is_ok() && frame_rules(flow, program).is_ok() {
             return Ok(());
         }
         lower(Mode { explain: true, ..mode }, program)?;
-        Err(match flow.run(machine, program) {
-            Err(fault) => flow.explain(program, fault),
-            Ok(()) => CheckError::new(ErrorKind::UnstableFunction, Site::Function),
-        })
+        flow.run(machine, program).map_err(|fault| flow.explain(machine, program, fault))?;
+        frame_rules(flow, program)?;
+        Err(CheckError::new(ErrorKind::UnstableFunction, Site::Function))
     }
 }

@@ -1,11 +1,11 @@
 //! An allocated function, reduced to what data flow needs: a graph of reads and writes.
 //!
-//! Every index in a [`Program`] is in range, and every slot is aligned to its size.
+//! Every index in a [`Program`] is in range, and every spill slot is aligned to its size.
 
 use crate::Site;
 use alloc::vec::Vec;
 pub(crate) use regproof_lir::span::Span;
-use regproof_lir::{Class, Inst, Location, Reg, RegSet, Root, Type, Value};
+use regproof_lir::{Class, Inst, Location, Machine, Reg, RegSet, Root, Type, Value};
 
 /// A location that must hold a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,6 +125,10 @@ pub(crate) struct Program {
     pub has_traced: bool,
     pub has_overlaps: bool,
     pub has_outgoing: bool,
+    /// Whether anything but an `arg` policy names an incoming argument slot.
+    pub uses_incoming: bool,
+    /// Whether data flow must apply `slot_size`.
+    pub tracks_sizes: bool,
     /// Whether data flow must apply `redefine`, which see.
     pub redefines: bool,
     /// Whether safepoints list nothing yet, and so require nothing.
@@ -138,6 +142,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    /// Where the op at this position comes from. Only a program for explaining knows.
+    pub fn site(&self, op: usize) -> Site {
+        self.op_sites.get(op).copied().unwrap_or(Site::Function)
+    }
+
     pub fn clear(&mut self) {
         self.has_outgoing = false;
         self.nodes.clear();
@@ -159,6 +168,14 @@ impl Program {
     #[inline]
     pub fn facts(&self, value: Value) -> &ValueFacts {
         &self.values[value.index()]
+    }
+
+    /// How many bytes are read to find `value` in the slot `at`. The callee reads the whole of an
+    /// outgoing argument slot.
+    #[inline]
+    pub fn read_size(&self, machine: &Machine, value: Value, at: Location) -> u16 {
+        let ty = self.facts(value).ty;
+        if matches!(at, Location::Out(_)) { machine.move_size(ty.ty) } else { ty.size }
     }
 
     /// The value that the chain of copies behind `value` starts from.

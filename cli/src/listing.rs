@@ -5,10 +5,10 @@ use crate::job::Job;
 use crate::session::{File, Session};
 use crate::source::is_standard;
 use regproof_lir::Machine;
-use regproof_lir::text::{self, Item};
+use regproof_lir::text::{Item, Version};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 struct Meaning {
     machine: Arc<Machine>,
@@ -22,6 +22,10 @@ pub struct Listing<'p> {
     /// Whether JSON has standard output and no file is named, so that each object carries its text.
     in_json: bool,
     parts: Vec<String>,
+    /// For LIR: the lowest version that can write the functions so far.
+    version: Option<Version>,
+    /// The parts that define machines. They are filled in once the version is known.
+    definitions: Vec<(usize, Arc<Machine>)>,
     /// What each machine's name means at this point of the output.
     machines: BTreeMap<String, Meaning>,
 }
@@ -30,7 +34,14 @@ impl<'p> Listing<'p> {
     pub fn new(session: &Session, path: Option<&'p Path>) -> Self {
         let path = path.filter(|path| !is_standard(path));
         let in_json = session.settings.json && path.is_none();
-        Self { path, in_json, parts: Vec::new(), machines: BTreeMap::new() }
+        Self {
+            path,
+            in_json,
+            parts: Vec::new(),
+            version: None,
+            definitions: Vec::new(),
+            machines: BTreeMap::new(),
+        }
     }
 
     /// Adds `file`, with each function as `work` leaves it.
@@ -40,11 +51,19 @@ impl<'p> Listing<'p> {
         file: &File<'_>,
         work: impl Fn(&mut Job<'_>) -> Option<()> + Sync,
     ) {
-        let printed = self.texts(session, file, "lir", |job| work(job).map(|()| job.print()));
-        let mut printed = printed.into_iter();
-        if self.parts.is_empty() {
-            self.parts.push(text::VERSION_LINE.into());
-        }
+        let version = Mutex::new(self.version.unwrap_or_default());
+        let print = |job: &mut Job<'_>| {
+            work(job)?;
+            let needed = Version::of_function(
+                &job.unit.machine,
+                &job.unit.body,
+                job.unit.allocation.as_ref(),
+            );
+            _ = version.lock().map(|mut version| *version = needed.max(*version));
+            Some(job.print())
+        };
+        let mut printed = self.texts(session, file, "lir", print).into_iter();
+        self.version = version.into_inner().ok();
         for item in &file.items {
             match item {
                 Item::Machine(machine) => self.define(machine),
@@ -93,11 +112,12 @@ impl<'p> Listing<'p> {
             Some(Meaning { machine: known, gap: None }) if known == *machine => return,
             // An earlier file used the built-in machine of this name, which must now be spelled out.
             Some(Meaning { machine: known, gap: Some(gap) }) if known != *machine => {
-                self.parts[gap] = definition(&known);
+                self.definitions.push((gap, known));
             }
             _ => {}
         }
-        self.parts.push(definition(machine));
+        self.definitions.push((self.parts.len(), machine.clone()));
+        self.parts.push(String::new());
     }
 
     /// Makes the name of `machine` mean it, though another file may give the name to another.
@@ -113,15 +133,22 @@ impl<'p> Listing<'p> {
         }
     }
 
-    pub fn finish(self, session: &mut Session) {
+    /// Adds the version line and the machines' definitions to a listing of LIR.
+    fn complete(&mut self) {
+        let Some(of_functions) = self.version else { return };
+        let of_machines = self.definitions.iter().map(|(_, machine)| Version::of_machine(machine));
+        let version = of_machines.fold(of_functions, Version::max);
+        for (part, machine) in &self.definitions {
+            self.parts[*part].push('\n');
+            version.print_machine(&mut self.parts[*part], machine);
+        }
+        self.parts.insert(0, version.line().into());
+    }
+
+    pub fn finish(mut self, session: &mut Session) {
+        self.complete();
         if session.status() == Status::Fine && !self.in_json {
             session.write(self.path, &self.parts);
         }
     }
-}
-
-fn definition(machine: &Machine) -> String {
-    let mut out = String::from("\n");
-    text::print_machine(&mut out, machine);
-    out
 }

@@ -12,7 +12,9 @@ use crate::scan::Scratch;
 use crate::simple::Simple;
 use regproof_checker::{CheckError, Checker};
 use regproof_lir::constraints::{Solver, Unsolved};
-use regproof_lir::{Allocation, Function, InvalidFunction, Machine, Names, RegSet, Validator};
+use regproof_lir::{
+    Allocation, Function, InvalidFunction, Machine, Names, Prologue, RegSet, Validator,
+};
 use std::fmt;
 
 /// How many steps pass between two questions to the callback that cancels.
@@ -134,10 +136,36 @@ pub struct Allocated {
     pub allocation: Allocation,
     /// The alignment that the start of the frame needs, in bytes.
     pub frame_align: u32,
-    /// How many bytes of outgoing argument slots the reachable instructions use.
+    /// How many bytes of outgoing argument slots the reachable instructions use, with the
+    /// machine's home space if one of them may be a call.
     pub outgoing_size: u32,
     /// The saved registers that reachable code writes or clobbers, in whole or in part.
     pub saved: RegSet,
+}
+
+impl Allocated {
+    /// The other three fields, as the checker takes them.
+    pub fn prologue(&self) -> Prologue {
+        let mut prologue = Prologue::default();
+        prologue.saved = Some(self.saved);
+        prologue.frame_align = Some(self.frame_align);
+        prologue.outgoing_size = Some(self.outgoing_size);
+        prologue
+    }
+
+    /// Has the checker judge all four fields. The allocation carries the prologue only meanwhile,
+    /// since with one it would print as version 2 of the text form.
+    fn check(
+        &mut self,
+        checker: &mut Checker,
+        machine: &Machine,
+        function: &impl Function,
+    ) -> Result<(), CheckError> {
+        *self.allocation.prologue_mut() = self.prologue();
+        let verdict = checker.check(machine, function, &self.allocation);
+        *self.allocation.prologue_mut() = Prologue::default();
+        verdict
+    }
 }
 
 /// Why there is no allocation.
@@ -265,9 +293,7 @@ impl Allocator {
         }
         if options.check {
             options.go_on()?;
-            self.checker
-                .check(machine, function, &self.result.allocation)
-                .map_err(Error::Rejected)?;
+            self.result.check(&mut self.checker, machine, function).map_err(Error::Rejected)?;
         }
         Ok(&self.result)
     }

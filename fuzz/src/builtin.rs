@@ -28,7 +28,9 @@ impl Builtin {
     fn answer(&mut self, case: (&Machine, &Body), algorithm: Algorithm) -> Result<Answer, Fault> {
         let options = Options::new().algorithm(algorithm).check(false);
         let result = self.allocator.allocate(case.0, case.1, &options).map_err(Fault::refusal)?;
-        Ok(Answer::new(result.allocation.clone()).saved(result.saved))
+        let mut allocation = result.allocation.clone();
+        *allocation.prologue_mut() = result.prologue();
+        Ok(Answer::new(allocation))
     }
 }
 

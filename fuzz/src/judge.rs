@@ -36,14 +36,15 @@ impl Judge {
     }
 
     pub(crate) fn judge(&mut self, case: &Case, answer: &Answer) -> Result<(), Fault> {
-        let (machine, body) =
-            answer.rewritten.as_ref().map_or((&case.machine, &case.body), |(m, b)| (m, b));
+        let machine = &case.machine;
+        let body = answer.rewritten.as_ref().map_or(&case.body, |(_, body)| body);
         let mut verdict = || {
-            if answer.rewritten.is_some() {
-                unchanged(case, machine, body)?;
+            if let Some((echoed, _)) = &answer.rewritten {
+                unchanged(case, echoed, body)?;
             }
             self.check(machine, body, &answer.allocation)?;
-            let options = answer.saved.into_iter().fold(execution(), Options::saved);
+            let saved = answer.saved.or(answer.allocation.prologue().saved);
+            let options = saved.into_iter().fold(execution(), Options::saved);
             self.execute(machine, body, &answer.allocation, &options)
         };
         verdict().map_err(|fault| {

@@ -152,12 +152,34 @@ impl LabelRange {
     }
 }
 
+/// What an allocator tells its client to build the prologue from. The checker judges each part
+/// that is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Prologue {
+    /// The `saved` registers that the prologue saves and the epilogue restores.
+    pub saved: Option<RegSet>,
+    /// The alignment of the start of the frame, in bytes.
+    pub frame_align: Option<u32>,
+    /// The size of the outgoing argument area, in bytes.
+    pub outgoing_size: Option<u32>,
+}
+
+impl Prologue {
+    /// Whether no part is given.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// A frame size, a location for each operand, moves, stack maps and debug ranges.
 ///
 /// It can be filled in any order, and holds whatever it is given: the checker judges it.
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
     frame_size: u32,
+    prologue: Prologue,
     locations: Lists<Location>,
     moves: Lists<Move>,
     edge_moves: BTreeMap<(Block, u32), Vec<Move>>,
@@ -168,12 +190,19 @@ pub struct Allocation {
 
 impl PartialEq for Allocation {
     fn eq(&self, other: &Self) -> bool {
-        let Self { frame_size, locations, moves, edge_moves, roots, live, label_ranges } = self;
+        let Self { frame_size, prologue, locations, moves, edge_moves, roots, live, label_ranges } =
+            self;
         let before = (0..moves.extent() as u32).map(|inst| Point::Before(Inst::new(inst)));
         let mut points =
             before.chain(self.split_edges().map(|(from, edge)| Point::Edge(from, edge)));
-        (frame_size, locations, moves, edge_moves)
-            == (&other.frame_size, &other.locations, &other.moves, &other.edge_moves)
+        (frame_size, prologue, locations, moves, edge_moves)
+            == (
+                &other.frame_size,
+                &other.prologue,
+                &other.locations,
+                &other.moves,
+                &other.edge_moves,
+            )
             && (roots, live, label_ranges) == (&other.roots, &other.live, &other.label_ranges)
             && points.all(|point| self.groups(point).eq(other.groups(point)))
     }
@@ -188,6 +217,7 @@ impl Allocation {
     /// Empties the allocation and keeps its memory.
     pub fn clear(&mut self) {
         self.frame_size = 0;
+        self.prologue = Prologue::default();
         self.locations.clear();
         self.moves.clear();
         self.edge_moves.clear();
@@ -205,6 +235,17 @@ impl Allocation {
     /// Sets how many bytes the spill slots take.
     pub fn set_frame_size(&mut self, bytes: u32) {
         self.frame_size = bytes;
+    }
+
+    /// What the allocator says of the prologue.
+    #[inline]
+    pub fn prologue(&self) -> &Prologue {
+        &self.prologue
+    }
+
+    /// The same, to fill in.
+    pub fn prologue_mut(&mut self) -> &mut Prologue {
+        &mut self.prologue
     }
 
     /// The locations of the operands of `inst`, in the operands' order.

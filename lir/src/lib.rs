@@ -46,14 +46,15 @@ mod reg_set;
 pub mod rewrite;
 #[doc(hidden)]
 pub mod span;
+mod spelling;
 pub mod text;
 mod validate;
 
-pub use allocation::{Allocation, LabelRange, Location, Move, Point, Root, Rooted};
+pub use allocation::{Allocation, LabelRange, Location, Move, Point, Prologue, Root, Rooted};
 pub use body::{Body, BuildError, Clobber, FunctionBuilder, Input, InstBuilder, Literal, Opcode};
 pub use function::{Function, Safepoint};
 pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
-pub use machine::{Machine, MachineBuilder, MachineError, RegKind, Trace};
+pub use machine::{ByteOrder, Machine, MachineBuilder, MachineError, RegKind, Trace};
 pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
 #[doc(hidden)]

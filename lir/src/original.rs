@@ -32,12 +32,15 @@ type Compared<T = ()> = Result<T, Changed>;
 ///
 /// Each is a machine and a function for it. Values and blocks are matched by their numbers in the
 /// text form, so both must define every value that they use, as all that was read from text does.
+///
+/// The machines may differ in byte order and upper bits, as they do if only one of two files has
+/// a version line. So check the allocation against the original's machine.
 pub fn check_unchanged(
     original: (&Machine, &Body),
     allocated: (&Machine, &Body),
 ) -> Result<(), Changed> {
     let whole = |same, what| expect(same, Place::Function, Place::Function, what);
-    whole(original.0 == allocated.0, "the machine")?;
+    whole(original.0.equals_apart_from_slot_reads(allocated.0), "the machine")?;
     let pair = Pair { old: original.1, new: allocated.1 };
     whole(pair.old.name() == pair.new.name(), "the function's name")?;
     let [old_labels, new_labels] = [pair.old, pair.new].map(|body| {

@@ -162,8 +162,7 @@ b1:
 
 #[test]
 fn a_dump_refuses_what_its_text_would_hide() {
-    let source = MACHINE.replace("}", "set any = r0\n}");
-    let machine: Machine = source.parse().unwrap();
+    let machine: Machine = MACHINE.parse().unwrap();
     let (r0, first) = (machine.reg_named("r0").unwrap(), Inst::new(0));
     let input = Operand::input(Value::new(0));
     let refusal = |operand, add: &dyn Fn(&mut Allocation)| {
@@ -178,17 +177,6 @@ fn a_dump_refuses_what_its_text_would_hide() {
     for (block, edge) in [(0, 1), (2, 0)] {
         let error = refusal(input, &|a| a.push_move(Point::Edge(Block::new(block), edge), step));
         assert!(error.starts_with(&format!("edge {edge} of b{block}: ")), "{error}");
-    }
-    assert!(refusal(input.with(Policy::Subset(Set::new(0))), &|_| {}).contains("set `any`"));
-}
-
-#[test]
-fn a_machine_of_any_name_reads_back() {
-    for (given, name) in [("x86-64", "x86_64"), ("a {\n\u{e9}", "a____"), ("", "_")] {
-        let (machine, mut printed) = (MachineBuilder::new(given).finish(), String::new());
-        text::print_machine(&mut printed, &machine);
-        assert_eq!(machine.name(), name);
-        assert_eq!(printed.parse(), Ok(machine));
     }
 }
 
@@ -225,18 +213,6 @@ fn a_policy_or_location_after_a_literal_is_not_given_to_the_operand_before() {
         let error = f.finish_allocated(0).unwrap_err().to_string();
         assert!(error.starts_with("in entry, `with` or `at` follows no operand"), "{error}");
     }
-}
-
-#[test]
-fn any_name_of_a_function_or_label_can_be_read_back() {
-    let machine: Machine = MACHINE.parse().unwrap();
-    let mut f = FunctionBuilder::new(&machine, "list::map<T>");
-    let (entry, a) = (f.block(), f.value(Type::new(0)));
-    f.label("x'", a);
-    f.inst(entry, "entry").output(a);
-    let module = text::parse(&text::print(&machine, &f.finish().unwrap(), None)).unwrap();
-    let body = &module.functions[0].body;
-    assert_eq!((body.name(), body.label_name(0)), ("list__map_T_", "x_"));
 }
 
 #[test]

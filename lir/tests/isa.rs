@@ -162,7 +162,6 @@ fn the_builder_refuses_what_text_could_not_say() {
         f.finish().unwrap_err().to_string()
     };
     assert!(error(&|f, b| _ = f.inst(b, Op::Print).input(Value::new(7))).contains("not declared"));
-    assert!(error(&|f, b| _ = f.inst(b, Op::Call).function("v1")).contains("cannot name"));
     assert!(error(&|f, b| _ = f.inst(b, (Op::Poll, Cond::Eq))).contains("takes no condition"));
 }
 

@@ -69,7 +69,9 @@ fn untidy_files_read_as_the_clean_one() {
         EVERYTHING.replace("  ", "\t").replace(", ", ","),
         EVERYTHING.replace('(', " ( ").replace('@', " @ ").replace(':', " : "),
         format!("\u{feff}{}", EVERYTHING.trim_end()),
-        EVERYTHING.replace("lir 1", ""),
+        EVERYTHING
+            .replace("lir 1", "")
+            .replace("_moves 8", "_moves 8\nbyte_order little\nupper_bits ignored"),
     ];
     for source in untidy {
         assert_eq!(print(&unit(&source)), EVERYTHING, "{source}");
@@ -140,7 +142,7 @@ fn a_label_range_never_lands_in_another_block() {
 #[test]
 fn malformed_text_is_refused_with_its_place_and_cause() {
     let cases = [
-        ("lir 1", "lir 2", "1:5: this is LIR version 2"),
+        ("lir 1", "lir 3", "1:5: this is LIR version 3"),
         ("saved r2", "saved r0", "6:11: `r0` already names"),
         ("class int size 8\n", "\n", "5:5: this line needs a `class`"),
         ("size 4\n    regs", "size 3\n    regs", "13:3: size 3 is not a power of two"),
@@ -221,7 +223,8 @@ fn built_in_machines_print_and_read_back() {
         let (machine, mut printed) = (Machine::builtin(name).unwrap(), String::new());
         text::print_machine(&mut printed, &machine);
         assert_eq!(machine.name(), name);
-        let calls_destroy = machine.set_regs(machine.set_named("volatile").unwrap());
+        let calls_destroy =
+            machine.overlaps_of(machine.set_regs(machine.set_named("volatile").unwrap()));
         assert!((machine.regs_of_kind(RegKind::Volatile) - calls_destroy).is_empty());
         assert_eq!(text::parse(&printed).unwrap().machines, [machine]);
     }

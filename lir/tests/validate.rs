@@ -1,6 +1,6 @@
 //! Each rule of validation, and its two algorithms against naive models.
 
-use regproof_lir::constraints::Solver;
+use regproof_lir::constraints::{Effects, Solver};
 use regproof_lir::*;
 
 const MACHINE: &str = "machine m {
@@ -315,7 +315,15 @@ fn skipping_the_solver_never_changes_its_verdict() {
         if matches!(verdict, Ok(()) | Err(Problem::Unsatisfiable)) {
             let class_of = |value| machine.type_class(body.value_type(value));
             let first = |_, regs: RegSet| regs.first().unwrap();
-            let solved = solver.solve(&machine, &operands, class_of, clobbers, first).is_ok();
+            let solved = solver
+                .solve(
+                    &machine,
+                    &operands,
+                    class_of,
+                    Effects { clobbers, ..Effects::default() },
+                    first,
+                )
+                .is_ok();
             assert_eq!(verdict.is_ok(), solved, "{}", text::print(&machine, &body, None));
             verdicts[usize::from(solved)] += 1;
         }

@@ -26,6 +26,7 @@ mod cfg;
 mod code;
 mod convert;
 mod fit;
+mod flags;
 mod inst;
 mod passes;
 mod rewriter;

@@ -88,7 +88,7 @@ fn suits_regalloc2(unit: &Unit) -> bool {
 
 /// A file of functions, each after its machine if the one before had another.
 fn file_of<'u>(units: impl IntoIterator<Item = &'u Unit>) -> String {
-    let (mut file, mut machine) = (String::from(text::VERSION_LINE), None);
+    let (mut file, mut machine) = (String::from(text::Version::Two.line()), None);
     for unit in units {
         if machine.replace(&unit.machine) != Some(&unit.machine) {
             text::print_machine(&mut file, &unit.machine);

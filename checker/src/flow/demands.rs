@@ -17,6 +17,8 @@ const UNTRACED: u64 = 0;
 const TRACED: u64 = 1 << KEY_BITS;
 /// A second key, a value and then an address, for each demand that may be looked up by its value.
 const BY_VALUE: u64 = 2 << KEY_BITS;
+/// An address, and a size at which the slot there is read for the sake of a demand.
+const READ_SIZE: u64 = 3 << KEY_BITS;
 
 #[derive(Debug)]
 pub(super) struct Demands {
@@ -64,6 +66,10 @@ fn memory_demand(key: u64) -> Demand {
 fn second_key(program: &Program, value: Value, address: u64) -> Option<u64> {
     (program.redefines || program.facts(value).renamed)
         .then(|| BY_VALUE + (value_key(value) << address::BITS) + address)
+}
+
+fn read_size_key(at: Location) -> u64 {
+    READ_SIZE + (address::of(at) << VALUE_BITS)
 }
 
 impl Demands {
@@ -198,30 +204,61 @@ impl Demands {
         match at {
             Location::Reg(reg) if !program.has_overlaps => self.list_register(reg, found),
             Location::Reg(reg) => self.list_in(machine.overlaps(reg), found),
-            _ => self.list_overlapping_slots(program, address::of(at), size, found),
+            _ => self.list_overlapping_slots(machine, program, (at, size), found),
         }
     }
 
-    /// Slots are aligned to their sizes, which are powers of two. So any slot that overlaps this
-    /// one starts in the same aligned run of as many bytes as the larger of the two has.
+    /// Spill slots are aligned to their sizes, which are powers of two. So any slot that overlaps
+    /// this one starts in the same aligned run of as many bytes as the larger of the two has. An
+    /// argument slot with less alignment may start in the run before or the run after.
     fn list_overlapping_slots(
         &self,
+        machine: &Machine,
         program: &Program,
-        start: u64,
-        size: u16,
+        (at, size): (Location, u16),
         found: &mut Vec<Demand>,
     ) {
-        let bits = VALUE_BITS + size.max(program.widest).ilog2();
-        for &kind in &[UNTRACED, TRACED][..1 + usize::from(program.has_traced)] {
-            let near = self.sets.near(self.memory, kind + (start << VALUE_BITS), bits);
-            self.sets.for_each(near, |key| {
-                let demand = memory_demand(key);
-                let other = address::of(demand.at);
-                let end = other + u64::from(program.facts(demand.value).ty.size);
-                if other < start + u64::from(size) && start < end {
-                    found.push(demand);
-                }
-            });
+        let (start, run) = (address::of(at), u64::from(size.max(program.widest)));
+        let mut search = |near: u64| {
+            for &kind in &[UNTRACED, TRACED][..1 + usize::from(program.has_traced)] {
+                let keys = self.sets.near(
+                    self.memory,
+                    kind + (near << VALUE_BITS),
+                    VALUE_BITS + run.ilog2(),
+                );
+                self.sets.for_each(keys, |key| {
+                    let demand = memory_demand(key);
+                    let other = address::of(demand.at);
+                    let end = other + u64::from(program.facts(demand.value).ty.size);
+                    if other < start + u64::from(size) && start < end {
+                        found.push(demand);
+                    }
+                });
+            }
+        };
+        search(start);
+        if machine.argument_align().is_some() && !matches!(at, Location::Slot(_)) {
+            [start - run, start + run].into_iter().for_each(search);
+        }
+    }
+
+    /// Notes that the slot `at`, which has a demand, is read as `size` bytes.
+    pub fn add_read_size(&mut self, at: Location, size: u16) {
+        let key = read_size_key(at) + u64::from(size);
+        self.memory = self.sets.insert(self.memory, key).unwrap_or(self.memory);
+    }
+
+    /// The sizes at which the slot `at` is read. They are powers of two, so each is one bit.
+    pub fn read_sizes(&self, at: Location) -> impl Iterator<Item = u16> + use<> {
+        let mut sizes = 0;
+        let keys = self.sets.near(self.memory, read_size_key(at), VALUE_BITS);
+        self.sets.for_each(keys, |key| sizes |= key as u16);
+        (0..u16::BITS).map(|bit| 1 << bit).filter(move |size| sizes & size != 0)
+    }
+
+    pub fn remove_read_sizes(&mut self, at: Location) {
+        for size in self.read_sizes(at) {
+            self.memory = self.sets.remove(self.memory, read_size_key(at) + u64::from(size));
         }
     }
 

@@ -8,7 +8,7 @@ use crate::program::{Demand, Edge, Op, Program};
 use crate::{CheckError, ErrorKind, Site, Step};
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
-use regproof_lir::{Block, Location, Value};
+use regproof_lir::{Block, Location, Machine, Value};
 
 /// After this many steps the search goes depth first, and settles for a path that is not the
 /// shortest. Breadth first, many copies of a value would each be followed through every block.
@@ -23,15 +23,19 @@ type Candidates = BTreeMap<Demand, Trail>;
 struct Search<'a> {
     flow: &'a Flow,
     program: &'a Program,
-    steps: Vec<(Step, Trail)>,
+    /// Each with the trail before it, and whether it or that trail has a move.
+    steps: Vec<(Step, Trail, bool)>,
     /// Nodes to search, each from an op and for a demand.
     queue: VecDeque<(usize, usize, Demand, Trail)>,
     entered: BTreeSet<(usize, Demand)>,
+    machine: &'a Machine,
+    /// For a fault of `slot_size`: how many bytes were written to the slot.
+    written: Option<u16>,
 }
 
 impl Flow {
     /// The error for `fault`, which `run` has just found in a program with sites.
-    pub fn explain(&self, program: &Program, fault: Fault) -> CheckError {
+    pub fn explain(&self, machine: &Machine, program: &Program, fault: Fault) -> CheckError {
         let Fault { broken: (mut kind, mut demand), node, op } = fault;
         let mut site = op.map_or(program.node_sites[node], |op| program.op_sites[op]);
         let mut after = op.map_or(program.nodes[node].ops.start as usize, |op| op + 1);
@@ -39,8 +43,13 @@ impl Flow {
             after += 1;
         }
         let queue = VecDeque::from([(node, after, demand, None)]);
-        let mut search =
-            Search { flow: self, program, steps: Vec::new(), queue, entered: BTreeSet::new() };
+        let written =
+            op.filter(|_| kind == ErrorKind::SlotSize).map(|op| match program.ops[op].in_full() {
+                Op::Move { size, .. } | Op::Define { size, .. } => size,
+                _ => program.facts(demand.value).ty.size,
+            });
+        let (steps, entered) = Default::default();
+        let mut search = Search { flow: self, program, steps, queue, entered, machine, written };
         let mut path = search.run();
         // No op puts a value into a constant, so the fault is with whatever looked for it there.
         if matches!(demand.at, Location::Constant(_)) && !path.is_empty() {
@@ -84,8 +93,24 @@ impl Search<'_> {
     }
 
     fn step(&mut self, trail: Trail, site: Site, demand: Demand) -> Trail {
-        self.steps.push((Step { site, value: demand.value, location: demand.at }, trail));
+        let has_moved = self.has_moved(trail) || matches!(site, Site::Move(..));
+        self.steps.push((
+            Step { site, value: demand.value, location: demand.at },
+            trail,
+            has_moved,
+        ));
         Some(self.steps.len() - 1)
+    }
+
+    fn has_moved(&self, trail: Trail) -> bool {
+        trail.is_some_and(|step| self.steps[step].2)
+    }
+
+    /// Whether a read of `size` bytes at the end of `trail` suffers from the fault. A slot that was
+    /// written at the wrong size for some reads still serves others.
+    fn is_spoiled(&self, trail: Trail, size: u16) -> bool {
+        self.has_moved(trail)
+            || self.written.is_none_or(|written| !self.machine.reads_back(written, size))
     }
 
     /// Takes the candidates forward through `ops`, until one is read.
@@ -95,8 +120,12 @@ impl Search<'_> {
         for group in program.ops[ops].chunk_by(|_, next| is_grouped(next)) {
             let sites = &program.op_sites[index..index + group.len()];
             index += group.len();
-            let mut read =
-                |site, demand| candidates.get(&demand).map(|&trail| self.step(trail, site, demand));
+            let mut read = |site, demand: Demand| {
+                let size = program.read_size(self.machine, demand.value, demand.at);
+                let trail =
+                    *candidates.get(&demand).filter(|&&trail| self.is_spoiled(trail, size))?;
+                Some(self.step(trail, site, demand))
+            };
             let found = match group[0] {
                 Op::Read { value, at } => read(sites[0], Demand { at, value }),
                 Op::Expire { labels, .. } => program.label_reads[labels.range()]
@@ -110,7 +139,9 @@ impl Search<'_> {
             let mut added = Vec::new();
             for (op, &site) in group.iter().zip(sites) {
                 for (demand, trail) in consequences(op, candidates) {
-                    added.push((demand, self.step(trail, site, demand)));
+                    if !matches!(*op, Op::Move { size, .. } if !self.is_spoiled(trail, size)) {
+                        added.push((demand, self.step(trail, site, demand)));
+                    }
                 }
             }
             group.iter().for_each(|op| supersede(op, candidates));

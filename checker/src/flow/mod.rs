@@ -50,6 +50,7 @@ pub(crate) struct Flow {
     demands: Demands,
     found: Vec<Demand>,
     changed: Vec<Demand>,
+    loaded: Vec<(Location, u16)>,
 }
 
 impl Flow {
@@ -62,6 +63,7 @@ impl Flow {
         self.demands.reset();
         self.found.clear();
         self.changed.clear();
+        self.loaded.clear();
         let allowance = GARBAGE_ALLOWANCE + program.ops.len() + program.nodes.len();
         let mut limit = allowance;
         while let Some(node) = self.order.next() {
@@ -74,6 +76,11 @@ impl Flow {
             }
         }
         Ok(())
+    }
+
+    /// The nodes that an entry of the program that was run last reaches.
+    pub fn reachable(&self) -> &[u32] {
+        self.order.reachable()
     }
 
     /// What the safepoints of a program that `run` has accepted need to list.
@@ -101,8 +108,8 @@ impl Flow {
             return Ok(core::mem::replace(&mut self.starts[number], start).count != start.count);
         }
         self.gather(program, node);
-        let Self { demands, found, changed, .. } = self;
-        let mut walk = Walk { machine, program, demands, found, changed, maps };
+        let Self { demands, found, changed, loaded, .. } = self;
+        let mut walk = Walk { machine, program, demands, found, changed, loaded, maps };
         let fault = |broken, op| Fault { broken, node: number, op };
         walk.through(&program.ops[node.ops.range()])
             .map_err(|(broken, op)| fault(broken, Some(node.ops.start as usize + op)))?;

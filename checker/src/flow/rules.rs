@@ -26,6 +26,8 @@ pub(super) struct Walk<'a> {
     pub found: &'a mut Vec<Demand>,
     /// The demands that the current group of moves or copies has changed, until it is over.
     pub changed: &'a mut Vec<Demand>,
+    /// The slots that the group reads for those demands, and the sizes of the reads.
+    pub loaded: &'a mut Vec<(Location, u16)>,
     pub maps: Option<&'a mut StackMaps>,
 }
 
@@ -54,9 +56,15 @@ impl Walk<'_> {
             Op::Transfer { from, to, .. } => self.demands.take_only(to).map(|value| {
                 self.demands.add_to_register(from, value);
             }),
-            Op::Load { reg, slot, .. } => self.demands.take_only(reg).map(|value| {
-                self.demands.add_to_memory(self.program, value, address::of(Location::Slot(slot)));
-            }),
+            Op::Load { reg, slot, .. } if !self.program.tracks_sizes => {
+                self.demands.take_only(reg).map(|value| {
+                    self.demands.add_to_memory(
+                        self.program,
+                        value,
+                        address::of(Location::Slot(slot)),
+                    );
+                })
+            }
             _ => None,
         }
         .is_some()
@@ -70,7 +78,7 @@ impl Walk<'_> {
             }
             Op::Read { value, at } => self.read(Demand { at, value }),
             Op::Define { value, at, size } => {
-                self.define(Demand { at, value });
+                self.define(Demand { at, value }, size)?;
                 self.overwrite(at, size)?;
                 self.redefine(value)?;
             }
@@ -107,13 +115,41 @@ impl Walk<'_> {
     #[inline]
     fn read(&mut self, demand: Demand) {
         self.demands.add(self.program, demand);
+        if self.tracks_size(demand.at) {
+            let size = self.program.read_size(self.machine, demand.value, demand.at);
+            self.demands.add_read_size(demand.at, size);
+        }
     }
 
     #[inline]
-    fn define(&mut self, demand: Demand) {
+    fn define(&mut self, demand: Demand, size: u16) -> Result<(), Broken> {
         if self.demands.contains(self.program, demand) {
-            self.demands.remove(self.program, demand);
+            self.meet(demand, size)?;
         }
+        Ok(())
+    }
+
+    /// Removes `demand`, which is open, at a write of `size` bytes to its location.
+    #[inline]
+    fn meet(&mut self, demand: Demand, size: u16) -> Result<(), Broken> {
+        if self.tracks_size(demand.at) {
+            self.slot_size(demand, size)?;
+            self.demands.remove_read_sizes(demand.at);
+        }
+        self.demands.remove(self.program, demand);
+        Ok(())
+    }
+
+    #[inline]
+    fn tracks_size(&self, at: Location) -> bool {
+        self.program.tracks_sizes && at.is_memory()
+    }
+
+    /// Every read of the demand's slot must get back what a write of `written` bytes put there.
+    fn slot_size(&self, demand: Demand, written: u16) -> Result<(), Broken> {
+        let mut reads = self.demands.read_sizes(demand.at);
+        let all_fit = reads.all(|read| self.machine.reads_back(written, read));
+        if all_fit { Ok(()) } else { Err((ErrorKind::SlotSize, demand)) }
     }
 
     /// If no value has two definitions, this rule only makes the error more exact, and is skipped
@@ -143,8 +179,11 @@ impl Walk<'_> {
             if self.program.facts(demand.value).ty.size > size {
                 return Err((ErrorKind::NarrowMove, demand));
             }
-            self.demands.remove(self.program, demand);
+            self.meet(demand, size)?;
             self.changed.push(Demand { at: from, ..demand });
+            if self.tracks_size(from) {
+                self.loaded.push((from, size));
+            }
         }
         Ok(())
     }
@@ -161,7 +200,10 @@ impl Walk<'_> {
     #[inline]
     fn end_group(&mut self, grouped: bool) {
         while !grouped && let Some(demand) = self.changed.pop() {
-            self.read(demand);
+            self.demands.add(self.program, demand);
+        }
+        while !grouped && let Some((at, size)) = self.loaded.pop() {
+            self.demands.add_read_size(at, size);
         }
     }
 
@@ -194,6 +236,10 @@ impl Walk<'_> {
     fn collect(&mut self, inst: Inst, roots: Span) -> Result<(), Broken> {
         let (program, roots) = (self.program, &self.program.roots[roots.range()]);
         self.demands.list_traced(program, self.found);
+        // The collector rewrites as many bytes as the root's type has.
+        for &root in self.found.iter().filter(|root| self.tracks_size(root.at)) {
+            self.slot_size(root, program.facts(root.value).ty.size)?;
+        }
         if let Some(maps) = &mut self.maps {
             maps.roots
                 .extend(self.found.iter().map(|root| (inst, Root::value(root.value, root.at))));

@@ -130,6 +130,9 @@ impl<F: Function> Pass<'_, F> {
             self.by_the_rules(Inst::new(next as u32), position)?;
             next += 1;
         }
+        if self.program.nodes[block.index()].is_entry && !self.mode.function_only {
+            self.arguments_intact(Inst::new(insts.start as u32))?;
+        }
         Ok(Span::new(start, self.program.ops.len()))
     }
 
@@ -147,7 +150,7 @@ impl<F: Function> Pass<'_, F> {
         if self.mode.function_only {
             return Ok(());
         }
-        self.moves(Point::Before(inst), position.starts_entry)?;
+        self.moves(Point::Before(inst))?;
         self.instruction(inst, &shape)
     }
 
@@ -169,7 +172,7 @@ impl<F: Function> Pass<'_, F> {
             self.edge_is_critical(block, edge, site)?;
 
             let start = self.program.ops.len();
-            self.moves(Point::Edge(block, number), false)?;
+            self.moves(Point::Edge(block, number))?;
             self.emit(Op::Expire { inst: Inst::default(), labels: Span::default() }, site);
             let ops = Span::new(start, self.program.ops.len());
             let edges = Span::new(self.program.edges.len(), self.program.edges.len() + 1);

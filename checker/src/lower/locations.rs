@@ -17,9 +17,10 @@ pub(super) struct Area {
 
 impl Area {
     /// Makes room for a slot that a policy names, and says whether it is aligned.
-    pub fn declare(&mut self, offset: u16, size: u16) -> bool {
+    pub fn declare(&mut self, machine: &Machine, offset: u16, ty: TypeFacts) -> bool {
+        let size = machine.move_size(ty.ty);
         self.size = self.size.max(u32::from(offset) + u32::from(size));
-        offset.is_multiple_of(size)
+        offset.is_multiple_of(machine.argument_slot_align(size))
     }
 
     fn mention(&mut self, end: u32, at: Location, site: Site) {
@@ -136,28 +137,28 @@ impl<F: Function> Pass<'_, F> {
     /// Checks `at`, if it is a slot, as one of `size` bytes: a power of two.
     #[inline]
     pub(super) fn slot_fits(&mut self, at: Location, size: u16, site: Site) -> Checked {
-        let size = u32::from(size);
-        let offset = match at {
+        let (offset, align) = match at {
             Location::Slot(offset) => {
                 let end = u64::from(offset) + u64::from(size);
                 require!(end <= self.allocation.frame_size().into(), SlotOutside, site, at(at));
-                offset
+                (offset, size)
             }
             Location::Arg(offset) | Location::Out(offset) => {
                 let area =
                     if at == Location::Arg(offset) { &mut self.args } else { &mut self.outs };
-                area.mention(u32::from(offset) + size, at, site);
-                u32::from(offset)
+                area.mention(u32::from(offset) + u32::from(size), at, site);
+                (offset.into(), self.machine.argument_slot_align(size))
             }
             _ => return Ok(()),
         };
-        require!(offset & (size - 1) == 0, SlotMisaligned, site, at(at));
+        require!(offset & u32::from(align - 1) == 0, SlotMisaligned, site, at(at));
         Ok(())
     }
 
     /// The rest of `slot_fits`, now that the argument areas' sizes are known.
     pub(super) fn settle_areas(&mut self) -> Checked {
         self.program.has_outgoing = self.outs.size != 0;
+        self.program.uses_incoming = self.args.furthest.is_some();
         for area in [self.args, self.outs] {
             if let Some((end, at, site)) = area.furthest {
                 require!(end <= area.size, SlotOutside, site, at(at));

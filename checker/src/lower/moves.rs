@@ -4,18 +4,18 @@ use super::locations::ConstantUse;
 use super::{Checked, Pass, require};
 use crate::program::Op;
 use crate::{CheckError, ErrorKind, Site};
-use regproof_lir::{Class, Function, Location, Move, Point};
+use regproof_lir::{Class, Function, Inst, Location, Move, Point, RegSet};
 
 impl<F: Function> Pass<'_, F> {
-    /// Checks and emits the moves at `point`, which may be the start of an entry.
+    /// Checks and emits the moves at `point`.
     #[inline]
-    pub(super) fn moves(&mut self, point: Point, starts_entry: bool) -> Checked {
+    pub(super) fn moves(&mut self, point: Point) -> Checked {
         let mut number = 0;
         for group in self.allocation.groups(point) {
             let first = self.program.ops.len();
             for step in group {
                 let site = Site::Move(point, number);
-                let class = self.move_ends(step, starts_entry, site)?;
+                let class = self.move_ends(step, site)?;
                 let size = self.move_size(step, class, site)?;
                 self.slot_fits(step.from, size, site)?;
                 self.slot_fits(step.to, size, site)?;
@@ -30,12 +30,28 @@ impl<F: Function> Pass<'_, F> {
         Ok(())
     }
 
+    /// Part of `move_ends`, for the moves before `inst`, the first instruction of an entry. That
+    /// instruction may emit nothing, and only name what the caller has put in place already.
+    pub(super) fn arguments_intact(&self, inst: Inst) -> Checked {
+        let (point, locations) = (Point::Before(inst), self.allocation.locations(inst));
+        let outputs =
+            self.function.operands(inst).zip(locations).filter(|(it, _)| it.role().is_output());
+        let arguments: RegSet = outputs.filter_map(|(_, at)| at.reg()).collect();
+        let endangered = self.machine.overlaps_of(arguments & self.known);
+        for (step, number) in self.allocation.moves(point).iter().zip(0..) {
+            let destroys = match step.to {
+                Location::Reg(reg) => endangered.contains(reg),
+                to => matches!(to, Location::Arg(_)),
+            };
+            require!(!destroys, MoveBeforeArguments, Site::Move(point, number), at(step.to));
+        }
+        Ok(())
+    }
+
     /// Returns the class of the move's registers, if it has any.
     #[inline]
-    fn move_ends(&mut self, step: &Move, starts_entry: bool, site: Site) -> Checked<Option<Class>> {
+    fn move_ends(&mut self, step: &Move, site: Site) -> Checked<Option<Class>> {
         let class = self.move_end(step.to, site)?;
-        let writes_argument = matches!(step.to, Location::Arg(_));
-        require!(!(starts_entry && writes_argument), MoveBeforeArguments, site, at(step.to));
         if let Location::Constant(value) = step.from {
             require!(class.is_some(), MoveEnds, site, at(step.to));
             self.scratch.constants.push(ConstantUse { value, class, site });

@@ -33,6 +33,8 @@ impl<'a, F: Function> Pass<'a, F> {
             }
             self.temps_listed(inst, locations)?;
         }
+        let lists_live = safepoint == Safepoint::RootsAndLive && !self.mode.fill;
+        self.temps_kept(inst, lists_live.then_some(live), locations)?;
         if safepoint == Safepoint::RootsAndLive {
             self.live_fits(live, site)?;
             let mask = self.mask(live);
@@ -119,6 +121,21 @@ impl<'a, F: Function> Pass<'a, F> {
         for &(number, listed) in &self.scratch.temps {
             if self.scratch.operands[number as usize].ty.traced && !listed {
                 return Err(self.operand_error(ErrorKind::TempNotListed, inst, number, locations));
+            }
+        }
+        Ok(())
+    }
+
+    /// The collector reads a traced temp after the clobbers, and on the slow path of a safepoint
+    /// that keeps only the `live` registers.
+    fn temps_kept(&self, inst: Inst, live: Option<RegSet>, locations: &[Location]) -> Checked {
+        for (_, number) in self.items(Role::Temp).filter(|(item, _)| item.ty.traced) {
+            let Location::Reg(reg) = locations[number as usize] else { continue };
+            if self.machine.overlaps(reg).intersects(self.function.clobbers(inst)) {
+                return Err(self.operand_error(ErrorKind::TempClobbered, inst, number, locations));
+            }
+            if live.is_some_and(|live| !live.contains(reg)) {
+                return Err(self.operand_error(ErrorKind::TempNotLive, inst, number, locations));
             }
         }
         Ok(())

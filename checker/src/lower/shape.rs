@@ -113,6 +113,9 @@ impl<F: Function> Pass<'_, F> {
         }
         if shape.safepoint != Safepoint::No {
             self.safepoint_shape(inst)?;
+            if position.starts_entry {
+                self.arguments_at_safepoint(inst, &shape)?;
+            }
         }
         if shape.is_constant {
             self.constant_shape(inst, &shape, position)?;
@@ -134,11 +137,11 @@ impl<F: Function> Pass<'_, F> {
             Policy::Tied(_) => Roles::WRITES.has(role),
             Policy::Same(_) => role == Role::Output,
             Policy::Arg(offset) => {
-                let aligned = self.args.declare(offset, machine.move_size(item.ty.ty));
+                let aligned = self.args.declare(machine, offset, item.ty);
                 aligned && role == Role::Output && position.starts_entry
             }
             Policy::Out(offset) => {
-                self.outs.declare(offset, machine.move_size(item.ty.ty)) && role == Role::Input
+                self.outs.declare(machine, offset, item.ty) && role == Role::Input
             }
             _ => false,
         };
@@ -205,6 +208,28 @@ impl<F: Function> Pass<'_, F> {
             require!(
                 !item.ty.traced,
                 SafepointShape,
+                Site::Operand(inst, number),
+                of(item.value())
+            );
+        }
+        Ok(())
+    }
+
+    /// Part of `safepoint_shape`. An argument is in place before the collector or a slow path runs,
+    /// but a stack map cannot list its instruction's outputs.
+    fn arguments_at_safepoint(&self, inst: Inst, shape: &Shape) -> Checked {
+        for (item, number) in self.items(Role::Output) {
+            let needs_listing = match item.operand.policy() {
+                Policy::Arg(_) => item.ty.traced,
+                // An output in a clobbered register is a call's result, which comes afterwards.
+                Policy::Fixed(reg) if !self.machine.overlaps(reg).intersects(shape.clobbers) => {
+                    item.ty.traced || shape.safepoint == Safepoint::RootsAndLive
+                }
+                _ => false,
+            };
+            require!(
+                !needs_listing,
+                ArgumentAtSafepoint,
                 Site::Operand(inst, number),
                 of(item.value())
             );

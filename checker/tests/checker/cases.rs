@@ -1,9 +1,9 @@
-//! The pairs of right and wrong allocations in `tests/cases`, and those that are not in SSA form,
-//! in `tests/assignments.lir`.
+//! The pairs of right and wrong allocations in `tests/cases`, those that need version 2 of the
+//! format, in `tests/version_2`, and those that are not in SSA form, in `tests/assignments.lir`.
 //!
 //! A wrong one may mark lines with `; <- KIND` for its fault and `; <- read` for the use.
 
-use regproof_checker::{CheckError, Checker, check, fill_safepoints};
+use regproof_checker::{CheckError, Checker, ErrorKind, check, fill_safepoints};
 use regproof_lir::text::{self, Unit};
 use regproof_lir::{Function, Inst, Place, Problem, RegSet, validate};
 use std::{fmt::Write, fs, path::PathBuf};
@@ -16,7 +16,10 @@ fn path(name: &str) -> PathBuf {
 
 /// Each file's name, text and functions, in order of name.
 pub fn files() -> Vec<(String, String, Vec<Unit>)> {
-    let entries = fs::read_dir(path("cases")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["cases", "version_2"].into_iter();
+    let entries = folders
+        .flat_map(|folder| fs::read_dir(path(folder)).unwrap())
+        .map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = entries
         .chain([path("assignments.lir")])
         .map(|file| {
@@ -118,7 +121,10 @@ fn filling_mends_stack_maps_and_nothing_else() {
         let mut filled = given.clone();
         let result = fill_safepoints(&unit.machine, &unit.body, &mut filled);
         match verdict(unit).map_err(|error| error.kind()) {
-            Ok(()) | Err(MissingRoot | NotLive | TempNotListed | RootLocation | LiveRegister) => {
+            Ok(())
+            | Err(
+                MissingRoot | NotLive | TempNotListed | TempNotLive | RootLocation | LiveRegister,
+            ) => {
                 assert_eq!(result, Ok(()), "{name}");
                 assert_eq!(check(&unit.machine, &unit.body, &filled), Ok(()), "{name}");
                 fill_safepoints(&unit.machine, &unit.body, &mut bare).unwrap();
@@ -130,5 +136,44 @@ fn filling_mends_stack_maps_and_nothing_else() {
             }
             Err(_) => {}
         }
+    }
+}
+
+/// The caller has put the arguments in place before the collector or a slow path runs.
+#[test]
+fn a_safepoint_that_names_arguments_is_malformed() {
+    let cases = [
+        ("v0:ref(arg[0])@arg[0] = \"entry\" safepoint()", false),
+        ("v0:ref(rdi)@rdi = \"entry\" safepoint()", false),
+        ("v0:int(rdi)@rdi = \"entry\" safepoint() live(rdi)", false),
+        ("v0:int(rdi)@rdi, v1:int(arg[0])@arg[0] = \"entry\" safepoint()", true),
+        ("v0:int(arg[0])@arg[0] = \"entry\" safepoint() live()", true),
+        ("v0:ref(rax)@rax = \"call\" clobbers(volatile) safepoint()", true),
+        ("v0:ref@rax = \"new\" safepoint() live()", true),
+        ("\"entry\"\nv0:ref(rdi)@rdi = \"op\" safepoint()", true),
+    ];
+    for (lines, is_sound) in cases {
+        for head in ["b0:", "b0:\n\"return\"\nb1: osr"] {
+            let source = format!("function f for x64 frame 0 {{\n{head}\n{lines}\n\"return\"\n}}");
+            let unit = &text::parse(&source).unwrap().functions[0];
+            let refusal = verdict(unit).err().map(|error| error.kind());
+            assert_eq!(refusal, (!is_sound).then_some(ErrorKind::ArgumentAtSafepoint), "{source}");
+            let problem = validate(&unit.machine, &unit.body).err().map(|error| error.problem());
+            assert_eq!(problem, (!is_sound).then_some(Problem::Safepoint), "{source}");
+        }
+    }
+}
+
+#[test]
+fn version_1_keeps_its_meaning() {
+    let narrow_read = "machine m {\nclass int size 8\nregs r0\ntype i32 of int size 4\n}
+        function f for m frame 8 {\nb0:\nv0:i32@r0 = \"op\"\nmove r0 -> [0]\n\"use\" v0(any)@[0]\n}";
+    let in_q8 = "function f for aarch64 frame 0 {\nb0:\nv0:float(volatile)@q8 = \"op\"
+        \"poll\" safepoint() live(volatile)\n\"use\" v0@q8\n}";
+    for (source, accepted) in [(narrow_read, [true, false, false]), (in_q8, [true, true, false])] {
+        let verdicts = ["lir 1", "", "lir 2"].map(|version| {
+            verdict(&text::parse(&format!("{version}\n{source}")).unwrap().functions[0]).is_ok()
+        });
+        assert_eq!(verdicts, accepted, "{source}");
     }
 }

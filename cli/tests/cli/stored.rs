@@ -21,6 +21,6 @@ fn stored_files_keep_their_meaning() {
 
 #[test]
 fn a_later_version_is_refused_by_its_number() {
-    let stderr = regproof(&["check", "-"], "lir 2\n").exits(2).stderr;
+    let stderr = regproof(&["check", "-"], "lir 3\n").exits(2).stderr;
     assert!(stderr.contains("version"), "{stderr}");
 }

@@ -6,7 +6,7 @@ use crate::intervals::code::{Access, Origin};
 use crate::plan::{Census, Place, Plan, Resident};
 use crate::util::{Span, refill};
 use regproof_lir::{
-    Allocation, Function, InstRange, LabelRange, Location, Machine, Operand, RegSet, Root,
+    Allocation, Function, InstRange, LabelRange, Location, Machine, Operand, RegSet, Role, Root,
     Safepoint, Value,
 };
 
@@ -107,7 +107,10 @@ impl Maps {
             }
             let operands = &code.operands[step.operands.range()];
             let locations = allocation.locations(step.inst);
-            self.roots.extend(temp_roots(machine, operands, locations));
+            for root in temp_roots(machine, operands, locations) {
+                live |= root.location.reg().into_iter().collect();
+                self.roots.push(root);
+            }
             for (mention, &location) in code.mentions[step.operands.range()].iter().zip(locations) {
                 if mention.access == Access::LateRead {
                     live |= location.reg().into_iter().collect();
@@ -125,7 +128,7 @@ impl Maps {
     }
 
     fn write_labels(&mut self, sources: Sources<'_>, allocation: &mut Allocation) {
-        let Sources { intervals, plan, slots, .. } = sources;
+        let Sources { machine, intervals, plan, slots, .. } = sources;
         let code = &intervals.code;
         if self.labels.is_empty() {
             return;
@@ -148,7 +151,9 @@ impl Maps {
                     None if code.is_constant(*value) => Location::Constant(*value),
                     None => slots.locate(Place::Home(*value)),
                 };
-                if location == Location::None {
+                let is_unreadable = location.is_memory()
+                    && !machine.slot_suits(Role::Snapshot, code.values[value.index()].ty);
+                if location == Location::None || is_unreadable {
                     continue;
                 }
                 let continued =

@@ -3,7 +3,7 @@
 use super::maps::temp_roots;
 use crate::intervals::{Intervals, gather::recoveries};
 use crate::util::{NONE, find};
-use regproof_lir::constraints::{Solver, Unsolved};
+use regproof_lir::constraints::{Effects, Solver, Unsolved};
 use regproof_lir::{
     Allocation, Block, Function, Location, Machine, Operand, Policy, RegSet, Role, Safepoint, Value,
 };
@@ -44,7 +44,8 @@ pub(super) fn allocate(
         let type_of = |value| function.value_type(value);
         let class_of = |value| machine.type_class(type_of(value));
         let first = |_, regs: RegSet| regs.first().unwrap_or_default();
-        let regs = solver.solve(machine, &operands, class_of, function.clobbers(inst), first)?;
+        let regs =
+            solver.solve(machine, &operands, class_of, Effects::of(function, inst), first)?;
         // Each operand in memory gets a slot of its own.
         let mut end: u64 = 0;
         let locations =
@@ -72,6 +73,10 @@ pub(super) fn allocate(
             // Nothing is read here, so no value is a root.
             let roots: Vec<_> =
                 temp_roots(machine, &operands, allocation.locations(inst)).collect();
+            if function.safepoint(inst) == Safepoint::RootsAndLive {
+                let live = roots.iter().filter_map(|root| root.location.reg());
+                allocation.set_live_registers(inst, live.collect());
+            }
             allocation.set_roots(inst, roots);
         }
     }

@@ -5,7 +5,7 @@
 
 use crate::flow::Flow;
 use crate::util::{NONE, Span};
-use regproof_lir::constraints::{Solver, Unsolved};
+use regproof_lir::constraints::{Effects, Solver, Unsolved};
 use regproof_lir::{Class, Inst, Machine, Operand, Reg, RegKind, RegSet, Safepoint, Type, Value};
 
 /// How a value comes to be.
@@ -215,8 +215,10 @@ impl Code {
         solver: &'a mut Solver,
         choose: impl FnMut(usize, RegSet) -> Reg,
     ) -> Result<&'a [Option<Reg>], Unsolved> {
-        let (operands, clobbers) = (&self.operands[step.operands.range()], self.clobbers_of(step));
-        solver.solve(machine, operands, |value| self.values[value.index()].class, clobbers, choose)
+        let operands = &self.operands[step.operands.range()];
+        let is_safepoint = step.safepoint != Safepoint::No;
+        let effects = Effects { clobbers: self.clobbers_of(step), is_safepoint };
+        solver.solve(machine, operands, |value| self.values[value.index()].class, effects, choose)
     }
 
     #[inline]

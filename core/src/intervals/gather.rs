@@ -35,6 +35,15 @@ impl Code {
         for node in 0..flow.nodes.len() {
             self.add_node(machine, function, flow, node as u32);
         }
+        if !machine.slots_suit_all() {
+            for (operand, mention) in self.operands.iter_mut().zip(&self.mentions) {
+                *operand = machine.narrow_policy(*operand, self.values[mention.value.index()].ty);
+            }
+        }
+        // Any of these may be a call, and the callee then uses its home space.
+        if !self.clobbers.is_empty() || self.has_safepoints || self.outgoing_size != 0 {
+            self.outgoing_size = self.outgoing_size.max(machine.home_space().into());
+        }
     }
 
     #[inline]

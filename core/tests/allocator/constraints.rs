@@ -3,7 +3,7 @@
 use crate::holds;
 use regproof_checker::Checker;
 use regproof_core::{Algorithm, Error, Options, allocate};
-use regproof_lir::constraints::Solver;
+use regproof_lir::constraints::{Effects, Solver};
 use regproof_lir::text::{self, Unit};
 use regproof_lir::{
     Allocation, Function, Inst, Location, MachineBuilder, Move, Operand, Point, Policy, Problem,
@@ -152,7 +152,13 @@ fn the_greedy_order_succeeds_whenever_the_search_does() {
                 )
             }));
             Solver::new()
-                .solve(&machine, &operands, |_| class, clobbers, |_, regs| regs.first().unwrap())
+                .solve(
+                    &machine,
+                    &operands,
+                    |_| class,
+                    Effects { clobbers, ..Effects::default() },
+                    |_, regs| regs.first().unwrap(),
+                )
                 .is_ok()
         };
         solves(Policy::Reg) == solves(Policy::Subset(all))

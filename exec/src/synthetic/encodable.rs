@@ -35,7 +35,8 @@ impl<F: Function> Facts<'_, F> {
             _ => "the slot is outside its argument area",
         };
         require(u64::from(offset) + u64::from(size) <= end.into(), outside)?;
-        require(offset.is_multiple_of(size.into()), "the slot is not aligned to its size")?;
+        let align = if area == Area::Frame { size } else { self.machine.argument_slot_align(size) };
+        require(offset.is_multiple_of(align.into()), "the slot is not aligned to its size")?;
         Ok(Spot::Cell(Cell::Memory(area, offset)))
     }
 

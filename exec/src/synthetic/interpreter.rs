@@ -17,6 +17,8 @@ struct Copy {
     to: u32,
     size: u16,
     cleared: u16,
+    /// Whether the bytes arrive in the opposite order.
+    reverses: bool,
 }
 
 pub struct Interpreter {
@@ -33,7 +35,8 @@ impl Interpreter {
         let mut copies = Vec::with_capacity(plan.ops.len());
         let mut starts = vec![0];
         for segment in &plan.segments {
-            plan.groups(segment).for_each(|group| translate(machine, layout, group, &mut copies));
+            plan.groups(segment)
+                .for_each(|group| translate(machine, plan, layout, group, &mut copies));
             starts.push(copies.len());
         }
         let (player, state) = (Player::new(layout), initial.to_vec());
@@ -41,9 +44,18 @@ impl Interpreter {
     }
 }
 
-fn translate(machine: &Machine, layout: &Layout, group: &[Op], copies: &mut Vec<Copy>) {
+fn translate(
+    machine: &Machine,
+    plan: &Plan,
+    layout: &Layout,
+    group: &[Op],
+    copies: &mut Vec<Copy>,
+) {
     let size_of = |reg: Reg| machine.class_size(machine.reg_class(reg));
-    let whole = |from, to, size| Copy { from, to, size, cleared: 0 };
+    let whole = |from, to, size| Copy { from, to, size, cleared: 0, reverses: false };
+    let is_big_endian = |cell| {
+        matches!(cell, Cell::Memory(Area::Frame | Area::Arg | Area::Out, _)) && plan.is_big_endian
+    };
     let staged = group.iter().scan(layout.scratch, |next, op| {
         *next += u32::from(op.size);
         Some((op, *next - u32::from(op.size)))
@@ -54,7 +66,8 @@ fn translate(machine: &Machine, layout: &Layout, group: &[Op], copies: &mut Vec<
     }
     for (op, stage) in staged {
         let from = if parallel { stage } else { layout.offset(op.from) };
-        let copy = whole(from, layout.offset(op.to), op.size);
+        let reverses = is_big_endian(op.from) != is_big_endian(op.to);
+        let copy = Copy { reverses, ..whole(from, layout.offset(op.to), op.size) };
         let Cell::Reg(reg) = op.to else {
             copies.push(copy);
             continue;
@@ -76,6 +89,9 @@ impl Copy {
             8 => state.copy_within(from..from + 8, to),
             16 => state.copy_within(from..from + 16, to),
             size => state.copy_within(from..from + size, to),
+        }
+        if self.reverses {
+            state[to..][..self.size.into()].reverse();
         }
         if self.cleared > 0 {
             state[to + usize::from(self.size)..][..self.cleared.into()].fill(0);

@@ -37,7 +37,7 @@ use crate::{Stopped, native};
 use facts::Facts;
 use interpreter::Interpreter;
 use layout::Layout;
-use regproof_lir::{Allocation, Function, Machine, Validator};
+use regproof_lir::{Allocation, ByteOrder, Function, Machine, Validator};
 use tape::Tape;
 use trial::Trial;
 
@@ -107,7 +107,10 @@ impl Runner {
             edges_covered: 0,
             failure: None,
         };
-        match lower::lower(&facts, options.saved) {
+        // Big-endian slots show a read at another size than the write, which only a machine that
+        // says it is little-endian may rely on.
+        let is_big_endian = hardware.is_none() && machine.byte_order() != Some(ByteOrder::Little);
+        match lower::lower(&facts, options.saved, is_big_endian) {
             Ok(plan) => self.run(machine, &plan, hardware.as_ref(), options, &mut report)?,
             Err(malformed) => report.failure = Some(Failure::Malformed(malformed)),
         }
@@ -137,6 +140,9 @@ impl Runner {
 
 /// The hardware registers of `machine`, or why its code cannot run on this host.
 fn hardware(machine: &Machine) -> Result<RegMap, String> {
+    if machine.byte_order() == Some(ByteOrder::Big) {
+        return Err("the machine is not x86-64: it is big-endian".into());
+    }
     let regs = RegMap::new(machine).map_err(|why| format!("the machine is not x86-64: {why}"))?;
     native::available().then_some(regs).ok_or("the host is not x86-64 Linux with SSE4.1".into())
 }

@@ -123,6 +123,8 @@ pub struct Plan {
     /// The variables below this number are the values; the others are temps.
     pub values: u32,
     pub variables: u32,
+    /// Whether the frame and the argument areas hold the most significant byte first.
+    pub is_big_endian: bool,
 }
 
 impl Plan {

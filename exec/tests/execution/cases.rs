@@ -72,6 +72,13 @@ fn the_shared_allocations_get_their_labels() {
 fn the_checkers_cases_agree_wherever_data_flow_is_concerned() {
     // These break a rule, and yet the right bits arrive.
     const HARMLESS: [&str; 2] = ["bad_inner_offset", "bad_root_of_phi"];
+    // And these break a rule of location, by destroying bits that are needed.
+    const DESTRUCTIVE: [&str; 4] = [
+        "bad_move_before_entry",
+        "bad_move_before_osr_entry",
+        "bad_traced_temp_clobbered",
+        "bad_traced_temp_not_live",
+    ];
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../checker/tests/cases");
     let (mut runner, mut exposed) = (Runner::new(), 0);
     for file in fs::read_dir(folder).unwrap() {
@@ -79,7 +86,7 @@ fn the_checkers_cases_agree_wherever_data_flow_is_concerned() {
         for unit in &units(&source) {
             let name = unit.body.name();
             let ok = name.starts_with("ok_") || HARMLESS.contains(&name);
-            if ok || source[unit.span.clone()].contains(" read") {
+            if ok || DESTRUCTIVE.contains(&name) || source[unit.span.clone()].contains(" read") {
                 for options in both_executors() {
                     let report = run(&mut runner, unit, &options);
                     assert_eq!(report.ok(), ok, "{name}: {}", message(unit, &report));
@@ -181,5 +188,17 @@ fn moves_on_an_edge_run_on_it_alone_and_its_jump_destroys_scratch() {
         for options in both_executors() {
             assert_eq!(run(&mut Runner::new(), &unit, &options).ok(), ok, "{moves:?}");
         }
+    }
+}
+
+/// The interpreter's slots are big-endian unless the machine says otherwise. It has no model of
+/// the bits above a value, so it cannot expose the faults on the machine `little`.
+#[test]
+fn a_read_at_another_size_is_exposed_unless_the_machine_is_little_endian() {
+    let source = include_str!("../../../checker/tests/version_2/slots.lir");
+    let mut runner = Runner::new();
+    for unit in units(source).iter().filter(|unit| unit.machine.name() != "little") {
+        let (name, report) = (unit.body.name(), run(&mut runner, unit, &Options::new()));
+        assert_eq!(report.ok(), name.starts_with("ok_"), "{name}: {}", message(unit, &report));
     }
 }

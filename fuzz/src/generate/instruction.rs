@@ -59,6 +59,20 @@ pub(super) fn instruction(scope: &mut Scope<'_, '_, '_>, position: Position) -> 
         _ => 3,
     });
     let literals = literals(scope, inputs);
+    // A safepoint cannot list the arguments that its own instruction names.
+    let is_argument = |op: &Operand| {
+        let is_traced =
+            op.value().is_some_and(|v| scope.machine.trace(scope.draft.types[v.index()]).is_some());
+        let needs_listing = match op.policy() {
+            Policy::Arg(_) => is_traced,
+            Policy::Fixed(reg) if !scope.machine.overlaps(reg).intersects(clobbered) => {
+                is_traced || safepoint == Safepoint::RootsAndLive
+            }
+            _ => false,
+        };
+        position.starts_entry && op.role() == Role::Output && needs_listing
+    };
+    let safepoint = if operands.iter().any(is_argument) { Safepoint::No } else { safepoint };
     DraftInst { clobbers, safepoint, literals, ..DraftInst::new(opcode, operands) }
 }
 
@@ -230,8 +244,9 @@ impl Composer<'_, '_, '_, '_> {
     fn argument_slot(&mut self, is_outgoing: bool, ty: Type) -> u16 {
         let (size, end) =
             (self.scope.machine.move_size(ty), &mut self.area_ends[usize::from(is_outgoing)]);
-        let gap = if self.scope.style.dice.one_in(4) { size } else { 0 };
-        *end = end.next_multiple_of(size) + gap + size;
+        let align = self.scope.machine.argument_slot_align(size);
+        let gap = if self.scope.style.dice.one_in(4) { align } else { 0 };
+        *end = end.next_multiple_of(align) + gap + size;
         *end - size
     }
 
@@ -287,7 +302,8 @@ impl Composer<'_, '_, '_, '_> {
         } else {
             let (class, is_named) =
                 (self.scope.machine.type_class(ty), self.scope.style.has(Feature::Fixed));
-            match self.witness.write(self.scope.style.dice, class, role, is_named) {
+            let lasts_as = self.lasts_as(role, ty);
+            match self.witness.write(self.scope.style.dice, class, lasts_as, is_named) {
                 Some(reg) if role == Role::Output && self.witness.clobbered.contains(reg) => {
                     Policy::Fixed(reg)
                 }
@@ -297,6 +313,13 @@ impl Composer<'_, '_, '_, '_> {
         };
         self.push_write(role, ty, policy);
         Some(())
+    }
+
+    /// The collector reads a traced temp after the clobbers, so it lasts as an early output does.
+    fn lasts_as(&self, role: Role, ty: Type) -> Role {
+        let is_root =
+            role == Role::Temp && self.at_safepoint && self.scope.machine.trace(ty).is_some();
+        if is_root { Role::EarlyOutput } else { role }
     }
 
     fn push_write(&mut self, role: Role, ty: Type, policy: Policy) {
@@ -318,7 +341,7 @@ impl Composer<'_, '_, '_, '_> {
             () => Role::Output,
         };
         let ty = self.written_type(role, Some(self.class_of(value)))?;
-        self.witness.tie(reg, role)?;
+        self.witness.tie(reg, self.lasts_as(role, ty))?;
         self.push_write(role, ty, Policy::Tied(input as u16));
         let is_traced = self.scope.machine.trace(self.scope.draft.types[value.index()]).is_some();
         let can_recover =

@@ -3,8 +3,9 @@
 use super::Style;
 use crate::Feature;
 use crate::detect::machine_features;
+use crate::dice::Dice;
 use crate::feature::{FEW_REGISTERS, MANY_REGISTERS};
-use regproof_lir::{Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Trace};
+use regproof_lir::{ByteOrder, Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Trace};
 use std::sync::LazyLock;
 
 const MOST_IN_CLASS: usize = 64;
@@ -18,8 +19,33 @@ const GENERAL: [&str; 15] = [
     "r15",
 ];
 
-static BUILT_IN: LazyLock<Vec<Machine>> =
-    LazyLock::new(|| Machine::builtin_names().filter_map(Machine::builtin).collect());
+static BUILT_IN: LazyLock<Vec<Machine>> = LazyLock::new(|| {
+    Machine::builtin_names().filter_map(Machine::builtin).map(in_version_1).collect()
+});
+
+/// `machine` with the memory that version 1 of the text form gives every machine.
+fn in_version_1(machine: Machine) -> Machine {
+    let mut builder = MachineBuilder::from(machine);
+    builder.byte_order(ByteOrder::Little);
+    builder.ignore_upper_bits(true);
+    builder.home_space(0);
+    builder.argument_align(None).expect("no limit is always allowed");
+    builder.finish()
+}
+
+/// `machine`, half of the time with other declarations about its slots and argument areas.
+pub(super) fn with_memory_declarations(machine: Machine, dice: &mut Dice<'_>) -> Machine {
+    let mut builder = MachineBuilder::from(machine);
+    if dice.one_in(2) {
+        builder.byte_order(dice.of(&[None, Some(ByteOrder::Big), Some(ByteOrder::Little)]));
+        builder.ignore_upper_bits(dice.one_in(3));
+        builder.home_space(dice.of(&[0, 0, 32]));
+        builder
+            .argument_align(dice.of(&[None, Some(2), Some(8)]))
+            .expect("these are powers of two");
+    }
+    builder.finish()
+}
 
 pub(super) fn machine(style: &mut Style<'_, '_>) -> Machine {
     if style.dice.one_in(16) {
@@ -30,7 +56,8 @@ pub(super) fn machine(style: &mut Style<'_, '_>) -> Machine {
     }
     let is_x64 = style.dice.one_in(2);
     let builder = MachineBuilder::new(if is_x64 { "x86" } else { "m" });
-    Designer { style, builder }.design(is_x64).expect("the generator's declarations are sound")
+    let designed = Designer { style, builder }.design(is_x64);
+    in_version_1(designed.expect("the generator's declarations are sound"))
 }
 
 type Designed<T = ()> = Result<T, MachineError>;

@@ -21,15 +21,36 @@ pub(crate) fn machine(dice: &mut Dice<'_>) -> Machine {
     machine::machine(&mut Style::new(dice, Features::ALL))
 }
 
+/// A case that version 1 of the text form can write, since other allocators parse it.
 pub(crate) fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
+    case_on(dice, allowed, |machine| machine)
+}
+
+/// A case whose machine may have any of the declarations of version 2, as `seed` decides.
+pub(crate) fn case_of_version_2(dice: &mut Dice<'_>, seed: u64) -> Case {
+    let mut extra = Dice::from_seed(seed);
+    case_on(dice, Features::ALL, |machine| machine::with_memory_declarations(machine, &mut extra))
+}
+
+fn case_on(
+    dice: &mut Dice<'_>,
+    allowed: Features,
+    mut adapt: impl FnMut(Machine) -> Machine,
+) -> Case {
     loop {
         let mut style = Style::new(dice, allowed);
-        let machine = machine::machine(&mut style);
+        let machine = adapt(machine::machine(&mut style));
         let body = function::function(&mut style, &machine).body(&machine);
         let body = body.expect("the generator's pieces fit together");
-        // Validation may give up on constraints that can be met. Any other refusal is a bug, here
-        // or there, and is left for the tests to find.
-        if !validate(&machine, &body).is_err_and(|error| error.problem() == Problem::TooHard) {
+        // Validation may give up on constraints that can be met, and the generator takes no care
+        // that slots suit their operands. Any other refusal is a bug, here or there, and is left
+        // for the tests to find.
+        let is_expected = |problem| match problem {
+            Problem::TooHard => true,
+            Problem::SlotSize | Problem::Unsatisfiable => !machine.slots_suit_all(),
+            _ => false,
+        };
+        if !validate(&machine, &body).is_err_and(|error| is_expected(error.problem())) {
             return Case::new(machine, body);
         }
     }

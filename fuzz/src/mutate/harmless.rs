@@ -85,8 +85,17 @@ impl Mutator<'_, '_> {
         ))
     }
 
+    /// Puts `new` anywhere but before an entry's first instruction, where the arguments wait.
     fn insert(&mut self, new: Groups) -> Option<()> {
-        self.groups(0).map(|(groups, at)| drop(groups.splice(at..at, new)))
+        let points = self.draft.blocks.iter_mut().enumerate().flat_map(|(number, block)| {
+            let insts = block.insts.iter_mut().skip(usize::from(number == 0 || block.osr));
+            let edges = block.edges.iter_mut().map(|edge| &mut edge.moves);
+            insts.map(|inst| &mut inst.moves).chain(edges.filter(|moves| !moves.is_empty()))
+        });
+        let groups = self.dice.pick(points)?;
+        let at = self.dice.below(groups.len() + 1);
+        groups.splice(at..at, new);
+        Some(())
     }
 
     /// Two groups in a row, neither of which writes what the other touches.

@@ -40,8 +40,9 @@ impl Tester {
         let (Case { machine, body }, mut dice) = (case, Dice::from_seed(seed));
         with_each_algorithm(|algorithm| {
             let result = self.allocate(machine, body, algorithm)?;
-            let checked = self.judge.check(machine, body, &result.allocation);
-            checked.map_err(showing(case, &result.allocation))?;
+            let mut whole = result.allocation.clone();
+            *whole.prologue_mut() = result.prologue();
+            self.judge.check(machine, body, &whole).map_err(showing(case, &whole))?;
             require(
                 cost::measure(machine, body, &result.allocation).overhead.is_finite(),
                 "the cost is not finite",

@@ -166,7 +166,8 @@ impl Tester {
         dice: &mut Dice<'_>,
         body: fn(&mut Self, &Case, u64) -> Tested,
     ) -> Result<(), Box<Violation>> {
-        let (seed, case) = (dice.seed(), generate::case(dice, Features::ALL));
+        let seed = dice.seed();
+        let case = generate::case_of_version_2(dice, seed);
         let is_hasty = self.is_hasty;
         let mut test = |case: &Case| catch(|| body(self, case, seed));
         let Err(fault) = test(&case) else { return Ok(()) };

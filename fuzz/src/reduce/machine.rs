@@ -5,6 +5,10 @@ use crate::detect::usable_types;
 use crate::draft::Draft;
 use regproof_lir::{Machine, text};
 
+/// The lines that are not dropped by themselves. Without the last two, a case would need version 2
+/// of the text form, which the allocator under test may not read.
+const KEPT: [&str; 3] = ["class", "byte_order", "upper_bits"];
+
 impl Reducer<'_, '_> {
     /// Says whether anything was taken out.
     pub(super) fn shrink_machine(&mut self) -> bool {
@@ -17,7 +21,7 @@ impl Reducer<'_, '_> {
         }
         for at in (1..self.machine_lines().len() - 1).rev() {
             let mut lines = self.machine_lines();
-            if at + 1 < lines.len() && lines.remove(at)[0] != "class" {
+            if at + 1 < lines.len() && !KEPT.contains(&&*lines.remove(at)[0]) {
                 self.try_machine(&lines);
             }
         }

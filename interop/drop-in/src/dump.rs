@@ -56,6 +56,6 @@ impl Printer {
             return Ok(rest.into());
         }
         self.machine = machine.into();
-        Ok(file.replacen(text::VERSION_LINE, "", 1))
+        Ok(file)
     }
 }

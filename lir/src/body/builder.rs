@@ -6,7 +6,6 @@ use super::{
     Symbol, Unlinked,
 };
 use crate::span::Span;
-use crate::text::to_name;
 use crate::{Block, Machine, Names, Operand, Policy, RegSet, Safepoint, Type, Value};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
@@ -84,11 +83,10 @@ pub struct FunctionBuilder<'m> {
 }
 
 impl<'m> FunctionBuilder<'m> {
-    /// Starts a function with no blocks. Any character of `name` but a letter, a digit or `.`
-    /// becomes `_`, so that the text form can write it. So it does in a label's or a callee's name.
+    /// Starts a function with no blocks. Its name, like a label's or a callee's, may be any text.
     pub fn new(machine: &'m Machine, name: &str) -> Self {
         let body = Body {
-            name: to_name(name),
+            name: name.into(),
             value_types: Vec::new(),
             value_numbers: Vec::new(),
             blocks: Vec::new(),
@@ -180,7 +178,7 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Asks where `value` is, under `name`. Returns the label's position.
     pub fn label(&mut self, name: &str, value: Value) -> u32 {
-        let name = self.intern(&to_name(name));
+        let name = self.intern(name);
         self.body.labels.push((name, value));
         self.body.labels.len() as u32 - 1
     }
@@ -250,10 +248,20 @@ impl<'m> FunctionBuilder<'m> {
                 "in {name}, `with` or `at` follows no operand: a literal has no policy or location"
             )));
         }
-        if let Some(name) = self.body.strings.iter().find(|s| s.contains(['"', '\n', '\r'])) {
+        if let Some(name) = self.unprintable_opcode() {
             return Err(BuildError(format!("opcode {name:?} has a quote or a line break")));
         }
         self.link().map_err(|Unlinked { message, .. }| BuildError(message))
+    }
+
+    /// An opaque opcode that the text form cannot write, since opcodes have no escapes.
+    fn unprintable_opcode(&self) -> Option<&str> {
+        let strings = &self.body.strings;
+        let is_bad: Vec<bool> = strings.iter().map(|it| it.contains(['"', '\n', '\r'])).collect();
+        self.body.insts.iter().find_map(|inst| match inst.code {
+            Code::Opaque(Symbol(at)) if is_bad[at as usize] => Some(&*strings[at as usize]),
+            _ => None,
+        })
     }
 
     /// Goes on with the latest instruction.
@@ -394,7 +402,7 @@ impl InstBuilder<'_, '_> {
 
     /// Names the function that an executable instruction calls, or bails out to.
     pub fn function(self, name: &str) -> Self {
-        self.spelled_literal(Literal::Function, Some(&to_name(name)))
+        self.spelled_literal(Literal::Function, Some(name))
     }
 
     pub(crate) fn spelled_literal(mut self, literal: Literal, spelling: Option<&str>) -> Self {

@@ -152,6 +152,12 @@ impl Body {
         Some(self.string(name))
     }
 
+    /// The functions that any instruction calls or bails out to, with repeats.
+    pub(crate) fn named_functions(&self) -> impl Iterator<Item = &str> {
+        let named = self.literals.iter().filter(|data| data.literal == Literal::Function);
+        named.filter_map(|data| Some(self.string(data.spelling?)))
+    }
+
     /// The operands of `inst`.
     #[inline]
     #[doc(hidden)]

@@ -9,7 +9,7 @@
 
 mod search;
 
-use crate::{Class, Machine, Operand, Policy, Reg, RegSet, Role, Value};
+use crate::{Class, Function, Inst, Machine, Operand, Policy, Reg, RegSet, Role, Safepoint, Value};
 use alloc::vec::Vec;
 
 /// Why an instruction got no registers.
@@ -32,7 +32,7 @@ enum Halves {
     Late,
     /// Both: the first for a value, the second for the output tied to it.
     Tied,
-    /// Both, shared with nothing: an early output.
+    /// Both, shared with nothing: an early output, or a temp that the collector reads.
     Early,
     /// Like `Early`, but it may be clobbered.
     Temp,
@@ -40,6 +40,23 @@ enum Halves {
     Read,
     /// The second.
     Write,
+}
+
+/// What happens between the read of an instruction's inputs and the write of its outputs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effects {
+    /// The registers that are destroyed.
+    pub clobbers: RegSet,
+    /// Whether the collector runs after that, so that a traced temp must not be clobbered.
+    pub is_safepoint: bool,
+}
+
+impl Effects {
+    /// Those of `inst`.
+    pub fn of(function: &impl Function, inst: Inst) -> Self {
+        let is_safepoint = function.safepoint(inst) != Safepoint::No;
+        Self { clobbers: function.clobbers(inst), is_safepoint }
+    }
 }
 
 /// The need for one register.
@@ -154,7 +171,7 @@ impl Solver {
         machine: &Machine,
         operands: &[Operand],
         class_of: impl Fn(Value) -> Class,
-        clobbers: RegSet,
+        effects: Effects,
         choose: impl FnMut(usize, RegSet) -> Reg,
     ) -> Result<&[Option<Reg>], Unsolved> {
         self.regs.clear();
@@ -163,9 +180,9 @@ impl Solver {
             return Ok(&self.regs);
         }
         self.regs.fill(None);
-        let clobbers = machine.overlaps_of(clobbers);
+        let clobbers = machine.overlaps_of(effects.clobbers);
         self.find_ties(operands)?;
-        self.collect_claims(machine, operands, class_of, clobbers);
+        self.collect_claims(machine, operands, class_of, Effects { clobbers, ..effects });
         // Starting again without the caller's choices makes the verdict the same for all callers.
         let first = |_, candidates: RegSet| candidates.first().unwrap_or_default();
         if self.greedy(machine, clobbers, choose).is_err()
@@ -234,8 +251,11 @@ impl Solver {
         machine: &Machine,
         operands: &[Operand],
         class_of: impl Fn(Value) -> Class,
-        clobbers: RegSet,
+        Effects { clobbers, is_safepoint }: Effects,
     ) {
+        let is_root = |temp: Operand| {
+            is_safepoint && temp.temp_type().is_some_and(|ty| machine.trace(ty).is_some())
+        };
         self.claims.clear();
         let mut inputs = self.inputs.iter();
         for (at, &operand) in operands.iter().enumerate() {
@@ -245,6 +265,9 @@ impl Solver {
                 (Role::Input, Some(Role::Output)) => Halves::Tied,
                 (Role::LateInput, _) => Halves::Late,
                 (Role::EarlyOutput, _) | (_, Some(Role::EarlyOutput)) => Halves::Early,
+                (Role::Temp, _) | (_, Some(_)) if is_root(operands[partner.unwrap_or(at)]) => {
+                    Halves::Early
+                }
                 (Role::Temp, _) | (_, Some(_)) => Halves::Temp,
                 (Role::Output, _) => Halves::Write,
                 _ => continue,

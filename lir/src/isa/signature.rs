@@ -3,7 +3,7 @@
 use super::instruction::opcode;
 use super::{Cond, Count, DecodeError, Flow, Guard, Input, Instruction, Kind, Op, Port, Spec};
 use super::{Target, Term};
-use crate::{Body, Function, Inst, Literal, Names, Operand, Place, Role, text};
+use crate::{Body, Function, Inst, Literal, Names, Operand, Place, Role};
 use alloc::{format, string::String, vec::Vec};
 
 pub(super) type Decoded<T> = Result<T, DecodeError>;
@@ -205,9 +205,6 @@ impl<'a> Written<'a> {
                 self.refuse(format!("takes no name, and `{name}` is not a value or a number"))
             }
             _ if names > 1 => self.refuse("names only one function"),
-            (Some(name), _) if !text::names_function(name) => {
-                self.refuse(format!("cannot name a function {name:?}"))
-            }
             (None, _) if is_call || names > 0 => self.refuse("needs the name of a function"),
             (None, Some(_)) => self.refuse("needs the name of a function to give its snapshot to"),
             (name, _) => Ok(name.map(String::from)),

@@ -1,7 +1,7 @@
 //! Describing a machine, one checked declaration at a time.
 
-use super::{ClassInfo, Machine, RegInfo, RegKind, Trace, TypeInfo};
-use crate::text::{check_name, to_name};
+use super::{ByteOrder, ClassInfo, Machine, RegInfo, RegKind, Trace, TypeInfo};
+use crate::spelling::is_ordinary;
 use crate::{Class, Reg, RegSet, Set, Type};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
@@ -69,11 +69,10 @@ impl From<Machine> for MachineBuilder {
 }
 
 impl MachineBuilder {
-    /// Starts a machine with no classes. Any character of `name` but a letter, a digit or `.`
-    /// becomes `_`, so that the text form can write it.
+    /// Starts a machine with no classes. A name, here as in every declaration, may be any text.
     pub fn new(name: &str) -> Self {
         let machine = Machine {
-            name: to_name(name),
+            name: name.into(),
             classes: Vec::new(),
             regs: Vec::new(),
             types: Vec::new(),
@@ -81,6 +80,8 @@ impl MachineBuilder {
             stack_moves: Vec::new(),
             by_kind: Default::default(),
             overlapping: RegSet::EMPTY,
+            memory: Default::default(),
+            has_unusual_names: !is_ordinary(name),
         };
         Self { machine, contents: Vec::new() }
     }
@@ -116,6 +117,7 @@ impl MachineBuilder {
         require!(machine.regs.len() < MAX_REGS, "a machine has at most {MAX_REGS} registers");
         let reg = Reg::new(machine.regs.len() as u8);
         let overlaps = RegSet::of(reg);
+        machine.has_unusual_names |= !is_ordinary(name);
         machine.regs.push(RegInfo { name: name.into(), class, kind, parts: Vec::new(), overlaps });
         machine.by_kind[kind as usize].insert(reg);
         if is_allocatable(kind) {
@@ -146,6 +148,7 @@ impl MachineBuilder {
         self.known_regs(regs)?;
         let sets = &mut self.machine.sets;
         require!(sets.len() < MAX_SETS, "a machine has at most {MAX_SETS} sets");
+        self.machine.has_unusual_names |= !is_ordinary(name);
         sets.push((name.into(), regs.into(), regs.iter().copied().collect()));
         Ok(Set::new(sets.len() as u16 - 1))
     }
@@ -163,6 +166,31 @@ impl MachineBuilder {
     pub fn stack_move(&mut self, size: u32) -> Result<(), MachineError> {
         add_once(&mut self.machine.stack_moves, checked_size(size)?);
         Ok(())
+    }
+
+    /// Declares the byte order, or with `None` withdraws it. Unless it is little-endian, a slot
+    /// must be read at the size that it was written.
+    pub fn byte_order(&mut self, order: impl Into<Option<ByteOrder>>) {
+        self.machine.memory.byte_order = order.into();
+    }
+
+    /// Declares whether instructions [ignore the bits](Machine::ignores_upper_bits) above a narrow
+    /// value in its register. Unless they do, a slot must not be read wider than it was written.
+    pub fn ignore_upper_bits(&mut self, ignored: bool) {
+        self.machine.memory.ignores_upper_bits = ignored;
+    }
+
+    /// Declares that no argument slot needs to be aligned to more than `bytes`. With `None`, as by
+    /// default, each is aligned to its size.
+    pub fn argument_align(&mut self, bytes: impl Into<Option<u32>>) -> Result<(), MachineError> {
+        self.machine.memory.argument_align = bytes.into().map(checked_size).transpose()?;
+        Ok(())
+    }
+
+    /// Declares that [every callee may use](Machine::home_space) the first `bytes` of the outgoing
+    /// argument area.
+    pub fn home_space(&mut self, bytes: u16) {
+        self.machine.memory.home_space = bytes;
     }
 
     /// Declares that `whole` contains `parts`. Two registers overlap if one contains the other,
@@ -207,10 +235,10 @@ impl MachineBuilder {
         size: u16,
         trace: Option<Trace>,
     ) -> Result<Type, MachineError> {
-        check_name(name).map_err(MachineError)?;
         require!(self.machine.type_named(name).is_none(), "type `{name}` is declared twice");
         let types = &mut self.machine.types;
         require!(types.len() < MAX_TYPES, "a machine has at most {MAX_TYPES} types");
+        self.machine.has_unusual_names |= !is_ordinary(name);
         types.push(TypeInfo { name: name.into(), class, size, move_size: size, trace });
         Ok(Type::new(types.len() as u16 - 1))
     }
@@ -231,7 +259,6 @@ impl MachineBuilder {
     }
 
     fn fresh_reg_or_set_name(&self, name: &str) -> Result<(), MachineError> {
-        check_name(name).map_err(MachineError)?;
         require!(
             self.machine.reg_named(name).is_none() && self.machine.set_named(name).is_none(),
             "`{name}` already names a register or a set"

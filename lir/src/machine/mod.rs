@@ -2,8 +2,10 @@
 
 mod builder;
 mod builtin;
+mod memory;
 
 pub use builder::{MachineBuilder, MachineError};
+pub use memory::ByteOrder;
 
 use crate::{Class, Reg, RegSet, Set, Type};
 use alloc::{string::String, vec::Vec};
@@ -72,6 +74,9 @@ pub struct Machine {
     stack_moves: Vec<u16>,
     by_kind: [RegSet; 4],
     overlapping: RegSet,
+    memory: memory::Memory,
+    /// Whether a name of the machine may need quotes in text. Most machines spare the printer that test.
+    pub(crate) has_unusual_names: bool,
 }
 
 impl Machine {
@@ -152,7 +157,7 @@ impl Machine {
     }
 
     /// The registers that `reg` was declared to contain.
-    pub(crate) fn parts(&self, reg: Reg) -> &[Reg] {
+    pub fn parts(&self, reg: Reg) -> &[Reg] {
         &self.regs[reg.index()].parts
     }
 

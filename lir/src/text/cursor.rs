@@ -1,6 +1,8 @@
 //! Reading tokens. The cursor always rests on a token, a comment or the end of a line.
 
 use super::ParseError;
+use super::quoting::unescape;
+use crate::spelling::is_name_byte;
 use alloc::{format, string::String};
 use core::ops::Range;
 
@@ -8,37 +10,6 @@ pub(super) type Parsed<T> = Result<T, ParseError>;
 
 /// The most characters of the input that a message repeats.
 const QUOTED_CHARS: usize = 40;
-
-const NAME_BYTES: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.';
-        byte += 1;
-    }
-    table
-};
-
-#[inline]
-fn is_name_byte(byte: u8) -> bool {
-    NAME_BYTES[byte as usize]
-}
-
-pub(super) fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(is_name_byte)
-}
-
-/// Refuses a name that the text form could not write.
-pub(crate) fn check_name(text: &str) -> Result<(), String> {
-    let refusal = || format!("{text:?} is not a name: use letters, digits, `_` and `.`");
-    is_name(text).then_some(()).ok_or_else(refusal)
-}
-
-/// `text`, with `_` for each character that a name cannot have, or for nothing at all.
-pub(crate) fn to_name(text: &str) -> String {
-    let name = text.replace(|c| !u8::try_from(c).is_ok_and(is_name_byte), "_");
-    if name.is_empty() { "_".into() } else { name }
-}
 
 /// `text` for a message: in backquotes, cut short, and with no invisible character.
 pub(super) fn quote(text: &str) -> String {
@@ -188,14 +159,61 @@ impl<'s> Cursor<'s> {
         &self.source[self.at..self.at + length]
     }
 
+    /// Takes a name, and returns it as it is spelled: with its quotes, if it has them.
     #[inline]
     pub fn name(&mut self, what: &str) -> Parsed<&'s str> {
         let name = self.peek_name();
-        if name.is_empty() {
-            return Err(self.expected(what));
+        if name.is_empty() || !self.ends_name(name.len()) {
+            return self.unusual_name(what);
         }
         self.advance(name.len());
         Ok(name)
+    }
+
+    /// Whether what is `ahead` bytes on may directly follow a bare name.
+    #[inline]
+    fn ends_name(&self, ahead: usize) -> bool {
+        match self.byte(ahead) {
+            b' ' | b'\t' | b'\n' | b'\r' | b';' | b',' | b'(' | b')' | b'@' | b'=' | b'{' => true,
+            b'[' => matches!(&self.rest()[..ahead], "arg" | "out"),
+            byte => byte == b'-' && self.byte(ahead + 1) == b'>',
+        }
+    }
+
+    #[cold]
+    fn unusual_name(&mut self, what: &str) -> Parsed<&'s str> {
+        let rest = self.rest();
+        if self.byte(0) == b'"' {
+            let length = unescape(rest, |_| {}).map_err(|(span, message)| {
+                self.error(self.at + span.start..self.at + span.end, message)
+            })?;
+            self.advance(length);
+            return Ok(&rest[..length]);
+        }
+        let word = self.peek_word();
+        let is_other_token =
+            self.ends_name(0) || word.starts_with(|c: char| c.is_control() || "[#".contains(c));
+        let is_name = word.contains(char::is_alphanumeric) && !is_other_token;
+        Err(if is_name { self.needs_quotes(word) } else { self.expected(what) })
+    }
+
+    /// What is next, up to a blank or a separator.
+    pub fn peek_word(&self) -> &'s str {
+        let mut words = self.rest().split([' ', '\t', '\n', '\r', ';', ',', ')']);
+        words.next().unwrap_or_default()
+    }
+
+    /// The error for `name`, which is next and has a character that a bare name cannot have.
+    #[cold]
+    pub fn needs_quotes(&self, name: &str) -> ParseError {
+        let odd = name.matches(|c| !u8::try_from(c).is_ok_and(is_name_byte)).next();
+        let message = format!(
+            "the name {} has {}, so it goes in double quotes: a bare name has only ASCII letters, \
+             digits, `_` and `.`",
+            quote(name),
+            quote(odd.unwrap_or_default())
+        );
+        self.error(self.at..self.at + name.len(), message)
     }
 
     /// The digits `ahead` bytes on: their value, which saturates, and where they end.
@@ -310,6 +328,7 @@ impl<'s> Cursor<'s> {
         match self.peek_name() {
             _ if self.at_line_end() => "",
             "" if self.starts_with("->") => "->",
+            "" if let Ok(length) = unescape(self.rest(), |_| {}) => &self.rest()[..length],
             "" => &self.rest()[..self.rest().ceil_char_boundary(1)],
             name => name,
         }

@@ -1,6 +1,7 @@
 //! Finding what names and numbers stand for, in constant time.
 
-use crate::{Clobber, Machine, Type};
+use super::quoting::unquote;
+use crate::{Clobber, Machine, Set, Type};
 use alloc::{boxed::Box, collections::BTreeMap, vec, vec::Vec};
 
 /// A machine's names.
@@ -9,6 +10,8 @@ pub(super) struct Dictionary {
     pub types: Table<Type>,
     /// Registers and sets, which share their names.
     pub regs: Table<Clobber>,
+    /// A set, and the one that it stands for in a policy or a list of live registers.
+    migrated: Option<(Set, Set)>,
 }
 
 impl Dictionary {
@@ -18,7 +21,21 @@ impl Dictionary {
         Self {
             types: Table::new(machine.types().map(|ty| (machine.type_name(ty), ty)).collect()),
             regs: Table::new(regs.chain(sets).collect()),
+            migrated: None,
         }
+    }
+
+    /// The names of a built-in machine in a file that may be of version 1. In that version,
+    /// `volatile` on `aarch64` has all of q8 to q15, where it now has their upper halves. That is the
+    /// same to a value in those registers, unless the set is its policy or lists it as live.
+    pub fn of_version_1(builtin: &Machine) -> Self {
+        let migrated = builtin.set_named("volatile").zip(builtin.set_named("caller_saved"));
+        Self { migrated, ..Self::new(builtin) }
+    }
+
+    /// What `set` stands for where it lists the registers that values may be in.
+    pub fn holders(&self, set: Set) -> Set {
+        self.migrated.filter(|&(old, _)| old == set).map_or(set, |(_, new)| new)
     }
 }
 
@@ -36,8 +53,19 @@ impl<T: Copy> Table<T> {
         table
     }
 
+    /// Looks up a name as the text spells it.
     #[inline]
-    pub fn get(&self, name: &str) -> Option<T> {
+    pub fn get(&self, spelled: &str) -> Option<T> {
+        if spelled.starts_with('"') { self.get_quoted(spelled) } else { self.find(spelled) }
+    }
+
+    #[cold]
+    fn get_quoted(&self, spelled: &str) -> Option<T> {
+        self.find(&unquote(spelled))
+    }
+
+    #[inline]
+    fn find(&self, name: &str) -> Option<T> {
         self.0[self.bucket(name)].as_ref().map(|&(_, item)| item)
     }
 

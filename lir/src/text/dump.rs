@@ -7,8 +7,6 @@ use crate::{
 };
 use alloc::{format, string::String, vec::Vec};
 
-const POLICY_WORDS: [&str; 5] = ["reg", "any", "stack", "early", "late"];
-
 /// A whole file that holds `machine`, `function` and its `allocation`, if it has one.
 ///
 /// Values and blocks keep their numbers, and each instruction has its name in `names` for an
@@ -25,12 +23,6 @@ pub fn dump(
     check_structure(machine, function).map_err(|e| refuse(e.place(), e.message(names)))?;
     if let Some(place) = stray_index(machine, function) {
         return Err(refuse(place, "it names a value, type or set that does not exist".into()));
-    }
-    if let Some((place, word)) = reserved_word(machine, function) {
-        return Err(refuse(
-            place,
-            format!("a policy cannot name a register or set `{word}` in text"),
-        ));
     }
     let body = copy(machine, name, function, names)?;
     let Some(allocation) = allocation else { return Ok(super::print(machine, &body, None)) };
@@ -55,20 +47,6 @@ fn stray_index(machine: &Machine, function: &impl Function) -> Option<Place> {
                 Some(Place::Operand(inst, function.operands(inst).position(has_stray)? as u32))
             })
         })
-    })
-}
-
-/// The first operand whose register or set has a name that means something else in a policy.
-fn reserved_word<'m>(machine: &'m Machine, function: &impl Function) -> Option<(Place, &'m str)> {
-    let name = |operand: Operand| match operand.policy() {
-        Policy::Fixed(reg) if reg.index() < machine.regs().len() => machine.reg_name(reg),
-        Policy::Subset(set) => machine.set_name(set),
-        _ => "",
-    };
-    (0..function.num_insts() as u32).map(Inst::new).find_map(|inst| {
-        let mut names = (0..).zip(function.operands(inst).map(name));
-        let (at, word) = names.find(|(_, name)| POLICY_WORDS.contains(name))?;
-        Some((Place::Operand(inst, at), word))
     })
 }
 

@@ -2,7 +2,8 @@
 
 use super::cursor::{Cursor, Parsed, quote};
 use super::dictionary::{Dictionary, Numbering};
-use super::outline::Header;
+use super::header::Header;
+use super::quoting::unquote;
 use crate::body::Unlinked;
 use crate::{
     Allocation, Block, Body, Function, FunctionBuilder, Inst, InstRange, LabelRange, Location,
@@ -108,19 +109,14 @@ impl<'a> Reader<'a> {
     ) -> Parsed<Self> {
         let mut cursor = Cursor::new(&source[..span.end], span.start);
         let header = Header::read(&mut cursor)?;
-        let allocation = header.frame.map(|bytes| {
-            let mut allocation = Allocation::new();
-            allocation.set_frame_size(bytes);
-            allocation
-        });
         let insts = (span.len() / BYTES_PER_INST).min(MOST_INSTS_RESERVED);
-        let mut builder = FunctionBuilder::new(machine, header.name);
+        let mut builder = FunctionBuilder::new(machine, &header.name);
         builder.reserve(insts);
         Ok(Self {
             cursor,
             dictionary,
             builder,
-            allocation,
+            allocation: None,
             stage: Stage::Phis,
             operands: Vec::new(),
             roots: Vec::new(),
@@ -139,6 +135,10 @@ impl<'a> Reader<'a> {
     }
 
     fn read(mut self) -> Parsed<Linked> {
+        if self.cursor.eat_word("frame") {
+            self.allocation = Some(self.frame()?);
+        }
+        self.cursor.expect(b'{')?;
         self.mark(Place::Function, self.start);
         loop {
             self.cursor.end_line()?;
@@ -151,6 +151,25 @@ impl<'a> Reader<'a> {
             }
             self.line()?;
         }
+    }
+
+    /// Reads what follows the word `frame`: the frame's size, and the parts of the prologue.
+    fn frame(&mut self) -> Parsed<Allocation> {
+        let mut allocation = Allocation::new();
+        allocation.set_frame_size(self.cursor.number("the frame's size in bytes")?);
+        let prologue = allocation.prologue_mut();
+        while self.cursor.byte(0) != b'{' {
+            if prologue.frame_align.is_none() && self.cursor.eat_word("align") {
+                prologue.frame_align = Some(self.cursor.number("an alignment in bytes")?);
+            } else if prologue.outgoing_size.is_none() && self.cursor.eat_word("outgoing") {
+                prologue.outgoing_size = Some(self.cursor.number("a size in bytes")?);
+            } else if prologue.saved.is_none() && self.cursor.eat_opening("saved", b'(') {
+                prologue.saved = Some(self.rest_of_registers()?);
+            } else {
+                return Err(self.cursor.expected("`{`"));
+            }
+        }
+        Ok(allocation)
     }
 
     #[inline]
@@ -206,7 +225,7 @@ impl<'a> Reader<'a> {
         let name = self.cursor.name("the label's name")?;
         self.cursor.expect(b'=')?;
         let value = self.value()?;
-        let label = self.builder.label(name, value);
+        let label = self.builder.label(&unquote(name), value);
         self.mark(Place::Label(label), start);
         let at = self.cursor.at();
         let mut more = self.cursor.eat_word("at");
@@ -353,7 +372,7 @@ impl<'a> Reader<'a> {
 
     #[cold]
     pub fn unknown(&self, start: usize, what: &str, name: &str) -> super::ParseError {
-        let (name, machine) = (quote(name), quote(self.builder.machine.name()));
+        let (name, machine) = (quote(&unquote(name)), quote(self.builder.machine.name()));
         self.cursor.error_at(start, format!("machine {machine} has no {what} {name}"))
     }
 

@@ -1,18 +1,17 @@
 //! Reading instructions, their operands, and moves.
 
-use super::cursor::{Cursor, Parsed, is_name, quote};
+use super::cursor::{Parsed, quote};
 use super::function::{Reader, Stage};
 use super::number;
+use super::quoting::unquote;
 use crate::isa::Op;
 use crate::limits::MAX_INSTS;
+use crate::spelling::{CLAUSES, is_bare_input};
 use crate::{
-    Block, Clobber, Inst, Literal, Location, Move, Opcode, Operand, Place, Point, Policy, RegKind,
-    RegSet, Root, Safepoint, Value,
+    Block, Clobber, Inst, Literal, Location, Move, Opcode, Operand, Place, Point, Policy, Reg,
+    RegKind, RegSet, Root, Safepoint, Value,
 };
 use alloc::{format, string::String};
-
-/// The words that end an instruction's inputs, in the order that they may come in.
-const CLAUSES: [&str; 5] = ["temps", "clobbers", "snapshot", "safepoint", "constant"];
 
 impl<'a> Reader<'a> {
     /// Reads an instruction or a phi.
@@ -68,7 +67,11 @@ impl<'a> Reader<'a> {
         if self.cursor.byte(0) == b'"' {
             return self.cursor.quoted().map(Opcode::Opaque);
         }
-        let (start, name) = (self.cursor.at(), self.cursor.name("an opcode")?);
+        let (start, name) = (self.cursor.at(), self.cursor.peek_name());
+        if name.is_empty() {
+            return Err(self.cursor.expected("an opcode"));
+        }
+        self.cursor.advance(name.len());
         if let Some((op, cond)) = Op::parse(name) {
             return Ok(Opcode::Executable(op, cond));
         }
@@ -184,7 +187,7 @@ impl<'a> Reader<'a> {
             ("out", b'[') => Policy::Out(self.offset()?),
             _ => match (self.dictionary.regs.get(name), name) {
                 (Some(Clobber::Reg(reg)), _) => Policy::Fixed(reg),
-                (Some(Clobber::Set(set)), _) => Policy::Subset(set),
+                (Some(Clobber::Set(set)), _) => Policy::Subset(self.dictionary.holders(set)),
                 (None, "tied" | "same") => return Err(self.cursor.expected("an input's position")),
                 (None, "early" | "late") => {
                     let message = "an output may be `early` and an input `late`, once";
@@ -247,11 +250,14 @@ impl<'a> Reader<'a> {
             return self.operand(inst, Self::input);
         }
         let (start, text) = (self.cursor.at(), self.cursor.peek_signed());
-        if matches!(text, "" | "-") {
+        if text == "-" {
             return Err(self.cursor.expected("an input"));
         }
-        let is_function = matches!(opcode, Opcode::Executable(..)) && names_function(text);
-        let literal = if is_function { Ok(Literal::Function) } else { self.literal(text) };
+        let is_executable = matches!(opcode, Opcode::Executable(..));
+        if text.is_empty() || is_executable && names_function(text) {
+            return self.named_input(is_executable);
+        }
+        let literal = self.literal(text);
         let literal = literal.map_err(|message| {
             self.cursor.error(start..start + text.len(), format!("{} {message}", quote(text)))
         })?;
@@ -260,11 +266,27 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Reads a function's name after an executable opcode, or else a reserved register's.
+    fn named_input(&mut self, is_executable: bool) -> Parsed<()> {
+        let (start, name) = (self.cursor.at(), self.cursor.name("an input")?);
+        if is_executable {
+            self.builder.latest().function(&unquote(name));
+            return Ok(());
+        }
+        let reg =
+            self.reserved(name).ok_or_else(|| self.unknown(start, "reserved register", name))?;
+        self.builder.latest().literal(Literal::Reg(reg));
+        Ok(())
+    }
+
+    fn reserved(&self, name: &str) -> Option<Reg> {
+        let Clobber::Reg(reg) = self.dictionary.regs.get(name)? else { return None };
+        (self.builder.machine.reg_kind(reg) == RegKind::Reserved).then_some(reg)
+    }
+
     fn literal(&self, text: &str) -> Result<Literal, String> {
         match self.dictionary.regs.get(text) {
-            Some(Clobber::Reg(reg)) if self.builder.machine.reg_kind(reg) == RegKind::Reserved => {
-                Ok(Literal::Reg(reg))
-            }
+            Some(_) if let Some(reg) = self.reserved(text) => Ok(Literal::Reg(reg)),
             Some(_) => number(text).or(Err("is not a reserved register, so it is no input".into())),
             None => number(text).map_err(String::from),
         }
@@ -307,6 +329,19 @@ impl<'a> Reader<'a> {
         self.dictionary.regs.get(name).ok_or_else(|| self.unknown(start, "register or set", name))
     }
 
+    /// Reads any number of registers and sets, and the closing parenthesis.
+    pub fn rest_of_registers(&mut self) -> Parsed<RegSet> {
+        let mut regs = RegSet::EMPTY;
+        self.rest_of_list(|this| {
+            regs |= match this.reg_or_set()? {
+                Clobber::Reg(reg) => RegSet::of(reg),
+                Clobber::Set(set) => this.builder.machine.set_regs(this.dictionary.holders(set)),
+            };
+            Ok(())
+        })?;
+        Ok(regs)
+    }
+
     fn safepoint(&mut self, inst: Inst) -> Parsed<()> {
         self.roots.clear();
         if self.cursor.eat(b'(') {
@@ -315,14 +350,10 @@ impl<'a> Reader<'a> {
         let lists_live = self.cursor.eat_word("live");
         let mut live = RegSet::EMPTY;
         if lists_live && self.cursor.eat(b'(') {
-            self.rest_of_list(|this| {
-                this.require_frame(this.cursor.at(), "live registers")?;
-                live |= match this.reg_or_set()? {
-                    Clobber::Reg(reg) => RegSet::of(reg),
-                    Clobber::Set(set) => this.builder.machine.set_regs(set),
-                };
-                Ok(())
-            })?;
+            if self.cursor.byte(0) != b')' {
+                self.require_frame(self.cursor.at(), "live registers")?;
+            }
+            live = self.rest_of_registers()?;
         }
         let kind = if lists_live { Safepoint::RootsAndLive } else { Safepoint::Roots };
         self.builder.latest().safepoint(kind);
@@ -392,7 +423,6 @@ impl<'a> Reader<'a> {
 }
 
 /// Whether `text`, as an input of an executable instruction, reads as the name of a function.
-pub(crate) fn names_function(text: &str) -> bool {
-    let is_value = Cursor::new(text, 0).at_numbered(b'v');
-    is_name(text) && !is_value && number(text).is_err() && !CLAUSES.contains(&text)
+pub(super) fn names_function(text: &str) -> bool {
+    is_bare_input(text) && number(text).is_err()
 }

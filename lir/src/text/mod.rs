@@ -21,11 +21,14 @@ mod dictionary;
 mod dump;
 mod error;
 mod function;
+mod header;
 mod instruction;
 mod machine;
 mod number;
 mod outline;
 mod print;
+mod quoting;
+mod version;
 
 pub use dump::dump;
 pub use error::{ParseError, Position};
@@ -33,18 +36,13 @@ pub use machine::print_machine;
 #[doc(hidden)]
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
+pub use version::Version;
 
-pub(crate) use cursor::{check_name, to_name};
-pub(crate) use instruction::names_function;
 pub(crate) use number::number;
 
 use crate::{Allocation, Body, Machine, Place};
 use alloc::{string::String, sync::Arc, vec::Vec};
 use core::ops::Range;
-
-/// The first line of a file in this version of the format.
-#[doc(hidden)]
-pub const VERSION_LINE: &str = "lir 1\n";
 
 /// What a file holds.
 #[derive(Clone, Debug, Default)]
@@ -114,14 +112,15 @@ impl core::str::FromStr for Machine {
     }
 }
 
-/// A whole file that holds one machine and one function.
+/// A whole file that holds one machine and one function, in the lowest [`Version`] that can.
 ///
 /// It leaves out what the allocation says of operands, edges or safepoints that the function does
 /// not have. [`dump`] refuses those, so use that to pass on an allocation that may be wrong.
 pub fn print(machine: &Machine, body: &Body, allocation: Option<&Allocation>) -> String {
-    let mut out = String::from(VERSION_LINE);
+    let version = Version::of_machine(machine).max(Version::of_function(machine, body, allocation));
+    let mut out = String::from(version.line());
     out.push('\n');
-    print_machine(&mut out, machine);
+    version.print_machine(&mut out, machine);
     out.push('\n');
     print_function(&mut out, machine, body, allocation);
     out

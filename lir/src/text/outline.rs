@@ -2,10 +2,13 @@
 
 use super::cursor::{Cursor, Parsed, quote};
 use super::dictionary::Dictionary;
-use super::{ParseError, Unit, function, machine};
+use super::header::Header;
+use super::quoting::unquote;
+use super::{ParseError, Unit, Version, function, machine};
 use crate::Machine;
 use crate::limits::MAX_FUNCTION_BYTES;
 use alloc::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     format,
     sync::Arc,
@@ -26,15 +29,15 @@ pub enum Item<'s> {
 #[derive(Clone)]
 pub struct FunctionText<'s> {
     source: &'s str,
-    name: &'s str,
+    name: Cow<'s, str>,
     span: Range<usize>,
     target: Target,
 }
 
 impl<'s> FunctionText<'s> {
     /// The function's name.
-    pub fn name(&self) -> &'s str {
-        self.name
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The machine that it is for.
@@ -68,37 +71,15 @@ struct Target {
 }
 
 impl Target {
-    fn new(machine: Machine) -> Self {
-        Self { dictionary: Arc::new(Dictionary::new(&machine)), machine: Arc::new(machine) }
-    }
-}
-
-/// The first line of a function.
-pub(super) struct Header<'s> {
-    pub name: &'s str,
-    machine: &'s str,
-    machine_at: usize,
-    pub frame: Option<u32>,
-}
-
-impl<'s> Header<'s> {
-    pub fn read(cursor: &mut Cursor<'s>) -> Parsed<Self> {
-        cursor.expect_word("function")?;
-        let name = cursor.name("the function's name")?;
-        cursor.expect_word("for")?;
-        let machine_at = cursor.at();
-        let machine = cursor.name("a machine's name")?;
-        let frame = cursor.eat_word("frame").then(|| cursor.number("the frame's size in bytes"));
-        let frame = frame.transpose()?;
-        cursor.expect(b'{')?;
-        cursor.end_line()?;
-        Ok(Self { name, machine, machine_at, frame })
+    fn new(machine: Machine, dictionary: fn(&Machine) -> Dictionary) -> Self {
+        Self { dictionary: Arc::new(dictionary(&machine)), machine: Arc::new(machine) }
     }
 }
 
 enum Found<'s> {
     Machine(Target),
-    Function(Header<'s>, Range<usize>),
+    /// With the version of the latest version line.
+    Function(Header<'s>, Range<usize>, Option<Version>),
 }
 
 /// Reads a file's machines and finds its functions, in order, far faster than reading them.
@@ -111,61 +92,76 @@ pub fn outline(source: &str) -> Result<Vec<Item<'_>>, ParseError> {
             targets.insert(target.machine.name(), target.clone());
         }
     }
+    let mut builtins = Builtins::default();
     let items = found.iter().map(|item| match item {
         Found::Machine(target) => {
             targets.insert(target.machine.name(), target.clone());
             Ok(Item::Machine(target.machine.clone()))
         }
-        Found::Function(header, span) => {
-            if !targets.contains_key(header.machine) {
-                targets.insert(header.machine, builtin(source, header)?);
-            }
-            let target = targets[header.machine].clone();
-            Ok(Item::Function(FunctionText {
-                source,
-                name: header.name,
-                span: span.clone(),
-                target,
-            }))
+        Found::Function(header, span, version) => {
+            let target = match targets.get(&*header.machine) {
+                Some(target) => target.clone(),
+                None => builtins.get(source, header, *version)?,
+            };
+            let (name, span) = (header.name.clone(), span.clone());
+            Ok(Item::Function(FunctionText { source, name, span, target }))
         }
     });
     items.collect()
 }
 
-fn builtin(source: &str, header: &Header<'_>) -> Parsed<Target> {
-    Machine::builtin(header.machine).map(Target::new).ok_or_else(|| {
-        let (name, known) = (quote(header.machine), Machine::builtin_names());
-        let known = known.collect::<Vec<_>>().join(", ");
-        let message = format!("unknown machine {name}: define it, or use one of {known}");
-        Cursor::new(source, 0).error_at(header.machine_at, message)
-    })
+/// The built-in machines that a file has used, by name and by whether version 2 reads them.
+#[derive(Default)]
+struct Builtins<'h>(BTreeMap<(&'h str, bool), Target>);
+
+impl<'h> Builtins<'h> {
+    fn get(
+        &mut self,
+        source: &str,
+        header: &'h Header<'_>,
+        version: Option<Version>,
+    ) -> Parsed<Target> {
+        let key = (&*header.machine, version > Some(Version::One));
+        if let Some(target) = self.0.get(&key) {
+            return Ok(target.clone());
+        }
+        let machine = Machine::builtin(&header.machine).ok_or_else(|| {
+            let (name, known) = (quote(&header.machine), Machine::builtin_names());
+            let known = known.collect::<Vec<_>>().join(", ");
+            let message = format!("unknown machine {name}: define it, or use one of {known}");
+            Cursor::new(source, 0).error_at(header.machine_at, message)
+        })?;
+        let dictionary = if key.1 { Dictionary::new } else { Dictionary::of_version_1 };
+        Ok(self.0.entry(key).or_insert(Target::new(machine, dictionary)).clone())
+    }
 }
 
 fn find_items(source: &str) -> Parsed<Vec<Found<'_>>> {
     let mut cursor = Cursor::new(source, 0);
     let mut found = Vec::new();
-    let mut since_function = BTreeSet::new();
+    let (mut since_function, mut version) = (BTreeSet::new(), None);
     while cursor.next_line() {
         let start = cursor.at();
         if cursor.eat_symbol("\u{feff}") {
             // Files that were joined have a byte-order mark and a version line each.
         } else if cursor.eat_word("lir") {
-            read_version(&mut cursor)?;
+            version = Some(read_version(&mut cursor)?);
         } else if cursor.eat_word("machine") {
-            let (name_at, name) = (cursor.at(), cursor.peek_name());
-            if !since_function.insert(name) {
-                let message = format!("machine {} is defined twice", quote(name));
+            let (name_at, name) = (cursor.at(), unquote({ cursor }.name("the machine's name")?));
+            if !since_function.insert(name.clone()) {
+                let message = format!("machine {} is defined twice", quote(&name));
                 return Err(cursor.error_at(name_at, message));
             }
-            found.push(Found::Machine(Target::new(machine::read(&mut cursor)?)));
+            let machine = machine::read(&mut cursor, version)?;
+            found.push(Found::Machine(Target::new(machine, Dictionary::new)));
         } else if cursor.peek_name() == "function" {
-            let header = Header::read(&mut cursor)?;
+            let header = Header::skim(&mut cursor)?;
             let end = function_end(source, cursor.at());
             if end - start > MAX_FUNCTION_BYTES {
                 let message = format!("a function has at most {MAX_FUNCTION_BYTES} bytes of text");
                 return Err(cursor.error_at(start, message));
             }
-            found.push(Found::Function(header, start..end));
+            found.push(Found::Function(header, start..end, version));
             since_function.clear();
             cursor = Cursor::new(source, end);
             cursor.end_line()?;
@@ -176,14 +172,17 @@ fn find_items(source: &str) -> Parsed<Vec<Found<'_>>> {
     Ok(found)
 }
 
-fn read_version(cursor: &mut Cursor<'_>) -> Parsed<()> {
+fn read_version(cursor: &mut Cursor<'_>) -> Parsed<Version> {
     let start = cursor.at();
-    match cursor.number::<u32>("a version number")? {
-        1 => cursor.end_line(),
+    let version = match cursor.number::<u32>("a version number")? {
+        1 => Version::One,
+        2 => Version::Two,
         other => {
-            Err(cursor.error_at(start, format!("this is LIR version {other}; only 1 is read")))
+            let message = format!("this is LIR version {other}; only 1 and 2 are read");
+            return Err(cursor.error_at(start, message));
         }
-    }
+    };
+    cursor.end_line().map(|()| version)
 }
 
 /// Just past the first `}` after `from` that starts a line, or else the end of the source.

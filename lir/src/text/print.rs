@@ -1,11 +1,14 @@
 //! Printing functions and their allocations.
 
+use super::instruction::names_function;
+use super::quoting::spell;
+use crate::spelling::{is_bare, is_bare_input, is_bare_policy};
 use crate::{
     Allocation, Block, Body, Clobber, Function, Input, Inst, LabelRange, Literal, Location,
     Machine, Names, Opcode, Operand, Point, Policy, Reg, Role, Rooted, Safepoint, Value,
 };
 use alloc::collections::{BTreeMap, BTreeSet};
-use alloc::{format, string::String, vec::Vec};
+use alloc::{borrow::Cow, format, string::String, vec::Vec};
 
 /// Appends `body` to `out`, with `allocation` if there is one.
 ///
@@ -17,18 +20,42 @@ pub fn print_function(
     body: &Body,
     allocation: Option<&Allocation>,
 ) {
+    print(out, machine, body, allocation);
+}
+
+/// Returns whether it wrote a name in quotes.
+fn print(
+    out: &mut String,
+    machine: &Machine,
+    body: &Body,
+    allocation: Option<&Allocation>,
+) -> bool {
     let none = Allocation::new();
-    let frame = allocation.map(Allocation::frame_size);
-    let allocation = allocation.unwrap_or(&none);
+    let (is_allocated, allocation) = (allocation.is_some(), allocation.unwrap_or(&none));
     let added = added_blocks(body, allocation);
-    let mut printer = Printer { out, machine, body, allocation, added };
-    printer.text("function ").text(body.name()).text(" for ").text(machine.name());
-    if let Some(bytes) = frame {
-        printer.text(" frame ").number(bytes);
+    let mut printer = Printer { out, machine, body, allocation, added, has_quoted: false };
+    printer.text("function ").name(body.name(), is_bare);
+    printer.text(" for ").machine_name(machine.name(), is_bare);
+    if is_allocated {
+        printer.frame();
     }
     printer.text(" {\n").labels();
     body.blocks().for_each(|block| printer.block(block));
-    printer.text("}\n");
+    printer.text("}\n").has_quoted
+}
+
+/// Whether the function's text has a prologue or a quoted name.
+pub(super) fn needs_version_2(
+    machine: &Machine,
+    body: &Body,
+    allocation: Option<&Allocation>,
+) -> bool {
+    let mut labels = (0..body.labels.len() as u32).map(|label| body.label_name(label));
+    allocation.is_some_and(|allocation| !allocation.prologue().is_empty())
+        || !is_bare(body.name())
+        || !labels.all(is_bare)
+        || !body.named_functions().all(names_function)
+        || machine.has_unusual_names && print(&mut String::new(), machine, body, allocation)
 }
 
 /// A fresh number for each edge with moves: past the highest in use, wrapping around if need be.
@@ -50,6 +77,7 @@ struct Printer<'a> {
     body: &'a Body,
     allocation: &'a Allocation,
     added: BTreeMap<(Block, u32), u32>,
+    has_quoted: bool,
 }
 
 impl Printer<'_> {
@@ -57,6 +85,19 @@ impl Printer<'_> {
     fn text(&mut self, text: &str) -> &mut Self {
         self.out.push_str(text);
         self
+    }
+
+    /// Prints `name`, in quotes unless it `is_bare` at this place.
+    fn name(&mut self, name: &str, is_bare: fn(&str) -> bool) -> &mut Self {
+        let spelled = spell(name, is_bare);
+        self.has_quoted |= matches!(spelled, Cow::Owned(_));
+        self.text(&spelled)
+    }
+
+    /// The same for one of the machine's names, which are most of those printed.
+    #[inline]
+    fn machine_name(&mut self, name: &str, is_bare: fn(&str) -> bool) -> &mut Self {
+        if self.machine.has_unusual_names { self.name(name, is_bare) } else { self.text(name) }
     }
 
     /// Several times faster than `core::fmt`, and most of what is printed is numbers.
@@ -78,9 +119,14 @@ impl Printer<'_> {
 
     #[inline]
     fn reg(&mut self, reg: Reg) -> &mut Self {
+        self.reg_where(reg, is_bare)
+    }
+
+    #[inline]
+    fn reg_where(&mut self, reg: Reg, is_bare: fn(&str) -> bool) -> &mut Self {
         let machine = self.machine;
         if reg.index() < machine.regs().len() {
-            self.text(machine.reg_name(reg))
+            self.machine_name(machine.reg_name(reg), is_bare)
         } else {
             self.text(&().location_name(machine, reg.into()))
         }
@@ -110,6 +156,21 @@ impl Printer<'_> {
         }
     }
 
+    fn frame(&mut self) {
+        let (size, prologue) = (self.allocation.frame_size(), self.allocation.prologue());
+        self.text(" frame ").number(size);
+        if let Some(bytes) = prologue.frame_align {
+            self.text(" align ").number(bytes);
+        }
+        if let Some(bytes) = prologue.outgoing_size {
+            self.text(" outgoing ").number(bytes);
+        }
+        if let Some(saved) = prologue.saved {
+            self.text(" saved(").list("", saved.iter(), "", |this, reg| _ = this.reg(reg));
+            self.text(")");
+        }
+    }
+
     fn labels(&mut self) {
         let body = self.body;
         let mut ranges: Vec<&LabelRange> = self.allocation.label_ranges().iter().collect();
@@ -118,7 +179,7 @@ impl Printer<'_> {
         for (label, value) in (0..).zip(body.labels()) {
             let own;
             (own, rest) = rest.split_at(rest.partition_point(|r| r.label == label));
-            self.text("  label ").text(body.label_name(label)).text(" = ").value(value);
+            self.text("  label ").name(body.label_name(label), is_bare).text(" = ").value(value);
             self.list(" at ", own, "", |this, range| {
                 let insts = range.insts.indices();
                 let block = body.block_of(Inst::new(insts.start as u32));
@@ -179,7 +240,7 @@ impl Printer<'_> {
     #[inline]
     fn definition(&mut self, value: Value) -> &mut Self {
         let ty = self.machine.type_name(self.body.value_type(value));
-        self.value(value).text(":").text(ty)
+        self.value(value).text(":").machine_name(ty, is_bare)
     }
 
     #[inline]
@@ -219,7 +280,7 @@ impl Printer<'_> {
         self.list(" clobbers(", body.clobber_list(inst), ")", |this, &clobber| {
             match clobber {
                 Clobber::Reg(reg) => this.reg(reg),
-                Clobber::Set(set) => this.text(machine.set_name(set)),
+                Clobber::Set(set) => this.machine_name(machine.set_name(set), is_bare),
             };
         });
         self.list(" snapshot(", with_role(Role::is_snapshot), ")", operand);
@@ -233,10 +294,11 @@ impl Printer<'_> {
 
     fn literal(&mut self, literal: Literal, spelling: Option<&str>) {
         match (literal, spelling) {
+            (Literal::Function, Some(name)) => self.name(name, names_function),
             (_, Some(text)) => self.text(text),
             (Literal::Int(number), _) => self.text(&format!("{number}")),
             (Literal::Float(number), _) => self.text(&format!("{number:?}").to_lowercase()),
-            (Literal::Reg(reg), _) => self.reg(reg),
+            (Literal::Reg(reg), _) => self.reg_where(reg, is_bare_input),
             (Literal::Function, None) => self,
         };
     }
@@ -261,7 +323,7 @@ impl Printer<'_> {
         match (operand.value(), operand.temp_type()) {
             (Some(value), _) if role.is_output() => self.definition(value),
             (Some(value), _) => self.value(value),
-            (None, ty) => self.text(machine.type_name(ty.unwrap_or_default())),
+            (None, ty) => self.machine_name(machine.type_name(ty.unwrap_or_default()), is_bare),
         };
         let timing = match role {
             Role::EarlyOutput | Role::EarlySnapshot => Some("early"),
@@ -286,8 +348,8 @@ impl Printer<'_> {
             Policy::Reg => self.text("reg"),
             Policy::Any => self.text("any"),
             Policy::Stack => self.text("stack"),
-            Policy::Fixed(reg) => self.reg(reg),
-            Policy::Subset(set) => self.text(machine.set_name(set)),
+            Policy::Fixed(reg) => self.reg_where(reg, is_bare_policy),
+            Policy::Subset(set) => self.machine_name(machine.set_name(set), is_bare_policy),
             Policy::Tied(input) => self.text("tied ").number(input),
             Policy::Same(input) => self.text("same ").number(input),
             Policy::Arg(offset) => self.location(Location::Arg(offset)),

@@ -40,7 +40,7 @@ pub enum Problem {
     ArgumentSlot,
     /// A `recovered` entry is not a tied input.
     Recovered,
-    /// A safepoint has a traced operand that the collector could not update.
+    /// A safepoint has an operand that the collector could not update, or its slow path not keep.
     Safepoint,
     /// A `constant` instruction does more than give one untraced output.
     Constant,
@@ -48,6 +48,8 @@ pub enum Problem {
     Unsatisfiable,
     /// Subsets or overlaps make it too hard to tell whether any does.
     TooHard,
+    /// A value must be in a slot, where it would be read at another size than it was written.
+    SlotSize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@
 pub(crate) mod dominance;
 mod error;
 mod operands;
+mod slots;
 mod structure;
 mod values;
 
@@ -85,6 +86,9 @@ impl Validator {
             let unreachable = || blocks(function).filter(|&block| !dominance.is_reachable(block));
             pass.define_unreachable(unreachable())?;
             unreachable().try_for_each(|block| pass.block(block, Region::default()))?;
+        }
+        if !pass.rules.slots_suit_all() {
+            slots::check(machine, function)?;
         }
         let mut labels = (0..).zip(function.labels());
         labels
@@ -167,6 +171,9 @@ impl<F: Function> Pass<'_, F> {
             }
             self.operands.clear();
             self.operands.extend(self.function.operands(inst));
+            if !self.rules.slots_suit_all() {
+                slots::narrow_policies(self.machine, self.function, self.operands);
+            }
             let context = operands::Context {
                 machine: self.machine,
                 function: self.function,

@@ -1,8 +1,8 @@
 //! The rules on one instruction's policies, and whether they can all be met.
 
 use super::values::Values;
-use super::{Checked, InvalidFunction, Problem, type_mismatch};
-use crate::constraints::{Solver, Unsolved};
+use super::{Checked, InvalidFunction, Problem, slots, type_mismatch};
+use crate::constraints::{Effects, Solver, Unsolved};
 use crate::{
     Class, Function, Inst, Machine, Operand, Place, Policy, Reg, RegSet, Role, Safepoint, Type,
     Value,
@@ -72,6 +72,7 @@ pub(super) struct Rules {
     capacities: Vec<usize>,
     /// The least of those that are not 0.
     least_capacity: usize,
+    slots_suit_all: bool,
     all_regs: RegSet,
     /// The fixed registers of this instruction's inputs, and those of its other operands.
     fixed: [RegSet; 2],
@@ -87,6 +88,7 @@ pub(super) struct Rules {
 impl Rules {
     pub fn reset(&mut self, machine: &Machine) {
         self.all_regs = machine.regs().collect();
+        self.slots_suit_all = machine.slots_suit_all();
         self.capacities.clear();
         self.capacities.extend(machine.classes().map(|class| {
             let regs = machine.allocatable(class);
@@ -100,6 +102,11 @@ impl Rules {
     #[inline]
     pub fn least_capacity(&self) -> usize {
         self.least_capacity
+    }
+
+    #[inline]
+    pub fn slots_suit_all(&self) -> bool {
+        self.slots_suit_all
     }
 
     #[inline]
@@ -151,6 +158,9 @@ impl Rules {
         if cx.function.is_constant(cx.inst) {
             constant(cx)?;
         }
+        if cx.has_arguments {
+            arguments_at_safepoint(cx)?;
+        }
         // Few enough operands always fit, unless fixed registers or clobbers get in their way.
         let hindered = match (found & has::FIXED != 0, !clobbers.is_empty()) {
             (false, false) => has::PUZZLE,
@@ -160,7 +170,7 @@ impl Rules {
         if needs <= capacity && found & hindered == 0 {
             return Ok(());
         }
-        self.solve(cx, values, clobbers)
+        self.solve(cx, values)
     }
 
     /// Checks what concerns one operand alone. Returns what it adds to `found`.
@@ -275,9 +285,11 @@ impl Rules {
         self.slots.clear();
         for (at, operand) in cx.operands.iter().enumerate() {
             let (Policy::Arg(offset) | Policy::Out(offset)) = operand.policy() else { continue };
-            if u32::from(offset) % size(at) != 0 {
-                let cause =
-                    format!("offset {offset} is not a multiple of the slot's {} bytes", size(at));
+            let align = cx.machine.argument_slot_align(cx.machine.move_size(cx.ty(at)));
+            if !offset.is_multiple_of(align) {
+                let cause = format!(
+                    "offset {offset} is not a multiple of the slot's {align} bytes of alignment"
+                );
                 return Err(cx.error(Problem::ArgumentSlot, at, cause));
             }
             self.slots.push((operand.role().is_input(), offset, at));
@@ -296,12 +308,7 @@ impl Rules {
         Ok(())
     }
 
-    fn solve(
-        &mut self,
-        cx: &Context<'_, impl Function>,
-        values: &Values,
-        clobbers: RegSet,
-    ) -> Checked {
+    fn solve(&mut self, cx: &Context<'_, impl Function>, values: &Values) -> Checked {
         self.sources.clear();
         self.sources.extend(cx.operands.iter().map(|&operand| match operand.value() {
             Some(value) if operand.role().is_input() => operand.with_value(values.source(value)),
@@ -309,7 +316,8 @@ impl Rules {
         }));
         let class_of = |value| cx.machine.type_class(cx.function.value_type(value));
         let first = |_, candidates: RegSet| candidates.first().unwrap_or_default();
-        match self.solver.solve(cx.machine, &self.sources, class_of, clobbers, first) {
+        let effects = Effects::of(cx.function, cx.inst);
+        match self.solver.solve(cx.machine, &self.sources, class_of, effects, first) {
             Ok(_) => Ok(()),
             Err(Unsolved::Impossible { operand }) => Err(unsatisfiable(cx, operand)),
             Err(Unsolved::TooHard) => {
@@ -358,6 +366,32 @@ fn tie(cx: &Context<'_, impl Function>, at: usize, input: usize, rival: Option<u
     }
 }
 
+/// The caller has put the arguments in place before the first instruction of an entry begins, but
+/// that instruction's stack map cannot list its own outputs.
+fn arguments_at_safepoint(cx: &Context<'_, impl Function>) -> Checked {
+    let safepoint = cx.function.safepoint(cx.inst);
+    if safepoint == Safepoint::No {
+        return Ok(());
+    }
+    let clobbered = cx.machine.overlaps_of(cx.function.clobbers(cx.inst));
+    let is_lost = |&at: &usize| {
+        let is_traced = cx.machine.trace(cx.ty(at)).is_some();
+        match (cx.operands[at].role(), cx.operands[at].policy()) {
+            (Role::Output, Policy::Arg(_)) => is_traced,
+            // What comes in a clobbered register is the result of a call, and no argument.
+            (Role::Output, Policy::Fixed(reg)) if !clobbered.contains(reg) => {
+                is_traced || safepoint == Safepoint::RootsAndLive
+            }
+            _ => false,
+        }
+    };
+    let Some(at) = (0..cx.operands.len()).find(is_lost) else { return Ok(()) };
+    let cause = "is an argument, which this safepoint cannot list: \
+                 give the safepoint an instruction of its own, after the entry's first";
+    let error = cx.error(Problem::Safepoint, at, cause).about(cx.value(at));
+    Err(error.see(Place::Safepoint(cx.inst), "the argument is in place already"))
+}
+
 fn constant(cx: &Context<'_, impl Function>) -> Checked {
     let cause = match cx.operands {
         [only] if *only != Operand::output(cx.value(0)) => {
@@ -383,6 +417,11 @@ fn unusable(machine: &Machine, class: Class, user: Place) -> InvalidFunction {
 #[cold]
 fn unsatisfiable(cx: &Context<'_, impl Function>, at: usize) -> InvalidFunction {
     let machine = cx.machine;
+    let given = cx.function.operands(cx.inst).nth(at);
+    if given != Some(cx.operands[at]) {
+        let needs = "finds no register";
+        return slots::refusal(machine, cx.function, cx.value(at), cx.place(at), needs);
+    }
     let lack = match cx.operands[at].policy() {
         Policy::Fixed(reg) => format!("`{}` is not free", machine.reg_name(reg)),
         Policy::Subset(set) => format!("no register of `{}` is left", machine.set_name(set)),

@@ -8,6 +8,7 @@ use super::bits::Demands;
 use crate::cfg::Cfg;
 use crate::code::{Code, InstId, PerValue};
 use crate::fit::Fit;
+use crate::flags::Flags;
 use crate::inst::{Arg, Inst, Node};
 use crate::rules::{Section, table};
 use regproof_lir::isa::{Kind, Op};
@@ -87,16 +88,26 @@ impl Webs {
             let inputs = inst.into_iter().flat_map(|id| code[id].uses());
             inputs.chain(phi_inputs[member].iter().copied()).for_each(|it| webs.join(member, it));
         }
+        let flags = Flags::new(code);
         for block in code.blocks() {
+            let ends_in_flags = flags.may_be_live(code, block, code[block].insts.len() - 1);
             code[block].insts.iter().for_each(|&id| webs.weigh_inst(code, id, demands, ty));
             for (phi, input) in code.passed_by(block) {
                 // An OSR entry must stay a bare jump, and nothing can follow a terminator.
                 let is_late = code.definition(input) == Some(code.terminator(block));
-                let has_room = cfg.is_reachable(block) && !code[block].osr && !is_late;
+                let has_room =
+                    cfg.is_reachable(block) && !code[block].osr && !is_late && !ends_in_flags;
                 match webs.links[phi] {
                     Some(_) => webs.weigh_input(code, phi, input, ty, has_room),
                     None => webs.weigh_wide_use(input, demands[phi] != 0),
                 }
+            }
+        }
+        // A phi with a wide use would be extended at the start of its block.
+        for block in code.blocks().filter(|&block| flags.may_be_live(code, block, 0)) {
+            for &phi in &code[block].phis {
+                let has_wide_use = webs.has_wide_use[phi];
+                webs.update(phi, |balance| balance.is_barred |= has_wide_use);
             }
         }
         webs

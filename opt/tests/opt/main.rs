@@ -1,6 +1,7 @@
 //! Each pass, before and after. The fuzz target `opt` and the proofs of the rules test the rest.
 
 mod bits;
+mod flags;
 mod growth;
 mod gvn;
 mod local;

@@ -13,17 +13,20 @@ inductive Inside
 structure Reader where
   machines : Std.HashMap String (Target × Machine) := {}
   inside : Inside := .nothing
+  /-- Whether the latest version line is `lir 1`. -/
+  version1 : Bool := false
 
 structure Verdict where
   function : String
   result : Judged Unit
 
 private def heading (r : Reader) (line : Nat) : Parser Inside := do
-  if ← eat (.word "lir") then keyword "1"; return .nothing
-  if ← eat (.word "machine") then return .machine (← name <* symbol '{') {}
+  if ← eat (.word "machine") then
+    let t : Target := { littleEndian := r.version1, ignoresUpperBits := r.version1 }
+    return .machine (← name <* symbol '{') t
   unless ← eat (.word "function") do expected "`machine` or `function`"
   let name ← name <* keyword "for"
-  let (t, m) ← wordAs "a machine that is defined above" (r.machines[·]?)
+  let (t, m) ← nameAs "a machine that is defined above" (r.machines[·]?)
   let frame ← after (.word "frame") number <* symbol '{'
   return .function t m { line, name, frame } #[]
 
@@ -53,21 +56,24 @@ private def add (f : WrittenFunction) (groups : Array Group) :
 /-- Takes the next line, and gives a verdict if it ends a function. -/
 def Reader.feed (r : Reader) (line : Nat) (text : String) :
     Except String (Reader × Option Verdict) := do
-  let tokens ← tokenize text
-  if tokens.isEmpty then return (r, none)
+  let ⟨machines, inside, version1⟩ := r
+  let tokens ← tokenize (inside matches .function ..) text
+  if tokens.isEmpty then return (⟨machines, inside, version1⟩, none)
   let closes := tokens matches [.symbol '}']
-  let ⟨machines, inside⟩ := r
   match inside with
-  | .nothing => return (⟨machines, ← (heading { machines } line).line tokens⟩, none)
+  | .nothing =>
+    if tokens = [.word "lir", .word "1"] then return ({ machines, version1 := true }, none)
+    if tokens = [.word "lir", .word "2"] then return ({ machines }, none)
+    return (⟨machines, ← (heading { machines, version1 } line).line tokens, version1⟩, none)
   | .machine name t =>
-    if closes then return ({ machines := machines.insert name (t, t.machine) }, none)
-    return (⟨machines, .machine name (← t.declaration.line tokens)⟩, none)
+    if closes then return ({ machines := machines.insert name (t, t.machine), version1 }, none)
+    return (⟨machines, .machine name (← t.declaration.line tokens), version1⟩, none)
   | .function t m f groups =>
     if closes then
       noneWaiting groups
-      return ({ machines }, some ⟨f.name, judge t m f⟩)
+      return ({ machines, version1 }, some ⟨f.name, judge t m f⟩)
     let (f, groups) ← add f groups (← (item t line).line tokens)
-    return (⟨machines, .function t m f groups⟩, none)
+    return (⟨machines, .function t m f groups, version1⟩, none)
 
 def Reader.finish (r : Reader) : Except String Unit :=
   unless r.inside matches .nothing do throw "the closing `}` is missing"

@@ -50,7 +50,8 @@ def slot_fits (line : Nat) (l : Loc) : Judged Unit := do
     | .frame => s.frame
     | .arg => s.argBytes
     | .out => s.outBytes
-  legal (offset % l.size = 0 ∧ offset + l.size ≤ bytes) line "slot_fits"
+  let align := if area = .frame then l.size else s.target.slotAlign l.size
+  legal (offset % align = 0 ∧ offset + l.size ≤ bytes) line "slot_fits"
     s!"the {l.size} bytes at {s.target.placeName l.place} are not aligned, or leave their area"
 
 def names_constant (line : Nat) (place : Place) : Judged Unit := do
@@ -121,6 +122,13 @@ def temps_listed (i : Instruction) (roots : List Root) : Judged Unit := do
     legal (o.ty.pointer.isNone || roots.any lists) i.line "temps_listed"
       s!"the traced temp {k} is not listed"
 
+def temps_kept (i : Instruction) : Judged Unit := do
+  for o in i.temps do
+    let some (.reg r) := o.place | continue
+    let kept := !Inst.clobbered { clobbers := i.clobbers } s.machine (.reg r) && i.live.all (·.contains r)
+    legal (o.ty.pointer.isNone || kept) i.line "temps_kept"
+      s!"the traced temp in {s.target.regs[r]!.name} is destroyed before the collector runs"
+
 def live_fits (i : Instruction) : Judged Unit :=
   (i.live.getD []).forM fun r =>
     legal (s.target.regs[r]!.kind = .allocatable) i.line "live_fits"
@@ -136,10 +144,12 @@ def instruction_locations (i : Instruction) : Judged Unit := do
   let some roots := i.safepoint | return
   roots.forM (s.root_fits i)
   temps_listed i roots
+  s.temps_kept i
   s.live_fits i
 
-/-- Gives the class of the move's registers, if it has any. -/
-def move_ends (line : Nat) (startsEntry : Bool) (x : WrittenMove) : Judged (Option Nat) := do
+/-- Gives the class of the move's registers, if it has any. `entry` is the next instruction, if that
+is the first of an entry. -/
+def move_ends (line : Nat) (entry : Option Instruction) (x : WrittenMove) : Judged (Option Nat) := do
   let classOf : Place → Judged (Option Nat)
     | .reg r => do
       legal (s.target.regs[r]!.kind ≠ .reserved) line "move_ends"
@@ -149,7 +159,11 @@ def move_ends (line : Nat) (startsEntry : Bool) (x : WrittenMove) : Judged (Opti
   let (src, dst) := (← classOf x.src, ← classOf x.dst)
   legal (src.isNone || dst.isNone || src == dst) line "move_ends" "the registers are of two classes"
   legal (!(x.dst matches .constant _)) line "move_ends" "a move cannot write a constant"
-  legal (!(startsEntry && x.dst matches .slot .arg _)) line "move_ends"
+  let holdsArgument (i : Instruction) : Bool := match x.dst with
+    | .reg _ => (i.outputs.filterMap s.extent).any (s.machine.overlap · ⟨x.dst, 0⟩)
+    | .slot area _ => area == .arg
+    | .constant _ => false
+  legal (!entry.any holdsArgument) line "move_ends"
     "the move overwrites an argument that the caller has passed"
   if let .constant c := x.src then
     legal dst.isSome line "move_ends" "a constant moves only to a register"

@@ -1,5 +1,5 @@
 import Regproof.Checker
-import Regproof.Text.Locations
+import Regproof.Text.Slots
 
 /-! # From a written function to the `Function` that the theorem speaks of, and its verdict -/
 
@@ -66,9 +66,9 @@ def labelReads : Judged (Std.HashMap (Nat × Nat) (List Held)) := do
         reads := reads.alter (range.block, k) fun others => read ++ others.getD []
   return reads
 
-def lowerGroup (startsEntry : Bool) (g : Group) : Judged Line := do
+def lowerGroup (entry : Option Instruction) (g : Group) : Judged Line := do
   let group ← g.moves.mapM fun x => do
-    let size ← s.move_size g.line x (← s.move_ends g.line startsEntry x)
+    let size ← s.move_size g.line x (← s.move_ends g.line entry x)
     s.slot_fits g.line ⟨x.src, size⟩
     s.slot_fits g.line ⟨x.dst, size⟩
     return { src := x.src, dst := ⟨x.dst, size⟩ : Move }
@@ -112,7 +112,7 @@ def lower : Judged Function := do
   let blocks ← f.blocks.mapIdxM fun index b => do
     let mut lines := #[]
     for (i, k) in b.insts.zipIdx do
-      lines := lines ++ (← i.groups.mapM (s.lowerGroup (startsEntry index b k)))
+      lines := lines ++ (← i.groups.mapM (s.lowerGroup (if startsEntry index b k then some i else none)))
       lines := lines.push (← s.lowerInstruction (labels.getD (b.number, k) []) i)
     return { lines := lines.toList, edges := edges[index]! : Block }
   return { blocks, entries := entries f, kind := s.kind, source := s.source }
@@ -132,8 +132,9 @@ def explain (t : Target) (fault : Fault) : String :=
 def judge (t : Target) (m : Machine) (written : WrittenFunction) : Judged Unit := do
   let line := written.line
   let (s, written) ← Scope.resolve t m written
-  match check m (← s.lower written) with
-  | .ok () => return
+  let lowered ← s.lower written
+  match check m lowered with
+  | .ok () => s.argument_declared written lowered *> s.slot_size written lowered
   | .error fault => wrong (fault.line.getD line) fault.rule (explain t fault)
 
 end Regproof.Text

@@ -157,7 +157,7 @@ def usable_type (line : Nat) (ty : Ty) : Judged Unit :=
     "a class that is used has a size and an allocatable register"
 
 def policy_shape (i : Instruction) (startsEntry : Bool) (o : Operand) : Judged Unit :=
-  let aligned offset := offset % s.target.moveSize o.ty == 0
+  let aligned offset := offset % s.target.slotAlign (s.target.moveSize o.ty) == 0
   let suits := match o.policy with
     | .reg | .stack | .any | .subset _ => true
     | .fixed r => s.target.allocatable r o.ty.cls
@@ -187,6 +187,16 @@ def safepoint_shape (i : Instruction) (o : Operand) : Judged Unit :=
   wellFormed (i.safepoint.isNone || o.ty.pointer.isNone || !unseen)
     i.line "safepoint_shape" s!"the traced v{o.value} is `early` or `recovered` at a safepoint"
 
+/-- A safepoint cannot list an argument that its own instruction names. -/
+def arguments_at_safepoint (i : Instruction) (o : Operand) : Judged Unit :=
+  let needsListing := match o.policy with
+    | .arg _ => o.ty.pointer.isSome
+    | .fixed r => !Inst.clobbered { clobbers := i.clobbers } s.machine (.reg r) &&
+      (o.ty.pointer.isSome || i.live.isSome)
+    | _ => false
+  wellFormed (i.safepoint.isNone || o.role != .output || !needsListing) i.line "safepoint_shape"
+    s!"the argument v{o.value} is in place before the safepoint, which cannot list it"
+
 def constant_shape (i : Instruction) (isTerminator : Bool) : Judged Unit :=
   wellFormed (!i.constant || !isTerminator && i.clobbers.isEmpty && i.safepoint.isNone &&
       i.operands matches [{ role := .output, policy := .reg, ty := { pointer := none, .. }, .. }])
@@ -201,6 +211,7 @@ def instruction_shape (i : Instruction) (startsEntry isTerminator : Bool) : Judg
     copy_shape i o
     recovered_shape i o
     safepoint_shape i o
+    if startsEntry then s.arguments_at_safepoint i o
 
 end Scope
 

@@ -115,6 +115,8 @@ private def policy : Parser Policy := do
   | .word "same" :: .word _ :: _ => name *> .same <$> number
   | .word "arg" :: .symbol '[' :: _ => name *> .arg <$> offset
   | .word "out" :: .symbol '[' :: _ => name *> .out <$> offset
+  | .quoted _ :: _ =>
+    nameAs "a policy" fun name => t.regNames[name]?.map .fixed <|> t.sets[name]?.map .subset
   | _ => wordAs "a policy" fun
     | "reg" => some .reg
     | "stack" => some .stack
@@ -169,7 +171,7 @@ private def atInput : Parser Bool := do
   match ← get with
   | .word text :: _ =>
     return !["temps", "clobbers", "snapshot", "safepoint", "constant"].contains text
-  | .symbol '-' :: _ => return true
+  | .symbol '-' :: _ | .quoted _ :: _ => return true
   | _ => return false
 
 @[inline] private def clause {α : Type} (word : String) (item : Parser α) :
@@ -186,7 +188,7 @@ private def phi (line : Nat) (outputs : List Operand) : Parser Phi := do
 private def instruction (line : Nat) : Parser Item := do
   let outputs ← if ← atNumbered 'v' then commas (output t) <* symbol '=' else pure []
   if ← eat (.word "phi") then return .phi (← phi line outputs)
-  unless ← eat .quoted do discard <| wordAs "an opcode" some
+  unless ← eat .opcode do discard <| wordAs "an opcode" some
   let inputs ← if ← atInput then List.filterMap id <$> commas (input t) else pure []
   let temps := (← clause "temps" (temp t)).getD []
   let clobbers := ((← clause "clobbers" t.regOrSet).getD []).flatten

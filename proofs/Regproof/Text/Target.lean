@@ -38,6 +38,9 @@ structure Target where
   sets : Std.HashMap String (List Reg) := {}
   types : Std.HashMap String Ty := {}
   stackMoves : List Nat := []
+  littleEndian : Bool := false
+  ignoresUpperBits : Bool := false
+  argumentAlign : Option Nat := none
 
 namespace Target
 
@@ -50,24 +53,27 @@ def allocatable (r : Reg) (cls : Nat) : Bool :=
 def moveSize (ty : Ty) : Nat :=
   (t.classes[ty.cls]!.widths.filter (ty.size ≤ ·)).foldl min t.classes[ty.cls]!.size
 
+/-- The alignment of an argument slot of `size` bytes. -/
+def slotAlign (size : Nat) : Nat := t.argumentAlign.elim size (min size)
+
 def machine : Machine :=
   let aliases := t.regs.mapIdx fun r reg => (List.range t.regs.size).filter fun s =>
     s != r && t.regs[s]!.contents.any reg.contents.contains
   { aliases := fun r s => aliases[r]!.contains s, scratch := (t.regs[·]!.kind = .scratch) }
 
-def reg : Parser Reg := wordAs "a register" (t.regNames[·]?)
+def reg : Parser Reg := nameAs "a register" (t.regNames[·]?)
 
 def regOrSet : Parser (List Reg) :=
-  wordAs "a register or a set" fun name => t.regNames[name]?.map ([·]) <|> t.sets[name]?
+  nameAs "a register or a set" fun name => t.regNames[name]?.map ([·]) <|> t.sets[name]?
 
-def type : Parser Ty := wordAs "a type" (t.types[·]?)
+def type : Parser Ty := nameAs "a type" (t.types[·]?)
 
 private def size (zeroAllowed := false) : Parser Nat :=
   wordAs "a power of two" fun text =>
     (digits? text).filter fun n => if n = 0 then zeroAllowed else 2 ^ n.log2 = n
 
 private def freshName : Parser String :=
-  wordAs "a new name" (Option.guard fun name => name ∉ t.regNames ∧ name ∉ t.sets)
+  nameAs "a new name" (Option.guard fun name => name ∉ t.regNames ∧ name ∉ t.sets)
 
 private def lastClass : Parser Nat :=
   if t.classes.isEmpty then throw "this line needs a `class` above it"
@@ -128,7 +134,7 @@ def declaration : Parser Target := do
     return { t with classes }
   | "type" =>
     let name ← name
-    let cls ← keyword "of" *> wordAs "a class" (t.classNames[·]?)
+    let cls ← keyword "of" *> nameAs "a class" (t.classNames[·]?)
     let size ← after (.word "size") size
     t.addType name cls (size.getD t.classes[cls]!.size) (← pointer)
   | "set" =>
@@ -136,6 +142,10 @@ def declaration : Parser Target := do
     return { t with sets := t.sets.insert name (← remaining t.reg) }
   | "overlap" => t.addOverlap (← t.reg <* symbol '=') (← remaining t.reg)
   | "stack_moves" => return { t with stackMoves := t.stackMoves ++ (← remaining size) }
+  | "byte_order" => return { t with littleEndian := (← name) == "little" }
+  | "upper_bits" => return { t with ignoresUpperBits := (← name) == "ignored" }
+  | "argument_align" => return { t with argumentAlign := some (← size) }
+  | "home_space" => number *> pure t
   | other => throw s!"a machine has no `{other}` line"
 
 end Target

@@ -7,12 +7,15 @@ inductive Token
   | symbol (c : Char)
   | arrow
   /-- An opaque opcode, whose text means nothing. -/
-  | quoted
+  | opcode
+  /-- A name in quotes. Its escapes are left in: the printer spells each name in one way only. -/
+  | quoted (text : String)
   deriving DecidableEq
 
 def isNameChar (c : Char) : Bool := c.isAlphanum || c == '_' || c == '.'
 
-def tokenize (line : String) : Except String (List Token) := do
+/-- `inFunction` says whether a quote at the start of the line, or after `=`, opens an opcode. -/
+def tokenize (inFunction : Bool) (line : String) : Except String (List Token) := do
   let bytes := line.toUTF8
   let char (i : Nat) : Char := if h : i < bytes.size then .ofUInt8 bytes[i] else '\n'
   let endsLine (c : Char) := c == '\n' || c == '\r'
@@ -28,11 +31,16 @@ def tokenize (line : String) : Except String (List Token) := do
         i := i + 1
       tokens := .word text :: tokens
     else if c == '"' then
-      while char i != '"' do
-        if endsLine (char i) then throw "this opcode has no closing quote"
+      let isOpcode := inFunction && tokens.head?.all (· = .symbol '=')
+      let mut text := ""
+      let mut escaped := false
+      while escaped || char i != '"' do
+        if endsLine (char i) then throw "the closing quote is missing"
+        escaped := !isOpcode && !escaped && char i == '\\'
+        text := text.push (char i)
         i := i + 1
       i := i + 1
-      tokens := .quoted :: tokens
+      tokens := (if isOpcode then .opcode else .quoted text) :: tokens
     else if c == ';' then
       while !endsLine (char i) do i := i + 1
     else if c == '-' && char i == '>' then
@@ -51,7 +59,8 @@ def expected {α : Type} (what : String) : Parser α := do
     | .word text :: _ => s!"`{text}`"
     | .symbol c :: _ => c.quote
     | .arrow :: _ => "`->`"
-    | .quoted :: _ => "a quoted opcode"
+    | .opcode :: _ => "a quoted opcode"
+    | .quoted text :: _ => text.quote
   throw s!"expected {what}, found {found}"
 
 /-- Reads all of a line. -/
@@ -80,7 +89,14 @@ def keyword (text : String) : Parser Unit := do
   set rest
   return result
 
-def name : Parser String := wordAs "a name" some
+/-- Takes a name, bare or quoted, that `meaning` knows. -/
+@[inline] def nameAs {α : Type} (what : String) (meaning : String → Option α) : Parser α := do
+  let .quoted text :: rest ← get | wordAs what meaning
+  let some result := meaning text | expected what
+  set rest
+  return result
+
+def name : Parser String := nameAs "a name" some
 
 def numberBits : Nat := 32
 

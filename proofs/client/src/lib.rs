@@ -108,6 +108,9 @@ impl ProvedChecker {
         body: &Body,
         allocation: &Allocation,
     ) -> Result<Option<Rejection>, Error> {
+        if !allocation.prologue().is_empty() {
+            return Err(Error::Failed("it does not judge a prologue".into()));
+        }
         let mut request = String::new();
         if self.machine.as_ref() != Some(machine) {
             text::print_machine(&mut request, machine);
@@ -119,8 +122,8 @@ impl ProvedChecker {
 
         let answer = self.ask(&request).map_err(|error| self.stopped(&error))?;
         match answer.trim_end().splitn(5, '\t').collect::<Vec<_>>()[..] {
-            [name, "ok"] if name == body.name() => Ok(None),
-            [name, kind @ ("wrong" | "malformed"), line, rule, message] if name == body.name() => {
+            [_, "ok"] => Ok(None),
+            [_, kind @ ("wrong" | "malformed"), line, rule, message] => {
                 let line = line.parse().ok().and_then(|line: usize| line.checked_sub(first_line));
                 let place = line.and_then(|line| printed_places(body, allocation).nth(line));
                 Ok(Some(Rejection {

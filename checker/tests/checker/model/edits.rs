@@ -9,12 +9,15 @@ const BLOCK_LENGTH: usize = 4;
 const FRAME: u32 = 96;
 
 /// Blocks of empty instructions, for a plain machine, or one with a scratch register or overlaps.
-pub fn skeleton(dice: &mut Dice, variant: u64) -> Toy {
-    let extra = ["", "scratch f9", "overlap f0 = r0 r1"][variant as usize];
+/// The seed also chooses what the machine says about its slots.
+pub fn skeleton(dice: &mut Dice, seed: u64) -> Toy {
+    let extra = ["", "scratch f9", "overlap f0 = r0 r1"][seed as usize % 3];
+    let any_size = "byte_order little\n upper_bits ignored";
+    let slots = [any_size, "", any_size, "byte_order little", any_size][seed as usize % 5];
     let mut toy = Toy::parse(&format!(
         "machine m {{\n class int size 8\n regs r0 r1 r2 r3 r4\n widths 4\n\
          class float size 16\n regs f0 f1\n widths 8\n {extra}\n\
-         type i32 of int size 4\n type object of int gc\n stack_moves 8\n}}\n\
+         type i32 of int size 4\n type object of int gc\n stack_moves 8\n {slots}\n}}\n\
          function f for m frame {FRAME} {{\nb0:\n \"exit\"\n}}\n"
     ));
     toy.insts = vec![ToyInst::default(); BLOCKS * BLOCK_LENGTH];

@@ -26,7 +26,8 @@ pub fn analyse(toy: &Toy) -> Analysis {
             let Some(mut facts) = starts[number].clone() else { continue };
             for inst in toy_block.insts.iter() {
                 moves(toy, Point::Before(inst), &mut facts);
-                analysis.before[inst.index()] = Some(facts.clone());
+                analysis.before[inst.index()] =
+                    Some(facts.iter().copied().filter(|fact| !is_size(fact.0)).collect());
                 instruction(toy, inst, &mut facts, &mut analysis.failed);
             }
             for ((target, inputs), edge) in toy_block.edges.iter().zip(0..) {
@@ -50,12 +51,45 @@ fn constants(toy: &Toy) -> Facts {
     outputs.filter_map(Operand::value).map(|value| (value, Location::Constant(value))).collect()
 }
 
+/// A stand-in for a value, which is in a slot if a read of `size` bytes gets back what is there.
+fn readable(size: u16) -> Value {
+    Value::new(u32::MAX - u32::from(size))
+}
+
+fn is_size(value: Value) -> bool {
+    value >= readable(16)
+}
+
+fn can_read(facts: &Facts, at: Location, size: u16) -> bool {
+    !at.is_memory() || facts.contains(&(readable(size), at))
+}
+
+/// The sizes at which a write of `written` bytes may be read, by the words of the manual.
+fn sizes_after(toy: &Toy, written: u16) -> Vec<u16> {
+    let is_little = toy.machine.byte_order() == Some(ByteOrder::Little);
+    let sizes = match (is_little, toy.machine.ignores_upper_bits()) {
+        (false, _) => written..=written,
+        (true, false) => 1..=written,
+        (true, true) => 1..=16,
+    };
+    sizes.filter(|size| size.is_power_of_two()).collect()
+}
+
+fn write(toy: &Toy, at: Location, size: u16, facts: &mut Facts) {
+    if at.is_memory() {
+        facts.extend(sizes_after(toy, size).into_iter().map(|size| (readable(size), at)));
+    }
+}
+
 pub fn size(toy: &Toy, value: Value) -> u16 {
+    if is_size(value) {
+        return 1;
+    }
     toy.machine.type_size(toy.types[value.index()])
 }
 
 pub fn is_traced(toy: &Toy, value: Value) -> bool {
-    toy.machine.trace(toy.types[value.index()]).is_some()
+    !is_size(value) && toy.machine.trace(toy.types[value.index()]).is_some()
 }
 
 pub fn overlap(toy: &Toy, (a, a_size): (Location, u16), (b, b_size): (Location, u16)) -> bool {
@@ -95,7 +129,11 @@ fn moves(toy: &Toy, point: Point, facts: &mut Facts) {
         let old = facts.clone();
         group.iter().for_each(|step| destroy(toy, (step.to, move_size(toy, step)), facts));
         for step in group {
-            let carried = |&&(v, at): &&_| at == step.from && size(toy, v) <= move_size(toy, step);
+            let bytes = move_size(toy, step);
+            let carried = |&&(v, at): &&_| {
+                at == step.from && !is_size(v) && size(toy, v) <= bytes && can_read(&old, at, bytes)
+            };
+            write(toy, step.to, bytes, facts);
             facts.extend(old.iter().filter(carried).map(|fact| (fact.0, step.to)));
         }
     }
@@ -127,7 +165,8 @@ fn instruction(toy: &Toy, this: Inst, facts: &mut Facts, failed: &mut Vec<Site>)
     let (allocation, toy_inst) = (&toy.allocation, &toy.insts[this.index()]);
     let operands = || toy_inst.operands.iter().zip(allocation.locations(this)).zip(0..);
     let mut read = |facts: &Facts, value, at, site| {
-        failed.extend((!facts.contains(&(value, at))).then_some(site));
+        let is_found = facts.contains(&(value, at)) && can_read(facts, at, size(toy, value));
+        failed.extend((!is_found).then_some(site));
     };
     let reads = |roles: [Role; 2]| {
         let chosen = operands().filter(move |((operand, _), _)| roles.contains(&operand.role()));
@@ -156,6 +195,11 @@ fn instruction(toy: &Toy, this: Inst, facts: &mut Facts, failed: &mut Vec<Site>)
     if toy_inst.safepoint != Safepoint::No {
         let listed: Facts = roots.clone().map(|(value, at, _)| (source(toy, value), at)).collect();
         facts.retain(|&(v, at)| !is_traced(toy, v) || listed.contains(&(source(toy, v), at)));
+        for (value, root, _) in roots.clone() {
+            let sizes: Vec<_> =
+                sizes_after(toy, size(toy, value)).into_iter().map(readable).collect();
+            facts.retain(|&(v, at)| at != root || !is_size(v) || sizes.contains(&v));
+        }
     }
     if toy_inst.safepoint == Safepoint::RootsAndLive {
         facts
@@ -170,5 +214,6 @@ fn instruction(toy: &Toy, this: Inst, facts: &mut Facts, failed: &mut Vec<Site>)
         let value = operand.value().unwrap();
         facts.retain(|fact| toy_inst.constant || fact.0 != value);
         facts.insert((value, at));
+        write(toy, at, size(toy, value), facts);
     }
 }

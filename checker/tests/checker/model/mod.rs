@@ -30,7 +30,7 @@ fn compare(seeds: Range<u64>) -> HashSet<ErrorKind> {
     let (mut checker, mut kinds, mut kept) = (Checker::new(), HashSet::new(), 0);
     for seed in seeds.clone() {
         let mut dice = Dice::new(seed);
-        let mut toy = edits::skeleton(&mut dice, seed % 3);
+        let mut toy = edits::skeleton(&mut dice, seed);
         let mut analysis = facts::analyse(&toy);
         for _ in 0..EDITS {
             let mut edited: Toy = toy.clone();
@@ -44,6 +44,8 @@ fn compare(seeds: Range<u64>) -> HashSet<ErrorKind> {
                     assert_eq!(next.failed, [], "seed {seed}: accepted {edited:?}");
                     (toy, analysis, kept) = (edited, next, kept + 1);
                 }
+                // The one rule of location that edits take no care of.
+                Err(error) if error.kind() == ErrorKind::MoveBeforeArguments => {}
                 Err(error) => {
                     let blamed = error.read().is_some_and(|read| next.failed.contains(&read.site));
                     assert!(blamed, "seed {seed}: {error}\n{:?}\n{edited:?}", next.failed);

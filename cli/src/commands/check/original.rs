@@ -52,7 +52,11 @@ impl<'a> Pairing<'a> {
             }
         };
         match check_unchanged((&original.machine, &original.body), (&unit.machine, &unit.body)) {
-            Ok(()) => Some(()),
+            Ok(()) => {
+                // Only the original says what may be assumed of slots.
+                unit.machine = original.machine;
+                Some(())
+            }
             Err(change) => {
                 record.fail(explain::changed((source, unit), (self.source, &original), &change))
             }

@@ -40,6 +40,9 @@ fn rejected<'s>(
     let mut diagnostic = match check(&unit.machine, &unit.body, allocation) {
         Err(error) => explain::rejected(source, unit, &error)
             .note(format!("the proved checker applied `{rule}`: {message}")),
+        // The proved checker refuses what it cannot judge as it does a malformed function.
+        Ok(()) if rule == "slot_size" => Diagnostic::bad_input(explain::titled(unit, message))
+            .places(source, unit, [(*place, String::new())]),
         Ok(()) => {
             let name = ErrorKind::ALL.iter().map(|kind| kind.rule()).find(|name| name == rule);
             Diagnostic::wrong(explain::titled(unit, message))

@@ -121,7 +121,7 @@ impl View {
             let title = format!("{} has no function `{name}`", file.source.name);
             return session.fail(Diagnostic::bad_input(title));
         }
-        let is_wanted = |name| self.functions.iter().any(|wanted| wanted == name);
+        let is_wanted = |name: &str| self.functions.iter().any(|wanted| wanted == name);
         if !self.functions.is_empty() {
             file.items.retain(|item| matches!(item, Item::Function(it) if is_wanted(it.name())));
         }

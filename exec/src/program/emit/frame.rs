@@ -29,8 +29,6 @@ pub(in crate::program) struct Frame {
     pub size: i32,
     /// Where the spill slots start.
     pub slots: i32,
-    /// Where parameters wait while moves run before `entry`.
-    pub stash: i32,
 }
 
 /// The bytes of outgoing arguments that `moves` and the instruction at `at` reach, rounded up.
@@ -66,11 +64,7 @@ impl Frame {
         let points = || (0..routine.steps.len()).map(before).chain(edges());
         let groups = points().flat_map(|point| allocation.groups(point)).map(<[Move]>::len);
         let staged = groups.filter(|&moves| moves > 1).max().unwrap_or(0) as i32;
-        let stash = SCRATCH_BYTES as i32 + staged * ALIGN;
-        let entries = routine.blocks.iter().filter(|node| node.is_entry);
-        let stashes =
-            entries.clone().any(|node| !allocation.moves(before(node.steps.start)).is_empty());
-        let slots = stash + if stashes { X64Reg::FILE_BYTES as i32 } else { 0 };
+        let slots = SCRATCH_BYTES as i32 + staged * ALIGN;
         let mut size = slots + aligned(allocation.frame_size() as i32);
 
         let moved =
@@ -92,7 +86,7 @@ impl Frame {
                 size += i32::from(X64Reg::size(reg));
             }
         }
-        Self { saved, size, slots, stash }
+        Self { saved, size, slots }
     }
 
     fn general(&self) -> impl DoubleEndedIterator<Item = Arg> {

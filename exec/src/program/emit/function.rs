@@ -87,7 +87,7 @@ impl Emitter<'_, '_> {
         }
         let next = split.first().map(|&(label, ..)| label).or(labels.get(block + 1).copied());
         for at in node.steps.clone() {
-            self.moves_before(at, node.is_entry && at == node.steps.start)?;
+            self.moves_before(at)?;
             self.instruction(at, &successors, next)?;
             self.encoded(Place::Inst(Inst::new(at as u32)))?;
             self.release();

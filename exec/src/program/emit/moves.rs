@@ -6,28 +6,20 @@ use super::function::{Emitted, Emitter};
 use super::lower::Arg;
 use crate::x64::{self, Asm, Source, Transfer, X64Reg};
 use iced_x86::Code;
-use regproof_lir::{Inst, Location, Move, Place, Point, Policy, isa::Op};
+use regproof_lir::{Inst, Location, Move, Place, Point, Policy};
 
 /// Finding pushes takes time in proportion to this times the number of moves.
 const MOST_PUSHES: u16 = 64;
 
 impl Emitter<'_, '_> {
-    pub fn moves_before(&mut self, at: usize, starts_entry: bool) -> Emitted {
+    pub fn moves_before(&mut self, at: usize) -> Emitted {
         let point = Point::Before(Inst::new(at as u32));
         let moves = self.allocation.moves(point);
-        // `entry` defines its outputs after these moves, but the caller has already put them there.
-        let stashes = starts_entry && !moves.is_empty();
-        if stashes {
-            self.stash_parameters(at, |reg, slot| (reg, slot));
-        }
         self.area = outgoing(self.routine, Some(at), moves);
         let pushes = if self.area > 0 { self.plan_pushes(at, point) } else { Vec::new() };
         self.moves_and_pushes(point, &pushes)?;
         if outgoing(self.routine, Some(at), &[]) == 0 {
             self.release();
-        }
-        if stashes {
-            self.stash_parameters(at, |reg, slot| (slot, reg));
         }
         Ok(())
     }
@@ -37,21 +29,6 @@ impl Emitter<'_, '_> {
         self.moves_and_pushes(point, &[])?;
         self.release();
         Ok(())
-    }
-
-    fn stash_parameters(
-        &mut self,
-        at: usize,
-        direction: fn(x64::Place, x64::Place) -> (x64::Place, x64::Place),
-    ) {
-        let inst = &self.routine.steps[at].inst;
-        for term in inst.outputs.iter().filter(|_| inst.op == Op::Entry) {
-            let Policy::Fixed(reg) = term.operand.policy() else { continue };
-            let Some(reg) = self.out.map.get(reg) else { continue };
-            let slot = x64::Place::Stack(self.frame.stash + reg.bytes().start as i32);
-            let (from, to) = direction(x64::Place::Reg(reg), slot);
-            self.out.asm.transfer(Transfer::new(from, to, reg.size()), 0);
-        }
     }
 
     /// `pushes` is as [`plan_pushes`](Self::plan_pushes) gives it.

@@ -3,7 +3,7 @@
 use super::{Lowered, Lowering, at};
 use crate::synthetic::encodable::{Spot, require};
 use crate::synthetic::plan::{Bits, Event, Read, Write};
-use regproof_lir::{Function, Inst, Location, Operand, Place, Policy, Role, Safepoint};
+use regproof_lir::{Function, Inst, Location, Operand, Place, Point, Policy, Role, Safepoint};
 
 /// An operand that has a location: any but a copy.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,20 @@ impl<F: Function> Lowering<'_, F> {
         Ok(())
     }
 
+    /// Runs the moves before `inst`, the first of an entry. The caller has filled the locations of
+    /// its outputs already, and they must be the same afterwards.
+    pub(super) fn moves_at_entry(&mut self, inst: Inst, operands: &mut Vec<Placed>) -> Lowered {
+        let point = Point::Before(inst);
+        if self.facts.allocation.moves(point).is_empty() {
+            return Ok(());
+        }
+        self.place(inst, operands)?;
+        self.define_each(inst, operands, Role::is_output);
+        self.moves(point)?;
+        self.read_each(operands, |it| it.role().is_output());
+        Ok(())
+    }
+
     /// Fills `placed` with the operands of `inst`: the inputs in order, then the others.
     fn place(&mut self, inst: Inst, placed: &mut Vec<Placed>) -> Lowered {
         let facts = self.facts;
@@ -104,7 +118,7 @@ impl<F: Function> Lowering<'_, F> {
 
     pub(super) fn read_each(&mut self, operands: &[Placed], chosen: impl Fn(&Placed) -> bool) {
         for it in operands.iter().filter(|it| chosen(it)) {
-            self.read(it.spot, it.bits, it.read);
+            self.read_sized(it.spot, self.accessed_size(it), it.bits, it.read);
         }
     }
 
@@ -114,11 +128,17 @@ impl<F: Function> Lowering<'_, F> {
             if !facts.function.is_constant(inst) {
                 self.plan.events.push(Event::Define(it.bits.variable));
             }
-            let size = match it.operand.policy() {
-                Policy::Arg(_) => facts.machine.move_size(facts.operand_type(it.operand)),
-                _ => it.bits.size,
-            };
-            self.write(it.spot, Bits { size, ..it.bits });
+            self.write(it.spot, Bits { size: self.accessed_size(it), ..it.bits });
+        }
+    }
+
+    /// How many bytes an operand accesses in a slot. The calling convention passes whole moves.
+    fn accessed_size(&self, placed: &Placed) -> u16 {
+        match placed.operand.policy() {
+            Policy::Arg(_) | Policy::Out(_) => {
+                self.facts.machine.move_size(self.facts.operand_type(placed.operand))
+            }
+            _ => placed.bits.size,
         }
     }
 }

@@ -45,13 +45,17 @@ struct Lowering<'a, F> {
 }
 
 /// Lowers every block. The prologue saves `saved`, or else what the allocation needs it to.
-pub fn lower<F: Function>(facts: &Facts<'_, F>, saved: Option<RegSet>) -> Lowered<Plan> {
+pub fn lower<F: Function>(
+    facts: &Facts<'_, F>,
+    saved: Option<RegSet>,
+    is_big_endian: bool,
+) -> Lowered<Plan> {
     let (machine, values) = (facts.machine, facts.function.num_values() as u32);
     let callers = facts.regs(RegKind::Saved);
     let saved = saved.map_or(facts.written, |saved| saved & callers);
     let mut lowering = Lowering {
         facts,
-        plan: Plan { values, variables: values, ..Plan::default() },
+        plan: Plan { values, variables: values, is_big_endian, ..Plan::default() },
         fresh: 0,
         seen: 0,
         saved: Vec::new(),
@@ -113,8 +117,11 @@ impl<F: Function> Lowering<'_, F> {
             self.begin(origin);
             let count = left.len().min(SEGMENT_INSTS) as u32;
             for inst in left.by_ref().take(SEGMENT_INSTS) {
-                let before_entry = insts.first() == Some(inst) && self.facts.is_entry(block);
-                self.moves(Point::Before(inst), before_entry)?;
+                if insts.first() == Some(inst) && self.facts.is_entry(block) {
+                    self.moves_at_entry(inst, operands)?;
+                } else {
+                    self.moves(Point::Before(inst))?;
+                }
                 self.labels(inst, insts)?;
                 self.inst(inst, operands)?;
             }
@@ -133,7 +140,7 @@ impl<F: Function> Lowering<'_, F> {
     fn edge(&mut self, from: Block, edge: u32, to: Block) -> Lowered {
         let facts = self.facts;
         self.begin(Origin::Edge);
-        self.moves(Point::Edge(from, edge), false)?;
+        self.moves(Point::Edge(from, edge))?;
         self.expire();
         let mut phis = 0;
         let inputs = facts.function.phi_inputs(from, edge as usize);
@@ -268,7 +275,17 @@ impl<F: Function> Lowering<'_, F> {
 
     /// Requires `from` to hold `bits` now.
     fn read(&mut self, from: Spot, bits: Bits, read: Read) {
-        let from = self.cell(from, bits.size);
+        self.read_sized(from, bits.size, bits, read);
+    }
+
+    /// Requires `bits` to be the low part of the `size` bytes at `from`.
+    fn read_sized(&mut self, from: Spot, size: u16, bits: Bits, read: Read) {
+        let mut from = self.cell(from, bits.size);
+        if let Cell::Memory(Area::Arg | Area::Out, offset) = &mut from
+            && self.plan.is_big_endian
+        {
+            *offset += u32::from(size - bits.size);
+        }
         self.record(from, bits.size, Event::Expect(bits), read);
     }
 

@@ -3,7 +3,7 @@
 use super::{Lowered, Lowering, POISON, at};
 use crate::synthetic::encodable::require;
 use crate::synthetic::plan::{Area, Cell, Op, Write};
-use regproof_lir::{Function, Location, Place, Point, RegKind, RegSet};
+use regproof_lir::{Function, Place, Point, RegKind, RegSet};
 
 fn place_of(point: Point, number: u32) -> Place {
     match point {
@@ -14,15 +14,13 @@ fn place_of(point: Point, number: u32) -> Place {
 }
 
 impl<F: Function> Lowering<'_, F> {
-    pub(super) fn moves(&mut self, point: Point, before_entry: bool) -> Lowered {
+    pub(super) fn moves(&mut self, point: Point) -> Lowered {
         let mut number = 0;
         for group in self.facts.allocation.groups(point) {
             let (first_op, first_place) = (self.plan.ops.len(), place_of(point, number));
             for (i, step) in group.iter().enumerate() {
                 let place = place_of(point, number);
                 let (from, to, size) = at(place, self.facts.move_ends(step))?;
-                let too_soon = before_entry && matches!(step.to, Location::Arg(_));
-                at(place, require(!too_soon, "it overwrites an argument that has not been taken"))?;
                 let from = self.cell(from, size);
                 self.op(from, to, size, if i == 0 { Write::Next } else { Write::Grouped });
                 self.note_expiring(to, size);

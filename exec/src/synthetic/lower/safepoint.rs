@@ -32,7 +32,6 @@ impl<F: Function> Lowering<'_, F> {
         if safepoint == Safepoint::RootsAndLive {
             self.slow_path(inst, operands);
         }
-        temps.iter().filter(|it| it.bits.traced).for_each(|it| self.write(it.spot, it.bits));
         // All are read before any is written, so a location that is listed twice moves once.
         roots.iter().for_each(|root| self.read(root.spot, root.bits, root.read));
         self.plan.events.push(Event::Collect);

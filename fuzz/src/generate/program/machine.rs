@@ -22,7 +22,7 @@ pub(super) fn machine(dice: &mut Dice<'_>) -> Machine {
     };
     let xmm: Vec<String> = (2..15).map(|number| format!("xmm{number}")).collect();
     let lines = [
-        "machine x86 {\nclass int size 8".into(),
+        "lir 1\nmachine x86 {\nclass int size 8".into(),
         line("regs", "rax rcx rdx", "rsi rdi r8 r9 r10"),
         line("saved", "", "rbx r12 r13 r14 r15"),
         line("scratch", "", "r11"),

@@ -2,6 +2,7 @@
 
 use crate::cfg::Cfg;
 use crate::code::{Code, InstId, PerValue};
+use crate::flags::Flags;
 use regproof_lir::isa::Op;
 use regproof_lir::{Role, Value};
 
@@ -41,6 +42,7 @@ impl Exits {
     pub fn find(code: &Code<'_>, cfg: &Cfg) -> Self {
         let mut exits = Self { all: Vec::new(), of_block: code.per_block(None), steps: Vec::new() };
         let (incoming, mut ends) = (code.incoming(cfg.order.iter().copied()), code.per_block(0));
+        let flags = Flags::new(code);
         for &block in &cfg.order {
             let (parent, this) = (cfg.parents[block], &code[block]);
             let is_cold = this.frequency.map_or(this.cold, |frequency| frequency < RARE)
@@ -51,7 +53,9 @@ impl Exits {
             exits.of_block[block] = outer.or_else(|| {
                 let position = parent.map_or(0, |parent| ends[parent]);
                 let only_from = parent.filter(|_| !is_cold);
-                (is_cold || leaves).then(|| exits.add(Site::Block(block), position, only_from))
+                let has_room = !flags.may_be_live(code, block, 0);
+                (has_room && (is_cold || leaves))
+                    .then(|| exits.add(Site::Block(block), position, only_from))
             });
             for &id in &this.insts {
                 let has_exit = code[id].op == Some(Op::Guard) && exits.of_block[block].is_none();

@@ -1,0 +1,61 @@
+//! The versions of the text form, and which one a file needs.
+
+use super::print::needs_version_2;
+use crate::spelling::is_bare;
+use crate::{Allocation, Body, Machine};
+use alloc::string::String;
+
+/// A version of the text form. A file is printed in the lowest that can say what it holds, so that
+/// programs which parse version 1 go on working.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Version {
+    /// Every machine is little-endian and ignores upper bits, and every name is bare.
+    #[default]
+    One,
+    /// Adds quoted names, a function's prologue, and what a machine says about its slots.
+    Two,
+}
+
+impl Version {
+    /// The lowest version that can define `machine`.
+    pub fn of_machine(machine: &Machine) -> Self {
+        let types = machine.types().map(|ty| machine.type_name(ty));
+        let regs = machine.regs().map(|reg| machine.reg_name(reg));
+        let sets = machine.sets().map(|set| machine.set_name(set));
+        let fits_one = (machine.reads_back_any_size() || is_indifferent_to_byte_order(machine))
+            && machine.argument_align().is_none()
+            && machine.home_space() == 0
+            && types.chain(regs).chain(sets).chain([machine.name()]).all(is_bare);
+        if fits_one { Self::One } else { Self::Two }
+    }
+
+    /// The lowest version that can write `body` and its `allocation`, apart from their machine's
+    /// definition.
+    pub fn of_function(machine: &Machine, body: &Body, allocation: Option<&Allocation>) -> Self {
+        if needs_version_2(machine, body, allocation) { Self::Two } else { Self::One }
+    }
+
+    /// The first line of a file in this version.
+    pub fn line(self) -> &'static str {
+        match self {
+            Self::One => "lir 1\n",
+            Self::Two => "lir 2\n",
+        }
+    }
+
+    /// Appends the definition of `machine` to `out`, a file in this version. The version must be
+    /// at least that [of the machine](Self::of_machine).
+    pub fn print_machine(self, out: &mut String, machine: &Machine) {
+        super::machine::print(out, machine, self);
+    }
+}
+
+/// Whether the machine declares nothing about reading slots, and has no need to: every value fills
+/// its register and every move is of a whole one, so bytes keep their places on any processor.
+fn is_indifferent_to_byte_order(machine: &Machine) -> bool {
+    let is_whole = |ty| machine.type_size(ty) == machine.class_size(machine.type_class(ty));
+    (machine.byte_order(), machine.ignores_upper_bits()) == (None, false)
+        && machine.types().all(is_whole)
+        && machine.classes().all(|class| machine.widths(class).is_empty())
+}
