@@ -3,7 +3,7 @@
 
 use super::Pages;
 use crate::Stopped;
-use std::io::{self, Read, Write};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::{fd::AsRawFd, unix::net::UnixStream};
 use std::{mem, panic, ptr, time::Duration};
 
@@ -18,8 +18,11 @@ const LAST_SIGNAL: i32 = 64;
 const PARENTS_SIGNALS: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGTSTP];
 /// The descriptor that the child keeps its socket on.
 const SOCKET: i32 = 0;
+/// The descriptor that the child keeps its end of the lifeline on.
+const LIFELINE: i32 = 1;
 
-/// A child process, and the memory that it shares with this one. Dropping it ends the process.
+/// A child process, and the memory that it shares with this one. Dropping it ends the process,
+/// and so does the death of this one, even by `SIGKILL` and in the middle of a job.
 ///
 /// The child is a copy of the calling thread alone, so its job must take no lock that another
 /// thread could hold: no printing, and no use of a heap that is not safe across `fork` (the C
@@ -29,6 +32,9 @@ pub struct Child {
     /// `None` once the process has been waited for.
     pid: Option<libc::pid_t>,
     socket: UnixStream,
+    /// A pipe that is never written. The kernel sends the child `SIGIO`, which ends it, when this
+    /// end closes. `PR_SET_PDEATHSIG` would not do: it fires when the forking *thread* ends.
+    _lifeline: PipeWriter,
     memory: Pages,
 }
 
@@ -39,17 +45,18 @@ impl Child {
     pub fn spawn(shared_bytes: usize, job: impl FnMut(&mut [u8])) -> io::Result<Self> {
         let mut memory = Pages::shared(shared_bytes)?;
         let (socket, theirs) = UnixStream::pair()?;
+        let (watched, lifeline) = io::pipe()?;
         // SAFETY: the child makes only system calls and runs `job`, and never returns from here.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
             0 => {
-                isolate(theirs.as_raw_fd());
+                isolate(theirs.as_raw_fd(), watched.as_raw_fd());
                 let serve = panic::AssertUnwindSafe(|| serve(&mut memory, job));
                 let status = panic::catch_unwind(serve).map_or(PANIC_STATUS, |()| 0);
                 // SAFETY: this ends the process without running the parent's exit handlers.
                 unsafe { libc::_exit(status) }
             }
-            pid => Ok(Self { pid: Some(pid), socket, memory }),
+            pid => Ok(Self { pid: Some(pid), socket, _lifeline: lifeline, memory }),
         }
     }
 
@@ -110,17 +117,10 @@ impl Drop for Child {
 
 /// Sheds what the child inherited. A pipe left open here would keep its reader waiting, and a
 /// handler would run on the generated code's stack.
-fn isolate(socket: i32) {
+fn isolate(socket: i32, lifeline: i32) {
     // SAFETY: these calls take plain numbers and initialized locals, and change only this process,
     // which never again uses the Rust objects that own the closed descriptors.
     unsafe {
-        libc::dup2(socket, SOCKET);
-        libc::close(libc::STDOUT_FILENO);
-        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
-            for descriptor in 3..libc::getdtablesize() {
-                libc::close(descriptor);
-            }
-        }
         for signal in 1..=LAST_SIGNAL {
             let action =
                 if PARENTS_SIGNALS.contains(&signal) { libc::SIG_IGN } else { libc::SIG_DFL };
@@ -130,6 +130,17 @@ fn isolate(socket: i32) {
         libc::sigemptyset(&mut none);
         libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut());
         libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::dup2(socket, SOCKET);
+        // This comes before the child closes its own copy of the writing end, so the signal is
+        // sent even if the parent is dead already.
+        libc::dup2(lifeline, LIFELINE);
+        libc::fcntl(LIFELINE, libc::F_SETOWN, libc::getpid());
+        libc::fcntl(LIFELINE, libc::F_SETFL, libc::O_ASYNC);
+        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
+            for descriptor in 3..libc::getdtablesize() {
+                libc::close(descriptor);
+            }
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Code, Counts, Datum, Error, Limits, Outcome, Program, Stop};
 use regproof_lir::Allocation;
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-use super::host::run_isolated;
+use super::host::Isolated;
 
 /// A way to run a program that is compared with the interpreter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +29,13 @@ impl Executor {
 
     /// Whether this host and this build have it.
     pub fn is_available(self) -> bool {
-        crate::native::available() && (self != Self::Cranelift || cfg!(feature = "cranelift"))
+        self.obstacle().is_none()
+    }
+
+    /// Why it is not [available](Self::is_available), if it is not.
+    pub fn obstacle(self) -> Option<&'static str> {
+        let is_left_out = self == Self::Cranelift && !cfg!(feature = "cranelift");
+        crate::native::obstacle().or(is_left_out.then_some("this build has no Cranelift"))
     }
 }
 
@@ -82,30 +88,55 @@ pub fn compare(
     limits: &Limits,
     executors: &[Executor],
 ) -> Result<Comparison, Error> {
-    let code = Code::emit(program, allocations)?;
-    // The reference collects only when it must, so that a fault of the collector shows too.
-    let reference =
-        program.interpret(function, arguments, &Limits { stress_words: 0, ..*limits })?;
-    let mut comparison = Comparison { reference, runs: Vec::new() };
-    let has_osr = program.routines.iter().flat_map(|it| &it.blocks).any(|node| node.osr.is_some());
-    let mut executors = executors.to_vec();
-    executors.retain(|&it| it.is_available() && (it != Executor::Osr || has_osr));
-    if comparison.finished() && !executors.is_empty() {
-        let reference = &comparison.reference;
-        comparison.runs = run_isolated(code, function, arguments, limits, reference, &executors)?;
-    }
-    Ok(comparison)
+    Comparer::new(program, allocations, limits, executors)?.compare(function, arguments)
 }
 
-/// No executor is available on this host.
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-fn run_isolated(
-    _: Code,
-    _: &str,
-    _: &[Datum],
-    _: &Limits,
-    _: &Outcome,
-    _: &[Executor],
-) -> Result<Vec<Run>, Error> {
-    Ok(Vec::new())
+/// Makes one call after another as [`compare`] does, with the program compiled only once.
+pub struct Comparer<'p> {
+    program: &'p Program,
+    limits: Limits,
+    executors: Vec<Executor>,
+    /// `None` if no executor is available.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    compiled: Option<Isolated<'p>>,
+}
+
+impl<'p> Comparer<'p> {
+    /// Compiles `program`. The parameters are those of [`compare`].
+    pub fn new(
+        program: &'p Program,
+        allocations: &[&Allocation],
+        limits: &Limits,
+        executors: &[Executor],
+    ) -> Result<Self, Error> {
+        // Code is emitted on every host, so that all refuse the same allocations.
+        let _code = Code::emit(program, allocations)?;
+        let has_osr = program.routines.iter().flat_map(|it| &it.blocks).any(|it| it.osr.is_some());
+        let mut executors = executors.to_vec();
+        executors.retain(|&it| it.is_available() && (it != Executor::Osr || has_osr));
+        Ok(Self {
+            program,
+            limits: *limits,
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            compiled: (!executors.is_empty())
+                .then(|| Isolated::new(_code, limits, &executors))
+                .transpose()?,
+            executors,
+        })
+    }
+
+    /// Calls `function` in the interpreter and then on each executor, on a new memory and heap.
+    pub fn compare(&mut self, function: &str, arguments: &[Datum]) -> Result<Comparison, Error> {
+        // The reference collects only when it must, so that a fault of the collector shows too.
+        let limits = Limits { stress_words: 0, ..self.limits };
+        let reference = self.program.interpret(function, arguments, &limits)?;
+        let comparison = Comparison { reference, runs: Vec::new() };
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        if let Some(compiled) = self.compiled.as_mut().filter(|_| comparison.finished()) {
+            let run = |&it| compiled.run(it, function, arguments, &comparison.reference);
+            let runs = self.executors.iter().map(run).collect::<Result<_, _>>()?;
+            return Ok(Comparison { runs, ..comparison });
+        }
+        Ok(comparison)
+    }
 }

@@ -9,7 +9,8 @@
 //! - [`Executor::Cranelift`], with the feature `cranelift`, is the same program compiled by
 //!   `cranelift-codegen`, which knows nothing of the allocations.
 //!
-//! [`compare`] runs them all, the compiled ones in child processes.
+//! [`compare`] runs them all, the compiled ones in child processes. To make many calls of one
+//! program, keep a [`Comparer`].
 //!
 //! ```
 //! use regproof_exec::program::{Datum, Executor, Limits, Program, compare};
@@ -45,7 +46,7 @@ mod link;
 mod outcome;
 mod runtime;
 
-pub use compare::{Comparison, Executor, Run, compare};
+pub use compare::{Comparer, Comparison, Executor, Run, compare};
 pub use datum::Datum;
 pub use error::Error;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "cranelift"))]

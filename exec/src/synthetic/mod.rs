@@ -144,5 +144,5 @@ fn hardware(machine: &Machine) -> Result<RegMap, String> {
         return Err("the machine is not x86-64: it is big-endian".into());
     }
     let regs = RegMap::new(machine).map_err(|why| format!("the machine is not x86-64: {why}"))?;
-    native::available().then_some(regs).ok_or("the host is not x86-64 Linux with SSE4.1".into())
+    native::obstacle().map_or(Ok(regs), |why| Err(why.into()))
 }

@@ -1,4 +1,5 @@
 //! Executable functions, on every executor that this build has.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod examples;
 mod faults;

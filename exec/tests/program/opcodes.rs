@@ -1,5 +1,4 @@
 //! Every opcode that computes, in every signature that the table gives it, at edge values.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #![allow(unsafe_code, reason = "checked code is called in this process, which is much faster")]
 
 use crate::File;

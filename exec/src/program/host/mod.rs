@@ -9,7 +9,7 @@ mod stack;
 
 #[cfg(feature = "cranelift")]
 pub use cranelift::Cranelift;
-pub use isolated::run_isolated;
+pub use isolated::Isolated;
 pub use native::Native;
 
 use super::Limits;

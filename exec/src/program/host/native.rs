@@ -22,6 +22,7 @@ pub struct Native<'p> {
     code: Code<'p>,
     executable: Executable,
     saved: Vec<X64Reg>,
+    largest_frame: usize,
 }
 
 /// Native code that is running, for as long as it is borrowed. It alone touches the cells.
@@ -39,7 +40,8 @@ impl<'p> Native<'p> {
     pub fn new(code: Code<'p>) -> Result<Self, Error> {
         let executable = Executable::after_data(CELLS_BYTES, &code.bytes)?;
         let saved = whole(&code.map, code.program.machine.regs_of_kind(RegKind::Saved));
-        Ok(Self { code, executable, saved })
+        let largest_frame = code.frames.iter().map(|frame| frame.size as usize).max().unwrap_or(0);
+        Ok(Self { code, executable, saved, largest_frame })
     }
 
     /// Calls the function called `function`, on a new memory and heap.
@@ -77,8 +79,7 @@ impl<'p> Native<'p> {
         interpreted: bool,
     ) -> Result<Outcome, Error> {
         let running = Running(self);
-        let largest = self.code.frames.iter().map(|frame| frame.size as usize).max().unwrap_or(0);
-        on_own_stack(limits, largest + ARGUMENT_AREA, || {
+        on_own_stack(limits, self.largest_frame + ARGUMENT_AREA, || {
             Runtime::run(self.code.program, name, arguments, limits, |runtime, function, bits| {
                 runtime.tier = Some(&running);
                 if interpreted {
@@ -99,7 +100,7 @@ impl Tier for Running<'_> {
         entry: usize,
         arguments: &[u128],
     ) -> Result<u128, Stop> {
-        let Native { code, executable, saved } = self.0;
+        let Native { code, executable, saved, .. } = self.0;
         let before = self.registers_and_stack(function, entry, arguments);
         let mut after = before.clone();
         self.set(Cell::Memory, runtime.memory.as_mut_ptr().expose_provenance() as u64);

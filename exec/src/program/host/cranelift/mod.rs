@@ -60,8 +60,9 @@ struct Record {
 /// A program compiled by Cranelift.
 pub struct Cranelift<'p> {
     program: &'p Program,
-    executable: Executable,
-    starts: Vec<usize>,
+    /// Keeps mapped the code that `functions` point into.
+    _executable: Executable,
+    functions: Vec<*const u8>,
     largest_frame: usize,
 }
 
@@ -90,7 +91,9 @@ impl<'p> Cranelift<'p> {
             starts.push(bytes.len());
             bytes.extend(buffer.data());
         }
-        Ok(Self { program, executable: Executable::new(&bytes)?, starts, largest_frame })
+        let executable = Executable::new(&bytes)?;
+        let functions = starts.into_iter().map(|start| executable.address(start)).collect();
+        Ok(Self { program, _executable: executable, functions, largest_frame })
     }
 
     /// Calls the function called `function`, on a new memory and heap.
@@ -113,13 +116,12 @@ impl<'p> Cranelift<'p> {
         function: usize,
         arguments: &[u128],
     ) -> Result<u128, Stop> {
-        let functions: Vec<_> = self.starts.iter().map(|&at| self.executable.address(at)).collect();
         let mut buffer = [arguments, &[0]].concat();
         let mut context = Context {
             fuel: runtime.fuel,
             depth: runtime.depth,
             memory: runtime.memory.as_mut_ptr(),
-            functions: functions.as_ptr(),
+            functions: self.functions.as_ptr(),
             record: std::ptr::null(),
             status: 0,
             stop: None,
@@ -129,7 +131,7 @@ impl<'p> Cranelift<'p> {
         // to memory and objects is checked, so only a fault of Cranelift's could do harm.
         let stopped = unsafe {
             let code: extern "sysv64" fn(*mut Context, *mut u128) -> u64 =
-                mem::transmute(functions[function]);
+                mem::transmute(self.functions[function]);
             code(&raw mut context, buffer.as_mut_ptr())
         };
         context.runtime.fuel = context.fuel;
