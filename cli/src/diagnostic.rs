@@ -15,7 +15,7 @@ pub enum Status {
     Fine = 0,
     /// A wrong allocation, or a difference in execution.
     Wrong = 1,
-    /// Bad input or usage.
+    /// Bad input or usage, or work that was left undone.
     BadInput = 2,
 }
 
@@ -33,7 +33,7 @@ struct Excerpt<'s> {
 #[must_use]
 pub struct Diagnostic<'s> {
     pub status: Status,
-    title: String,
+    pub title: String,
     /// The name of the rule that is broken.
     rule: Option<&'static str>,
     excerpts: Vec<Excerpt<'s>>,

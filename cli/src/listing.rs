@@ -2,12 +2,13 @@
 
 use crate::diagnostic::Status;
 use crate::job::Job;
+use crate::output::Output;
 use crate::session::{File, Session};
 use crate::source::is_standard;
 use regproof_lir::Machine;
-use regproof_lir::text::{Item, Version};
+use regproof_lir::text::{FunctionText, Item, Version};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 struct Meaning {
@@ -16,9 +17,8 @@ struct Meaning {
     gap: Option<usize>,
 }
 
-pub struct Listing<'p> {
-    /// Where it goes, if not to standard output.
-    path: Option<&'p Path>,
+pub struct Listing {
+    output: Output,
     /// Whether JSON has standard output and no file is named, so that each object carries its text.
     in_json: bool,
     parts: Vec<String>,
@@ -30,18 +30,32 @@ pub struct Listing<'p> {
     machines: BTreeMap<String, Meaning>,
 }
 
-impl<'p> Listing<'p> {
-    pub fn new(session: &Session, path: Option<&'p Path>) -> Self {
-        let path = path.filter(|path| !is_standard(path));
-        let in_json = session.settings.json && path.is_none();
-        Self {
-            path,
-            in_json,
-            parts: Vec::new(),
-            version: None,
-            definitions: Vec::new(),
-            machines: BTreeMap::new(),
+impl Listing {
+    /// A listing for `path`, which must be none of the inputs that are `spared`.
+    pub fn new(session: &mut Session, path: Option<&Path>, spared: &[PathBuf]) -> Option<Self> {
+        let in_json = session.settings.json && path.is_none_or(is_standard);
+        let output = session.output(path, spared)?;
+        let (parts, version, definitions, machines) = Default::default();
+        Some(Self { output, in_json, parts, version, definitions, machines })
+    }
+
+    /// Lets the listing replace `file` only if that loses nothing: no comment, and no allocation
+    /// unless the command `keeps_allocations`.
+    pub fn guard(&self, session: &mut Session, file: &File<'_>, keeps_allocations: bool) {
+        if !file.source.path.as_ref().is_some_and(|path| self.output.sink.replaces(path)) {
+            return;
         }
+        let is_allocated =
+            |it: &FunctionText<'_>| it.parse().is_ok_and(|it| it.allocation.is_some());
+        let lost = if file.source.has_comment() {
+            "comments"
+        } else if !keeps_allocations && file.functions().any(is_allocated) {
+            "allocations"
+        } else {
+            return;
+        };
+        let cause = format!("it is the input {}, whose {lost} would be lost", file.source.name);
+        session.cannot_write::<()>(&self.output.name, cause);
     }
 
     /// Adds `file`, with each function as `work` leaves it.
@@ -148,7 +162,7 @@ impl<'p> Listing<'p> {
     pub fn finish(mut self, session: &mut Session) {
         self.complete();
         if session.status() == Status::Fine && !self.in_json {
-            session.write(self.path, &self.parts);
+            session.write(&self.output, &self.parts);
         }
     }
 }

@@ -11,6 +11,7 @@ mod listing;
 mod output;
 mod programs;
 mod session;
+mod signals;
 mod source;
 mod words;
 
@@ -27,7 +28,7 @@ Examples:
 Exit status:
   0  all is well
   1  an allocation is wrong, or executing it shows a difference
-  2  bad input or usage";
+  2  bad input or usage, or work that was left undone";
 
 /// Allocates registers, checks anyone's allocation, and runs it
 #[derive(Parser)]

@@ -3,20 +3,25 @@
 //! A program needs all its functions at once, while commands work on one function at a time. So
 //! programs are dealt with first, and what is found is added to each function's record in its turn.
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Status};
+use crate::explain::titled;
 use crate::job::{Job, Record, timed};
 use crate::session::File;
 use regproof_core::{Allocated, Allocator, Options};
 use regproof_exec::program::{Error, Program};
 use regproof_lir::text::{FunctionText, Unit};
-use regproof_lir::{Allocation, isa};
+use regproof_lir::{Allocation, Function, Inst, Machine, Place, isa, validate};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A program is linked again after each function that is found to be at fault, at most this often.
+const MAX_RELINKS: usize = 50;
 
 /// Functions that may name each other, each with its position in the file and an allocation.
-#[derive(Default)]
 pub struct Group {
+    machine: Arc<Machine>,
     pub members: Vec<(usize, Unit)>,
+    /// The names of the members, and of the functions that were left out for a fault.
     names: BTreeSet<String>,
 }
 
@@ -28,63 +33,141 @@ pub struct Findings {
     allocated: BTreeMap<usize, Allocated>,
 }
 
-/// Whether `text` has no opaque opcode but `"jump"`. This spares reading opaque functions twice.
-fn may_be_executable(text: &str) -> bool {
-    let mut lines = text.split(['\n', '\r']).filter_map(|line| line.split(';').next());
-    lines.all(|line| !line.contains('"') || line.contains("\"jump\""))
+/// Whether some line of `text` starts with an opaque opcode, as the last of nearly every opaque
+/// function does. This only spares reading those twice, so in doubt it says no.
+fn is_plainly_opaque(text: &str) -> bool {
+    let is_opaque =
+        |line: &str| line.starts_with('"') && !line.starts_with("\"jump\"") && !line.contains('\\');
+    text.split(['\n', '\r']).any(|line| is_opaque(line.trim_start()))
 }
 
 /// The programs of `file`: one for each machine, and a new one wherever a name is used again, as in
 /// files that were joined. An allocation in the file is used if `keep` says so.
 ///
-/// It is `None` if one of their functions is bad, which is reported when its turn comes.
+/// A bad function is left out, and is reported when its turn comes. Those that name it go with it.
 pub fn groups(
     file: &File<'_>,
     options: Options<'_>,
     keep: bool,
     findings: &mut Findings,
-) -> Option<Vec<Group>> {
-    let candidate = |text: &FunctionText<'_>| may_be_executable(&file.source.text[text.span()]);
-    let (mut groups, mut allocator) = (Vec::<Group>::new(), Allocator::new());
+) -> Vec<Group> {
+    let candidate = |text: &FunctionText<'_>| !is_plainly_opaque(&file.source.text[text.span()]);
+    let (mut groups, mut allocator) = (Vec::<(Group, Vec<String>)>::new(), Allocator::new());
     for (index, text) in file.functions().enumerate().filter(|(_, text)| candidate(text)) {
         let timings = &mut findings.of(index).timings;
-        let mut unit = timed(&mut timings.parse, || text.parse()).ok()?;
-        if !isa::is_executable(&unit.body) {
+        let unit = timed(&mut timings.parse, || text.parse()).ok();
+        if unit.as_ref().is_some_and(|unit| !isa::is_executable(&unit.body)) {
             continue;
         }
-        if keep && unit.allocation.is_some() {
-            timed(&mut timings.parse, || regproof_lir::validate(&unit.machine, &unit.body)).ok()?;
-        } else {
-            let options = options.check(false);
-            let allocate = || allocator.allocate(&unit.machine, &unit.body, &options).cloned();
-            let allocated = timed(&mut timings.allocate, allocate).ok()?;
-            unit.allocation = Some(allocated.allocation.clone());
-            findings.allocated.insert(index, allocated);
+        let unit = unit.and_then(|mut unit| {
+            let timings = &mut findings.of(index).timings;
+            if keep && unit.allocation.is_some() {
+                timed(&mut timings.parse, || validate(&unit.machine, &unit.body)).ok()?;
+            } else {
+                let options = options.check(false);
+                let allocate = || allocator.allocate(&unit.machine, &unit.body, &options).cloned();
+                let allocated = timed(&mut timings.allocate, allocate).ok()?;
+                unit.allocation = Some(allocated.allocation.clone());
+                findings.allocated.insert(index, allocated);
+            }
+            Some(unit)
+        });
+        let latest = groups.iter().rposition(|(group, _)| group.machine == *text.machine());
+        let at = latest.filter(|&at| !groups[at].0.has(text.name())).unwrap_or_else(|| {
+            let (machine, members, names) = (text.machine().clone(), Vec::new(), BTreeSet::new());
+            groups.push((Group { machine, members, names }, Vec::new()));
+            groups.len() - 1
+        });
+        let (group, bad) = &mut groups[at];
+        group.names.insert(text.name().into());
+        match unit {
+            Some(unit) => group.members.push((index, unit)),
+            None => bad.push(text.name().into()),
         }
-        let latest = groups.iter().rposition(|group| group.members[0].1.machine == unit.machine);
-        let at =
-            latest.filter(|&at| !groups[at].names.contains(text.name())).unwrap_or_else(|| {
-                groups.push(Group::default());
-                groups.len() - 1
-            });
-        groups[at].names.insert(text.name().into());
-        groups[at].members.push((index, unit));
     }
-    Some(groups)
+    let finish = |(mut group, bad): (Group, _)| {
+        group.leave_out(bad, Status::BadInput, file, findings);
+        group
+    };
+    groups.into_iter().map(finish).collect()
 }
 
 impl Group {
-    pub fn link(&self) -> Result<Program, Error> {
-        Program::new(&self.members[0].1.machine, self.members.iter().map(|(_, unit)| &unit.body))
+    /// Links the members and gives the program to `work`. If either finds a member at fault, that
+    /// is reported, and the members that do not need it get another try.
+    pub fn with_program(
+        &mut self,
+        file: &File<'_>,
+        findings: &mut Findings,
+        mut work: impl FnMut(&Self, &Program, &mut Findings) -> Result<(), Error>,
+    ) {
+        let mut error = Error::Usage("too many other functions of its program are at fault".into());
+        for _ in 0..MAX_RELINKS {
+            let program = Program::new(&self.machine, self.members.iter().map(|it| &it.1.body));
+            match program.and_then(|program| work(self, &program, findings)) {
+                Ok(()) => return,
+                Err(
+                    fault @ (Error::Invalid { function, .. } | Error::Malformed { function, .. }),
+                ) => {
+                    findings.blame(file, &self.members[function], &fault);
+                    let (index, unit) = self.members.remove(function);
+                    let status = findings.of(index).status;
+                    self.leave_out(vec![unit.body.name().into()], status, file, findings);
+                }
+                Err(general) => {
+                    error = general;
+                    break;
+                }
+            }
+        }
+        self.members.iter().for_each(|member| findings.blame(file, member, &error));
+    }
+
+    /// Reports and removes the members that name one of `bad`, directly or through others.
+    fn leave_out(
+        &mut self,
+        mut bad: Vec<String>,
+        status: Status,
+        file: &File<'_>,
+        findings: &mut Findings,
+    ) {
+        let mut callers = BTreeMap::<&str, Vec<_>>::new();
+        for (index, unit) in &self.members {
+            for inst in (0..unit.body.num_insts() as u32).map(Inst::new) {
+                if let Some(name) = unit.body.named_function(inst) {
+                    callers.entry(name).or_default().push((*index, unit, inst));
+                }
+            }
+        }
+        let mut left_out = BTreeSet::new();
+        while let Some(name) = bad.pop() {
+            for (index, unit, inst) in callers.remove(name.as_str()).unwrap_or_default() {
+                if left_out.insert(index) {
+                    let title =
+                        titled(unit, format!("it needs `{name}`, which cannot be compiled"));
+                    let mut diagnostic = Diagnostic::bad_input(title);
+                    diagnostic.status = status;
+                    let place = (Place::Inst(inst), String::new());
+                    findings.of(index).fail::<()>(diagnostic.places(file.source, unit, [place]));
+                    bad.push(unit.body.name().into());
+                }
+            }
+        }
+        self.members.retain(|(index, _)| !left_out.contains(index));
     }
 
     pub fn allocations(&self) -> Vec<&Allocation> {
         self.members.iter().filter_map(|(_, unit)| unit.allocation.as_ref()).collect()
     }
 
-    /// The position among the members of the function called `name`.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.members.iter().position(|(_, unit)| unit.body.name() == name)
+    /// Whether the program has a function called `name`, even one that was left out.
+    pub fn has(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    /// How many functions the program has, with those that were left out.
+    pub fn size(&self) -> usize {
+        self.names.len()
     }
 }
 
@@ -93,25 +176,19 @@ impl Findings {
         self.records.get_mut().unwrap_or_else(PoisonError::into_inner).entry(index).or_default()
     }
 
-    /// Reports `error` at the member that it names, or else at member number `member`.
-    pub fn blame(&mut self, file: &File<'_>, group: &Group, member: usize, error: &Error) {
-        let (member, place) = match *error {
-            Error::Invalid { function, place, .. } | Error::Malformed { function, place, .. } => {
-                (function, Some((place, String::new())))
+    /// Reports `error` of a group's member.
+    pub fn blame(&mut self, file: &File<'_>, (index, unit): &(usize, Unit), error: &Error) {
+        let place = match *error {
+            Error::Invalid { place, .. } | Error::Malformed { place, .. } => {
+                Some((place, String::new()))
             }
-            _ => (member, None),
+            _ => None,
         };
-        let (index, unit) = &group.members[member];
-        let title = crate::explain::titled(unit, error);
         let diagnostic = match error {
-            Error::Malformed { .. } => Diagnostic::wrong(title).rule("execution"),
-            _ => Diagnostic::bad_input(title),
+            Error::Malformed { .. } => Diagnostic::wrong(titled(unit, error)).rule("execution"),
+            _ => Diagnostic::bad_input(titled(unit, error)),
         };
-        let (diagnostic, record) = (diagnostic.places(file.source, unit, place), self.of(*index));
-        // Each call of a malformed program finds the same fault.
-        if !record.errors.contains(&diagnostic.json()) {
-            record.fail::<()>(diagnostic);
-        }
+        self.of(*index).fail::<()>(diagnostic.places(file.source, unit, place));
     }
 
     /// Gives the job the time that its function has taken, and its allocation if one was made.

@@ -2,14 +2,15 @@
 
 use crate::diagnostic::{Diagnostic, Status};
 use crate::job::{Job, Record, Timings, Tools, timed};
-use crate::output;
+use crate::output::{self, Output, Sink};
 use crate::source::{Source, is_standard};
 use crate::words::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use regproof_lir::text::{self, FunctionText, Item};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::fmt::Display;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -53,6 +54,8 @@ impl<'s> File<'s> {
 pub struct Session {
     pub settings: Settings,
     status: Status,
+    /// The titles of the errors that belong to no one function.
+    errors: Vec<String>,
     timings: Timings,
     started: Instant,
     progress: ProgressBar,
@@ -65,6 +68,7 @@ impl Session {
         Self {
             settings,
             status: Status::Fine,
+            errors: Vec::new(),
             timings: Timings::default(),
             started: Instant::now(),
             progress: ProgressBar::hidden(),
@@ -76,6 +80,11 @@ impl Session {
     /// The worst that has been reported so far.
     pub fn status(&self) -> Status {
         self.status
+    }
+
+    /// What has been reported through [`fail`](Self::fail).
+    pub fn errors(&self) -> &[String] {
+        &self.errors
     }
 
     pub fn finish(self) -> Status {
@@ -92,6 +101,7 @@ impl Session {
     pub fn fail<T>(&mut self, diagnostic: Diagnostic<'_>) -> Option<T> {
         self.show(&diagnostic);
         self.print_json(&json!({ "function": null, "ok": false, "errors": [diagnostic.json()] }));
+        self.errors.push(diagnostic.title);
         None
     }
 
@@ -101,7 +111,7 @@ impl Session {
         self.eprint(&diagnostic.render());
     }
 
-    fn eprint(&self, text: &str) {
+    pub fn eprint(&self, text: &str) {
         // If standard error fails, there is nowhere left to say so.
         self.progress.suspend(|| _ = anstream::stderr().write_all(text.as_bytes()));
     }
@@ -111,7 +121,7 @@ impl Session {
         if self.stdout_failed {
             return;
         }
-        let written = self.progress.suspend(|| output::write_parts(io::stdout().lock(), parts));
+        let written = self.progress.suspend(|| Sink::Stdout.write(parts));
         self.stdout_failed = written.is_err();
         if let Err(error) = output::ignore_closed_pipe(written) {
             self.fail::<()>(Diagnostic::bad_input(format!("cannot write the output: {error}")));
@@ -131,13 +141,33 @@ impl Session {
         }
     }
 
-    /// Makes `parts` the contents of the file at `path`, or prints them if there is no path.
-    pub fn write(&mut self, path: Option<&Path>, parts: &[String]) {
-        let Some(path) = path else { return self.print(parts) };
-        if let Err(error) = output::write_file(path, parts) {
-            let title = format!("cannot write {}: {error}", path.display());
-            self.fail::<()>(Diagnostic::bad_input(title));
+    /// The output that `path` names, or standard output. It is refused if it cannot be written, or
+    /// would replace one of `inputs`.
+    pub fn output<'p>(
+        &mut self,
+        path: Option<&Path>,
+        inputs: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Option<Output> {
+        let path = path.unwrap_or("-".as_ref());
+        let name = path.display().to_string();
+        let sink = Sink::new(path).map_or_else(|error| self.cannot_write(&name, error), Some)?;
+        match inputs.into_iter().find(|input| sink.replaces(input)) {
+            Some(input) if is_standard(input) => self.cannot_write(&name, "it is standard input"),
+            Some(input) => self.cannot_write(&name, format!("it is the input {}", input.display())),
+            None => Some(Output { name, sink }),
         }
+    }
+
+    pub fn write(&mut self, output: &Output, parts: &[String]) {
+        if output.sink == Sink::Stdout {
+            self.print(parts);
+        } else if let Err(error) = output::ignore_closed_pipe(output.sink.write(parts)) {
+            self.cannot_write::<()>(&output.name, error);
+        }
+    }
+
+    pub fn cannot_write<T>(&mut self, name: &str, cause: impl Display) -> Option<T> {
+        self.fail(Diagnostic::bad_input(format!("cannot write {name}: {cause}")))
     }
 
     pub fn read(&mut self, path: &Path) -> Option<Source> {

@@ -4,7 +4,7 @@ use crate::diagnostic::Diagnostic;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 /// What messages call standard input.
@@ -20,6 +20,8 @@ pub fn is_standard(path: &Path) -> bool {
 pub struct Source {
     /// The path, as messages show it.
     pub name: String,
+    /// Where it was read from, if anywhere.
+    pub path: Option<PathBuf>,
     pub text: String,
     /// Where each line starts. Only an error needs it.
     lines: OnceLock<Vec<usize>>,
@@ -27,7 +29,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: String, text: String) -> Self {
-        Self { name, text, lines: OnceLock::new() }
+        Self { name, path: None, text, lines: OnceLock::new() }
     }
 
     pub fn read(path: &Path) -> Result<Self, Diagnostic<'static>> {
@@ -44,7 +46,21 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        Ok(Self::new(name, text))
+        Ok(Self { path: Some(path.into()), ..Self::new(name, text) })
+    }
+
+    /// Whether the text has a comment, which is from a `;` outside quotes to the end of its line.
+    pub fn has_comment(&self) -> bool {
+        let (mut bytes, mut is_quoted) = (self.text.bytes(), false);
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b';' if !is_quoted => return true,
+                b'"' => is_quoted = !is_quoted,
+                b'\\' => _ = bytes.next(),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// The number of the line that has byte `offset`, from 1, and the byte at which it starts.

@@ -12,7 +12,16 @@ pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
-/// `word` as a POSIX shell reads it back. Only one with a zero byte has no such form.
+/// `word` as the host's shell reads it back: a POSIX one, or `cmd`. Only one with a zero byte has no
+/// such form.
 pub fn quoted(word: &str) -> Cow<'_, str> {
+    if cfg!(windows) {
+        let is_plain = |c: char| c.is_alphanumeric() || "\\/:._-".contains(c);
+        if !word.is_empty() && word.chars().all(is_plain) {
+            return word.into();
+        }
+        // Programs read `""` in quotes as one quote, and to cmd it is still in quotes.
+        return format!("\"{}\"", word.replace('"', "\"\"")).into();
+    }
     shlex::try_quote(word).unwrap_or(word.into())
 }

@@ -15,7 +15,7 @@
 //!
 //! let features = Features::ALL.without([Feature::Overlaps]);
 //! let summary = Campaign::new().features(features).cases(20).run(|| subject, |_event| {})?;
-//! assert!(summary.findings.is_empty(), "{summary}");
+//! assert!(summary.passed(), "{summary}");
 //! # Ok::<(), std::io::Error>(())
 //! ```
 #![forbid(unsafe_code)]

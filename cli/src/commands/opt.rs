@@ -54,7 +54,9 @@ impl Opt {
         let passes = self.passes.as_deref().unwrap_or(Pass::PIPELINE);
         let options = Options::new().passes(passes).exact(&is_exact);
         let is_named: Vec<AtomicBool> = self.exact.iter().map(|_| false.into()).collect();
-        let mut listing = Listing::new(session, self.output.as_deref());
+        let Some(mut listing) = Listing::new(session, self.output.as_deref(), &self.files) else {
+            return;
+        };
         session.each_file(&self.files, |session, file| {
             listing.add(session, file, |job| {
                 let body = &job.unit.body;

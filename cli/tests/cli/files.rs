@@ -92,8 +92,8 @@ fn an_output_file_is_whole_or_untouched() {
     regproof(&["alloc", "-", "-o", out], &bad).exits(2);
     assert_eq!(fs::read_to_string(&path).unwrap(), SUM);
 
-    let in_place = regproof(&["alloc", out, "-o", out, "--json"], "").exits(0);
-    assert_eq!(in_place.verdicts(), [("sum".into(), true)]);
+    let replaced = regproof(&["alloc", "-", "-o", out, "--json"], SUM).exits(0);
+    assert_eq!(replaced.verdicts(), [("sum".into(), true)]);
     assert_eq!(fs::read_to_string(&path).unwrap(), regproof(&["alloc", "-"], SUM).stdout);
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 

@@ -1,45 +1,13 @@
 //! `regproof fuzz` and `regproof reduce`, on allocators that fail in each way.
 #![cfg(unix)]
 
-use crate::{CLOBBERED, Outcome, SUM, command, regproof, root, run};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{fs, thread, time::Duration};
-use tempfile::TempDir;
+use crate::bench::{Bench, is_gone, wait_for};
+use crate::{CLOBBERED, SUM, command, regproof, root, run};
+use std::{fs, process::Command};
 
 const GUIDE: &str = include_str!("../../../docs/fuzzing.md");
 
-/// A folder to work in, with `regproof` and `python3` themselves, not wrappers, first on the path.
-struct Bench {
-    folder: TempDir,
-    path: String,
-}
-
 impl Bench {
-    fn new() -> Self {
-        let python =
-            Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
-        let python = String::from_utf8(python.expect("python3 is installed").stdout).unwrap();
-        let [ours, python] = [env!("CARGO_BIN_EXE_regproof"), python.trim()]
-            .map(|file| Path::new(file).parent().unwrap().display());
-        let path = format!("{ours}:{python}:{}", std::env::var("PATH").unwrap());
-        Self { folder: TempDir::new().unwrap(), path }
-    }
-
-    fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.file(name)).unwrap()
-    }
-
-    fn shell(&self, line: &str) -> Outcome {
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", line]).current_dir(&self.folder).env("PATH", &self.path);
-        run(shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()), "")
-    }
-
     fn fuzz(&self, allocator: &str, more: &[&str]) -> Command {
         let mut fuzz = command(&["fuzz", "--json", "--allocator-cmd", allocator, "--only", "any"]);
         fuzz.args(more).current_dir(&self.folder).env("PATH", &self.path);
@@ -56,34 +24,16 @@ impl Bench {
         let again = self.shell(&format!("{replay} --json")).exits(1);
         assert_eq!(again.objects()[0]["signature"], finding["signature"]);
         let file = self.read(finding["file"].as_str().unwrap());
-        assert!(file.lines().count() < 15, "{file}");
+        assert!(file.lines().count() < 17, "{file}");
         file
     }
 
     /// Waits until each process whose number is a line of the file `pids` has gone.
     fn expect_gone(&self) {
         for pid in self.read("pids").lines() {
-            let state = || {
-                Command::new("sh")
-                    .args(["-c", &format!("cat /proc/{pid}/stat || ps -o stat= -p {pid}")])
-                    .output()
-                    .unwrap()
-                    .stdout
-            };
-            let is_gone = |state: Vec<u8>| state.is_empty() || state.contains(&b'Z');
-            wait_for(|| is_gone(state()));
+            wait_for(|| is_gone(pid));
         }
     }
-}
-
-fn wait_for(condition: impl Fn() -> bool) {
-    for _ in 0..3000 {
-        if condition() {
-            return;
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-    panic!("it never happened");
 }
 
 #[test]
@@ -118,7 +68,8 @@ fn each_kind_of_fault_is_reduced_and_replays() {
 fn a_folder_of_findings_replays_without_its_answers() {
     let bench = Bench::new();
     bench.finding("echo hello", "unreadable", &[]);
-    let totals = &bench.shell("regproof fuzz --replay findings --json").exits(0).objects()[0];
+    let replay = "regproof fuzz --replay findings --algorithm all --json";
+    let totals = &bench.shell(replay).exits(0).objects()[0];
     assert_eq!(totals["cases"], 1);
     let outcome = bench.shell("mkdir none; regproof fuzz --replay none").exits(2);
     assert!(outcome.stderr.contains("none: the folder has no case"), "{}", outcome.stderr);
@@ -151,8 +102,98 @@ fn an_interrupt_ends_the_allocator_and_keeps_the_report() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("before any case"));
     assert!(String::from_utf8_lossy(&output.stdout).contains(r#""findings":0"#));
-    assert_eq!(bench.read("report.xml").matches("<skipped/>").count(), 5);
+    assert_eq!(bench.read("report.xml").matches("<skipped").count(), 5);
     bench.expect_gone();
+}
+
+/// How many tests of `report.xml` passed, failed, are in error and were skipped, and its properties.
+fn junit(bench: &Bench) -> String {
+    let script = "import xml.etree.ElementTree as t; s = t.parse('report.xml').find('testsuite'); \
+        ends = [c[0].tag if len(c) else 'pass' for c in s.iter('testcase')]; \
+        print(*map(ends.count, ['pass', 'failure', 'error', 'skipped']), \
+        *[p.get('name') + '=' + p.get('value') for p in s.iter('property')])";
+    bench.shell(&format!("python3 -c \"{script}\"")).exits(0).stdout.trim().into()
+}
+
+#[test]
+fn a_run_that_a_signal_cuts_short_does_not_pass() {
+    let bench = Bench::new();
+    fs::write(bench.file("many.lir"), SUM.repeat(100)).unwrap();
+    for (signal, work) in [
+        ("INT", "fuzz --cases 100"),
+        ("TERM", "fuzz --replay many.lir"),
+        ("HUP", "reduce many.lir"),
+        ("QUIT", "fuzz --seconds 600"),
+    ] {
+        // One trial start and three cases pass. The next sends the signal.
+        let allocator = format!(
+            "echo >>calls; [ $(wc -l <calls) -lt 5 ] || {{ kill -{signal} $PPID; sleep 600; }}; \
+             regproof alloc -"
+        );
+        let options = format!("-j1 --json --junit report.xml --allocator-cmd '{allocator}'");
+        let outcome = bench.shell(&format!("rm -f calls; regproof {work} {options}")).exits(2);
+        let totals = outcome.objects().pop().unwrap();
+        assert!(totals["ok"] == false && totals["interrupted"] == true, "{totals}");
+        assert!(junit(&bench).starts_with("0 0 1 5 cases=3 "), "{}", junit(&bench));
+    }
+}
+
+#[test]
+fn a_report_is_green_only_if_all_the_work_was_done() {
+    let bench = Bench::new();
+    fs::write(bench.file("sum.lir"), SUM).unwrap();
+    for work in ["--replay sum.lir absent.lir", "--replay absent.lir", "--allocator-cmd ./absent"] {
+        bench.shell("regproof fuzz --cases 1 --junit report.xml").exits(0);
+        assert!(junit(&bench).starts_with("5 0 0 0 "));
+        bench.shell(&format!("regproof fuzz {work} --junit report.xml")).exits(2);
+        assert!(junit(&bench).starts_with("0 0 1 5 "), "{work}: {}", junit(&bench));
+    }
+}
+
+#[test]
+fn every_form_of_output_names_the_allocator_and_the_seed() {
+    let bench = Bench::new();
+    let fuzz = "regproof fuzz --cases 2 --seed 77 --only any --junit report.xml";
+    for (option, name, status) in [
+        ("", "regproof --algorithm all", 0),
+        ("--algorithm greedy", "regproof --algorithm greedy", 0),
+        ("--allocator-cmd 'exit 3'", "exit 3", 1),
+    ] {
+        let text = bench.shell(&format!("{fuzz} {option}")).exits(status).stdout;
+        assert!(text.ends_with(&format!("(allocator: {name}; seed 77)\n")), "{text}");
+        assert!(junit(&bench).ends_with(&format!("allocator={name} seed=77")), "{}", junit(&bench));
+        for object in bench.shell(&format!("{fuzz} {option} --json")).objects() {
+            assert!(object["allocator"] == name && object["seed"] == 77, "{object}");
+        }
+    }
+    assert!(bench.shell("cat findings/*").stdout.contains("\n; allocator: exit 3\n; seed: 77\n"));
+}
+
+#[test]
+fn our_allocator_is_not_tested_in_place_of_another() {
+    let bench = Bench::new();
+    let finding = bench.finding("touch ran; echo hello", "unreadable", &[]);
+    let lines = || finding.lines().map(|line| line.to_owned() + "\n");
+    let unnamed: String = lines().take(1).chain(lines().skip(3)).collect();
+    fs::write(bench.file("unnamed.lir"), unnamed).unwrap();
+    fs::write(bench.file("joined.lir"), format!("{SUM}{finding}")).unwrap();
+    fs::write(bench.file("allocated.lir"), CLOBBERED).unwrap();
+    bench.shell("rm ran; regproof reduce allocated.lir --out reduced").exits(1);
+    for (work, cause) in [
+        ("fuzz --replay findings", "another allocator: touch ran; echo hello"),
+        ("reduce findings", "another allocator"),
+        ("fuzz --replay joined.lir", "another allocator"),
+        ("fuzz --replay reduced", "another allocator: unknown"),
+        ("fuzz --replay unnamed.lir", "does not name its allocator"),
+        ("fuzz --replay allocated.lir", "a replay would discard"),
+    ] {
+        let outcome = bench.shell(&format!("regproof {work}")).exits(2);
+        assert!(outcome.stderr.contains(cause) && outcome.stdout.is_empty(), "{}", outcome.stderr);
+        bench.shell(&format!("regproof {work} --algorithm all")).exits(0);
+    }
+    assert!(!bench.file("ran").exists());
+    let ours = finding.replace("touch ran; echo hello", "regproof --algorithm greedy");
+    regproof(&["fuzz", "--replay", "-"], ours).exits(0);
 }
 
 #[test]
@@ -204,7 +245,7 @@ fn reduce_shrinks_a_users_function_and_a_wrong_allocation() {
     let outcome =
         bench.shell(&format!("regproof reduce lua.lir --json --allocator-cmd '{refuses_ties}'"));
     let reduced = bench.read(outcome.exits(1).objects()[0]["file"].as_str().unwrap());
-    assert!(reduced.contains("tied") && reduced.lines().count() < 15, "{reduced}");
+    assert!(reduced.contains("tied") && reduced.lines().count() < 16, "{reduced}");
 
     let finding = bench.shell("regproof reduce wrong.lir --json").exits(1).objects().remove(0);
     let replayed = bench.shell(finding["replay"].as_str().unwrap()).exits(1);

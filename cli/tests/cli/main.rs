@@ -1,16 +1,20 @@
 //! The command, run as a user runs it.
 
+mod bench;
 mod commands;
 mod diagnostics;
 mod files;
 mod fuzz;
+mod host;
 mod opt;
+mod outputs;
 mod programs;
 mod prove;
 mod shared;
 mod stored;
 mod terminal;
 mod view;
+mod windows;
 
 use serde_json::Value;
 use std::io::Write;

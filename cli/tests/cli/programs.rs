@@ -5,6 +5,8 @@ use insta::assert_snapshot;
 use regproof_core::Algorithm;
 use serde_json::json;
 
+const IS_NATIVE: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+
 const DIVIDE: &str = "\
 function divide for x64 {
 b0:
@@ -26,10 +28,10 @@ fn each_example_gives_the_result_that_it_states() {
             let stdout =
                 regproof(&["run", &file, "--algorithm", algorithm.name()], "").exits(0).stdout;
             assert!(stdout.contains(&format!("\nmain() = {result}\n")), "{stdout}");
-            assert!(stdout.contains("native agrees"), "{stdout}");
+            assert_eq!(stdout.contains("native agrees"), IS_NATIVE, "{stdout}");
             assert_eq!(
                 stdout.contains("cranelift agrees"),
-                cfg!(feature = "cranelift"),
+                IS_NATIVE && cfg!(feature = "cranelift"),
                 "{stdout}"
             );
         }
@@ -43,7 +45,7 @@ fn arguments_come_from_the_command_line_or_are_samples() {
     let call = |arguments: &[&str]| {
         let outcome = regproof(&[&["run", "-"], arguments, &["--json"]].concat(), DIVIDE).exits(0);
         let [object] = &outcome.objects()[..] else { panic!("{}", outcome.stdout) };
-        assert_eq!((&object["ok"], &object["executor"]), (&json!(true), &json!("native")));
+        assert!(object["ok"] == true && (object["executor"] == "native") == IS_NATIVE);
         json!(["arguments", "result", "trap"].map(|field| &object["call"][field]))
     };
     assert_eq!(
@@ -74,14 +76,43 @@ fn bad_calls_are_bad_input() {
 }
 
 #[test]
-fn a_sample_call_that_does_not_finish_is_a_warning_and_no_error() {
-    let outcome = regproof(&["run", "-", "--json", "--fuel", "1"], DIVIDE).exits(0);
-    assert!(outcome.stderr.starts_with("warning"), "{}", outcome.stderr);
-    let object = &outcome.objects()[0];
-    assert!(object["call"]["finished"] == false && object.get("errors").is_none(), "{object}");
+fn a_function_whose_call_was_not_compared_is_not_ok() {
+    let interior = "function f for x64 {\nb0:\n  v0:interior = entry\n  return\n}";
+    for (source, fuel, cause) in [(DIVIDE, "1", "out of fuel"), (interior, "99", "was not called")]
+    {
+        let outcome = regproof(&["run", "-", "--fuel", fuel], source).exits(2);
+        assert!(outcome.stdout.contains(": INCOMPLETE: "), "{}", outcome.stdout);
+        assert!(outcome.stderr.contains(cause), "{}", outcome.stderr);
+        assert!(!regproof(&["run", "-", "--fuel", fuel, "--json"], source).verdicts()[0].1);
+        regproof(&["run", "-", "--fuel", fuel, "--no-call"], source).exits(0);
+    }
 }
 
 #[test]
+fn a_bad_function_takes_only_its_callers_with_it() {
+    let calling =
+        |name, callee| format!("function {name} for x64 {{\nb0:\n  call {callee}\n  return\n}}\n");
+    for (bad, status) in [
+        (" {\nb0:\n  nonsense\n", 2),
+        (" {\nb0:\n  print v9\n", 2),
+        (" {\nb0:\n  call absent\n", 2),
+        (" frame 0 {\nb0:\n  v0:i64 = const 1\n  print v0\n", 1),
+    ] {
+        let bad = format!("function bad for x64{bad}  return\n}}\n");
+        let source = calling("far", "near") + &calling("near", "bad") + &bad + DIVIDE;
+        let objects = regproof(&["run", "-", "--json"], &source).exits(status).objects();
+        let verdicts = Vec::from_iter(objects.iter().map(|object| &object["ok"]));
+        assert_eq!(verdicts, [false, false, false, true], "{bad}");
+        assert_eq!(objects[3]["call"]["result"], "0");
+        if status == 2 {
+            let objects = regproof(&["alloc", "-", "--json", "--emit", "asm"], source).objects();
+            assert!(objects[0]["ok"] == false && objects[3]["asm"].is_string(), "{objects:?}");
+        }
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn a_call_exposes_a_wrong_allocation() {
     let allocated = regproof(&["alloc", "-"], DIVIDE).exits(0).stdout;
     regproof(&["run", "-", "--args", "6", "3"], &allocated).exits(0);

@@ -37,6 +37,7 @@ mod with_z3 {
     }
 
     #[test]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     fn its_arguments_reproduce_a_rare_difference_natively() {
         let native = |arguments: &[&str]| {
             let run = regproof(&[&["run", "--json"], arguments].concat(), "");

@@ -169,7 +169,7 @@ mod tests {
         let sound = runner.compare(machine, &unit.body, allocation, &options).unwrap();
 
         let regs = RegMap::new(machine).unwrap();
-        let plan = lower(&Facts::new(machine, &unit.body, allocation), None).unwrap();
+        let plan = lower(&Facts::new(machine, &unit.body, allocation), None, false).unwrap();
         let layout = Layout::new(machine, &plan, Some(&regs)).unwrap();
         let mut compiled = emit(&plan, &layout, &regs).unwrap();
         compiled.code[compiled.entries[1] as usize..][..bytes.len()].copy_from_slice(bytes);

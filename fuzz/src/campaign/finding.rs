@@ -1,14 +1,18 @@
 //! A failing case, and its files.
 
 use crate::reduce::reduce_allocated;
-use crate::{Answer, Case, Fault, Judge};
+use crate::{Answer, Case, Fault, FaultKind, Judge};
 use regproof_lir::{Allocation, Names};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fmt, fs};
 
 const LONGEST_NAME: usize = 60;
 /// How much of the end of a path a name keeps.
 const PATH_PARTS: usize = 3;
+/// How the comments start that say where a saved case comes from.
+const ALLOCATOR_LINE: &str = "; allocator: ";
+const SEED_LINE: &str = "; seed: ";
 
 /// A case on which an allocator fails. It displays as the fault, then the answer or else the case.
 #[derive(Clone, Debug)]
@@ -31,7 +35,6 @@ impl Finding {
 
     /// If `allocation` of the valid `case` is wrong, the least of them both that breaks the same
     /// rule at the same location. No allocator is needed. `stop` may end the reduction early.
-    #[doc(hidden)]
     pub fn of_allocation(
         case: &Case,
         allocation: &Allocation,
@@ -71,29 +74,50 @@ impl Finding {
 
     /// Writes the case to `NAME.lir` in `folder`, which is made if need be, and the allocator's
     /// answer to `NAME.answer.lir`. Other files are never replaced: the name gets a number instead.
-    #[doc(hidden)]
-    pub fn save(&mut self, folder: &Path) -> io::Result<()> {
+    ///
+    /// Comments at the top of the case give the diagnosis, the `allocator` and the campaign's `seed`.
+    pub fn save(&mut self, folder: &Path, allocator: &str, seed: Option<u64>) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let diagnosis = self.fault.diagnosis.split(['\n', '\r']).next().unwrap_or_default();
-        let diagnosis = diagnosis.replace(char::is_control, " ");
-        let text = format!("; {}: {diagnosis}\n{}", self.fault.kind.name(), self.case);
+        let [diagnosis, allocator] =
+            [diagnosis, allocator].map(|text| text.replace(char::is_control, " "));
+        let seed = seed.map_or(String::new(), |seed| format!("{SEED_LINE}{seed}\n"));
+        let (kind, case) = (self.fault.kind.name(), &self.case);
+        let text = format!("; {kind}: {diagnosis}\n{ALLOCATOR_LINE}{allocator}\n{seed}{case}");
         let name = self.name();
         let names =
             [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
-        let is_free = |path: &Path, text: &str| {
-            !path.exists() || fs::read(path).is_ok_and(|old| old == text.as_bytes())
-        };
         let answer = self.fault.answer.as_deref();
         for name in names {
             let (path, answer_path) =
                 (folder.join(format!("{name}.lir")), folder.join(format!("{name}.answer.lir")));
-            if is_free(&path, &text) && answer.is_none_or(|answer| is_free(&answer_path, answer)) {
-                self.answer_path = answer.map(|answer| write(answer_path, answer)).transpose()?;
-                self.path = Some(write(path, &text)?);
+            if answer.is_some_and(|answer| is_taken(&answer_path, answer)) || !create(&path, &text)?
+            {
+                continue;
+            }
+            if answer.map_or(Ok(true), |answer| create(&answer_path, answer))? {
+                (self.path, self.answer_path) = (Some(path), answer.map(|_| answer_path));
                 break;
             }
         }
         Ok(())
+    }
+
+    /// The allocator of each finding in `text`, which may be a file that [`save`](Self::save) wrote
+    /// or several joined. It is `None` for a finding that does not name its allocator.
+    ///
+    /// A name is for people to read. It comes from a file, so it must never be run as a command.
+    pub fn allocators_in(text: &str) -> impl Iterator<Item = Option<&str>> {
+        let is_diagnosis = |line: &str| {
+            let kind = line.strip_prefix("; ").and_then(|rest| rest.split_once(": "));
+            kind.is_some_and(|(kind, _)| FaultKind::ALL.iter().any(|it| it.name() == kind))
+        };
+        let pairs = text.lines().zip(text.lines().skip(1));
+        pairs.filter(move |(first, _)| is_diagnosis(first)).filter_map(|(_, second)| {
+            // Any other comment that happens to start with such a word is followed by neither.
+            let allocator = second.strip_prefix(ALLOCATOR_LINE);
+            (allocator.is_some() || second.starts_with("lir ")).then_some(allocator)
+        })
     }
 }
 
@@ -110,11 +134,26 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The file appears whole or not at all.
-fn write(path: PathBuf, text: &str) -> io::Result<PathBuf> {
-    let partial = path.with_extension(format!("{}.partial", std::process::id()));
-    let written = fs::write(&partial, text).and_then(|()| fs::rename(&partial, &path));
-    written.inspect_err(|_| drop(fs::remove_file(&partial))).map(|()| path)
+/// Whether something other than `text` is at `path`, be it only a dangling link. The seed does not
+/// count, so that many runs that end on the same reduced case leave one file.
+fn is_taken(path: &Path, text: &str) -> bool {
+    let is_compared = |line: &&str| !line.starts_with(SEED_LINE);
+    let is_same =
+        |old: String| old.lines().filter(is_compared).eq(text.lines().filter(is_compared));
+    path.symlink_metadata().is_ok()
+        && !(path.is_file() && fs::read_to_string(path).is_ok_and(is_same))
+}
+
+/// Makes a file of `text`, unless the name is taken. Returns whether `path` now has `text`.
+fn create(path: &Path, text: &str) -> io::Result<bool> {
+    match fs::File::create_new(path) {
+        Ok(mut file) => {
+            let written = file.write_all(text.as_bytes());
+            written.inspect_err(|_| drop(fs::remove_file(path))).map(|()| true)
+        }
+        Err(_) if path.symlink_metadata().is_ok() => Ok(!is_taken(path, text)),
+        Err(error) => Err(error),
+    }
 }
 
 #[cfg(test)]

@@ -36,6 +36,7 @@ use std::{fmt, io, thread};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Campaign {
+    name: Option<String>,
     seed: u64,
     given: Option<Vec<Case>>,
     generator: Generator,
@@ -62,6 +63,7 @@ impl fmt::Debug for Generator {
 impl Default for Campaign {
     fn default() -> Self {
         Self {
+            name: None,
             seed: 0,
             given: None,
             generator: Generator(Arc::new(Case::from_seed)),
@@ -82,6 +84,11 @@ impl Campaign {
     /// The defaults: seed 0, every feature, a thread for each core, and no end but at ten findings.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Names the allocator in the summary and in saved findings. The default is its Rust type.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// Chooses the cases. Each seed gives a sequence of its own.
@@ -145,7 +152,8 @@ impl Campaign {
         Self { out: Some(folder.into()), ..self }
     }
 
-    /// Ends soon after `flag` is set. What is being reduced is reported as it then is.
+    /// Ends soon after `flag` is set, with a summary that has not [passed](Summary::passed). What
+    /// is being reduced is reported as it then is.
     pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
         Self { interrupt: flag, ..self }
     }
@@ -156,8 +164,8 @@ impl Campaign {
     /// [limit its own time](Subject::limit_time), the campaign ends with that finding, and leaves
     /// the thread running.
     ///
-    /// The error is from [given](Self::on) cases that are none or not valid, from starting a
-    /// thread, or from saving a finding.
+    /// The error is from [given](Self::on) cases that are not valid, from limits that let no case
+    /// be judged, from starting a thread, or from saving a finding.
     pub fn run<S: Subject + 'static>(
         self,
         make: impl Fn() -> S + Send + Sync + 'static,

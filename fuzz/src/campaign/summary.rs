@@ -27,11 +27,29 @@ pub struct Summary {
     pub reducing: usize,
     /// The time so far.
     pub elapsed: Duration,
+    /// The [name](crate::Campaign::name) of the allocator that was tested.
+    pub allocator: String,
+    /// The seed of the cases, or `None` if they were [given](crate::Campaign::on).
+    pub seed: Option<u64>,
+    /// Whether it was [interrupted](crate::Campaign::interrupt), and so has left work undone.
+    pub interrupted: bool,
+}
+
+impl Summary {
+    /// Whether the campaign did all its work, and no case failed.
+    pub fn passed(&self) -> bool {
+        self.census.cases() > 0 && self.failures == 0 && !self.interrupted
+    }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
-        write!(f, "{} of {} cases failed", self.failures, self.census.cases())
+        write!(f, "{} of {} cases failed", self.failures, self.census.cases())?;
+        if self.interrupted {
+            f.write_str(" before the campaign was interrupted")?;
+        }
+        let seed = self.seed.map_or(String::new(), |seed| format!("; seed {seed}"));
+        write!(f, " (allocator: {}{seed})", self.allocator)
     }
 }

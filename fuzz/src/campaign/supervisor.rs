@@ -23,6 +23,9 @@ pub(super) fn run<S: Subject + 'static>(
     make: Make<S>,
     observe: Observe<'_>,
 ) -> io::Result<Summary> {
+    let allocator = settings.name.clone().unwrap_or_else(|| std::any::type_name::<S>().into());
+    let seed = settings.given.is_none().then_some(settings.seed);
+    let summary = Summary { allocator, seed, ..Summary::default() };
     let shared = Shared {
         first_seed: Dice::from_seed(settings.seed).seed(),
         settings,
@@ -32,7 +35,7 @@ pub(super) fn run<S: Subject + 'static>(
         is_over: AtomicBool::new(false),
         seen: Mutex::default(),
     };
-    Supervisor { shared: Arc::new(shared), summary: Summary::default(), observe }.run()
+    Supervisor { shared: Arc::new(shared), summary, observe }.run()
 }
 
 struct Supervisor<'o, S> {
@@ -80,6 +83,11 @@ impl<S: Subject + 'static> Supervisor<'_, S> {
                 (self.observe)(Event::Progress(&self.summary));
             }
         }
+        self.summary.interrupted = shared.is_interrupted();
+        if self.summary.census.cases() == 0 && !self.summary.interrupted {
+            let message = "the campaign ended before any case was judged";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
         Ok(std::mem::take(&mut self.summary))
     }
 
@@ -92,7 +100,9 @@ impl<S: Subject + 'static> Supervisor<'_, S> {
             }
             Message::Reducing => summary.reducing += 1,
             Message::Found(mut finding) => {
-                self.shared.settings.out.iter().try_for_each(|folder| finding.save(folder))?;
+                if let Some(folder) = &self.shared.settings.out {
+                    finding.save(folder, &summary.allocator, summary.seed)?;
+                }
                 (self.observe)(Event::Found(&finding));
                 summary.reducing -= 1;
                 summary.findings.push(*finding);

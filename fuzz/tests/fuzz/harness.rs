@@ -4,7 +4,7 @@ use regproof_core::{Options, allocate};
 use regproof_fuzz::{Answer, Campaign, Case, Fault, FaultKind, Feature, Features, Finding};
 use regproof_lir::{Allocation, Block, Body, Function, Inst, InstRange, LabelRange, Location};
 use regproof_lir::{Machine, Move, Point, Reg, RegSet, Root, Value, text};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -155,6 +155,28 @@ fn an_interrupt_ends_a_campaign_whose_allocator_is_stuck() {
     };
     let summary = campaign.run(move || subject.clone(), |_| {}).unwrap();
     assert_eq!((summary.census.cases(), summary.findings.len()), (0, 0));
+}
+
+#[test]
+fn a_campaign_that_is_cut_short_has_not_passed() {
+    let run = |stop_after: usize| {
+        let (flag, calls) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
+        let campaign =
+            Campaign::new().name("mine").seed(7).cases(5).jobs(1).interrupt(flag.clone());
+        let subject = move |machine: &Machine, body: &Body| -> Result<Answer, Fault> {
+            flag.store(calls.fetch_add(1, Ordering::Relaxed) == stop_after, Ordering::Relaxed);
+            Ok(Answer::new(correct(machine, body)))
+        };
+        let summary = campaign.run(move || subject.clone(), |_| {}).unwrap();
+        (summary.passed(), summary.to_string())
+    };
+    let tested = "(allocator: mine; seed 7)";
+    assert_eq!(run(5), (true, format!("0 of 5 cases failed {tested}")));
+    let cut_short = format!("0 of 3 cases failed before the campaign was interrupted {tested}");
+    assert_eq!(run(3), (false, cut_short));
+    for nothing in [Campaign::new().cases(0), Campaign::new().duration(Duration::ZERO)] {
+        assert!(nothing.run(|| drops_a_spill, |_| {}).is_err());
+    }
 }
 
 #[test]

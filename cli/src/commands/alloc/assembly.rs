@@ -5,7 +5,7 @@ use crate::job::Job;
 use crate::programs::{Findings, groups};
 use crate::session::File;
 use regproof_core::Options;
-use regproof_exec::program::{Code, Error};
+use regproof_exec::program::Code;
 use regproof_lir::isa;
 
 /// The disassembly of each executable function of a file.
@@ -16,20 +16,19 @@ pub struct Assembly {
 impl Assembly {
     pub fn new(file: &File<'_>, options: Options<'_>) -> Self {
         let mut findings = Findings::default();
-        for group in groups(file, options, false, &mut findings).unwrap_or_default() {
-            let listed: Result<(), Error> = group.link().and_then(|program| {
-                let code = Code::emit(&program, &group.allocations())?;
+        for mut group in groups(file, options, false, &mut findings) {
+            group.with_program(file, &mut findings, |group, program, findings| {
+                let code = Code::emit(program, &group.allocations())?;
                 for (member, &(index, _)) in group.members.iter().enumerate() {
                     findings.of(index).text = code.listing(member);
                 }
                 Ok(())
             });
-            listed.unwrap_or_else(|error| findings.blame(file, &group, 0, &error));
         }
         Self { findings }
     }
 
-    /// That of the job's function. There is none if any function of its program is at fault.
+    /// That of the job's function. There is none if it needs a function that is at fault.
     pub fn of(&self, job: &mut Job<'_>) -> Option<String> {
         if !isa::is_executable(&job.unit.body) {
             let cause = "it has opaque instructions, which have no machine code";

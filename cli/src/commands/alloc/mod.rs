@@ -44,13 +44,19 @@ enum Form {
 
 impl Alloc {
     pub fn run(self, session: &mut Session) {
-        let mut listing = Listing::new(session, self.output.as_deref());
+        let spared = if matches!(self.emit, Form::Lir) { &[] } else { &self.files[..] };
+        let Some(mut listing) = Listing::new(session, self.output.as_deref(), spared) else {
+            return;
+        };
         let options = self.allocating.options();
         session.each_file(&self.files, |session, file| match self.emit {
-            Form::Lir => listing.add(session, file, |job| {
-                job.allocate(options)?;
-                self.allocating.check(job)
-            }),
+            Form::Lir => {
+                listing.guard(session, file, false);
+                listing.add(session, file, |job| {
+                    job.allocate(options)?;
+                    self.allocating.check(job)
+                });
+            }
             Form::Asm => {
                 let assembly = Assembly::new(file, options);
                 listing.add_assembly(session, file, |job| {

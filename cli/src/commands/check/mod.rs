@@ -58,8 +58,13 @@ impl Check {
                 return;
             }
         };
-        let mut listing =
-            self.fill_safepoints.then(|| Listing::new(session, self.output.as_deref()));
+        let mut listing = None;
+        if self.fill_safepoints {
+            listing = Listing::new(session, self.output.as_deref(), self.original.as_slice());
+            if listing.is_none() {
+                return;
+            }
+        }
         session.each_file(&self.files, |session, file| {
             let pairing = original.map(|original| Pairing::new(original, file));
             let work = |job: &mut Job<'_>| {
@@ -77,6 +82,7 @@ impl Check {
             };
             let results = match &mut listing {
                 Some(listing) => {
+                    listing.guard(session, file, true);
                     listing.add(session, file, work);
                     None
                 }

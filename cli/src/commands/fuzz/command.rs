@@ -3,11 +3,12 @@
 //! Its input and output are files, so it cannot block on a pipe, and nothing that it leaves running
 //! can keep this process waiting. It gets a process group of its own, which ends with each answer.
 
+use super::shell::{end_group, has_ended, shell, was_not_started};
 use regproof_fuzz::{Answer, Case, Fault, FaultKind, Features, Subject};
 use regproof_lir::{Body, Machine, text};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -20,8 +21,6 @@ const ERROR_LINES: usize = 20;
 const ERROR_BYTES: u64 = 1 << 14;
 /// The wait between looks at the command is a tenth of its time so far, within these bounds.
 const PAUSES: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(20)];
-/// What a shell exits with if it cannot execute the command, or find it.
-const NOT_STARTED: [i32; 2] = [126, 127];
 
 #[derive(Clone)]
 pub struct External {
@@ -47,9 +46,7 @@ impl External {
     /// Tells a command that is mistyped from an allocator that crashes.
     pub fn can_start(&self) -> Result<(), String> {
         let cause = match self.run(&Case::from_seed(0, Features::NONE).to_string()) {
-            Ok(Outcome(End::Exited(status), _, errors))
-                if status.code().is_some_and(|code| NOT_STARTED.contains(&code)) =>
-            {
+            Ok(Outcome(End::Exited(status), _, errors)) if was_not_started(&self.line, status) => {
                 errors
             }
             Ok(_) => return Ok(()),
@@ -144,59 +141,4 @@ fn tail(mut file: File, most: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.take(most).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-#[cfg(unix)]
-use unix::{end_group, has_ended, shell};
-#[cfg(windows)]
-use windows::{end_group, has_ended, shell};
-
-#[cfg(unix)]
-mod unix {
-    use super::{Child, Command, io};
-    use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-    use std::os::unix::process::CommandExt;
-
-    pub fn shell(line: &str) -> Command {
-        let mut command = Command::new("sh");
-        command.args(["-c", line]).process_group(0);
-        command
-    }
-
-    /// This does not reap the process, so no other can take its number before `end_group`.
-    pub fn has_ended(child: &mut Child) -> io::Result<bool> {
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        Ok(waitid(WaitId::Pid(Pid::from_child(child)), options)?.is_some())
-    }
-
-    pub fn end_group(child: &mut Child) {
-        // Either fails only if there is nothing left to end.
-        _ = kill_process_group(Pid::from_child(child), Signal::KILL);
-        _ = child.kill();
-    }
-}
-
-#[cfg(windows)]
-mod windows {
-    use super::{Child, Command, io};
-    use std::os::windows::process::CommandExt;
-
-    pub fn shell(line: &str) -> Command {
-        let mut command = Command::new("cmd");
-        command.arg("/C").raw_arg(line);
-        command
-    }
-
-    pub fn has_ended(child: &mut Child) -> io::Result<bool> {
-        Ok(child.try_wait()?.is_some())
-    }
-
-    pub fn end_group(child: &mut Child) {
-        if matches!(child.try_wait(), Ok(None)) {
-            _ = Command::new("taskkill")
-                .args(["/F", "/T", "/PID", &child.id().to_string()])
-                .output();
-            _ = child.kill();
-        }
-    }
 }

@@ -1,52 +1,62 @@
-//! A campaign as a JUnit report: a failing test for each finding, and a passing one for each kind
-//! of fault that did not occur. Those are skipped if no case was judged.
+//! A run as a JUnit report.
+//!
+//! Each finding is a failing test. Each kind of fault that did not occur is a passing one, unless
+//! the run left work undone: then those are skipped, and the reason is a test in error.
 
+use quick_junit::{
+    NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite, XmlString,
+};
 use regproof_fuzz::{FaultKind, Finding, Summary};
 
-/// `replays` has the command that replays each finding, where there is one.
-pub fn report(summary: &Summary, replays: &[Option<String>]) -> String {
-    let findings = &summary.findings;
-    let absent = FaultKind::ALL
-        .iter()
-        .filter(|&&kind| findings.iter().all(|found| found.fault.kind != kind));
-    let end = if summary.census.cases() == 0 { "><skipped/></testcase>" } else { "/>" };
-    let passing = absent.map(|kind| {
-        format!(r#"    <testcase classname="regproof.fuzz" name="{}"{end}"#, kind.name())
-    });
-    let failing =
-        findings.iter().zip(replays).map(|(finding, replay)| failure(finding, replay.as_deref()));
-    let tests: Vec<String> = failing.chain(passing).collect();
-    let (count, failures, seconds) = (tests.len(), findings.len(), summary.elapsed.as_secs_f64());
-    let (cases, tests) = (summary.census.cases(), tests.join("\n"));
-    format!(
-        r#"<?xml version="1.0" encoding="UTF-8"?>
-<testsuites>
-  <testsuite name="regproof fuzz" tests="{count}" failures="{failures}" errors="0" time="{seconds:.3}">
-    <properties><property name="cases" value="{cases}"/></properties>
-{tests}
-  </testsuite>
-</testsuites>
-"#
-    )
+/// `replays` has the command that replays each finding, where there is one. `errors` say why some
+/// of the work was not done.
+pub fn report(summary: &Summary, replays: &[Option<String>], errors: &[String]) -> String {
+    let Summary { findings, census, allocator, seed, elapsed, .. } = summary;
+    let mut suite = TestSuite::new("regproof fuzz");
+    suite.set_time(*elapsed).add_property(Property::new("cases", census.cases().to_string()));
+    suite.add_property(Property::new("allocator", legal(allocator)));
+    suite.add_properties(seed.map(|seed| Property::new("seed", seed.to_string())));
+    for (finding, replay) in findings.iter().zip(replays) {
+        suite.add_test_case(failure(finding, replay.as_deref()));
+    }
+    if let Some(first) = errors.first() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(legal(first)).set_description(legal(&errors.join("\n")));
+        suite.add_test_case(test("incomplete", status));
+    }
+    for &kind in FaultKind::ALL {
+        if findings.iter().all(|found| found.fault.kind != kind) {
+            let status = if errors.is_empty() {
+                TestCaseStatus::success()
+            } else {
+                TestCaseStatus::skipped()
+            };
+            suite.add_test_case(test(kind.name(), status));
+        }
+    }
+    let mut report = Report::unnamed();
+    report.add_test_suite(suite).to_string().expect("writing to a string cannot fail")
 }
 
-fn failure(finding: &Finding, replay: Option<&str>) -> String {
-    let Finding { fault, case, .. } = finding;
+fn failure(Finding { fault, case, .. }: &Finding, replay: Option<&str>) -> TestCase {
     let replay = replay.map_or(String::new(), |replay| format!("Replay it with: {replay}\n\n"));
-    let details = escaped(&format!("{fault}\n\n{replay}{case}"));
-    let message = escaped(fault.diagnosis.lines().next().unwrap_or_default());
-    let (kind, name) = (fault.kind.name(), escaped(&fault.signature));
-    format!(
-        r#"    <testcase classname="regproof.fuzz" name="{kind}: {name}">
-      <failure type="{kind}" message="{message}">{details}</failure>
-    </testcase>"#
-    )
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+    status.set_type(fault.kind.name());
+    status.set_message(legal(fault.diagnosis.lines().next().unwrap_or_default()));
+    status.set_description(legal(&format!("{fault}\n\n{replay}{case}")));
+    test(&format!("{}: {}", fault.kind.name(), fault.signature), status)
 }
 
-/// `text` as XML, which has no way to write most control characters.
-fn escaped(text: &str) -> String {
+fn test(name: &str, status: TestCaseStatus) -> TestCase {
+    let mut test = TestCase::new(legal(name), status);
+    test.set_classname("regproof.fuzz");
+    test
+}
+
+/// `text` with a replacement for each character that XML cannot have. Left to itself, the library
+/// lets two of them through, and drops whatever follows an unfinished escape sequence.
+fn legal(text: &str) -> XmlString {
     let is_illegal =
         |c: char| c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{fffe}' | '\u{ffff}');
-    let text = text.replace(is_illegal, "\u{fffd}").replace('&', "&amp;");
-    text.replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    XmlString::new(text.replace(is_illegal, "\u{fffd}").replace('\t', " "))
 }

@@ -1,20 +1,20 @@
 //! `regproof fuzz` and `regproof reduce`.
 
 mod command;
+mod inputs;
 mod junit;
 mod report;
+#[cfg_attr(unix, path = "shell/unix.rs")]
+#[cfg_attr(windows, path = "shell/windows.rs")]
+mod shell;
 mod testing;
 
 use super::seconds;
 use crate::diagnostic::Diagnostic;
-use crate::explain;
 use crate::session::Session;
-use crate::words::printable;
 use regproof_fuzz::{Campaign, Case, Census, Feature, Features};
-use regproof_lir::{Allocation, validate};
-use std::path::{Path, PathBuf};
-use std::{fs, io, time::Duration};
-use testing::Testing;
+use std::{path::PathBuf, time::Duration};
+use testing::{Testing, Work};
 
 const FUZZ_EXAMPLES: &str = "\
 Examples:
@@ -34,7 +34,8 @@ const CENSUS_CASES: u64 = 2000;
 /// Test an allocator on generated functions, and reduce what it gets wrong
 ///
 /// A wrong allocation, a changed function, a crash, a hang and unreadable output are findings. The
-/// first of each sort is reduced and saved. Ctrl-C stops, and keeps what has been found.
+/// first of each sort is reduced and saved. Ctrl-C stops, and keeps what has been found; a run that
+/// is stopped does not pass.
 #[derive(clap::Args)]
 #[command(after_help = FUZZ_EXAMPLES)]
 pub struct Fuzz {
@@ -77,16 +78,24 @@ impl Fuzz {
             self.sample(self.cases.unwrap_or(CENSUS_CASES)).for_each(|case| census.add(case));
             return report::census(session, &census);
         }
-        if self.replay.is_empty() {
-            self.warn_of_absent_features(session);
-            let duration = self.seconds.or(self.cases.is_none().then_some(DEFAULT_DURATION));
-            let campaign = Campaign::new().seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
-            let campaign = campaign.duration(duration.unwrap_or(Duration::MAX));
-            self.testing.run(session, Some(campaign), true, Vec::new());
-        } else if let Some(functions) = read(session, &self.replay) {
-            let cases = functions.into_iter().map(|(case, _)| case).collect();
-            self.testing.run(session, Some(Campaign::new().on(cases)), false, Vec::new());
-        }
+        let files = inputs::files(session, &self.replay);
+        self.testing.run(session, &files, self.replay.is_empty(), |session| {
+            let campaign = if self.replay.is_empty() {
+                Some(self.generating(session))
+            } else {
+                let functions = inputs::read(session, &files, &self.testing, false);
+                Work::campaign(functions.into_iter().map(|(case, _)| case).collect())
+            };
+            let seed = self.replay.is_empty().then_some(self.seed);
+            Work { campaign, seed, allocated: Vec::new() }
+        });
+    }
+
+    fn generating(&self, session: &mut Session) -> Campaign {
+        self.warn_of_absent_features(session);
+        let duration = self.seconds.or(self.cases.is_none().then_some(DEFAULT_DURATION));
+        let campaign = Campaign::new().seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
+        campaign.duration(duration.unwrap_or(Duration::MAX))
     }
 
     /// The features of each of `count` generated cases.
@@ -113,54 +122,16 @@ impl Fuzz {
 
 impl Reduce {
     pub fn run(self, session: &mut Session) {
-        let Some(functions) = read(session, &self.files) else { return };
-        let (mut cases, mut allocated) = (Vec::new(), Vec::new());
-        for (case, allocation) in functions {
-            match allocation.filter(|_| self.testing.allocator_cmd.is_none()) {
-                Some(allocation) => allocated.push((case, allocation)),
-                None => cases.push(case),
-            }
-        }
-        let campaign = (!cases.is_empty()).then(|| Campaign::new().on(cases));
-        self.testing.run(session, campaign, true, allocated);
-    }
-}
-
-/// The valid functions of `paths`, if there are any. The others are reported.
-fn read(session: &mut Session, paths: &[PathBuf]) -> Option<Vec<(Case, Option<Allocation>)>> {
-    let mut files = Vec::new();
-    for path in paths {
-        let listed = if path.is_dir() { cases_in(path) } else { Ok(vec![path.clone()]) };
-        let listed = listed.map_err(|error| {
-            Diagnostic::bad_input(printable(&format!("cannot read {}: {error}", path.display())))
-        });
-        files.extend(listed.map_or_else(|error| session.fail(error), Some).into_iter().flatten());
-    }
-    let mut functions = Vec::new();
-    session.each_file(&files, |session, file| {
-        for function in file.functions() {
-            let unit = function.parse().map_err(|error| Diagnostic::syntax(file.source, &error));
-            let unit = unit.and_then(|mut unit| match validate(&unit.machine, &unit.body) {
-                Ok(()) => {
-                    let allocation = unit.allocation.take();
-                    Ok((unit.into(), allocation))
+        let files = inputs::files(session, &self.files);
+        self.testing.run(session, &files, true, |session| {
+            let (mut cases, mut allocated) = (Vec::new(), Vec::new());
+            for (case, allocation) in inputs::read(session, &files, &self.testing, true) {
+                match allocation.filter(|_| self.testing.allocator_cmd.is_none()) {
+                    Some(allocation) => allocated.push((case, allocation)),
+                    None => cases.push(case),
                 }
-                Err(error) => Err(explain::invalid(file.source, &unit, &error)),
-            });
-            functions.extend(unit.map_or_else(|diagnostic| session.fail(diagnostic), Some));
-        }
-    });
-    Some(functions).filter(|functions| !functions.is_empty())
-}
-
-/// The files of a folder of findings, but for the allocator's answers.
-fn cases_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
-    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| {
-        let name = path.to_string_lossy();
-        name.ends_with(".lir") && !name.ends_with(".answer.lir")
-    });
-    paths.sort();
-    if paths.is_empty() { Err(io::Error::other("the folder has no case")) } else { Ok(paths) }
+            }
+            Work { campaign: Work::campaign(cases), seed: None, allocated }
+        });
+    }
 }

@@ -4,22 +4,26 @@ use super::junit;
 use super::testing::{DEFAULT_TIMEOUT, Testing};
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
+use crate::output::{Output, Sink};
 use crate::session::Session;
-use crate::source::Source;
+use crate::source::{Source, is_standard};
 use crate::words::{count, printable, quoted};
 use indicatif::ProgressBar;
 use regproof_fuzz::{Census, Event, Fault, FaultKind, Feature, Finding, Summary};
 use regproof_lir::text;
 use serde_json::{Map, Value, json};
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// Where standard error is no terminal, as in a CI log, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Reporter<'r> {
-    session: &'r mut Session,
+    pub session: &'r mut Session,
     testing: &'r Testing,
+    pub seed: Option<u64>,
+    junit: Option<Output>,
     progress: ProgressBar,
     next_log: Duration,
     /// For each finding, the command that replays it.
@@ -27,9 +31,18 @@ pub struct Reporter<'r> {
 }
 
 impl<'r> Reporter<'r> {
-    pub fn new(session: &'r mut Session, testing: &'r Testing) -> Self {
-        let progress = ProgressBar::new_spinner();
-        Self { session, testing, progress, next_log: LOG_INTERVAL, replays: Vec::new() }
+    /// `None` if the JUnit report cannot be written, or would replace one of `inputs`.
+    pub fn new(session: &'r mut Session, testing: &'r Testing, inputs: &[PathBuf]) -> Option<Self> {
+        let junit = match testing.junit.as_deref() {
+            Some(path) if is_standard(path) && session.settings.json => {
+                let diagnostic = Diagnostic::bad_input("--json leaves no room for the report");
+                return session.fail(diagnostic.help("name a file for it: --junit report.xml"));
+            }
+            Some(path) => Some(session.output(Some(path), inputs)?),
+            None => None,
+        };
+        let (progress, next_log, replays) = (ProgressBar::new_spinner(), LOG_INTERVAL, Vec::new());
+        Some(Self { session, testing, seed: None, junit, progress, next_log, replays })
     }
 
     pub fn jobs(&self) -> Option<usize> {
@@ -46,17 +59,18 @@ impl<'r> Reporter<'r> {
                 self.next_log = summary.elapsed + LOG_INTERVAL;
                 _ = writeln!(io::stderr(), "{}", totals(summary));
             }
-            Event::Found(finding) => self.found(finding, false),
+            Event::Found(finding) => self.found(finding, None),
             _ => {}
         }
     }
 
-    /// A finding that `is_allocated` needs no allocator to replay.
-    pub fn found(&mut self, finding: &Finding, is_allocated: bool) {
+    /// `allocated_by` is for a finding whose allocation was given. It needs no allocator to replay.
+    pub fn found(&mut self, finding: &Finding, allocated_by: Option<&str>) {
+        let allocator = allocated_by.map_or_else(|| self.testing.allocator(), String::from);
         let Finding { case, fault, path, answer_path, .. } = finding;
         let [path, answer_path] =
             [path, answer_path].map(|path| path.as_ref().map(|path| path.display().to_string()));
-        let replay = match is_allocated {
+        let replay = match allocated_by.is_some() {
             true => answer_path.as_ref().map(|path| format!("regproof run {}", quoted(path))),
             false => path.as_ref().map(|path| self.replay(path)),
         };
@@ -72,6 +86,7 @@ impl<'r> Reporter<'r> {
             "function": case.body.name(), "ok": false, "kind": fault.kind.name(),
             "signature": fault.signature, "diagnosis": fault.diagnosis,
             "file": path, "answer": answer_path, "replay": replay,
+            "allocator": allocator, "seed": self.seed,
         });
         self.progress.suspend(|| {
             self.session.show(&diagnostic);
@@ -86,7 +101,7 @@ impl<'r> Reporter<'r> {
         if let Some(command) = allocator_cmd {
             line += &format!(" --allocator-cmd {}", quoted(command));
         } else if let Some(algorithm) = algorithm {
-            line += &format!(" --algorithm {}", algorithm.name());
+            line += &format!(" --algorithm {algorithm}");
         }
         if timeout.as_secs_f64().to_string() != DEFAULT_TIMEOUT {
             line += &format!(" --timeout {}", timeout.as_secs_f64());
@@ -94,29 +109,56 @@ impl<'r> Reporter<'r> {
         format!("{line} --replay {}", quoted(path))
     }
 
-    pub fn finish(self, summary: Result<Summary, String>, is_interrupted: bool) {
+    pub fn finish(mut self, summary: &Summary) {
         self.progress.finish_and_clear();
-        let Self { session, testing, replays, .. } = self;
-        let summary = summary.map_err(|error| Diagnostic::bad_input(printable(&error)));
-        let Some(summary) = summary.map_or_else(|error| session.fail(error), Some) else { return };
-        session.say(&format!(
-            "{}{}\n",
-            if is_interrupted { "interrupted after " } else { "" },
-            totals(&summary)
-        ));
-        if let Some(path) = &testing.junit {
-            session.write(Some(path), &[junit::report(&summary, &replays)]);
+        let Summary { census, failures, findings, elapsed, interrupted, .. } = summary;
+        let line = if *interrupted { "interrupted after " } else { "" }.to_owned();
+        let line = line + &totals(summary) + "\n";
+        // A report on standard output must be all that is there, or it is no XML.
+        if self.junit.as_ref().is_some_and(|junit| junit.sink == Sink::Stdout) {
+            self.session.eprint(&line);
+        } else {
+            self.session.say(&line);
         }
-        if summary.census.cases() == 0 {
-            session.fail::<()>(Diagnostic::bad_input("the run ended before any case was judged"));
+        let mut errors = self.session.errors().to_vec();
+        if *interrupted {
+            let title = match census.cases() {
+                0 => "the run was interrupted before any case was judged",
+                _ => "the run was interrupted before its work was done",
+            };
+            errors.push(title.into());
+            // A finding is a verdict, however early the run ends, so its status stands.
+            if findings.is_empty() {
+                self.session.fail::<()>(Diagnostic::bad_input(title));
+            }
         }
-        let ok = session.status() == Status::Fine && summary.failures == 0;
-        session.print_json(&json!({
-            "function": null, "ok": ok, "cases": summary.census.cases(),
-            "failures": summary.failures, "findings": summary.findings.len(),
-            "seconds": summary.elapsed.as_secs_f64(), "interrupted": is_interrupted,
-            "features": counts(&summary.census),
+        self.write_junit(summary, &errors);
+        let ok = self.session.status() == Status::Fine && summary.passed();
+        self.session.print_json(&json!({
+            "function": null, "ok": ok, "cases": census.cases(),
+            "failures": failures, "findings": findings.len(),
+            "seconds": elapsed.as_secs_f64(), "interrupted": interrupted,
+            "allocator": summary.allocator, "seed": summary.seed,
+            "features": counts(census),
         }));
+    }
+
+    /// Ends a run that has no totals. It still gets a report, lest an earlier run's be read for it.
+    pub fn give_up(mut self, error: Option<String>) {
+        self.progress.finish_and_clear();
+        if let Some(error) = error {
+            self.session.fail::<()>(Diagnostic::bad_input(printable(&error)));
+        }
+        let mut summary = Summary::default();
+        (summary.allocator, summary.seed) = (self.testing.allocator(), self.seed);
+        let errors = self.session.errors().to_vec();
+        self.write_junit(&summary, &errors);
+    }
+
+    fn write_junit(&mut self, summary: &Summary, errors: &[String]) {
+        if let Some(output) = &self.junit {
+            self.session.write(output, &[junit::report(summary, &self.replays, errors)]);
+        }
     }
 }
 
@@ -138,7 +180,7 @@ fn totals(summary: &Summary) -> String {
     let Summary { census, failures, findings, reducing, elapsed, .. } = summary;
     let cases =
         format!("{} in {:.1} s", count(census.cases() as usize, "case"), elapsed.as_secs_f64());
-    match (failures, reducing) {
+    let outcome = match (failures, reducing) {
         (0, _) => format!("{cases}: no findings"),
         (_, 0) => {
             format!("{cases}: {failures} failed, {}", count(findings.len(), "distinct finding"))
@@ -147,7 +189,9 @@ fn totals(summary: &Summary) -> String {
             "{cases}: {failures} failed, {} reduced, {reducing} being reduced",
             findings.len()
         ),
-    }
+    };
+    let seed = summary.seed.map_or(String::new(), |seed| format!("; seed {seed}"));
+    format!("{outcome} (allocator: {}{seed})", printable(&summary.allocator))
 }
 
 /// Points into the allocator's answer where that shows the fault.

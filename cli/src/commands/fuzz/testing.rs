@@ -2,8 +2,9 @@
 
 use super::command::External;
 use super::report::Reporter;
-use crate::commands::{algorithms, seconds};
+use crate::commands::seconds;
 use crate::session::Session;
+use crate::signals;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regproof_core::Algorithm;
 use regproof_fuzz::{Builtin, Campaign, Case, Feature, Features, Finding, Summary};
@@ -14,6 +15,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub const DEFAULT_TIMEOUT: &str = "10";
+/// How the name of our own allocator starts, in reports and in saved findings.
+pub const OURS: &str = "regproof --algorithm ";
+const ALL_ALGORITHMS: &str = "all";
+/// The name for whatever made the allocations in a file.
+const UNKNOWN: &str = "unknown, from an allocated file";
 
 /// The options that the two commands share.
 #[derive(clap::Args)]
@@ -24,7 +30,7 @@ pub struct Testing {
     pub allocator_cmd: Option<String>,
     /// Which of regproof's own algorithms to test [default: all]
     #[arg(long, value_name = "NAME", value_parser = algorithms(), conflicts_with = "allocator_cmd")]
-    pub algorithm: Option<Algorithm>,
+    pub algorithm: Option<String>,
     /// The folder for findings
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
@@ -40,9 +46,29 @@ pub struct Testing {
     /// Stop at this many distinct findings
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
     max_findings: u16,
-    /// Write a JUnit report
+    /// Write a JUnit report to this file, or to standard output for `-`
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+}
+
+/// What a command has to test.
+pub struct Work {
+    pub campaign: Option<Campaign>,
+    /// The campaign's seed, if it generates its cases.
+    pub seed: Option<u64>,
+    /// Functions to judge and reduce with the allocations that they have.
+    pub allocated: Vec<(Case, Allocation)>,
+}
+
+impl Work {
+    /// The campaign on `cases`, if there are any.
+    pub fn campaign(cases: Vec<Case>) -> Option<Campaign> {
+        (!cases.is_empty()).then(|| Campaign::new().on(cases))
+    }
+}
+
+fn algorithms() -> PossibleValuesParser {
+    PossibleValuesParser::new(Algorithm::ALL.iter().map(|it| it.name()).chain([ALL_ALGORITHMS]))
 }
 
 fn features() -> impl TypedValueParser<Value = Feature> {
@@ -61,23 +87,52 @@ impl Testing {
         if self.only.is_some() { self.features() } else { Features::NONE }
     }
 
-    /// `allocated` are functions to judge and reduce with the allocations that they have.
+    pub fn names_an_allocator(&self) -> bool {
+        self.allocator_cmd.is_some() || self.algorithm.is_some()
+    }
+
+    /// The allocator under test, as reports and saved findings name it.
+    pub fn allocator(&self) -> String {
+        let algorithm = self.algorithm.as_deref().unwrap_or(ALL_ALGORITHMS);
+        self.allocator_cmd.clone().unwrap_or_else(|| format!("{OURS}{algorithm}"))
+    }
+
+    /// Does and reports the work that `gather` reads from `inputs`, or makes up.
     pub fn run(
         &self,
         session: &mut Session,
-        campaign: Option<Campaign>,
+        inputs: &[PathBuf],
         reduces: bool,
-        allocated: Vec<(Case, Allocation)>,
+        gather: impl FnOnce(&mut Session) -> Work,
     ) {
-        let interrupt = Arc::new(AtomicBool::new(false));
-        let mut reporter = Reporter::new(session, self);
-        let summary = self.prepare(&interrupt, reduces).and_then(|()| {
-            let tested = campaign.map(|it| self.test(it, reduces, &interrupt, &mut reporter));
-            let mut summary = tested.transpose()?.unwrap_or_default();
-            self.judge_allocated(allocated, &interrupt, &mut reporter, &mut summary)?;
-            Ok(summary)
-        });
-        reporter.finish(summary, interrupt.load(Ordering::Relaxed));
+        let Some(mut reporter) = Reporter::new(session, self, inputs) else { return };
+        let work = gather(reporter.session);
+        reporter.seed = work.seed;
+        // With nothing to do, the reason has been reported.
+        let has_work = work.campaign.is_some() || !work.allocated.is_empty();
+        match has_work.then(|| self.work(work, reduces, &mut reporter)).transpose() {
+            Ok(Some(summary)) => reporter.finish(&summary),
+            failure => reporter.give_up(failure.err()),
+        }
+    }
+
+    fn work(
+        &self,
+        Work { campaign, allocated, .. }: Work,
+        reduces: bool,
+        reporter: &mut Reporter<'_>,
+    ) -> Result<Summary, String> {
+        let interrupt = signals::catch().map_err(|error| error.to_string())?;
+        self.prepare(&interrupt, reduces)?;
+        let tested = campaign.map(|it| self.test(it, reduces, &interrupt, reporter));
+        let mut summary = tested.transpose()?.unwrap_or_default();
+        if !allocated.is_empty() {
+            summary.allocator += if summary.allocator.is_empty() { "" } else { ", and " };
+            summary.allocator += UNKNOWN;
+            self.judge_allocated(allocated, &interrupt, reporter, &mut summary)?;
+            summary.interrupted = interrupt.load(Ordering::Relaxed);
+        }
+        Ok(summary)
     }
 
     /// Finds now what would otherwise fail after a long run.
@@ -86,18 +141,6 @@ impl Testing {
         if saves {
             tempfile::tempfile_in(nearest).map_err(|error| self.cannot_save(&error))?;
         }
-        if let Some(report) = &self.junit {
-            let folder = report.parent().filter(|folder| !folder.as_os_str().is_empty());
-            if folder.is_some_and(|folder| !folder.is_dir()) || report.is_dir() {
-                return Err(format!(
-                    "cannot write {}: it must be a file in a folder that exists",
-                    report.display()
-                ));
-            }
-        }
-        let flag = interrupt.clone();
-        ctrlc::set_handler(move || flag.store(true, Ordering::Relaxed))
-            .map_err(|error| error.to_string())?;
         self.allocator_cmd
             .iter()
             .try_for_each(|line| External::new(line, interrupt, self.timeout).can_start())
@@ -117,13 +160,14 @@ impl Testing {
         let campaign = reporter.jobs().into_iter().fold(campaign, Campaign::jobs);
         let campaign = if reduces { campaign.out(&self.out) } else { campaign };
         let campaign = campaign
+            .name(self.allocator())
             .interrupt(interrupt.clone())
             .reduce(reduces)
             .features(self.features())
             .timeout(self.timeout)
             .max_findings(self.max_findings.into());
-        let (algorithm, observe) =
-            (self.algorithm, |event: regproof_fuzz::Event<'_>| reporter.observe(event));
+        let algorithm = self.algorithm.as_deref().and_then(Algorithm::from_name);
+        let observe = |event: regproof_fuzz::Event<'_>| reporter.observe(event);
         let summary = match self
             .allocator_cmd
             .as_ref()
@@ -134,7 +178,10 @@ impl Testing {
                 campaign.run(move || algorithm.map_or_else(Builtin::all, Builtin::new), observe)
             }
         };
-        summary.map_err(|error| self.cannot_save(&error))
+        summary.map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidInput => error.to_string(),
+            _ => self.cannot_save(&error),
+        })
     }
 
     fn judge_allocated(
@@ -156,8 +203,8 @@ impl Testing {
             if !is_known && summary.findings.len() < self.max_findings.into() {
                 let mut finding =
                     Finding::of_allocation(case, allocation, stop).unwrap_or(unreduced);
-                finding.save(&self.out).map_err(|error| self.cannot_save(&error))?;
-                reporter.found(&finding, true);
+                finding.save(&self.out, UNKNOWN, None).map_err(|error| self.cannot_save(&error))?;
+                reporter.found(&finding, Some(UNKNOWN));
                 summary.findings.push(finding);
             }
         }

@@ -25,10 +25,7 @@ impl Prove {
     pub fn run(self, session: &mut Session) {
         session.each_file(&self.files, |session, file| {
             let once = OnceLock::new();
-            let gather = || {
-                groups(file, self.allocating.options(), true, &mut Findings::default())
-                    .unwrap_or_default()
-            };
+            let gather = || groups(file, self.allocating.options(), true, &mut Findings::default());
             let programs = || once.get_or_init(gather).as_slice();
             let results = session.each_function(file, |job| self.function(job, &programs));
             if results.len() != 1 {
@@ -128,7 +125,7 @@ impl Prove {
     fn witness(&self, index: usize, programs: &[Group]) -> Result<Witness, String> {
         let position = |group: &Group| group.members.iter().position(|&(at, _)| at == index);
         let found = programs.iter().find_map(|group| Some((group, position(group)?)));
-        let (group, member) = found.ok_or("another function of the file is not valid")?;
+        let (group, member) = found.ok_or("a function that it needs is not valid")?;
         let bodies = group.members.iter().map(|(_, unit)| &unit.body);
         let functions: Vec<_> = bodies.zip(group.allocations()).collect();
         let witness =

@@ -1,15 +1,16 @@
 //! The part of `regproof run` that calls executable functions.
 
 use crate::diagnostic::Diagnostic;
-use crate::explain::titled;
+use crate::explain::{bad_function, titled};
+use crate::job::Record;
 use crate::programs::{Findings, Group, groups};
 use crate::session::{File, Session};
 use crate::words::count;
 use regproof_core::Options;
 use regproof_exec::program::{
-    self, Comparison, Datum, Error, Executor, Limits, Program, Run, Stop,
+    Comparer, Comparison, Datum, Error, Executor, Limits, Program, Run, Stop,
 };
-use regproof_lir::isa::Kind;
+use regproof_lir::{isa::Kind, text::Unit};
 use serde_json::{Value, json};
 
 const MAIN: &str = "main";
@@ -25,6 +26,9 @@ pub struct Calling {
     /// Its arguments: numbers, or `null`
     #[arg(long, value_name = "ARG", num_args = 0.., value_delimiter = ',', allow_negative_numbers = true)]
     args: Option<Vec<String>>,
+    /// Call nothing: only check, and execute under the synthetic meaning
+    #[arg(long, conflicts_with_all = ["function", "args"])]
+    no_call: bool,
     /// Give up after about this many interpreted instructions
     #[arg(long, value_name = "N", default_value_t = Limits::default().fuel)]
     fuel: u64,
@@ -50,26 +54,35 @@ pub struct Calls {
 impl Calling {
     pub fn run(&self, session: &mut Session, file: &File<'_>, options: Options<'_>) -> Calls {
         let mut calls = Calls::default();
-        let Some(groups) = groups(file, options, true, &mut calls.findings) else { return calls };
-        if self.is_explicit() && groups.iter().all(|group| self.chosen(group).is_empty()) {
+        if self.no_call {
+            return calls;
+        }
+        let Calls { findings, text } = &mut calls;
+        let groups = groups(file, options, true, findings);
+        if self.is_explicit() && !groups.iter().any(|group| self.concerns(group)) {
             let name = self.function.as_deref().unwrap_or(MAIN);
             let title = format!("{} has no executable function `{name}`", file.source.name);
             let help = "`--function` names a function whose opcodes are all unquoted";
             session.fail::<()>(Diagnostic::bad_input(title).help(help));
         }
-        for group in &groups {
-            let program = match group.link() {
-                Ok(program) => program,
-                Err(error) => {
-                    calls.findings.blame(file, group, 0, &error);
-                    continue;
+        let mut limits = Limits::default();
+        (limits.fuel, limits.depth) = (self.fuel, self.depth);
+        (limits.heap_words, limits.osr_after) = (self.heap_words, self.osr_after);
+        for mut group in groups {
+            group.with_program(file, findings, |group, program, findings| {
+                if !self.concerns(group) {
+                    return Ok(());
                 }
-            };
-            for member in self.chosen(group) {
-                if let Err(error) = self.call(file, group, &program, member, &mut calls) {
-                    calls.findings.blame(file, group, member, &error);
+                let comparer =
+                    &mut Comparer::new(program, &group.allocations(), &limits, Executor::ALL)?;
+                for member in group.members.iter().filter(|it| self.is_chosen(group, &it.1)) {
+                    match self.call(file, program, comparer, &member.1, findings.of(member.0)) {
+                        Ok(lines) => *text += &lines,
+                        Err(error) => findings.blame(file, member, &error),
+                    }
                 }
-            }
+                Ok(())
+            });
         }
         calls
     }
@@ -78,14 +91,17 @@ impl Calling {
         self.function.is_some() || self.args.is_some()
     }
 
-    /// The members to call.
-    fn chosen(&self, group: &Group) -> Vec<usize> {
-        let members = group.members.len();
-        match group.position(self.function.as_deref().unwrap_or(MAIN)) {
-            Some(member) => vec![member],
-            None if self.function.is_some() || self.args.is_some() && members > 1 => Vec::new(),
-            None => (0..members).collect(),
+    /// Whether some function of `group` is to be called.
+    fn concerns(&self, group: &Group) -> bool {
+        match &self.function {
+            Some(name) => group.has(name),
+            None => group.has(MAIN) || self.args.is_none() || group.size() == 1,
         }
+    }
+
+    fn is_chosen(&self, group: &Group, unit: &Unit) -> bool {
+        let name = self.function.as_deref().or(group.has(MAIN).then_some(MAIN));
+        name.is_none_or(|name| name == unit.body.name())
     }
 
     /// The arguments that were given, or else samples, unless some parameter can have none.
@@ -109,35 +125,31 @@ impl Calling {
         parsed.collect()
     }
 
+    /// Calls `unit`, and returns the lines that tell people of it.
     fn call(
         &self,
         file: &File<'_>,
-        group: &Group,
         program: &Program,
-        member: usize,
-        calls: &mut Calls,
-    ) -> Result<(), Error> {
-        let (index, unit) = &group.members[member];
+        comparer: &mut Comparer<'_>,
+        unit: &Unit,
+        record: &mut Record,
+    ) -> Result<String, Error> {
         let name = unit.body.name();
-        let Some(arguments) = self.arguments(&program.parameters(name)?)? else { return Ok(()) };
-        let mut limits = Limits::default();
-        (limits.fuel, limits.depth) = (self.fuel, self.depth);
-        (limits.heap_words, limits.osr_after) = (self.heap_words, self.osr_after);
-        let allocations = group.allocations();
-        let comparison =
-            program::compare(program, &allocations, name, &arguments, &limits, Executor::ALL)?;
-
+        let Some(arguments) = self.arguments(&program.parameters(name)?)? else {
+            let cause = "it was not called: an `interior` parameter has no sample value";
+            let help =
+                "call it from a `main`; `--no-call` runs it under the synthetic meaning alone";
+            record.fail::<()>(bad_function(file.source, unit, cause).help(help));
+            return Ok(String::new());
+        };
+        let comparison = comparer.compare(name, &arguments)?;
         let call = format!("{name}({})", texts(&arguments).join(", "));
-        calls.text += &describe(&call, &comparison);
-        let record = calls.findings.of(*index);
         record.field("call", json(&arguments, &comparison));
         if let (false, Err(stop)) = (comparison.finished(), comparison.reference.result) {
-            let title = titled(unit, format!("{call} did not finish: {stop}"));
-            let sampled = !self.is_explicit() && !arguments.is_empty();
-            let diagnostic =
-                if sampled { Diagnostic::warning(title) } else { Diagnostic::bad_input(title) };
-            let help = "nothing was compared; `--fuel` and `--heap-words` raise the limits";
-            record.fail::<()>(diagnostic.places(file.source, unit, []).help(help));
+            let cause = format!("{call} did not finish: {stop}");
+            let help = "nothing was compared; `--fuel` and `--heap-words` raise the limits, \
+                        `--function` and `--args` choose another call, and `--no-call` makes none";
+            record.fail::<()>(bad_function(file.source, unit, cause).help(help));
         }
         for run in &comparison.runs {
             let Some(difference) = &run.difference else { continue };
@@ -149,7 +161,7 @@ impl Calling {
             let diagnostic = Diagnostic::wrong(title).rule("execution").note(difference);
             record.fail::<()>(diagnostic.places(file.source, unit, []));
         }
-        Ok(())
+        Ok(describe(&call, &comparison))
     }
 }
 
@@ -167,8 +179,11 @@ fn describe(call: &str, comparison: &Comparison) -> String {
     lines.extend(reference.printed.iter().map(|datum| format!("  printed {datum}")));
     lines.extend(comparison.runs.iter().map(describe_run));
     if comparison.finished() {
-        let missing = Executor::ALL.iter().filter(|executor| !executor.is_available());
-        lines.extend(missing.map(|it| format!("  {} is not available here", it.name())));
+        match Executor::Native.obstacle() {
+            Some(why) => lines.push(format!("  only interpreted, and not compared: {why}")),
+            None if Executor::Cranelift.is_available() => {}
+            None => lines.push("  cranelift is not available here".into()),
+        }
     }
     lines.join("\n") + "\n"
 }
@@ -200,12 +215,16 @@ fn json(arguments: &[Datum], comparison: &Comparison) -> Value {
             "osr_entries": run.counts.osr_entries,
         })
     });
-    json!({
+    let mut object = json!({
         "arguments": texts(arguments),
         "finished": comparison.finished(),
         "result": result.ok().flatten().map(|datum| datum.to_string()),
         "trap": if let Err(Stop::Trap(trap)) = result { Some(trap.to_string()) } else { None },
         "printed": texts(&comparison.reference.printed),
         "runs": runs.collect::<Vec<_>>(),
-    })
+    });
+    if let Some(why) = Executor::Native.obstacle() {
+        object["interpreted_because"] = why.into();
+    }
+    object
 }

@@ -74,7 +74,11 @@ impl Run {
         ]
         .map(|step| step.map(String::from));
         let steps = steps.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let verdict = if ok { "ok" } else { "FAILED" };
+        let verdict = match job.record.status {
+            Status::Fine => "ok",
+            Status::BadInput if accepted && report.ok() => "INCOMPLETE",
+            _ => "FAILED",
+        };
         job.record.text = format!("{}: {verdict}: {steps}\n", job.unit.body.name());
         ok.then_some(())
     }

@@ -76,8 +76,10 @@ struct Side {
 impl View {
     pub fn run(self, session: &mut Session) {
         let path = self.output.as_deref().filter(|path| !is_standard(path));
-        if let Some(parts) = self.page(session, path) {
-            session.write(path, &parts);
+        if let Some(output) = session.output(path, [&self.file].into_iter().chain(&self.against))
+            && let Some(parts) = self.page(session, path)
+        {
+            session.write(&output, &parts);
         }
     }
 
