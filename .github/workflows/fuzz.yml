@@ -72,6 +72,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - name: Pin a Rust that cannot build regproof, as a user's repository may
+        run: printf '[toolchain]\nchannel = "1.70.0"\n' >rust-toolchain.toml
       - id: example
         run: echo "features=$(python3 examples/allocator.py --features)" >>"$GITHUB_OUTPUT"
       - uses: ./.github/actions/fuzz

@@ -11,12 +11,19 @@ concurrency:
   group: test-${{ github.ref }}
   cancel-in-progress: true
 
+env:
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 jobs:
   test:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+      # The interface listings and the guard's instruction counts belong to one release of Rust.
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - name: Allow the user namespaces that Chromium's sandbox needs
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -32,3 +39,37 @@ jobs:
         with:
           name: regressions
           path: fuzz/regressions
+
+  # The libraries, the command and the drop-in. The proofs, the C library and the benchmark need tools
+  # that only the job above installs.
+  other-hosts:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - os: macos-latest
+            chromium: /Applications/Google Chrome.app/Contents/MacOS/Google Chrome
+          - os: windows-latest
+          # Ubuntu has Chromium only as a snap.
+          - os: ubuntu-24.04-arm
+            container: rust:1.95-bookworm
+            chromium: /usr/bin/chromium
+    runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
+    timeout-minutes: 60
+    env:
+      CHROMIUM: ${{ matrix.chromium }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - if: matrix.container
+        run: apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - run: cargo check --locked --workspace --exclude regproof-z3 --all-targets
+      - run: >-
+          cargo test --locked --no-fail-fast -p regproof-lir -p regproof-checker -p regproof-core
+          -p regproof-exec -p regproof-opt -p regproof-fuzz -p regproof-regalloc2
+      - run: cargo test --locked --no-fail-fast -p regproof --bins --test cli
+      - run: cargo test --locked --no-fail-fast --workspace --manifest-path interop/drop-in/Cargo.toml

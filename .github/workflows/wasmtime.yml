@@ -15,7 +15,7 @@ jobs:
   drop-in:
     runs-on: ubuntu-latest
     container: rust:1.95-bookworm
-    timeout-minutes: 120
+    timeout-minutes: 180
     env:
       WASM_SPEC: /tmp/testsuite
       CLIF_RUNTESTS: /tmp/wasmtime/cranelift/filetests/filetests/runtests

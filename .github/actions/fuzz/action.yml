@@ -1,7 +1,7 @@
 name: Fuzz a register allocator
 description: >-
   Builds regproof, tests an allocator that reads and prints LIR, and uploads the reduced findings
-  with a JUnit report. The runner needs Rust, which GitHub's have.
+  with a JUnit report. The runner needs rustup, which GitHub's have.
 
 inputs:
   allocator-cmd:
@@ -30,9 +30,7 @@ runs:
   using: composite
   steps:
     - shell: bash
-      run: |
-        cargo install --quiet --locked --force --no-default-features --root "$RUNNER_TEMP/regproof" \
-          --target-dir "$RUNNER_TEMP/regproof/target" --path "$GITHUB_ACTION_PATH/../../../cli"
+      run: bash "$GITHUB_ACTION_PATH/build" "$RUNNER_TEMP/regproof"
     - shell: bash
       env:
         ALLOCATOR: ${{ inputs.allocator-cmd }}
