@@ -101,9 +101,8 @@ impl<F: Function> Raiser<'_, F> {
                 start +=
                     usize::from(operands.any(|&op| is_early_def(op) && op.vreg() == request.vreg));
                 if start < end {
-                    let [start, end] =
-                        [start, end].map(|at| self.numbers.inst(Inst::new(at)).index());
-                    let insts = InstRange::new(start as u32, end as u32);
+                    let new_start = self.numbers.inst(Inst::new(start)).index();
+                    let insts = InstRange::new(new_start as u32, (new_start + end - start) as u32);
                     let location = self.storage.location(place, request.vreg.class());
                     self.allocation.label_ranges_mut().push(LabelRange::new(
                         (first + at) as u32,

@@ -61,8 +61,8 @@ pub(super) fn edit_name(number: usize, point: ProgPoint, Edit::Move { from, to }
 
 impl<F: Function> Names for Namer<'_, F> {
     fn block_name(&self, block: lir::Block) -> String {
-        let original = block.index().checked_sub(self.raiser.numbers.added);
-        original.map_or("the entry".into(), |block| format!("block{block}"))
+        let original = self.raiser.numbers.original_block(block);
+        original.map_or("the entry".into(), |block| format!("block{}", block.index()))
     }
 
     fn inst_name(&self, inst: lir::Inst) -> String {

@@ -1,7 +1,8 @@
 //! From regalloc2 to LIR, for the checker to judge.
 //!
-//! Vregs, blocks and instructions keep their numbers, unless an entry block has to be added. The
-//! few rules of regalloc2's contract that LIR cannot state are applied on the way.
+//! Vregs keep their numbers. So do blocks and instructions, unless the entry is not the first block or
+//! has predecessors. The few rules of regalloc2's contract that LIR cannot state are applied on the
+//! way.
 
 mod debug;
 mod explain;
@@ -18,7 +19,7 @@ use raiser::{Raiser, class_of, value};
 use regalloc2::{Edit, Function, MachineEnv, Output, RegClass};
 use regproof_lir::{Body, FunctionBuilder, Move, Point, text};
 use storage::Storage;
-use survey::{Survey, blocks};
+use survey::Survey;
 
 /// Checks and dumps regalloc2's results, with settings. It keeps the checker's memory between them.
 #[derive(Debug, Default)]
@@ -90,7 +91,7 @@ impl<F: Function> Raiser<'_, F> {
             let entry = builder.named_block("the entry");
             builder.inst(entry, "entry").to(self.numbers.block(function.entry_block()));
         }
-        blocks(function).try_for_each(|block| self.block(block, &mut builder))?;
+        self.numbers.blocks().try_for_each(|block| self.block(block, &mut builder))?;
         self.output.inspect(|output| self.edits(output));
         if debug_rules != DebugRules::None {
             let requests = self.labels(&mut builder)?;

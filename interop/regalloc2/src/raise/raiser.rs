@@ -3,27 +3,67 @@
 use super::storage::Storage;
 use super::survey::Survey;
 use crate::error::Error;
-use regalloc2::{Edit, Function, Inst, InstPosition, Output, ProgPoint, RegClass, VReg};
+use regalloc2::{Block, Edit, Function, Inst, InstPosition, Output, ProgPoint, RegClass, VReg};
 use regproof_lir::{self as lir, Allocation};
 
-/// LIR's entry is its first block and has no predecessor, so one that only jumps may be added.
+/// How blocks and instructions are numbered in LIR, whose entry is the first block and has no
+/// predecessor. The blocks before regalloc2's entry go to the end, so that the checker's rules for an
+/// entry apply to it. If an edge leads back to it, a block that only jumps is added in front.
 #[derive(Clone, Copy)]
 pub(super) struct Numbers {
     /// How many blocks, and so instructions, are added at the start.
     pub added: usize,
+    blocks: Rotation,
+    insts: Rotation,
+}
+
+/// The numbers below `count`, in an order that starts at `first` and wraps around.
+#[derive(Clone, Copy)]
+struct Rotation {
+    first: usize,
+    count: usize,
+}
+
+impl Rotation {
+    fn position(self, number: usize) -> usize {
+        (number + self.count - self.first) % self.count
+    }
+
+    fn number(self, position: usize) -> usize {
+        (position + self.first) % self.count
+    }
 }
 
 impl Numbers {
-    pub fn block(self, block: regalloc2::Block) -> lir::Block {
-        lir::Block::new((block.index() + self.added) as u32)
+    fn new(function: &impl Function, survey: &Survey) -> Self {
+        let entry = function.entry_block();
+        let first_inst = function.block_insns(entry).first().index();
+        Self {
+            added: usize::from(survey.reenters),
+            blocks: Rotation { first: entry.index(), count: function.num_blocks() },
+            insts: Rotation { first: first_inst, count: function.num_insts() },
+        }
+    }
+
+    /// regalloc2's blocks, in LIR's order.
+    pub fn blocks(self) -> impl Iterator<Item = Block> {
+        (0..self.blocks.count).map(move |position| Block::new(self.blocks.number(position)))
+    }
+
+    pub fn block(self, block: Block) -> lir::Block {
+        lir::Block::new((self.blocks.position(block.index()) + self.added) as u32)
     }
 
     pub fn inst(self, inst: Inst) -> lir::Inst {
-        lir::Inst::new((inst.index() + self.added) as u32)
+        lir::Inst::new((self.insts.position(inst.index()) + self.added) as u32)
+    }
+
+    pub fn original_block(self, block: lir::Block) -> Option<Block> {
+        block.index().checked_sub(self.added).map(|at| Block::new(self.blocks.number(at)))
     }
 
     pub fn original_inst(self, inst: lir::Inst) -> Option<Inst> {
-        inst.index().checked_sub(self.added).map(Inst::new)
+        inst.index().checked_sub(self.added).map(|at| Inst::new(self.insts.number(at)))
     }
 }
 
@@ -68,15 +108,13 @@ impl<'a, F: Function> Raiser<'a, F> {
         survey: &'a Survey,
         storage: &'a Storage,
     ) -> Self {
-        let added = usize::from(survey.reenters || function.entry_block().index() != 0);
-        let (numbers, allocation) = (Numbers { added }, Allocation::new());
         Self {
             function,
             output,
             survey,
             storage,
-            numbers,
-            allocation,
+            numbers: Numbers::new(function, survey),
+            allocation: Allocation::new(),
             range_owners: Vec::new(),
             fault: None,
         }

@@ -34,6 +34,7 @@ impl Storage {
     pub fn new(function: &impl Function, env: &MachineEnv, survey: &Survey) -> Result<Self, Error> {
         let fixed_slots: PRegSet = env.fixed_stack_slots.iter().copied().collect();
         let kinds = kinds(env, fixed_slots, survey)?;
+        // It declares no byte order, since regalloc2 knows none, and moves each class at one size.
         let mut builder = MachineBuilder::new("regalloc2");
         let (mut regs, mut pregs, mut name_offsets) = ([None; NUM_PREGS], Vec::new(), [0; 3]);
         let holders = kinds[0].1 | kinds[1].1;
