@@ -1,9 +1,10 @@
 //! What Cranelift's `regalloc_checker` setting calls. It runs regproof's checker a second time.
 
+use crate::api::{Function, MachineEnv, Output};
+use crate::error::RegAllocError;
 use crate::import::Imported;
 use crate::target::Targets;
 use crate::verify::Verifier;
-use crate::{Function, MachineEnv, Output, RegAllocError};
 
 /// Why an allocation was refused.
 pub type CheckerErrors = RegAllocError;

@@ -1,8 +1,8 @@
 //! Writes functions as LIR, each before it is allocated, to one file for the process.
 
+use crate::error::{RegAllocError, Result};
 use crate::import::Imported;
 use crate::target::Target;
-use crate::{RegAllocError, Result};
 use regproof_lir::text;
 use std::error::Error;
 use std::fs::{self, File};

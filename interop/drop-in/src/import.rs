@@ -4,9 +4,9 @@
 //! and must see the same. Blocks, instructions and operands keep their numbers. Values are numbered
 //! afresh, since lowering leaves most virtual registers unused.
 
+use crate::api::{self, OperandConstraint, OperandKind, OperandPos, PRegSet, VReg};
+use crate::error::{RegAllocError, Result};
 use crate::target::Target;
-use crate::{self as api, OperandConstraint, OperandKind, OperandPos, PRegSet, VReg};
-use crate::{RegAllocError, Result};
 use regproof_lir::{
     Block, Function, Inst, InstRange, Names, Operand, Policy, RegSet, Type, Value, limits,
 };
@@ -84,7 +84,7 @@ impl Values {
 pub(crate) struct Label {
     pub name: u32,
     pub insts: api::InstRange,
-    value: Value,
+    pub value: Value,
 }
 
 #[derive(Default)]
@@ -219,6 +219,11 @@ impl Imported {
         self.labels.sort_by_key(|label| (label.name, label.insts.start));
     }
 
+    #[inline]
+    pub fn class(&self, value: Value) -> api::RegClass {
+        self.values.vregs[value.index()].class()
+    }
+
     /// Where each instruction's operands start among all the function's.
     pub fn operand_starts(&self) -> &[u32] {
         &self.operands.bounds[..self.clobbers.len()]
@@ -243,7 +248,7 @@ impl Function for Imported {
 
     #[inline]
     fn value_type(&self, value: Value) -> Type {
-        Type::new(self.values.vregs[value.index()].class() as u16)
+        Type::new(self.class(value) as u16)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! A mistake here makes worse code, but not wrong code: Cranelift finds out for itself which
 //! registers to save.
 
-use crate::{MachineEnv, PReg, RegClass};
+use crate::api::{MachineEnv, PReg, RegClass};
 
 pub(crate) struct Known {
     pub name: &'static str,

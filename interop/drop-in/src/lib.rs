@@ -1,5 +1,5 @@
-//! Makes Cranelift 0.135 and Wasmtime 48 allocate registers with regproof. It has the name of
-//! their allocator, and the part of its interface that they use:
+//! Makes Cranelift and Wasmtime allocate registers with regproof. It has the name of their
+//! allocator, regalloc2 0.15, and the part of its interface that they use:
 //!
 //! ```toml
 //! [patch.crates-io]
@@ -19,7 +19,9 @@
 
 mod api;
 pub mod checker;
+mod debug;
 mod dump;
+mod error;
 mod export;
 mod import;
 mod known;
@@ -30,41 +32,15 @@ mod tests;
 mod verify;
 
 pub use api::*;
+pub use error::RegAllocError;
 
+use error::Result;
 use import::Imported;
 use regproof_core::{Allocator, Options};
 use settings::Settings;
-use std::fmt;
+use std::cell::RefCell;
 use target::{Target, Targets};
 use verify::Verifier;
-
-/// Why there is no allocation.
-#[derive(Clone, PartialEq, Eq)]
-pub struct RegAllocError(String);
-
-impl RegAllocError {
-    #[cold]
-    fn new(cause: impl fmt::Display) -> Self {
-        Self(format!("regproof: {cause}"))
-    }
-}
-
-impl fmt::Display for RegAllocError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// Cranelift shows errors in this form, so it is the message too.
-impl fmt::Debug for RegAllocError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for RegAllocError {}
-
-type Result<T = ()> = std::result::Result<T, RegAllocError>;
 
 /// The latest allocation, and memory that is kept from one function to the next.
 #[derive(Default)]
@@ -84,6 +60,22 @@ struct Stages {
     /// Spoils the output before it is checked.
     #[cfg(test)]
     fault: Option<fn(&mut Output)>,
+}
+
+/// Allocates `function`, and checks the result. Older releases of Cranelift call this.
+pub fn run(
+    function: &impl Function,
+    env: &MachineEnv,
+    options: &RegallocOptions,
+) -> Result<Output> {
+    thread_local! {
+        /// Kept so that the machine is not built again for each function.
+        static CTX: RefCell<Ctx> = RefCell::default();
+    }
+    CTX.with_borrow_mut(|ctx| {
+        run_with_ctx(function, env, options, ctx)?;
+        Ok(std::mem::take(&mut ctx.output))
+    })
 }
 
 /// Allocates `function` into `ctx.output`, and checks the result.

@@ -1,6 +1,7 @@
 //! The environment variables, which are read once.
 
-use crate::{RegAllocError, Result};
+use crate::api;
+use crate::error::{RegAllocError, Result};
 use regproof_core::Algorithm;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -43,10 +44,10 @@ impl Settings {
         Ok(Self { algorithm: algorithm.transpose()?, dump, check })
     }
 
-    pub fn algorithm(&self, asked: crate::Algorithm) -> Algorithm {
+    pub fn algorithm(&self, asked: api::Algorithm) -> Algorithm {
         self.algorithm.unwrap_or(match asked {
-            crate::Algorithm::Ion => Algorithm::default(),
-            crate::Algorithm::Fastalloc => Algorithm::Greedy,
+            api::Algorithm::Ion => Algorithm::default(),
+            api::Algorithm::Fastalloc => Algorithm::Greedy,
         })
     }
 }
@@ -72,8 +73,8 @@ mod tests {
     fn a_named_algorithm_overrides_the_one_asked_for() {
         for &algorithm in Algorithm::ALL {
             let settings = with("REGPROOF_ALGORITHM", algorithm.name()).unwrap();
-            assert_eq!(settings.algorithm(crate::Algorithm::Ion), algorithm);
-            assert_eq!(settings.algorithm(crate::Algorithm::Fastalloc), algorithm);
+            assert_eq!(settings.algorithm(api::Algorithm::Ion), algorithm);
+            assert_eq!(settings.algorithm(api::Algorithm::Fastalloc), algorithm);
         }
         let error = with("REGPROOF_ALGORITHM", "ion").unwrap_err().to_string();
         assert!(error.contains("is \"ion\"; use one of") && error.contains("linear"), "{error}");

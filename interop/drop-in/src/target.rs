@@ -1,7 +1,8 @@
 //! A [`MachineEnv`] as a regproof machine. Trusted.
 
+use crate::api::{Allocation, Function, MachineEnv, PReg, PRegSet, RegClass, SpillSlot};
+use crate::error::{RegAllocError, Result};
 use crate::known::Known;
-use crate::{Allocation, Function, MachineEnv, PReg, PRegSet, RegAllocError, RegClass, Result};
 use regproof_lir::{Location, Machine, MachineBuilder, MachineError, Reg, RegKind, RegSet};
 
 /// What a spill slot counts as. Where Cranelift's are smaller, all sizes and offsets scale alike.
@@ -17,12 +18,14 @@ pub(crate) struct Target {
     /// By [`PReg::index`], for those that are allocatable.
     regs: [Option<Reg>; 256],
     /// By [`Reg::index`].
-    pub pregs: Vec<PReg>,
+    pregs: Vec<PReg>,
 }
 
 impl Target {
     fn new(env: &MachineEnv, slots: [usize; 3]) -> std::result::Result<Self, MachineError> {
         let known = Known::recognise(env);
+        // It declares no byte order: a `MachineEnv` does not say, and s390x is big-endian. None is
+        // needed, since Cranelift stores and loads each class at one size.
         let mut builder = MachineBuilder::new(known.name);
         let (mut regs, mut pregs) = ([None; 256], Vec::new());
         // A class's number is that of its type, so only the last can be left out.
@@ -50,6 +53,22 @@ impl Target {
     /// The allocatable ones among `pregs`.
     pub fn regs(&self, pregs: PRegSet) -> RegSet {
         pregs.into_iter().filter_map(|preg| self.reg(preg)).collect()
+    }
+
+    /// The bytes of the frame that a value of `class` takes.
+    pub fn size(&self, class: RegClass) -> u32 {
+        self.slots[class as usize] as u32 * SLOT_BYTES
+    }
+
+    /// The inverse of [`location`](Self::location).
+    #[inline]
+    pub fn place(&self, location: Location) -> Allocation {
+        match location {
+            Location::Reg(reg) => Allocation::reg(self.pregs[reg.index()]),
+            Location::Slot(at) => Allocation::stack(SpillSlot::new((at / SLOT_BYTES) as usize)),
+            // No imported function has copies, constants or argument slots. The check refuses this.
+            _ => Allocation::reg(PReg::invalid()),
+        }
     }
 
     /// What cannot be expressed becomes `Location::None`, which the checker refuses.

@@ -147,6 +147,33 @@ fn an_allocation_meets_the_constraints() {
     assert!(place.as_stack().is_some());
 }
 
+/// Cranelift extends a location over the moves that follow its last instruction.
+#[test]
+fn a_debug_location_ends_before_the_moves_that_overwrite_it() {
+    let swapped = || vec![read(200, FixedReg(r(1))), read(201, FixedReg(r(0)))];
+    let arguments = vec![def(200, FixedReg(r(0))), def(201, FixedReg(r(1)))];
+    let function = Toy {
+        insts: vec![arguments, vec![], vec![], swapped(), swapped()],
+        blocks: vec![ToyBlock { insts: 5, ..ToyBlock::default() }],
+        labels: vec![(v(200), Inst(0), Inst(5), 7)],
+        ..Toy::default()
+    };
+    let locations = run(&function, None).unwrap().debug_locations.into_iter();
+    let locations = locations.map(|(_, start, end, at)| (start.inst().0..end.inst().0, at));
+    let [first, second] = [r(0), r(1)].map(Allocation::reg);
+    assert_eq!(locations.collect::<Vec<_>>(), [(1..2, first), (3..4, second)]);
+}
+
+#[test]
+fn the_call_without_a_context_gives_the_same_each_time() {
+    let mut invalid = sum();
+    invalid.insts[2].push(read(300, Reg));
+    for function in [sum(), invalid, sum()] {
+        let outcome = crate::run(&function, &env(), &RegallocOptions::default());
+        assert_eq!(outcome, run(&function, None));
+    }
+}
+
 #[test]
 fn each_move_is_emitted_once_before_its_instruction() {
     let (function, mut edits) = (sum(), Vec::new());

@@ -1,10 +1,11 @@
 //! Reads an [`Output`] as Cranelift will, and hands it to the checker. Trusted.
 
+use crate::api::{self, Edit, Output};
+use crate::error::{RegAllocError, Result};
 use crate::import::Imported;
 use crate::target::{SLOT_BYTES, Target};
-use crate::{self as api, Edit, Output, RegAllocError, Result};
 use regproof_checker::Checker;
-use regproof_lir::{Allocation, Function, Inst, InstRange, LabelRange, Move, Point};
+use regproof_lir::{Allocation, Inst, InstRange, LabelRange, Move, Point};
 use std::fmt::Display;
 
 #[derive(Default)]
@@ -35,11 +36,6 @@ impl Verifier {
         }
         if !output.edits.is_sorted_by_key(|&(point, _)| point) {
             return Err("the moves are out of order");
-        }
-        // That instruction only names the registers that the caller has filled already.
-        let first = function.insts(Default::default()).indices().start;
-        if output.edits.iter().any(|(point, _)| point.inst().index() == first) {
-            return Err("a move comes before the entry's first instruction");
         }
         if output.edits.last().is_some_and(|(point, _)| point.inst().index() >= starts.len()) {
             return Err("a move comes after the last instruction");

@@ -16,7 +16,7 @@ pub struct Suite {
     /// Test files, or directories of them
     #[arg(required = true)]
     paths: Vec<PathBuf>,
-    /// Only compile, for this architecture
+    /// Compile for this architecture, and do not run the code on this processor
     #[arg(long, value_parser = ["x86_64", "aarch64", "riscv64", "s390x"])]
     pub target: Option<String>,
     /// Ask for Cranelift's single-pass allocator

@@ -1,6 +1,7 @@
 //! The function that Cranelift hands over.
 
-use super::{Operand, PRegSet, RegClass, VReg};
+use super::operand::Operand;
+use super::registers::{PRegSet, RegClass, VReg};
 
 macro_rules! index {
     ($(#[$doc:meta])* $name:ident) => {
@@ -65,6 +66,12 @@ impl InstRange {
     #[inline]
     pub fn new(start: Inst, end: Inst) -> Self {
         Self { start, end }
+    }
+
+    /// The instructions, in order.
+    #[inline]
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = Inst> {
+        (self.start.0..self.end.0).map(Inst)
     }
 }
 

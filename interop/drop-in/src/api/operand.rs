@@ -1,6 +1,6 @@
 //! What an instruction asks of a virtual register.
 
-use super::{PReg, VReg};
+use super::registers::{PReg, VReg};
 
 /// Where an operand may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

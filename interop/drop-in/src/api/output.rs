@@ -1,6 +1,7 @@
 //! The allocation that Cranelift emits code from.
 
-use super::{Block, Function, Inst, PReg};
+use super::function::{Block, Function, Inst};
+use super::registers::PReg;
 use std::fmt;
 
 /// A word of the spill area. A larger value is named by its first word.

@@ -1,17 +1,21 @@
-//! Runs Cranelift's `test run` files on this processor, or compiles them for another.
+//! Runs Cranelift's `test run` files on this processor or under qemu, or only compiles them.
 //!
 //! A test is one `run` line under one of its file's `target` lines. When only compiling, it is one
 //! function under one of them.
 
+mod emulated;
+mod native;
 mod program;
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable, Flags, Value};
-use cranelift_codegen::{CodegenError, Context, ir};
+use cranelift_codegen::{Context, ir};
 use cranelift_reader::{IsaSpec, ParseOptions, TestFile, parse_run_command, parse_test};
-use program::Program;
+use emulated::Emulator;
+use native::Native;
+use program::{Program, classify};
 use regproof_hosts::{Suite, Unsupported, report};
 use std::process::ExitCode;
 
@@ -22,16 +26,32 @@ struct Arguments {
     /// Use only the last of a file's `target` lines that fit
     #[arg(long)]
     one_variant: bool,
+    /// Run the code for `--target` under qemu-user
+    #[arg(long, requires = "target")]
+    emulate: bool,
+}
+
+/// What is done with the code.
+#[derive(Clone, Copy)]
+enum Mode {
+    Compile,
+    Native,
+    Emulated(&'static Emulator),
 }
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
+    let mode = match &arguments.suite.target {
+        Some(target) if arguments.emulate => Mode::Emulated(Emulator::named(target)?),
+        Some(_) => Mode::Compile,
+        None => Mode::Native,
+    };
     arguments.suite.run("clif", |name, text| {
-        test_file(&arguments, name, text).unwrap_or_else(|error| report(name, Err(error)))
+        test_file(&arguments, mode, name, text).unwrap_or_else(|error| report(name, Err(error)))
     })
 }
 
-fn test_file(arguments: &Arguments, name: &str, text: &str) -> Result<bool> {
+fn test_file(arguments: &Arguments, mode: Mode, name: &str, text: &str) -> Result<bool> {
     let suite = &arguments.suite;
     let file = parse_test(text, ParseOptions::default()).map_err(|e| Unsupported(e.to_string()))?;
     let IsaSpec::Some(isas) = &file.isa_spec else { return Ok(true) };
@@ -41,38 +61,37 @@ fn test_file(arguments: &Arguments, name: &str, text: &str) -> Result<bool> {
     if arguments.one_variant {
         variants.drain(..variants.len().saturating_sub(1));
     }
+    let functions: Vec<_> = file.functions.iter().map(|(function, _)| function).collect();
     let mut all_well = true;
     for (variant, isa) in variants {
         let name = format!("{name}#{variant}");
-        let outcome = configure(&**isa, suite).and_then(|isa| match suite.target {
-            Some(_) => Ok(compile(&name, &file, &*isa)),
-            None => run(&name, &file, isa),
+        let outcome = configure(&**isa, mode, suite.single_pass).and_then(|isa| match mode {
+            Mode::Compile => Ok(compile(&name, &file, &*isa)),
+            _ if file.commands.iter().all(|command| command.command != "run") => Ok(true),
+            Mode::Native => Ok(run(&name, &file, Native::new(isa, &functions)?)),
+            Mode::Emulated(emulator) => Ok(run(&name, &file, emulator.load(isa, &functions)?)),
         });
         all_well &= outcome.unwrap_or_else(|error| report(&name, Err(error)));
     }
     Ok(all_well)
 }
 
-/// The file's target, with the suite's allocator. To run, it is made this operating system's.
-fn configure(asked: &dyn TargetIsa, suite: &Suite) -> Result<OwnedTargetIsa> {
+/// The file's target, with the suite's allocator. Code that is to run is made for what runs it.
+fn configure(asked: &dyn TargetIsa, mode: Mode, single_pass: bool) -> Result<OwnedTargetIsa> {
     let mut flags = settings::builder();
     copy(asked.flags().iter(), &mut flags)?;
-    if suite.single_pass {
+    if single_pass {
         flags.set("regalloc_algorithm", "single_pass")?;
     }
-    let mut triple = asked.triple().clone();
-    if suite.target.is_none() {
-        let host = cranelift_native::builder().map_err(|cause| anyhow!(cause))?;
-        let host = host.finish(Flags::new(settings::builder()))?;
-        let features = host.isa_flags().into_iter().zip(asked.isa_flags());
-        let mut lacking = features.filter(|(has, needs)| has.as_bool() < needs.as_bool());
-        if let Some((feature, _)) = lacking.next() {
-            return Err(Unsupported(format!("this processor lacks {}", feature.name)).into());
+    let mut builder = match mode {
+        Mode::Compile => isa::lookup(asked.triple().clone())?,
+        Mode::Native => isa::lookup(native::host(asked)?.triple().clone())?,
+        Mode::Emulated(_) => {
+            isa::lookup_by_name(&format!("{}-unknown-linux-gnu", asked.triple().architecture))?
         }
-        triple = host.triple().clone();
-    }
-    let mut builder = isa::lookup(triple)?;
-    copy(asked.isa_flags(), &mut builder)?;
+    };
+    let lacks = if let Mode::Emulated(emulator) = mode { emulator.lacks } else { &[] };
+    copy(asked.isa_flags().into_iter().filter(|flag| !lacks.contains(&flag.name)), &mut builder)?;
     Ok(builder.finish(Flags::new(flags))?)
 }
 
@@ -93,21 +112,7 @@ fn compile(name: &str, file: &TestFile<'_>, isa: &dyn TargetIsa) -> bool {
     })
 }
 
-/// Cranelift refuses a function with these errors before it allocates.
-fn classify(error: CodegenError) -> anyhow::Error {
-    match error {
-        CodegenError::Unsupported(_) | CodegenError::Verifier(_) => {
-            Unsupported(error.to_string()).into()
-        }
-        _ => error.into(),
-    }
-}
-
-fn run(name: &str, file: &TestFile<'_>, isa: OwnedTargetIsa) -> Result<bool> {
-    if !file.commands.iter().any(|command| command.command == "run") {
-        return Ok(true);
-    }
-    let program = Program::new(isa, file.functions.iter().map(|(function, _)| function))?;
+fn run(name: &str, file: &TestFile<'_>, mut program: impl Program) -> bool {
     let mut all_well = true;
     for (position, (function, details)) in file.functions.iter().enumerate() {
         for (number, comment) in details.comments.iter().enumerate() {
@@ -116,12 +121,15 @@ fn run(name: &str, file: &TestFile<'_>, isa: OwnedTargetIsa) -> Result<bool> {
                 continue;
             };
             let outcome = command.map_err(|e| Unsupported(e.to_string()).into()).and_then(|run| {
-                let call = |_: &str, arguments: &_| Ok(program.call(position, arguments));
+                let call = |_: &str, arguments: &_| {
+                    let results = program.call(position, &function.signature, arguments);
+                    results.map_err(|error| format!("{error:#}"))
+                };
                 run.run(call).map_err(|cause| anyhow!(cause))
             });
             all_well &=
                 report(&format!("{name}:{}.{number}", details.location.line_number), outcome);
         }
     }
-    Ok(all_well)
+    all_well
 }
