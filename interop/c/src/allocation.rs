@@ -4,7 +4,9 @@ use crate::boundary::{Refusal, array, edit, index, push, unknown};
 use crate::error::Error;
 use crate::location::{Location, any_reg, any_value, unpack};
 use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
-use regproof_lir::{self as lir, Block, Inst, InstRange, LabelRange, Move, Point, RegSet, Root};
+use regproof_lir::{
+    self as lir, Block, Inst, InstRange, LabelRange, Move, Point, Prologue, RegSet, Root,
+};
 use std::collections::BTreeMap;
 
 /// What an allocator adds to a function. It may be filled in any order.
@@ -17,6 +19,7 @@ pub const REGPROOF_MOVE_PARALLEL: u32 = 1;
 #[derive(Default)]
 pub(crate) struct Parts {
     frame_size: u32,
+    prologue: Prologue,
     insts: BTreeMap<Inst, InstParts>,
     edges: BTreeMap<(Block, u32), Groups>,
     ranges: Vec<LabelRange>,
@@ -69,6 +72,7 @@ impl Parts {
     pub fn assemble(&self, count: usize) -> Result<lir::Allocation, Refusal> {
         let mut allocation = lir::Allocation::new();
         allocation.set_frame_size(self.frame_size);
+        *allocation.prologue_mut() = self.prologue;
         for (&inst, parts) in &self.insts {
             index(inst.index() as i32, count, "instruction")?;
             parts.groups.groups.iter().for_each(|g| allocation.push_group(Point::Before(inst), g));
@@ -112,6 +116,45 @@ pub extern "C" fn regproof_allocation_set_frame_size(
 ) -> i32 {
     change(allocation, "regproof_allocation_set_frame_size", |parts| {
         parts.frame_size = size;
+        Ok(0)
+    })
+}
+
+/// Says which `count` saved registers the prologue saves, so that a missing one is a fault.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_allocation_set_saved(
+    allocation: Option<&mut Allocation>,
+    regs: *const i32,
+    count: usize,
+) -> i32 {
+    change(allocation, "regproof_allocation_set_saved", |parts| {
+        // SAFETY: the header asks this of arrays.
+        let regs = unsafe { array(regs, count) }?.iter().map(|&reg| any_reg(reg));
+        parts.prologue.saved = Some(regs.collect::<Result<_, _>>()?);
+        Ok(0)
+    })
+}
+
+/// Says how the prologue aligns the frame, so that a slot which needs more is a fault.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_allocation_set_frame_align(
+    allocation: Option<&mut Allocation>,
+    bytes: u32,
+) -> i32 {
+    change(allocation, "regproof_allocation_set_frame_align", |parts| {
+        parts.prologue.frame_align = Some(bytes);
+        Ok(0)
+    })
+}
+
+/// Says how large the outgoing argument area is, so that a call which needs more is a fault.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_allocation_set_outgoing_size(
+    allocation: Option<&mut Allocation>,
+    bytes: u32,
+) -> i32 {
+    change(allocation, "regproof_allocation_set_outgoing_size", |parts| {
+        parts.prologue.outgoing_size = Some(bytes);
         Ok(0)
     })
 }

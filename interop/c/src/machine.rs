@@ -3,7 +3,7 @@
 use crate::boundary::{Refusal, array, attempt, content, edit, index, string, unknown};
 use crate::error::Error;
 use crate::{REGPROOF_BAD_ARGUMENT, REGPROOF_NOT_FOUND};
-use regproof_lir::{self as lir, Class, MachineBuilder, Reg, RegKind, Trace};
+use regproof_lir::{self as lir, ByteOrder, Class, MachineBuilder, Reg, RegKind, Trace};
 use std::{ffi::c_char, sync::Arc};
 
 /// A target's registers and types.
@@ -36,6 +36,11 @@ pub const REGPROOF_FIND_TYPE: i32 = 302;
 /// A set of registers.
 pub const REGPROOF_FIND_SET: i32 = 303;
 
+/// A number's least significant byte comes first in memory.
+pub const REGPROOF_BYTE_ORDER_LITTLE: i32 = 700;
+/// Its most significant byte does.
+pub const REGPROOF_BYTE_ORDER_BIG: i32 = 701;
+
 fn start(call: &str, make: impl FnOnce() -> Result<MachineBuilder, Refusal>) -> Box<Machine> {
     Box::new(Machine(attempt(call, make).map(Arc::new)))
 }
@@ -61,7 +66,7 @@ fn regs_of(builder: &MachineBuilder, numbers: &[i32]) -> Result<Vec<Reg>, Refusa
     numbers.iter().map(|&number| reg_of(builder.machine(), number)).collect()
 }
 
-/// A machine with no classes. It is never null. Names in it have letters, digits, `_` and `.`.
+/// A machine with no classes. It is never null. A name in it may be any text.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_machine_new() -> Box<Machine> {
     start("regproof_machine_new", || Ok(MachineBuilder::new("target")))
@@ -196,6 +201,56 @@ pub extern "C" fn regproof_machine_allow_stack_move(
 ) -> i32 {
     change(machine, "regproof_machine_allow_stack_move", |builder| {
         Ok(builder.stack_move(size).map(|()| 0)?)
+    })
+}
+
+/// Declares a `REGPROOF_BYTE_ORDER_`. Unless it is little-endian, a slot must be read at the size
+/// that it was written.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_set_byte_order(
+    machine: Option<&mut Machine>,
+    order: i32,
+) -> i32 {
+    change(machine, "regproof_machine_set_byte_order", |builder| {
+        builder.byte_order(match order {
+            REGPROOF_BYTE_ORDER_LITTLE => ByteOrder::Little,
+            REGPROOF_BYTE_ORDER_BIG => ByteOrder::Big,
+            _ => return unknown("byte order", order),
+        });
+        Ok(0)
+    })
+}
+
+/// Declares that instructions ignore the bits above a narrow value in its register. Unless they
+/// do, a slot must not be read wider than it was written.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_ignore_upper_bits(machine: Option<&mut Machine>) -> i32 {
+    change(machine, "regproof_machine_ignore_upper_bits", |builder| {
+        builder.ignore_upper_bits(true);
+        Ok(0)
+    })
+}
+
+/// Declares that no argument slot needs to be aligned to more than `bytes`.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_set_argument_align(
+    machine: Option<&mut Machine>,
+    bytes: u32,
+) -> i32 {
+    change(machine, "regproof_machine_set_argument_align", |builder| {
+        Ok(builder.argument_align(bytes).map(|()| 0)?)
+    })
+}
+
+/// Declares that every callee may use the first `bytes` of the outgoing argument area.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_machine_set_home_space(
+    machine: Option<&mut Machine>,
+    bytes: u32,
+) -> i32 {
+    change(machine, "regproof_machine_set_home_space", |builder| {
+        builder.home_space(bytes.try_into().or_else(|_| unknown("size of home space", bytes))?);
+        Ok(0)
     })
 }
 

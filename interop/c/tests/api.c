@@ -49,6 +49,10 @@ static void describe_machine(void) {
   regproof_machine_add_overlap(m, R0, H0);
   regproof_machine_allow_width(m, 0, 4);
   regproof_machine_allow_stack_move(m, 8);
+  regproof_machine_set_byte_order(m, REGPROOF_BYTE_ORDER_LITTLE);
+  regproof_machine_ignore_upper_bits(m);
+  regproof_machine_set_argument_align(m, 4);
+  regproof_machine_set_home_space(m, 32);
   EXPECT(regproof_machine_add_type(m, "ref", 0, 0, REGPROOF_TRACE_GC) == REF);
   regproof_machine_add_type(m, "inner", 0, 0, REGPROOF_TRACE_INTERIOR);
   regproof_machine_add_type(m, "box", 0, 4, REGPROOF_TRACE_BOXED);
@@ -79,6 +83,9 @@ static void describe(void) {
   regproof_function_clobber_set(f, 3, 0);
   regproof_function_clobber(f, 3, R2);
   regproof_allocation_set_frame_size(a, 8);
+  regproof_allocation_set_frame_align(a, 8);
+  regproof_allocation_set_outgoing_size(a, 32);
+  regproof_allocation_set_saved(a, (int32_t[]){R3}, 1);
   regproof_allocation_add_move(a, 3, regproof_at(REGPROOF_AT_ARG, 0), regproof_at(REGPROOF_AT_OUT, 8), 8, 0);
   regproof_allocation_add_root(a, 3, 1, REG(R3));
   EXPECT(regproof_allocation_add_temp_root(a, 3, 0, SLOT(0)) == 1);
@@ -150,6 +157,15 @@ static void wrong(void) {
   LOCATE(4, REG(200), regproof_at(REGPROOF_AT_CONSTANT, 1000));
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && regproof_error_location(error, 0) == REG(200));
   describe();
+  regproof_allocation_set_saved(a, NULL, 0);
+  EXPECT(check() == REGPROOF_WRONG_ALLOCATION && regproof_error_location(error, 0) == REG(R3));
+  describe();
+  regproof_allocation_set_frame_align(a, 4);
+  EXPECT(check() == REGPROOF_WRONG_ALLOCATION && says("alignment"));
+  describe();
+  regproof_allocation_set_outgoing_size(a, 16);
+  EXPECT(check() == REGPROOF_WRONG_ALLOCATION && says("home space"));
+  describe();
   regproof_function_add_block(f, "empty", 0);
   EXPECT(check() == REGPROOF_MALFORMED_FUNCTION && says("empty"));
 }
@@ -176,7 +192,6 @@ static void bad_machines(void) {
   MACHINE_REFUSED(machine_add_class, m, NULL, 8);
   MACHINE_REFUSED(machine_add_class, m, "odd", 3);
   MACHINE_REFUSED(machine_add_reg, m, "r0", 0, REGPROOF_REG_SAVED);
-  MACHINE_REFUSED(machine_add_reg, m, "%r9", 0, REGPROOF_REG_SAVED);
   MACHINE_REFUSED(machine_add_reg, m, "r9", 256, REGPROOF_REG_SAVED);
   MACHINE_REFUSED(machine_add_reg, m, "r9", 0, REGPROOF_REG_RESERVED + 1);
   MACHINE_REFUSED(machine_add_type, m, "t", 0, 16, REGPROOF_TRACE_NONE);
@@ -187,6 +202,9 @@ static void bad_machines(void) {
   MACHINE_REFUSED(machine_add_overlap, m, H0, R0);
   MACHINE_REFUSED(machine_allow_width, m, -1, 4);
   MACHINE_REFUSED(machine_allow_stack_move, m, 0);
+  MACHINE_REFUSED(machine_set_byte_order, m, 0);
+  MACHINE_REFUSED(machine_set_argument_align, m, 3);
+  MACHINE_REFUSED(machine_set_home_space, m, 1 << 16);
   m = regproof_machine_builtin("vax"), spoiled("vax is not a known machine");
   m = regproof_machine_builtin(NULL), spoiled("null");
   m = regproof_machine_parse("machine m {\nregs"), spoiled("regproof_machine_parse: ");
@@ -201,6 +219,7 @@ static void bad_machines(void) {
 static void bad_functions_and_allocations(void) {
   REFUSED(function_add_value, f, NULL, REGPROOF_NOT_FOUND);
   REFUSED(function_add_block, f, NULL, 2);
+  REFUSED(allocation_set_saved, a, (int32_t[]){256}, 1);
   REFUSED(function_add_param, f, 3, 0);
   REFUSED(function_add_edge, f, 0, 3, NULL, 0);
   REFUSED(function_add_edge, f, 0, 1, NULL, 2);
