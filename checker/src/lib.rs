@@ -85,6 +85,8 @@ mod program;
 mod prologue;
 
 pub use error::{CheckError, ErrorKind, Site, Step};
+/// The data model, so that the checker can be a program's only dependency.
+pub use regproof_lir as lir;
 
 use flow::Flow;
 use incoming::Incoming;

@@ -1,6 +1,8 @@
 //! The source of every choice that a generator or a mutator makes.
 
 use arbitrary::Unstructured;
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use regproof_lir::{Reg, RegSet};
 
 /// Choices that come from a fuzzer's bytes while those last, and then from a generator that the
@@ -8,25 +10,22 @@ use regproof_lir::{Reg, RegSet};
 #[derive(Debug)]
 pub(crate) struct Dice<'a> {
     bytes: Unstructured<'a>,
-    state: u64,
+    generator: SplitMix64,
 }
 
 impl<'a> Dice<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let mut bytes = Unstructured::new(bytes);
-        Self { state: bytes.arbitrary().unwrap_or(0), bytes }
+        Self { generator: SplitMix64::seed_from_u64(bytes.arbitrary().unwrap_or(0)), bytes }
     }
 
     pub fn from_seed(seed: u64) -> Self {
-        Self { bytes: Unstructured::new(&[]), state: seed }
+        Self { bytes: Unstructured::new(&[]), generator: SplitMix64::seed_from_u64(seed) }
     }
 
-    /// The next number of the generator, which is SplitMix64. It takes no bytes.
+    /// The next number of the generator. It takes no bytes.
     pub fn seed(&mut self) -> u64 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+        self.generator.next_u64()
     }
 
     /// A number under `count`, or 0 if there is none.

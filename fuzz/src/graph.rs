@@ -1,5 +1,7 @@
 //! Order and dominance in a small control-flow graph. Generated cases test validation, so this
-//! shares nothing with the dominators of `lir`.
+//! shares nothing with the dominators of `lir`, which validation uses.
+
+use regproof_lir::graph::postorder;
 
 /// The blocks that the entries reach, under a root above all the entries.
 pub(crate) struct Graph {
@@ -14,7 +16,10 @@ pub(crate) struct Graph {
 impl Graph {
     /// The first of `entries` comes first in the order.
     pub fn new(successors: &[Vec<usize>], entries: &[usize]) -> Self {
-        let order = reverse_postorder(successors, entries);
+        let roots = entries.iter().rev().copied();
+        let mut order =
+            postorder(successors.len(), roots, |block| successors[block].iter().copied());
+        order.reverse();
         let mut rank = vec![0; successors.len()];
         (1..).zip(&order).for_each(|(position, &block)| rank[block] = position);
         let mut parents = vec![None; order.len() + 1];
@@ -61,26 +66,6 @@ fn meet(parents: &[Option<usize>], mut a: usize, mut b: usize) -> usize {
         *later = parents[*later].unwrap_or(0);
     }
     a
-}
-
-fn reverse_postorder(successors: &[Vec<usize>], entries: &[usize]) -> Vec<usize> {
-    let mut seen = vec![false; successors.len()];
-    let mut order = Vec::new();
-    for &entry in entries.iter().rev() {
-        seen[entry] = true;
-        let mut path = vec![(entry, successors[entry].iter())];
-        while let Some((block, rest)) = path.last_mut() {
-            match rest.find(|&&next| !std::mem::replace(&mut seen[next], true)) {
-                Some(&next) => path.push((next, successors[next].iter())),
-                None => {
-                    order.push(*block);
-                    path.pop();
-                }
-            }
-        }
-    }
-    order.reverse();
-    order
 }
 
 /// For each block, the source of each incoming edge.

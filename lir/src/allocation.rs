@@ -266,7 +266,6 @@ impl Allocation {
     }
 
     /// Sets the locations of many of `num_insts` instructions, each to its own range of `locations`.
-    #[doc(hidden)]
     #[inline]
     pub fn set_many_locations(
         &mut self,
@@ -365,7 +364,6 @@ impl Allocation {
     }
 
     /// One more than the highest instruction with locations, moves, roots or live registers.
-    #[doc(hidden)]
     pub fn num_insts(&self) -> usize {
         let live = self.live.last_key_value().map_or(0, |(inst, _)| inst.index() + 1);
         self.locations.extent().max(self.moves.extent()).max(self.roots.extent()).max(live)

@@ -23,43 +23,69 @@
 //! assert!(text::print(&machine, &body, None).contains(r#"v1:int(tied 0) = "add" v0, v0"#));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! Without its default features the crate is the data model alone, which is all that the checker
+//! needs: machines, functions, allocations and their builders.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `validate` | [`validate`], and the [`constraints`] solver and [`graph`] algorithms that it uses |
+//! | `isa` | The executable x86-64 opcodes, in [`isa`] |
+//! | `text` | Both of those, the [`text`] form, and the built-in machines, which are written in it |
 #![no_std]
 #![forbid(unsafe_code)]
 
 extern crate alloc;
 
+// The data model.
 mod allocation;
 mod body;
-#[doc(hidden)]
-pub mod constraints;
+mod builder;
+mod flat;
 mod function;
 mod index;
-pub mod isa;
 pub mod limits;
 mod lists;
 mod machine;
 mod names;
 mod operand;
-mod original;
 mod reg_set;
-#[doc(hidden)]
-pub mod rewrite;
-#[doc(hidden)]
 pub mod span;
-mod spelling;
-pub mod text;
-mod validate;
 
 pub use allocation::{Allocation, LabelRange, Location, Move, Point, Prologue, Root, Rooted};
-pub use body::{Body, BuildError, Clobber, FunctionBuilder, Input, InstBuilder, Literal, Opcode};
+pub use body::{Body, Clobber, Input, Literal, Opcode};
+pub use builder::{BuildError, FunctionBuilder, InstBuilder};
+pub use flat::{FlatBlock, FlatFunction, FlatInst};
 pub use function::{Function, Safepoint};
 pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
 pub use machine::{ByteOrder, Machine, MachineBuilder, MachineError, RegKind, Trace};
 pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
-#[doc(hidden)]
-pub use original::{Changed, check_unchanged};
 pub use reg_set::{RegSet, RegSetIter};
-#[doc(hidden)]
-pub use validate::Validator;
-pub use validate::{InvalidFunction, Problem, validate};
+
+#[cfg(feature = "validate")]
+pub mod constraints;
+#[cfg(feature = "validate")]
+pub mod graph;
+#[cfg(feature = "validate")]
+mod validate;
+
+#[cfg(feature = "validate")]
+pub use validate::{InvalidFunction, Problem, Validator, validate};
+
+#[cfg(feature = "isa")]
+pub mod isa;
+#[cfg(feature = "isa")]
+mod opcode;
+
+#[cfg(feature = "text")]
+mod original;
+#[cfg(feature = "text")]
+mod spelling;
+#[cfg(feature = "text")]
+pub mod text;
+
+#[cfg(feature = "text")]
+pub use original::{Changed, check_unchanged};

@@ -10,4 +10,4 @@ pub const MAX_VALUES: usize = 1 << 28;
 pub const MAX_OPERANDS: usize = 1 << 30;
 
 /// The most bytes in the text of one function.
-pub(crate) const MAX_FUNCTION_BYTES: usize = 1 << 31;
+pub const MAX_FUNCTION_BYTES: usize = 1 << 31;

@@ -48,7 +48,6 @@ impl RegSet {
 
     /// Adds `reg` if `present`, and takes it out if not.
     #[inline]
-    #[doc(hidden)]
     pub fn assign(&mut self, reg: Reg, present: bool) {
         let (word, bit) = Self::place(reg);
         self.0[word] = self.0[word] & !bit | u64::from(present) << (reg.index() % 64);

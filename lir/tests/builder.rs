@@ -1,9 +1,9 @@
 //! Describing a function from outside: the builder, and the dump of any `Function`.
 
 use regproof_lir::{
-    Allocation, Block, Body, Function, FunctionBuilder, Inst, InstRange, LabelRange, Location,
-    Machine, MachineBuilder, Move, Names, Operand, Point, Policy, Problem, RegSet, Root, Safepoint,
-    Set, Type, Value, text, validate,
+    Allocation, Block, Body, FlatBlock, FlatFunction, FlatInst, FunctionBuilder, Inst, InstRange,
+    LabelRange, Location, Machine, MachineBuilder, Move, Names, Operand, Point, Policy, Problem,
+    RegSet, Root, Safepoint, Set, Type, Value, text, validate,
 };
 
 const MACHINE: &str = "machine m {\n  class int size 8\n    regs r0 r1\n  type ref of int gc\n}\n";
@@ -100,33 +100,17 @@ fn a_finished_machine_can_be_extended() {
 }
 
 /// Two blocks, of which the entry has the later instruction.
-struct Backward(Operand);
-
-impl Function for Backward {
-    fn num_blocks(&self) -> usize {
-        2
+fn backward(last: Operand) -> FlatFunction {
+    let mut function = FlatFunction::default();
+    (function.types, function.labels) = (vec![Type::new(0)], vec![Value::new(0)]);
+    for (number, operand) in [(1, last), (0, Operand::output(Value::new(0)))] {
+        function
+            .blocks
+            .push(FlatBlock { insts: InstRange::new(number, number + 1), ..FlatBlock::default() });
+        function.insts.push(FlatInst { operands: vec![operand], ..FlatInst::default() });
     }
-    fn num_insts(&self) -> usize {
-        2
-    }
-    fn num_values(&self) -> usize {
-        1
-    }
-    fn value_type(&self, _: Value) -> Type {
-        Type::new(0)
-    }
-    fn insts(&self, block: Block) -> InstRange {
-        InstRange::new(1 - block.index() as u32, 2 - block.index() as u32)
-    }
-    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        (block.index() == 0).then_some(Block::new(1)).into_iter()
-    }
-    fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
-        [[self.0, Operand::output(Value::new(0))][inst.index()]].into_iter()
-    }
-    fn labels(&self) -> impl Iterator<Item = Value> {
-        [Value::new(0)].into_iter()
-    }
+    function.blocks[0].edges.push((Block::new(1), Vec::new()));
+    function
 }
 
 #[test]
@@ -139,7 +123,7 @@ fn a_dump_renumbers_the_allocation_and_refuses_stray_indices() {
     allocation.set_locations(Inst::new(0), [r1]);
     allocation.label_ranges_mut().push(LabelRange::new(0, InstRange::new(0, 1), r1));
     let dump = |operand, allocation: &Allocation| {
-        text::dump(&machine, "f", &Backward(operand), &(), Some(allocation))
+        text::dump(&machine, "f", &backward(operand), &(), Some(allocation))
     };
     let input = Operand::input(Value::new(0));
     let expected = r#"function f for m frame 0 {
@@ -168,7 +152,7 @@ fn a_dump_refuses_what_its_text_would_hide() {
     let refusal = |operand, add: &dyn Fn(&mut Allocation)| {
         let mut allocation = Allocation::new();
         add(&mut allocation);
-        let dump = text::dump(&machine, "f", &Backward(operand), &(), Some(&allocation));
+        let dump = text::dump(&machine, "f", &backward(operand), &(), Some(&allocation));
         dump.unwrap_err().to_string()
     };
     let (root, step) = (Root::value(Value::new(0), r0), Move::new(r0, r0));

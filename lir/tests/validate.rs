@@ -105,55 +105,6 @@ fn each_rule_refuses_a_function_and_accepts_its_twin() {
     }
 }
 
-/// A client's IR that can be malformed in ways that a `Body` cannot.
-#[derive(Clone)]
-struct Raw {
-    types: Vec<Type>,
-    blocks: Vec<InstRange>,
-    target: Block,
-    phis: Vec<Value>,
-    passed: Vec<Value>,
-    operands: Vec<Vec<Operand>>,
-    clobbers: RegSet,
-    label: Value,
-}
-
-impl Function for Raw {
-    fn num_blocks(&self) -> usize {
-        self.blocks.len()
-    }
-    fn num_insts(&self) -> usize {
-        self.operands.len()
-    }
-    fn num_values(&self) -> usize {
-        self.types.len()
-    }
-    fn value_type(&self, value: Value) -> Type {
-        self.types[value.index()]
-    }
-    fn insts(&self, block: Block) -> InstRange {
-        self.blocks[block.index()]
-    }
-    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        (block.index() == 0).then_some(self.target).into_iter()
-    }
-    fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
-        self.phis.iter().copied().filter(move |_| block.index() == 1)
-    }
-    fn phi_inputs(&self, _: Block, _: usize) -> impl Iterator<Item = Value> {
-        self.passed.iter().copied()
-    }
-    fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
-        self.operands[inst.index()].iter().copied()
-    }
-    fn clobbers(&self, _: Inst) -> RegSet {
-        self.clobbers
-    }
-    fn labels(&self) -> impl Iterator<Item = Value> {
-        [self.label].into_iter()
-    }
-}
-
 fn machine() -> Machine {
     text::parse(MACHINE).unwrap().machines.remove(0)
 }
@@ -163,40 +114,42 @@ fn a_malformed_client_function_is_refused_without_a_panic() {
     const V: [Value; 4] = [Value::new(0), Value::new(1), Value::new(2), Value::new(3)];
     const INPUT: fn(Policy) -> Operand = |policy| Operand::input(V[0]).with(policy);
     // The blocks are not in the order of their instructions, and v2 is unused.
-    let valid = Raw {
-        types: vec![Type::new(0); 3],
-        blocks: vec![InstRange::new(1, 2), InstRange::new(0, 1)],
-        target: Block::new(1),
-        phis: vec![V[1]],
-        passed: vec![V[0]],
-        operands: vec![vec![Operand::input(V[1])], vec![Operand::output(V[0])]],
-        clobbers: RegSet::EMPTY,
-        label: V[0],
-    };
-    type Damage = fn(&mut Raw);
+    let mut valid = FlatFunction::default();
+    (valid.types, valid.labels) = (vec![Type::new(0); 3], vec![V[0]]);
+    valid.blocks.resize_with(2, FlatBlock::default);
+    valid.blocks[0].insts = InstRange::new(1, 2);
+    valid.blocks[0].edges.push((Block::new(1), vec![V[0]]));
+    valid.blocks[1].insts = InstRange::new(0, 1);
+    valid.blocks[1].phis.push(V[1]);
+    for operand in [Operand::input(V[1]), Operand::output(V[0])] {
+        valid.insts.push(FlatInst { operands: vec![operand], ..FlatInst::default() });
+    }
+    type Damage = fn(&mut FlatFunction);
     let cases: [(Problem, Damage); 22] = [
         (Problem::BlockStructure, |f| f.blocks.clear()),
-        (Problem::BlockStructure, |f| f.blocks.push(InstRange::new(2, 2))),
-        (Problem::BlockStructure, |f| f.blocks[0] = InstRange::new(1, 3)),
-        (Problem::BlockStructure, |f| f.blocks[0] = InstRange::new(0, 2)),
-        (Problem::BlockStructure, |f| f.operands.push(vec![])),
-        (Problem::OutOfRange, |f| f.target = Block::new(2)),
+        (Problem::BlockStructure, |f| {
+            f.blocks.push(FlatBlock { insts: InstRange::new(2, 2), ..FlatBlock::default() })
+        }),
+        (Problem::BlockStructure, |f| f.blocks[0].insts = InstRange::new(1, 3)),
+        (Problem::BlockStructure, |f| f.blocks[0].insts = InstRange::new(0, 2)),
+        (Problem::BlockStructure, |f| f.insts.push(FlatInst::default())),
+        (Problem::OutOfRange, |f| f.blocks[0].edges[0].0 = Block::new(2)),
         (Problem::OutOfRange, |f| f.types[2] = Type::new(99)),
-        (Problem::OutOfRange, |f| f.phis[0] = V[3]),
-        (Problem::OutOfRange, |f| f.passed[0] = V[3]),
-        (Problem::OutOfRange, |f| f.clobbers.insert(Reg::new(200))),
-        (Problem::OutOfRange, |f| f.operands[0].push(Operand::output(V[3]))),
-        (Problem::OutOfRange, |f| f.operands[0].push(Operand::temp(Type::new(99)))),
-        (Problem::OutOfRange, |f| f.operands[0].push(INPUT(Policy::Fixed(Reg::new(200))))),
-        (Problem::OutOfRange, |f| f.operands[0].push(INPUT(Policy::Subset(Set::new(1))))),
-        (Problem::Entry, |f| f.target = Block::new(0)),
-        (Problem::PhiArity, |f| f.passed.clear()),
-        (Problem::PhiArity, |f| f.passed.push(V[0])),
-        (Problem::Undefined, |f| f.label = V[2]),
-        (Problem::Undefined, |f| f.passed[0] = V[2]),
-        (Problem::Redefined, |f| f.phis[0] = V[0]),
-        (Problem::Redefined, |f| f.operands[1].push(Operand::output(V[0]))),
-        (Problem::Policy, |f| f.operands[0].push(Operand::snapshot(V[0]).with(Policy::Reg))),
+        (Problem::OutOfRange, |f| f.blocks[1].phis[0] = V[3]),
+        (Problem::OutOfRange, |f| f.blocks[0].edges[0].1[0] = V[3]),
+        (Problem::OutOfRange, |f| f.insts[0].clobbers.insert(Reg::new(200))),
+        (Problem::OutOfRange, |f| f.insts[0].operands.push(Operand::output(V[3]))),
+        (Problem::OutOfRange, |f| f.insts[0].operands.push(Operand::temp(Type::new(99)))),
+        (Problem::OutOfRange, |f| f.insts[0].operands.push(INPUT(Policy::Fixed(Reg::new(200))))),
+        (Problem::OutOfRange, |f| f.insts[0].operands.push(INPUT(Policy::Subset(Set::new(1))))),
+        (Problem::Entry, |f| f.blocks[0].edges[0].0 = Block::new(0)),
+        (Problem::PhiArity, |f| f.blocks[0].edges[0].1.clear()),
+        (Problem::PhiArity, |f| f.blocks[0].edges[0].1.push(V[0])),
+        (Problem::Undefined, |f| f.labels[0] = V[2]),
+        (Problem::Undefined, |f| f.blocks[0].edges[0].1[0] = V[2]),
+        (Problem::Redefined, |f| f.blocks[1].phis[0] = V[0]),
+        (Problem::Redefined, |f| f.insts[1].operands.push(Operand::output(V[0]))),
+        (Problem::Policy, |f| f.insts[0].operands.push(Operand::snapshot(V[0]).with(Policy::Reg))),
     ];
     let (machine, mut validator) = (machine(), Validator::new());
     for (number, (expected, damage)) in cases.into_iter().enumerate() {
@@ -210,11 +163,8 @@ fn a_malformed_client_function_is_refused_without_a_panic() {
 
 /// A seeded source of numbers below a bound.
 fn dice() -> impl FnMut(usize) -> usize {
-    let mut state = 1u64;
-    move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    }
+    let mut random = fastrand::Rng::with_seed(1);
+    move |bound| random.u32(..bound as u32) as usize
 }
 
 /// Builds blocks with these successors, of which the first `entries` are entries. One defines a

@@ -1,7 +1,7 @@
 //! Dominators and an order of the blocks, counting from a root above all entries.
 
 use crate::code::Code;
-use regproof_lir::rewrite::immediate_dominators;
+use regproof_lir::graph::{immediate_dominators, postorder};
 use std::ops::Range;
 
 pub struct Cfg {
@@ -19,7 +19,8 @@ impl Cfg {
         let entries = || code.blocks().filter(|&block| block == 0 || code[block].osr);
         let successors = |block: usize| code[block].edges.iter().map(|edge| edge.to);
         let parents = immediate_dominators(code.blocks().len(), entries(), successors);
-        let mut order = postorder(code, entries().rev());
+        let mut order =
+            postorder(code.blocks().len(), entries().rev(), |block| successors(block).rev());
         let mut sizes = code.per_block(1);
         for &block in &order {
             parents[block].into_iter().for_each(|parent| sizes[parent] += sizes[block]);
@@ -51,22 +52,4 @@ impl Cfg {
     pub fn precedes(&self, block: usize, other: usize) -> bool {
         self.spans[block].start < self.spans[other].start
     }
-}
-
-fn postorder(code: &Code<'_>, entries: impl Iterator<Item = usize>) -> Vec<usize> {
-    let (mut order, mut is_seen) = (Vec::new(), code.per_block(false));
-    for entry in entries {
-        let mut stack = vec![(entry, code[entry].edges.iter())];
-        while let Some((block, edges)) = stack.last_mut() {
-            match edges.next_back() {
-                Some(edge) if std::mem::replace(&mut is_seen[edge.to], true) => {}
-                Some(edge) => stack.push((edge.to, code[edge.to].edges.iter())),
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-    }
-    order
 }

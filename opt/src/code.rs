@@ -3,9 +3,8 @@
 //! Phi inputs are kept on the edges, and the edges with their sources. A replaced value points to
 //! its replacement until [`Code::settle`] has renamed its uses, which every pass does before it ends.
 
-use crate::Log;
 use crate::inst::{Arg, Inst, Node};
-use crate::passes::Change;
+use crate::log::{Change, Log};
 use regproof_lir::isa::{Kind, Op, Target};
 use regproof_lir::{Body, Function, Literal, Role, Type, Value};
 use std::cell::Cell;

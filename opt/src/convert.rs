@@ -1,10 +1,10 @@
 //! From a [`Body`] to [`Code`], and back.
 
 use crate::code::{Block, Code, Edge};
-use crate::inst::Inst;
+use crate::inst::{Inst, Spelled};
 use regproof_lir::isa::{self, Op, Target};
 use regproof_lir::{Body, BuildError, Function, FunctionBuilder, InstBuilder, Machine};
-use regproof_lir::{Opcode, Role, rewrite};
+use regproof_lir::{Input, Opcode, Role};
 use std::collections::HashSet;
 
 type Written = regproof_lir::Block;
@@ -22,7 +22,7 @@ impl<'a> Code<'a> {
                     _ => (is_executable.then_some(Op::Jump), None),
                 };
                 let (operands, literals) =
-                    (body.operand_slice(inst).to_vec(), rewrite::literals(body, inst).collect());
+                    (body.operand_slice(inst).to_vec(), literals(body, inst).collect());
                 insts.push(code.add_inst(Inst {
                     origin: Some(inst),
                     op,
@@ -52,7 +52,7 @@ impl<'a> Code<'a> {
     }
 
     pub fn write(&self) -> Result<Body, BuildError> {
-        let mut builder = rewrite::builder(self.target.machine(), self.body);
+        let mut builder = FunctionBuilder::rewriting(self.target.machine(), self.body);
         self.declare_values(&mut builder);
         let names = self.declare_blocks(&mut builder);
         for (block, incoming) in self.blocks().zip(self.incoming(self.blocks())) {
@@ -83,7 +83,7 @@ impl<'a> Code<'a> {
         let mut numbers = unused(self.values().take(old).map(|it| self.body.value_number(it)));
         for value in self.values().skip(old) {
             builder.value(self.ty(value));
-            rewrite::number_value(builder, value, numbers());
+            builder.set_value_number(value, numbers());
         }
         for (label, value) in (0..).zip(&self.labels) {
             if let Some(value) = value.filter(|&value| is_defined[value]) {
@@ -97,8 +97,8 @@ impl<'a> Code<'a> {
         let declare = |block: usize| {
             let Block { origin, osr, cold, frequency, .. } = self[block];
             let name = match origin {
-                Some(origin) => rewrite::block_like(builder, self.body, origin),
-                None => rewrite::numbered_block(builder, numbers()),
+                Some(origin) => builder.block_like(self.body, origin),
+                None => builder.numbered_block(numbers()),
             };
             osr.then(|| builder.set_osr(name));
             cold.then(|| builder.set_cold(name));
@@ -134,17 +134,31 @@ impl<'a> Code<'a> {
         let (mut literals, mut position) = (inst.literals.iter().copied().peekable(), 0);
         for &operand in &inst.operands {
             while let Some(literal) = literals.next_if(|literal| literal.0 == position) {
-                (added, position) = (rewrite::add_literal(added, literal), position + 1);
+                (added, position) = (add_literal(added, literal), position + 1);
             }
             position += usize::from(operand.role().is_input());
             added = added.operand(operand);
         }
-        added = literals.fold(added, rewrite::add_literal);
+        added = literals.fold(added, add_literal);
         let Some(origin) = inst.origin else { return added };
         added = self.body.clobber_list(origin).iter().fold(added, |added, &it| added.clobber(it));
         added = added.safepoint(self.body.safepoint(origin));
         if self.body.is_constant(origin) { added.constant() } else { added }
     }
+}
+
+fn literals(body: &Body, inst: regproof_lir::Inst) -> impl Iterator<Item = Spelled<'_>> {
+    body.spelled_inputs(inst).enumerate().filter_map(|(at, (input, spelling))| match input {
+        Input::Literal(literal) => Some((at, literal, spelling)),
+        _ => None,
+    })
+}
+
+fn add_literal<'b, 'm>(
+    inst: InstBuilder<'b, 'm>,
+    (_, literal, spelling): Spelled<'_>,
+) -> InstBuilder<'b, 'm> {
+    inst.spelled_literal(literal, spelling)
 }
 
 /// Gives the numbers after the highest of `used`, and then the gaps.

@@ -2,8 +2,10 @@
 
 use regproof_lir::isa::evaluate::{self, Form};
 use regproof_lir::isa::{Cond, Flow, Guard, Kind, Op, Spec};
-use regproof_lir::rewrite::Spelled;
 use regproof_lir::{Literal, Operand, Role, Safepoint, Value};
+
+/// A literal, with its position among the inputs and the way it was written.
+pub type Spelled<'a> = (usize, Literal, Option<&'a str>);
 
 /// An instruction. A `cmp` stands for its `branch` too, so nothing can come between them.
 #[derive(Clone)]

@@ -28,14 +28,15 @@ mod convert;
 mod fit;
 mod flags;
 mod inst;
+mod log;
 mod passes;
 mod rewriter;
-#[doc(hidden)]
 pub mod rules;
+
+pub use log::Log;
 
 use code::Code;
 use regproof_lir::{Body, InvalidFunction, Machine, Problem, validate};
-use std::collections::BTreeMap;
 use std::fmt;
 
 /// A pass.
@@ -162,25 +163,7 @@ pub fn optimize(machine: &Machine, body: &Body, options: &Options<'_>) -> Result
     optimize_logged(machine, body, options).map(|(body, _)| body)
 }
 
-/// What the passes did, for tests.
-#[doc(hidden)]
-#[derive(Clone, Debug, Default)]
-pub struct Log {
-    /// How often each of [`Log::changes`] was made.
-    pub made: BTreeMap<&'static str, u64>,
-    /// How often an instruction, a block or a value was looked at.
-    pub work: u64,
-}
-
-impl Log {
-    /// Every sort of change: those of the passes, and the families of rules.
-    pub fn changes() -> impl Iterator<Item = &'static str> {
-        passes::Change::NAMES.iter().copied().chain(rules::table().families())
-    }
-}
-
 /// [`optimize`], with what it did.
-#[doc(hidden)]
 pub fn optimize_logged(
     machine: &Machine,
     body: &Body,

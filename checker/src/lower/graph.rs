@@ -1,5 +1,6 @@
 //! Blocks, edges and phis.
 
+use super::shape::Position;
 use super::shortcut::Shortcut;
 use super::values::Definition;
 use super::{Checked, Pass, require};
@@ -7,13 +8,6 @@ use crate::program::{Edge, Node, Op, Program, Span};
 use crate::{CheckError, ErrorKind, Site};
 use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS};
 use regproof_lir::{Block, Function, Inst, InstRange, Point, Safepoint};
-
-/// Where an instruction is in its block.
-#[derive(Clone, Copy)]
-pub(super) struct Position {
-    pub starts_entry: bool,
-    pub is_terminator: bool,
-}
 
 impl<F: Function> Pass<'_, F> {
     pub(super) fn blocks(&mut self) -> Checked {

@@ -1,12 +1,18 @@
 //! The rules for an instruction itself, whatever its allocation.
 
-use super::graph::Position;
 use super::values::Definition;
 use super::{Checked, Pass, require};
 use crate::program::TypeFacts;
 use crate::{CheckError, ErrorKind, Site};
 use regproof_lir::limits::MAX_OPERANDS;
 use regproof_lir::{Function, Inst, Location, Operand, Policy, RegSet, Role, Safepoint, Value};
+
+/// Where an instruction is in its block.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub starts_entry: bool,
+    pub is_terminator: bool,
+}
 
 /// An operand of the current instruction.
 #[derive(Clone, Copy, Debug)]

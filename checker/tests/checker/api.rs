@@ -46,7 +46,7 @@ fn filling_lists_exactly_what_is_read_later() {
   "exit" v0(any)@[0], v1@r1, v3@r2"#);
     let (mut filled, [r1, r2, r3]) =
         (toy.allocation.clone(), ["r1", "r2", "r3"].map(|r| toy.reg(r)));
-    fill_safepoints(&toy.machine, &toy, &mut filled).unwrap();
+    fill_safepoints(&toy.machine, &toy.function, &mut filled).unwrap();
     let spilled = Root::value(value(0), Location::Slot(0));
     assert_eq!(filled.roots(inst(1)), [spilled, Root::temp(1, r3)]);
     assert_eq!(filled.live_registers(inst(1)), [r1, r3].into_iter().collect());
@@ -64,7 +64,8 @@ fn filling_refuses_a_pointer_where_no_root_can_be() {
   "poll" safepoint
   move f0 -> [0]
   "exit" v0(any)@[0]"#);
-    let error = fill_safepoints(&toy.machine, &toy, &mut toy.allocation.clone()).unwrap_err();
+    let error =
+        fill_safepoints(&toy.machine, &toy.function, &mut toy.allocation.clone()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::RootLocation);
 }
 

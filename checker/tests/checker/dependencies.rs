@@ -5,15 +5,15 @@ use std::{fs, path::Path, process::Command};
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
-fn lir_is_the_only_dependency_with_any_features_on_any_target() {
+fn the_data_model_of_lir_is_the_only_dependency_with_any_features_on_any_target() {
     let arguments = "tree --offline -p regproof-checker --all-features --target all \
-                     --edges normal,build --prefix none";
+                     --edges normal,build --prefix none --format {lib}:{f}";
     let mut cargo = Command::new(env!("CARGO"));
     let output = cargo.args(arguments.split_whitespace()).current_dir(HERE).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let lines = str::from_utf8(&output.stdout).unwrap().lines();
-    let packages: Vec<_> = lines.filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(packages, ["regproof-checker", "regproof-lir"]);
+    // Each is a library, and its features that are on.
+    assert_eq!(lines.collect::<Vec<_>>(), ["regproof_checker:", "regproof_lir:"]);
 }
 
 /// In a `no_std` crate, `extern crate` is the only way to reach `std`.

@@ -157,7 +157,7 @@ fn a_demand_reaches_just_the_blocks_that_lead_to_its_read() {
         let last = *leading.last().unwrap();
         for block in [last, last + 1].into_iter().filter(|&it| it != reader && it <= BLOCKS) {
             let mut toy = toy.clone();
-            toy.insts[block].clobbers.insert(toy.machine.reg_named("r0").unwrap());
+            toy.function.insts[block].clobbers.insert(toy.machine.reg_named("r0").unwrap());
             assert_eq!(kind(&toy).is_some(), block == last, "b{block} in\n{blocks}");
             verdicts[block - last] += 1;
         }

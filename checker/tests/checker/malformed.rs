@@ -5,8 +5,8 @@ use regproof_checker::ErrorKind::{self, *};
 use regproof_checker::{Checker, Site};
 use regproof_lir::limits::{MAX_INSTS, MAX_VALUES};
 use regproof_lir::{
-    InstRange, Location, Move, Operand, Point, Policy, Reg, RegSet, Root, Safepoint, Set, Type,
-    validate,
+    Block, Function, Inst, InstRange, Location, Move, Operand, Point, Policy, Reg, RegSet, Root,
+    Safepoint, Set, Type, Value, validate,
 };
 
 const SOURCE: &str = r#"
@@ -43,8 +43,8 @@ const OP: usize = 3;
 const NEXT: usize = 4;
 const FOREIGN: Reg = Reg::new(200);
 
-fn fresh(toy: &mut Toy, ty: &str) -> regproof_lir::Value {
-    toy.types.push(toy.machine.type_named(ty).unwrap());
+fn fresh(toy: &mut Toy, ty: &str) -> Value {
+    toy.function.types.push(toy.machine.type_named(ty).unwrap());
     value(toy.types.len() - 1)
 }
 
@@ -65,7 +65,7 @@ fn refused(kind: ErrorKind, site: Site, edit: impl FnOnce(&mut Toy)) {
     edit(&mut toy);
     let error = toy.check().expect_err("it is refused");
     assert_eq!((error.kind(), error.site()), (kind, site), "{error}");
-    let is_invalid = validate(&toy.machine, &toy).is_err();
+    let is_invalid = validate(&toy.machine, &toy.function).is_err();
     assert_eq!(error.is_malformed_function(), is_invalid, "{error}");
 }
 
@@ -73,11 +73,45 @@ fn operand(number: u32) -> Site {
     Site::Operand(inst(OP), number)
 }
 
+/// A function that has these many values, instructions and blocks, and panics at any other question.
+struct Vast([usize; 3]);
+
+impl Function for Vast {
+    fn num_values(&self) -> usize {
+        self.0[0]
+    }
+    fn num_insts(&self) -> usize {
+        self.0[1]
+    }
+    fn num_blocks(&self) -> usize {
+        self.0[2]
+    }
+    fn value_type(&self, _: Value) -> Type {
+        panic!()
+    }
+    fn insts(&self, _: Block) -> InstRange {
+        panic!()
+    }
+    fn successors(&self, _: Block) -> impl Iterator<Item = Block> {
+        std::iter::repeat_with(|| panic!())
+    }
+    fn operands(&self, _: Inst) -> impl Iterator<Item = Operand> {
+        std::iter::repeat_with(|| panic!())
+    }
+}
+
+#[test]
+fn a_function_beyond_the_limits_is_refused_unread() {
+    let toy = Toy::parse(SOURCE);
+    for vast in [[MAX_VALUES + 1, 1, 1], [0, MAX_INSTS + 1, 1], [0, 1, MAX_INSTS + 1]].map(Vast) {
+        let error = Checker::new().check(&toy.machine, &vast, &toy.allocation).unwrap_err();
+        assert_eq!((error.kind(), error.site()), (TooLarge, Site::Function));
+        assert!(error.is_malformed_function() && validate(&toy.machine, &vast).is_err());
+    }
+}
+
 #[test]
 fn blocks() {
-    for (count, limit) in [MAX_VALUES, MAX_INSTS, MAX_INSTS].into_iter().enumerate() {
-        refused(TooLarge, Site::Function, |toy| toy.exaggeration[count] = limit);
-    }
     refused(BlockLayout, Site::Function, |toy| toy.blocks.clear());
     refused(BlockLayout, Site::Function, |toy| (toy.blocks, toy.insts) = Default::default());
     refused(BlockLayout, Site::Function, |toy| toy.insts.push(Default::default()));
@@ -362,16 +396,16 @@ fn slow_garbage_never_panics_and_a_valid_function_is_never_blamed() {
         for round in 0..60 {
             let mut toy = original.clone();
             (0..=round % 3).for_each(|_| _ = scramble(&mut toy, &mut dice));
-            if let Err(error) = checker.check(&toy.machine, &toy, &toy.allocation) {
+            if let Err(error) = checker.check(&toy.machine, &toy.function, &toy.allocation) {
                 assert!(!error.display(&toy.machine, &()).to_string().is_empty());
                 if error.is_malformed_function() {
-                    assert!(validate(&toy.machine, &toy).is_err(), "{error}\n{toy:?}");
+                    assert!(validate(&toy.machine, &toy.function).is_err(), "{error}\n{toy:?}");
                     malformed += 1;
                 }
             }
             let mut filled = toy.allocation.clone();
-            if checker.fill_safepoints(&toy.machine, &toy, &mut filled).is_ok() {
-                assert_eq!(checker.check(&toy.machine, &toy, &filled), Ok(()));
+            if checker.fill_safepoints(&toy.machine, &toy.function, &mut filled).is_ok() {
+                assert_eq!(checker.check(&toy.machine, &toy.function, &filled), Ok(()));
             }
         }
     }

@@ -52,21 +52,10 @@ impl Odds {
 
 /// The reachable segments, each after its successors but for back edges.
 fn postorder(plan: &Plan) -> Vec<u32> {
-    let mut order = Vec::new();
-    let mut seen = vec![false; plan.segments.len()];
-    let open = |segment| (segment, plan.segment(segment).successors.clone());
-    let mut stack = vec![open(Plan::PROLOGUE)];
-    while let Some((segment, rest)) = stack.last_mut() {
-        match rest.map(|at| plan.successors[at]).find(|&next| !seen[next as usize]) {
-            Some(next) => {
-                seen[next as usize] = true;
-                stack.push(open(next));
-            }
-            None => {
-                order.push(*segment);
-                stack.pop();
-            }
-        }
-    }
-    order
+    let successors = |segment: usize| {
+        plan.successors[plan.segments[segment].successors.clone()].iter().map(|&next| next as usize)
+    };
+    let order =
+        regproof_lir::graph::postorder(plan.segments.len(), [Plan::PROLOGUE as usize], successors);
+    order.into_iter().map(|segment| segment as u32).collect()
 }

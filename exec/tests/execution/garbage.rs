@@ -7,12 +7,11 @@ use regproof_lir::{Move, Point, Reg, Root, Value};
 
 const CHANGES_PER_CASE: usize = 100;
 
-struct Dice(u64);
+struct Dice(fastrand::Rng);
 
 impl Dice {
     fn below(&mut self, limit: u32) -> u32 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.0 >> 33) as u32 % limit
+        self.0.u32(..limit)
     }
 
     /// Mostly a small number, and sometimes one at a limit.
@@ -69,7 +68,7 @@ impl Dice {
 
 #[test]
 fn damaged_allocations_are_reported() {
-    let (mut runner, mut dice) = (Runner::new(), Dice(1));
+    let (mut runner, mut dice) = (Runner::new(), Dice(fastrand::Rng::with_seed(1)));
     let [mut agreed, mut differed, mut malformed] = [0; 3];
     for unit in units(PLANTED).iter().filter(|unit| unit.body.name().starts_with("ok_")) {
         for _ in 0..CHANGES_PER_CASE {

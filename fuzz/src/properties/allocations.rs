@@ -1,6 +1,6 @@
 //! The properties of our allocators' results.
 
-use super::flat::Flat;
+use super::flat::scrambled;
 use super::{Tested, Tester, require, showing};
 use crate::dice::Dice;
 use crate::draft::Draft;
@@ -10,7 +10,7 @@ use crate::{Case, Fault, Program};
 use regproof_core::{Algorithm, Allocated, Error, Options, allocate, cost};
 use regproof_exec::Executor;
 use regproof_exec::program::{self, Stop};
-use regproof_lir::{Allocation, Function, Inst, Location, Machine};
+use regproof_lir::{Allocation, FlatFunction, Function, Inst, Location, Machine};
 
 impl Tester {
     /// Leaves the check to the caller, so that each oracle is tested by itself.
@@ -25,7 +25,7 @@ impl Tester {
     }
 
     /// Allocates and checks a function that has no text form.
-    pub(super) fn allocates_flat(&mut self, machine: &Machine, flat: &Flat) -> Tested {
+    pub(super) fn allocates_flat(&mut self, machine: &Machine, flat: &FlatFunction) -> Tested {
         with_each_algorithm(|algorithm| {
             match self.allocator.allocate(machine, flat, &Options::new().algorithm(algorithm)) {
                 Err(Error::Rejected(error)) => {
@@ -58,7 +58,7 @@ impl Tester {
             self.safepoints_can_be_filled(case, result.allocation)
         })?;
         if dice.one_in(2) {
-            self.allocates_flat(machine, &Flat::scrambled(body, &mut dice))
+            self.allocates_flat(machine, &scrambled(body, &mut dice))
         } else {
             Ok(())
         }
@@ -73,11 +73,9 @@ impl Tester {
         if case.body.labels().next().is_none() {
             return Ok(());
         }
-        let without = self.allocate(
-            &case.machine,
-            &Flat { labels: Vec::new(), ..Flat::new(&case.body) },
-            algorithm,
-        )?;
+        let mut unlabelled = FlatFunction::copy_of(&case.body);
+        unlabelled.labels.clear();
+        let without = self.allocate(&case.machine, &unlabelled, algorithm)?;
         let plain = |allocation| {
             let mut draft = Draft::read(&case.body, Some(allocation));
             draft.insts_mut().for_each(|inst| inst.labels.clear());

@@ -1,13 +1,12 @@
 //! Functions and allocations with arbitrary parts: indices out of range, values defined twice,
 //! blocks that share instructions, slots at the end of the address space.
 
-use super::flat::Flat;
 use super::{Tested, Tester, require};
 use crate::dice::Dice;
 use crate::{Features, generate};
 use regproof_lir::{
-    Allocation, Block, Inst, InstRange, LabelRange, Location, Machine, Move, Operand, Point,
-    Policy, Reg, Root, Safepoint, Set, Type, Value, validate,
+    Allocation, Block, FlatFunction, Inst, InstRange, LabelRange, Location, Machine, Move, Operand,
+    Point, Policy, Reg, Root, Safepoint, Set, Type, Value, validate,
 };
 
 /// How many times one function is damaged afresh.
@@ -19,8 +18,12 @@ impl Tester {
         let case = generate::case(&mut Dice::from_seed(dice.seed()), Features::ALL);
         let (machine, correct) = (&case.machine, self.correct(&case, dice)?);
         for _ in 0..ROUNDS {
-            let mut vandal =
-                Vandal { dice, machine, flat: Flat::new(&case.body), allocation: correct.clone() };
+            let mut vandal = Vandal {
+                dice,
+                machine,
+                flat: FlatFunction::copy_of(&case.body),
+                allocation: correct.clone(),
+            };
             let most = vandal.dice.of(&[1, 1, 2, 4, 40]);
             for _ in 0..vandal.dice.between(1, most) {
                 vandal.damage();
@@ -33,7 +36,7 @@ impl Tester {
     fn judges_anything(
         &mut self,
         machine: &Machine,
-        flat: &Flat,
+        flat: &FlatFunction,
         mut allocation: Allocation,
     ) -> Tested {
         let objection = match validate(machine, flat) {
@@ -62,7 +65,7 @@ impl Tester {
 struct Vandal<'v, 'a> {
     dice: &'v mut Dice<'a>,
     machine: &'v Machine,
-    flat: Flat,
+    flat: FlatFunction,
     allocation: Allocation,
 }
 

@@ -131,6 +131,12 @@
 // A set of registers.
 #define REGPROOF_FIND_SET 303
 
+// A number's least significant byte comes first in memory.
+#define REGPROOF_BYTE_ORDER_LITTLE 700
+
+// Its most significant byte does.
+#define REGPROOF_BYTE_ORDER_BIG 701
+
 // Read before the outputs are written.
 #define REGPROOF_ROLE_INPUT 400
 
@@ -212,6 +218,18 @@ void regproof_allocation_free(struct regproof_allocation *allocation);
 
 // Sets how many bytes the spill slots take.
 int32_t regproof_allocation_set_frame_size(struct regproof_allocation *allocation, uint32_t size);
+
+// Says which `count` saved registers the prologue saves, so that a missing one is a fault.
+int32_t regproof_allocation_set_saved(struct regproof_allocation *allocation,
+                                      const int32_t *regs,
+                                      size_t count);
+
+// Says how the prologue aligns the frame, so that a slot which needs more is a fault.
+int32_t regproof_allocation_set_frame_align(struct regproof_allocation *allocation, uint32_t bytes);
+
+// Says how large the outgoing argument area is, so that a call which needs more is a fault.
+int32_t regproof_allocation_set_outgoing_size(struct regproof_allocation *allocation,
+                                              uint32_t bytes);
 
 // Sets the locations of all `count` operands of an instruction, in their order.
 int32_t regproof_allocation_set_locations(struct regproof_allocation *allocation,
@@ -365,7 +383,7 @@ int32_t regproof_location_kind(regproof_location location);
 // The index that `regproof_at` was given.
 int32_t regproof_location_index(regproof_location location);
 
-// A machine with no classes. It is never null. Names in it have letters, digits, `_` and `.`.
+// A machine with no classes. It is never null. A name in it may be any text.
 struct regproof_machine *regproof_machine_new(void);
 
 // A built-in machine, such as `x64` or `aarch64`, which may be added to. It is never null.
@@ -412,6 +430,20 @@ int32_t regproof_machine_allow_width(struct regproof_machine *machine,
 
 // Allows moves of `size` bytes from memory to memory.
 int32_t regproof_machine_allow_stack_move(struct regproof_machine *machine, uint32_t size);
+
+// Declares a `REGPROOF_BYTE_ORDER_`. Unless it is little-endian, a slot must be read at the size
+// that it was written.
+int32_t regproof_machine_set_byte_order(struct regproof_machine *machine, int32_t order);
+
+// Declares that instructions ignore the bits above a narrow value in its register. Unless they
+// do, a slot must not be read wider than it was written.
+int32_t regproof_machine_ignore_upper_bits(struct regproof_machine *machine);
+
+// Declares that no argument slot needs to be aligned to more than `bytes`.
+int32_t regproof_machine_set_argument_align(struct regproof_machine *machine, uint32_t bytes);
+
+// Declares that every callee may use the first `bytes` of the outgoing argument area.
+int32_t regproof_machine_set_home_space(struct regproof_machine *machine, uint32_t bytes);
 
 // The number of the thing of a `REGPROOF_FIND_` kind that has `name`, or `REGPROOF_NOT_FOUND`.
 int32_t regproof_machine_find(const struct regproof_machine *machine,

@@ -1,6 +1,7 @@
 //! Describing an allocation.
 
-use crate::boundary::{Refusal, array, edit, index, push, unknown};
+use crate::arguments::{Refusal, array, index, push, unknown};
+use crate::boundary::edit;
 use crate::error::Error;
 use crate::location::{Location, any_reg, any_value, unpack};
 use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};

@@ -2,16 +2,19 @@
 
 use crate::REGPROOF_OK;
 use crate::allocation::Allocation;
-use crate::boundary::{attempt, content, guard, string};
+use crate::arguments::string;
+use crate::boundary::{attempt, content, guard};
 use crate::code::Code;
 use crate::error::{Error, c_string};
 use crate::function::Function;
-use regproof_lir::{self as lir, Function as _, text};
+use regproof_lir::{self as lir, text};
 use std::ffi::{CString, c_char};
 
 fn assemble(code: &Code, allocation: Option<&Allocation>) -> Result<lir::Allocation, Error> {
     let parts = content(allocation.map(|allocation| &allocation.0), "allocation")?;
-    attempt("the allocation does not fit the function", || parts.assemble(code.num_insts()))
+    attempt("the allocation does not fit the function", || {
+        parts.assemble(code.function.insts.len())
+    })
 }
 
 /// Returns the status of `outcome`, and stores its error, or else null, in `out`.
@@ -38,7 +41,8 @@ pub unsafe extern "C" fn regproof_check(
 ) -> i32 {
     let outcome = guard(|| {
         let code = content(function.map(|function| &function.0), "function")?;
-        let verdict = regproof_checker::check(code.machine(), code, &assemble(code, allocation)?);
+        let verdict =
+            regproof_checker::check(code.machine(), &code.function, &assemble(code, allocation)?);
         verdict.map_err(|error| Error::rejection(&error, code))
     });
     // SAFETY: the header asks this of `error`.
@@ -66,7 +70,8 @@ pub unsafe extern "C" fn regproof_dump(
         attempt("regproof_dump", || {
             // SAFETY: the header asks this of strings.
             let name = unsafe { string(name) }?;
-            let file = text::dump(code.machine(), &name, code, code, allocation.as_ref())?;
+            let file =
+                text::dump(code.machine(), &name, &code.function, code, allocation.as_ref())?;
             Ok(store(c_string(&file).into_raw())?)
         })
     });

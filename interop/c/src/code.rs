@@ -1,36 +1,19 @@
 //! What a function's handle holds, as the checker reads it.
 
-use crate::boundary::{Refusal, index};
+use crate::arguments::{Refusal, index};
 use regproof_lir::{
-    self as lir, Block, Inst, InstRange, MachineBuilder, Names, Operand, RegSet, Safepoint, Set,
-    Type, Value,
+    self as lir, Block, FlatBlock, FlatFunction, FlatInst, Inst, MachineBuilder, Names, Set, Type,
+    Value,
 };
 use std::sync::Arc;
 
 pub(crate) struct Code {
     pub machine: Arc<MachineBuilder>,
-    pub values: Vec<(Type, Option<String>)>,
-    pub blocks: Vec<BlockData>,
-    pub insts: Vec<InstData>,
-    pub labels: Vec<Value>,
-}
-
-#[derive(Default)]
-pub(crate) struct BlockData {
-    pub name: Option<String>,
-    pub is_osr: bool,
-    pub insts: InstRange,
-    pub params: Vec<Value>,
-    pub edges: Vec<(Block, Vec<Value>)>,
-}
-
-#[derive(Default)]
-pub(crate) struct InstData {
-    pub name: Option<String>,
-    pub safepoint: Safepoint,
-    pub is_constant: bool,
-    pub operands: Vec<Operand>,
-    pub clobbers: RegSet,
+    pub function: FlatFunction,
+    /// The names that the caller gave to its values, blocks and instructions.
+    pub value_names: Vec<Option<String>>,
+    pub block_names: Vec<Option<String>>,
+    pub inst_names: Vec<Option<String>>,
 }
 
 impl Code {
@@ -47,89 +30,33 @@ impl Code {
     }
 
     pub fn value(&self, number: i32) -> Result<Value, Refusal> {
-        Ok(Value::new(index(number, self.values.len(), "value")? as u32))
+        Ok(Value::new(index(number, self.function.types.len(), "value")? as u32))
     }
 
-    pub fn block(&mut self, number: i32) -> Result<&mut BlockData, Refusal> {
-        index(number, self.blocks.len(), "block").map(|block| &mut self.blocks[block])
+    pub fn block(&mut self, number: i32) -> Result<&mut FlatBlock, Refusal> {
+        index(number, self.function.blocks.len(), "block")
+            .map(|block| &mut self.function.blocks[block])
     }
 
-    pub fn inst(&mut self, number: i32) -> Result<&mut InstData, Refusal> {
-        index(number, self.insts.len(), "instruction").map(|inst| &mut self.insts[inst])
-    }
-}
-
-impl lir::Function for Code {
-    fn num_blocks(&self) -> usize {
-        self.blocks.len()
-    }
-
-    fn num_insts(&self) -> usize {
-        self.insts.len()
-    }
-
-    fn num_values(&self) -> usize {
-        self.values.len()
-    }
-
-    fn value_type(&self, value: Value) -> Type {
-        self.values[value.index()].0
-    }
-
-    fn insts(&self, block: Block) -> InstRange {
-        self.blocks[block.index()].insts
-    }
-
-    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        self.blocks[block.index()].edges.iter().map(|&(to, _)| to)
-    }
-
-    fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
-        self.blocks[block.index()].params.iter().copied()
-    }
-
-    fn phi_inputs(&self, block: Block, edge: usize) -> impl Iterator<Item = Value> {
-        self.blocks[block.index()].edges[edge].1.iter().copied()
-    }
-
-    fn operands(&self, inst: Inst) -> impl Iterator<Item = Operand> {
-        self.insts[inst.index()].operands.iter().copied()
-    }
-
-    fn clobbers(&self, inst: Inst) -> RegSet {
-        self.insts[inst.index()].clobbers
-    }
-
-    fn safepoint(&self, inst: Inst) -> Safepoint {
-        self.insts[inst.index()].safepoint
-    }
-
-    fn is_constant(&self, inst: Inst) -> bool {
-        self.insts[inst.index()].is_constant
-    }
-
-    fn is_osr(&self, block: Block) -> bool {
-        self.blocks[block.index()].is_osr
-    }
-
-    fn labels(&self) -> impl Iterator<Item = Value> {
-        self.labels.iter().copied()
+    pub fn inst(&mut self, number: i32) -> Result<&mut FlatInst, Refusal> {
+        index(number, self.function.insts.len(), "instruction")
+            .map(|inst| &mut self.function.insts[inst])
     }
 }
 
 impl Names for Code {
     fn value_name(&self, value: Value) -> String {
-        let given = self.values.get(value.index()).and_then(|(_, name)| name.clone());
+        let given = self.value_names.get(value.index()).cloned().flatten();
         given.unwrap_or_else(|| ().value_name(value))
     }
 
     fn block_name(&self, block: Block) -> String {
-        let given = self.blocks.get(block.index()).and_then(|block| block.name.clone());
+        let given = self.block_names.get(block.index()).cloned().flatten();
         given.unwrap_or_else(|| ().block_name(block))
     }
 
     fn inst_name(&self, inst: Inst) -> String {
-        let given = self.insts.get(inst.index()).and_then(|inst| inst.name.clone());
+        let given = self.inst_names.get(inst.index()).cloned().flatten();
         given.unwrap_or_else(|| ().inst_name(inst))
     }
 }

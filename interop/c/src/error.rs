@@ -1,6 +1,6 @@
 //! Reading an error.
 
-use crate::boundary::index;
+use crate::arguments::index;
 use crate::code::Code;
 use crate::location::{Location, pack};
 use crate::{

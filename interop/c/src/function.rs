@@ -1,11 +1,12 @@
 //! Describing a function.
 
-use crate::boundary::{Refusal, array, content, edit, index, optional_string, push, unknown};
-use crate::code::{BlockData, Code, InstData};
+use crate::arguments::{Refusal, array, index, optional_string, push, unknown};
+use crate::boundary::{content, edit};
+use crate::code::Code;
 use crate::error::Error;
 use crate::machine::{Machine, reg_of};
 use crate::operand;
-use regproof_lir::{Block, InstRange, Safepoint};
+use regproof_lir::{Block, FlatBlock, FlatInst, InstRange, Safepoint};
 use std::ffi::c_char;
 
 /// A function, in SSA form or out of it.
@@ -34,8 +35,14 @@ fn change(
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_function_new(machine: Option<&Machine>) -> Box<Function> {
     let machine = content(machine.map(|machine| &machine.0), "machine").cloned();
-    let (values, blocks, insts, labels) = Default::default();
-    Box::new(Function(machine.map(|machine| Code { machine, values, blocks, insts, labels })))
+    let (function, value_names, block_names, inst_names) = Default::default();
+    Box::new(Function(machine.map(|machine| Code {
+        machine,
+        function,
+        value_names,
+        block_names,
+        inst_names,
+    })))
 }
 
 /// Frees a function, unless it is null.
@@ -52,9 +59,10 @@ pub unsafe extern "C" fn regproof_function_add_value(
     value_type: i32,
 ) -> i32 {
     change(function, "regproof_function_add_value", |code| {
+        let ty = code.ty(value_type)?;
         // SAFETY: the header asks this of strings.
-        let value = (code.ty(value_type)?, unsafe { optional_string(name) });
-        push(&mut code.values, value)
+        code.value_names.push(unsafe { optional_string(name) });
+        push(&mut code.function.types, ty)
     })
 }
 
@@ -70,11 +78,9 @@ pub unsafe extern "C" fn regproof_function_add_block(
             return unknown("choice of flags", flags);
         }
         // SAFETY: the header asks this of strings.
-        let name = unsafe { optional_string(name) };
-        push(
-            &mut code.blocks,
-            BlockData { name, is_osr: flags == REGPROOF_BLOCK_OSR, ..BlockData::default() },
-        )
+        code.block_names.push(unsafe { optional_string(name) });
+        let block = FlatBlock { osr: flags == REGPROOF_BLOCK_OSR, ..FlatBlock::default() };
+        push(&mut code.function.blocks, block)
     })
 }
 
@@ -87,7 +93,7 @@ pub extern "C" fn regproof_function_add_param(
 ) -> i32 {
     change(function, "regproof_function_add_param", |code| {
         let value = code.value(value)?;
-        push(&mut code.block(block)?.params, value)
+        push(&mut code.block(block)?.phis, value)
     })
 }
 
@@ -102,7 +108,7 @@ pub unsafe extern "C" fn regproof_function_add_edge(
     count: usize,
 ) -> i32 {
     change(function, "regproof_function_add_edge", |code| {
-        let to = Block::new(index(to, code.blocks.len(), "block")? as u32);
+        let to = Block::new(index(to, code.function.blocks.len(), "block")? as u32);
         // SAFETY: the header asks this of arrays.
         let values = unsafe { array(values, count) }?.iter().map(|&value| code.value(value));
         let values = values.collect::<Result<_, _>>()?;
@@ -120,21 +126,21 @@ pub unsafe extern "C" fn regproof_function_add_inst(
     flags: u32,
 ) -> i32 {
     change(function, "regproof_function_add_inst", |code| {
-        let (safepoint, is_constant) = match flags {
+        let (safepoint, constant) = match flags {
             0 => (Safepoint::No, false),
             REGPROOF_INST_SAFEPOINT => (Safepoint::Roots, false),
             REGPROOF_INST_LIVE_SAFEPOINT => (Safepoint::RootsAndLive, false),
             REGPROOF_INST_CONSTANT => (Safepoint::No, true),
             _ => return unknown("choice of flags", flags),
         };
-        let (next, insts) = (code.insts.len(), &mut code.block(block)?.insts);
+        let (next, insts) = (code.function.insts.len(), &mut code.block(block)?.insts);
         if !insts.is_empty() && insts.indices().end != next {
             return Err(format!("block {block} was ended by an instruction of another").into());
         }
         *insts = InstRange::new((next - insts.len()) as u32, next as u32 + 1);
         // SAFETY: the header asks this of strings.
-        let name = unsafe { optional_string(name) };
-        push(&mut code.insts, InstData { name, safepoint, is_constant, ..InstData::default() })
+        code.inst_names.push(unsafe { optional_string(name) });
+        push(&mut code.function.insts, FlatInst { safepoint, constant, ..FlatInst::default() })
     })
 }
 
@@ -189,6 +195,6 @@ pub extern "C" fn regproof_function_clobber_set(
 pub extern "C" fn regproof_function_add_label(function: Option<&mut Function>, value: i32) -> i32 {
     change(function, "regproof_function_add_label", |code| {
         let value = code.value(value)?;
-        push(&mut code.labels, value)
+        push(&mut code.function.labels, value)
     })
 }

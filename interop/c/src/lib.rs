@@ -9,6 +9,7 @@
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
 mod allocation;
+mod arguments;
 mod boundary;
 mod check;
 mod code;

@@ -1,6 +1,6 @@
 //! Locations, packed into a number.
 
-use crate::boundary::{Refusal, index, unknown};
+use crate::arguments::{Refusal, index, unknown};
 use regproof_lir::limits::MAX_VALUES;
 use regproof_lir::{self as lir, Reg, Value};
 

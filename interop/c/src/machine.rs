@@ -1,6 +1,7 @@
 //! Describing a machine.
 
-use crate::boundary::{Refusal, array, attempt, content, edit, index, string, unknown};
+use crate::arguments::{Refusal, array, index, string, unknown};
+use crate::boundary::{attempt, content, edit};
 use crate::error::Error;
 use crate::{REGPROOF_BAD_ARGUMENT, REGPROOF_NOT_FOUND};
 use regproof_lir::{self as lir, ByteOrder, Class, MachineBuilder, Reg, RegKind, Trace};

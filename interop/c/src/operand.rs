@@ -1,6 +1,6 @@
 //! The roles and policies of operands.
 
-use crate::boundary::{Refusal, index, unknown};
+use crate::arguments::{Refusal, index, unknown};
 use crate::code::Code;
 use crate::location::offset;
 use crate::machine::reg_of;

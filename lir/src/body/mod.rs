@@ -1,27 +1,26 @@
 //! A function that owns its parts, in flat arrays.
 
-mod builder;
-mod link;
 mod parts;
-mod placed;
 
-pub use builder::{BuildError, FunctionBuilder, InstBuilder};
-pub(crate) use link::Unlinked;
 pub use parts::{Clobber, Input, Literal, Opcode};
 
-use crate::isa::{Cond, Op};
+#[cfg(feature = "isa")]
+use crate::opcode::{Cond, Op};
 use crate::span::Span;
-use crate::{Block, Function, Inst, InstRange, Names, Operand, RegSet, Safepoint, Type, Value};
+use crate::{
+    Block, Function, Inst, InstRange, Names, Operand, Place, RegSet, Safepoint, Type, Value,
+};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec::Vec};
 
 /// A position in [`Body::strings`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Symbol(u32);
+pub(crate) struct Symbol(pub u32);
 
 /// An [`Opcode`] as it is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Code {
     Opaque(Symbol),
+    #[cfg(feature = "isa")]
     Executable(Op, Option<Cond>),
 }
 
@@ -72,6 +71,15 @@ pub(crate) struct PhiData {
     pub inputs: Span,
 }
 
+/// Why the pieces of a body do not fit together.
+#[cfg_attr(not(feature = "text"), expect(dead_code, reason = "only the reader shows the place"))]
+pub(crate) struct Unlinked {
+    pub place: Place,
+    /// For a phi, the input at fault, by its position among all the phi inputs given.
+    pub phi_input: Option<usize>,
+    pub message: String,
+}
+
 /// A [`Function`] with its opcodes, literals and names: all that its text says, but for the
 /// allocation. [`FunctionBuilder`] and [`text::parse`](crate::text::parse) make one.
 ///
@@ -119,14 +127,12 @@ impl Body {
 
     /// The `N` of the `vN` that the text form calls `value`.
     #[inline]
-    #[doc(hidden)]
     pub fn value_number(&self, value: Value) -> u32 {
         self.value_numbers.get(value.index()).copied().unwrap_or(value.index() as u32)
     }
 
     /// The `N` of the `bN` that the text form calls `block`.
     #[inline]
-    #[doc(hidden)]
     pub fn block_number(&self, block: Block) -> u32 {
         self.blocks.get(block.index()).map_or(block.index() as u32, |data| data.number)
     }
@@ -141,6 +147,7 @@ impl Body {
     pub fn opcode(&self, inst: Inst) -> Opcode<'_> {
         match self.insts[inst.index()].code {
             Code::Opaque(name) => Opcode::Opaque(self.string(name)),
+            #[cfg(feature = "isa")]
             Code::Executable(op, cond) => Opcode::Executable(op, cond),
         }
     }
@@ -153,6 +160,7 @@ impl Body {
     }
 
     /// The functions that any instruction calls or bails out to, with repeats.
+    #[cfg(feature = "text")]
     pub(crate) fn named_functions(&self) -> impl Iterator<Item = &str> {
         let named = self.literals.iter().filter(|data| data.literal == Literal::Function);
         named.filter_map(|data| Some(self.string(data.spelling?)))
@@ -160,7 +168,6 @@ impl Body {
 
     /// The operands of `inst`.
     #[inline]
-    #[doc(hidden)]
     pub fn operand_slice(&self, inst: Inst) -> &[Operand] {
         &self.operands[self.insts[inst.index()].operands.range()]
     }
@@ -172,13 +179,11 @@ impl Body {
 
     /// The clobbers of `inst`, as they were listed.
     #[inline]
-    #[doc(hidden)]
     pub fn clobber_list(&self, inst: Inst) -> &[Clobber] {
         &self.clobbers[self.insts[inst.index()].clobbers as usize].1
     }
 
     /// The predecessor and the value of each input of phi number `phi` of `block`, as listed.
-    #[doc(hidden)]
     pub fn phi_sources(&self, block: Block, phi: usize) -> impl Iterator<Item = (Block, Value)> {
         self.edges_of_phi(block, phi).iter().map(move |&edge| {
             let edge = self.edges[edge as usize];
@@ -187,6 +192,7 @@ impl Body {
     }
 
     /// Whether `inst` has no operand, clobber or safepoint.
+    #[cfg(feature = "isa")]
     pub(crate) fn touches_nothing(&self, inst: Inst) -> bool {
         self.operand_slice(inst).is_empty()
             && self.clobbers(inst).is_empty()
@@ -198,13 +204,15 @@ impl Body {
     }
 
     /// The source of the edge at this position in `edges`, and its position among the successors.
+    #[cfg(feature = "text")]
     pub(crate) fn edge_source(&self, edge: u32) -> (Block, u32) {
         let from = self.edges[edge as usize].from;
         (from, edge - self.blocks[from.index()].edges.start)
     }
 
+    /// The same as [`inputs`](Self::inputs), each literal with its spelling in the text, if it has one.
     #[inline]
-    pub(crate) fn spelled_inputs(&self, inst: Inst) -> impl Iterator<Item = (Input, Option<&str>)> {
+    pub fn spelled_inputs(&self, inst: Inst) -> impl Iterator<Item = (Input, Option<&str>)> {
         let mut literals = &self.literals[self.insts[inst.index()].literals.range()];
         let mut values = self.operands(inst).enumerate().filter(|(_, op)| op.role().is_input());
         let mut seen = 0;

@@ -1,6 +1,7 @@
 //! The parts of an instruction that allocation ignores, or sees only as a set of registers.
 
-use crate::isa::{Cond, Op};
+#[cfg(feature = "isa")]
+use crate::opcode::{Cond, Op};
 use crate::{Operand, Reg, Set};
 
 /// What an instruction does.
@@ -10,15 +11,18 @@ pub enum Opcode<'a> {
     /// It has operands and no known meaning. The text form quotes its name.
     Opaque(&'a str),
     /// It belongs to the executable instruction set. It has a condition if the opcode takes one.
+    #[cfg(feature = "isa")]
     Executable(Op, Option<Cond>),
 }
 
+#[cfg(feature = "isa")]
 impl From<Op> for Opcode<'_> {
     fn from(op: Op) -> Self {
         Self::Executable(op, None)
     }
 }
 
+#[cfg(feature = "isa")]
 impl From<(Op, Cond)> for Opcode<'_> {
     fn from((op, cond): (Op, Cond)) -> Self {
         Self::Executable(op, Some(cond))

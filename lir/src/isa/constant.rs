@@ -1,14 +1,14 @@
 //! What a literal means as a constant of some kind.
 
 use super::Kind;
-use crate::{Literal, text};
+use super::number::number;
+use crate::Literal;
 
 impl Kind {
     /// The number that `text` writes, as a constant of this kind. An `i128` has no `-0` and wraps
     /// around from 2^127 on, which suits only a vector.
-    #[doc(hidden)]
     pub fn literal(self, text: &str) -> Option<Literal> {
-        match text::number(text).ok()? {
+        match number(text).ok()? {
             Literal::Int(number) if (number < 0) != text.starts_with('-') => match self {
                 Self::F32 | Self::F64 => text.parse().ok().map(Literal::Float),
                 _ => (number == 0 || self == Self::V128).then_some(Literal::Int(number)),
@@ -19,7 +19,6 @@ impl Kind {
 
     /// The bits that `const` gives for `literal`, if it is one of this kind. An integer may be
     /// written signed or unsigned; a single is rounded to a double first.
-    #[doc(hidden)]
     pub fn bits_of(self, literal: Literal) -> Option<u128> {
         let float = match (literal, self) {
             (Literal::Int(number), Self::I32 | Self::I64) => {

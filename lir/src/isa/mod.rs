@@ -22,24 +22,15 @@
 
 mod constant;
 mod constrain;
-#[doc(hidden)]
 pub mod evaluate;
 mod instruction;
-mod kind;
+pub(crate) mod number;
 mod signature;
-mod spec;
-mod table;
 mod target;
 
-#[doc(hidden)]
+pub use crate::opcode::{Clobbers, Cond, Count, Flow, Gpr, Guard, Kind, Op, Place, Port, Spec};
 pub use constrain::decode;
-pub use instruction::is_executable;
-#[doc(hidden)]
-pub use instruction::{DecodeError, Input, Instruction, Term};
-pub use kind::{Cond, Kind};
-#[doc(hidden)]
-pub use spec::{Clobbers, Count, Flow, Gpr, Guard, Place, Port, Spec};
-pub use table::Op;
+pub use instruction::{DecodeError, Input, Instruction, Term, is_executable};
 pub use target::Target;
 
 pub(crate) use constrain::supply;

@@ -70,7 +70,6 @@ impl<'m> Target<'m> {
 
     /// The register that carries a result of type `ty`: `rax` or `xmm0`, or else, if that is not
     /// allocatable, the first of the class.
-    #[doc(hidden)]
     pub fn result(&self, ty: Type) -> Option<Reg> {
         let class = self.machine.type_class(ty);
         let [wide, narrow] = Gpr::Ax.names();
@@ -79,7 +78,6 @@ impl<'m> Target<'m> {
     }
 
     /// The registers that a call destroys.
-    #[doc(hidden)]
     pub fn volatile(&self) -> RegSet {
         self.machine.regs_of_kind(RegKind::Volatile)
     }

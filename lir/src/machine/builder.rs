@@ -1,7 +1,6 @@
 //! Describing a machine, one checked declaration at a time.
 
 use super::{ByteOrder, ClassInfo, Machine, RegInfo, RegKind, Trace, TypeInfo};
-use crate::spelling::is_ordinary;
 use crate::{Class, Reg, RegSet, Set, Type};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
@@ -81,9 +80,12 @@ impl MachineBuilder {
             by_kind: Default::default(),
             overlapping: RegSet::EMPTY,
             memory: Default::default(),
-            has_unusual_names: !is_ordinary(name),
+            #[cfg(feature = "text")]
+            has_unusual_names: false,
         };
-        Self { machine, contents: Vec::new() }
+        let mut builder = Self { machine, contents: Vec::new() };
+        builder.note_name(name);
+        builder
     }
 
     /// The machine so far.
@@ -117,13 +119,13 @@ impl MachineBuilder {
         require!(machine.regs.len() < MAX_REGS, "a machine has at most {MAX_REGS} registers");
         let reg = Reg::new(machine.regs.len() as u8);
         let overlaps = RegSet::of(reg);
-        machine.has_unusual_names |= !is_ordinary(name);
         machine.regs.push(RegInfo { name: name.into(), class, kind, parts: Vec::new(), overlaps });
         machine.by_kind[kind as usize].insert(reg);
         if is_allocatable(kind) {
             machine.classes[class.index()].allocatable.insert(reg);
         }
         self.contents.push(overlaps);
+        self.note_name(name);
         Ok(reg)
     }
 
@@ -146,11 +148,11 @@ impl MachineBuilder {
     pub fn set(&mut self, name: &str, regs: &[Reg]) -> Result<Set, MachineError> {
         self.fresh_reg_or_set_name(name)?;
         self.known_regs(regs)?;
-        let sets = &mut self.machine.sets;
-        require!(sets.len() < MAX_SETS, "a machine has at most {MAX_SETS} sets");
-        self.machine.has_unusual_names |= !is_ordinary(name);
-        sets.push((name.into(), regs.into(), regs.iter().copied().collect()));
-        Ok(Set::new(sets.len() as u16 - 1))
+        let count = self.machine.sets.len();
+        require!(count < MAX_SETS, "a machine has at most {MAX_SETS} sets");
+        self.machine.sets.push((name.into(), regs.into(), regs.iter().copied().collect()));
+        self.note_name(name);
+        Ok(Set::new(count as u16))
     }
 
     /// Allows moves of `class` that are only `size` bytes wide.
@@ -236,11 +238,26 @@ impl MachineBuilder {
         trace: Option<Trace>,
     ) -> Result<Type, MachineError> {
         require!(self.machine.type_named(name).is_none(), "type `{name}` is declared twice");
-        let types = &mut self.machine.types;
-        require!(types.len() < MAX_TYPES, "a machine has at most {MAX_TYPES} types");
-        self.machine.has_unusual_names |= !is_ordinary(name);
-        types.push(TypeInfo { name: name.into(), class, size, move_size: size, trace });
-        Ok(Type::new(types.len() as u16 - 1))
+        let count = self.machine.types.len();
+        require!(count < MAX_TYPES, "a machine has at most {MAX_TYPES} types");
+        self.machine.types.push(TypeInfo {
+            name: name.into(),
+            class,
+            size,
+            move_size: size,
+            trace,
+        });
+        self.note_name(name);
+        Ok(Type::new(count as u16))
+    }
+
+    /// Tells the printer if `name` may need quotes.
+    #[cfg_attr(not(feature = "text"), expect(unused_variables))]
+    fn note_name(&mut self, name: &str) {
+        #[cfg(feature = "text")]
+        if !crate::spelling::is_ordinary(name) {
+            self.machine.has_unusual_names = true;
+        }
     }
 
     fn update_move_sizes(&mut self, class: Class) {

@@ -95,6 +95,7 @@ impl Machine {
 
     /// Whether the two are equal but for their byte order and their upper bits, which version 1 of
     /// the text form cannot declare.
+    #[cfg(feature = "text")]
     pub(crate) fn equals_apart_from_slot_reads(&self, other: &Self) -> bool {
         let Memory { byte_order, ignores_upper_bits, .. } = self.memory;
         let memory = Memory { byte_order, ignores_upper_bits, ..other.memory };

@@ -1,7 +1,6 @@
 //! A target's registers and types.
 
 mod builder;
-mod builtin;
 mod memory;
 
 pub use builder::{MachineBuilder, MachineError};
@@ -76,6 +75,7 @@ pub struct Machine {
     overlapping: RegSet,
     memory: memory::Memory,
     /// Whether a name of the machine may need quotes in text. Most machines spare the printer that test.
+    #[cfg(feature = "text")]
     pub(crate) has_unusual_names: bool,
 }
 
@@ -239,7 +239,7 @@ impl Machine {
     }
 
     /// The registers of `set`, as they were listed.
-    pub(crate) fn set_members(&self, set: Set) -> &[Reg] {
+    pub fn set_members(&self, set: Set) -> &[Reg] {
         &self.sets[set.index()].1
     }
 

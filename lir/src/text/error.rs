@@ -15,7 +15,6 @@ pub struct Position {
 
 impl Position {
     /// Where byte `offset` of `source` is. It takes time in proportion to `offset`.
-    #[doc(hidden)]
     pub fn of(source: &str, offset: usize) -> Self {
         let before = &source[..source.floor_char_boundary(offset)];
         let before = before.strip_prefix('\u{feff}').unwrap_or(before);

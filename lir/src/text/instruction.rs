@@ -2,9 +2,8 @@
 
 use super::cursor::{Parsed, quote};
 use super::function::{Reader, Stage};
-use super::number;
 use super::quoting::unquote;
-use crate::isa::Op;
+use crate::isa::{Op, number::number};
 use crate::limits::MAX_INSTS;
 use crate::spelling::{CLAUSES, is_bare_input};
 use crate::{

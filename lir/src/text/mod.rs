@@ -16,6 +16,7 @@
 //! # Ok::<(), text::ParseError>(())
 //! ```
 
+mod builtin;
 mod cursor;
 mod dictionary;
 mod dump;
@@ -24,7 +25,6 @@ mod function;
 mod header;
 mod instruction;
 mod machine;
-mod number;
 mod outline;
 mod print;
 mod quoting;
@@ -33,12 +33,9 @@ mod version;
 pub use dump::dump;
 pub use error::{ParseError, Position};
 pub use machine::print_machine;
-#[doc(hidden)]
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
 pub use version::Version;
-
-pub(crate) use number::number;
 
 use crate::{Allocation, Body, Machine, Place};
 use alloc::{string::String, sync::Arc, vec::Vec};

@@ -4,7 +4,6 @@
 //! a use must find its definition already recorded. Unreachable blocks follow, with their
 //! definitions recorded first. Only an error pays for a search of the function.
 
-pub(crate) mod dominance;
 mod error;
 mod operands;
 mod slots;
@@ -12,13 +11,14 @@ mod structure;
 mod values;
 
 pub use error::{InvalidFunction, Problem};
+#[cfg(feature = "text")]
 pub(crate) use structure::check as check_structure;
 
+use crate::graph::dominance::{Dominance, Region};
 use crate::limits::MAX_OPERANDS;
 use crate::{Block, Function, Inst, Machine, Operand, Place, Policy, Role, Safepoint, Type, Value};
 use alloc::{format, vec::Vec};
 use core::fmt;
-use dominance::{Dominance, Region};
 use operands::Rules;
 use values::Values;
 

@@ -1,7 +1,7 @@
 //! Definitions and uses: each value has one definition, which dominates its uses.
 
-use super::dominance::Region;
 use super::{Checked, InvalidFunction, Problem, blocks};
+use crate::graph::dominance::Region;
 use crate::{Function, Inst, Place, Value};
 use alloc::vec::Vec;
 

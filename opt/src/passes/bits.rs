@@ -4,14 +4,11 @@
 //! value is as it was in the bits of its mask, and may be anything in the others.
 
 use super::labels::Flows;
-use super::narrow;
+use super::{Demands, narrow};
 use crate::code::{Code, InstId, PerValue};
 use crate::rewriter::rewrite;
 use crate::rules::{Section, table};
 use regproof_lir::{Role, Value};
-
-/// The bits that matter of each integer. Any other value has all or none.
-pub type Demands = PerValue<u64>;
 
 pub fn run(code: &mut Code<'_>) {
     transform(code, drop_idle);

@@ -11,8 +11,12 @@ mod shrink;
 mod simplify;
 mod sink;
 
-use crate::code::Code;
+use crate::code::{Code, PerValue};
+use crate::log::Change;
 use crate::{Options, Pass};
+
+/// The bits that matter of each integer. Any other value has all or none.
+type Demands = PerValue<u64>;
 
 pub fn run(code: &mut Code<'_>, options: &Options<'_>) {
     // The promise is about the function as it was given. A pass could take away a use that needs
@@ -30,39 +34,4 @@ pub fn run(code: &mut Code<'_>, options: &Options<'_>) {
             Pass::Shrink => shrink::run(code),
         }
     }
-}
-
-macro_rules! changes {
-    ($($change:ident $name:literal,)*) => {
-        /// What a pass can do, beside applying a rule.
-        #[derive(Clone, Copy)]
-        pub enum Change { $($change),* }
-
-        impl Change {
-            pub const NAMES: &[&str] = &[$($name),*];
-        }
-    };
-}
-
-changes! {
-    Redundant "gvn: an instruction is redundant",
-    RedundantGuard "gvn: a guard is redundant",
-    Copy "gvn: a copy is its source",
-    SimplePhi "gvn: a phi has one input",
-    PhiWeb "gvn: a web of phis has one input",
-    EqualPhis "gvn: two phis are equal",
-    Branch "gvn: a branch has one way",
-    Unreachable "gvn: a block is unreachable",
-    Rerun "gvn: it runs again",
-    Folded "a constant is folded",
-    Literal "simplify: a constant becomes a literal",
-    DeadInst "dce: an instruction is dead",
-    DeadPhi "dce: a phi is dead",
-    Narrowed "bits: an operation is narrowed",
-    NarrowedPhi "bits: a phi is narrowed",
-    Sunk "sink: an instruction sinks",
-    Duplicated "sink: an instruction sinks to a further exit",
-    SplitGuard "sink: a guard gets a block for its exit",
-    Raised "shrink: a pure instruction rises",
-    RaisedEffect "shrink: an effect rises",
 }

@@ -3,8 +3,7 @@
 //! Such operations and phis form webs. A web is narrowed as a whole, if that takes fewer conversions
 //! at its borders than it saves. A member that has other uses becomes the `zext32` of its new self.
 
-use super::Change;
-use super::bits::Demands;
+use super::{Change, Demands};
 use crate::cfg::Cfg;
 use crate::code::{Code, InstId, PerValue};
 use crate::fit::Fit;

@@ -4,7 +4,7 @@ use super::Change;
 use crate::cfg::Cfg;
 use crate::code::{Code, EdgeId};
 use regproof_lir::Value;
-use regproof_lir::rewrite::immediate_dominators;
+use regproof_lir::graph::immediate_dominators;
 use std::collections::HashMap;
 
 /// Replaces the redundant phis of all reachable blocks. Returns whether there was one.

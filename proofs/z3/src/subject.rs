@@ -126,19 +126,12 @@ fn entries(body: &Body) -> impl Iterator<Item = Block> {
 }
 
 fn reverse_postorder(body: &Body) -> Vec<Block> {
-    let (mut order, mut seen) = (Vec::new(), vec![false; body.num_blocks()]);
-    for entry in entries(body) {
-        let mut stack = vec![(entry, body.successors(entry))];
-        while let Some((block, successors)) = stack.last_mut() {
-            match successors.find(|next| !std::mem::replace(&mut seen[next.index()], true)) {
-                Some(next) => stack.push((next, body.successors(next))),
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-    }
-    order.reverse();
-    order
+    let block = |index: usize| Block::new(index as u32);
+    let successors = |index| body.successors(block(index)).map(Block::index);
+    let order = regproof_lir::graph::postorder(
+        body.num_blocks(),
+        entries(body).map(Block::index),
+        successors,
+    );
+    order.into_iter().rev().map(block).collect()
 }

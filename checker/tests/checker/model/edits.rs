@@ -1,7 +1,7 @@
 //! Random edits that keep a function well formed and its locations legal.
 
 use super::facts::{Analysis, Facts, definitions, is_traced, move_size, overlap, size};
-use crate::toy::{Dice, Toy, ToyBlock, ToyInst, block, inst, value};
+use crate::toy::{Dice, Toy, block, inst, value};
 use regproof_lir::*;
 
 const BLOCKS: usize = 6;
@@ -20,14 +20,14 @@ pub fn skeleton(dice: &mut Dice, seed: u64) -> Toy {
          type i32 of int size 4\n type object of int gc\n stack_moves 8\n {slots}\n}}\n\
          function f for m frame {FRAME} {{\nb0:\n \"exit\"\n}}\n"
     ));
-    toy.insts = vec![ToyInst::default(); BLOCKS * BLOCK_LENGTH];
+    toy.insts = vec![FlatInst::default(); BLOCKS * BLOCK_LENGTH];
     toy.blocks = (0..BLOCKS)
-        .map(|number| ToyBlock {
+        .map(|number| FlatBlock {
             insts: InstRange::new(
                 (number * BLOCK_LENGTH) as u32,
                 ((number + 1) * BLOCK_LENGTH) as u32,
             ),
-            ..ToyBlock::default()
+            ..FlatBlock::default()
         })
         .collect();
     toy.blocks[BLOCKS - 1].osr = dice.below(4) == 0;
@@ -82,7 +82,7 @@ impl Editor<'_> {
     /// A value to define here: a new one, or perhaps an old one that is no constant.
     fn output(&mut self, ty: Type) -> Value {
         let old = self.any_value(ty).filter(|_| self.reassigns && self.dice.below(2) == 0);
-        let mentions = |inst: &ToyInst| inst.operands.iter().any(|operand| operand.value() == old);
+        let mentions = |inst: &FlatInst| inst.operands.iter().any(|operand| operand.value() == old);
         let is_taken = mentions(&self.toy.insts[self.at])
             || self.toy.insts.iter().any(|inst| inst.constant && mentions(inst))
             || self.toy.blocks[self.block()].phis.iter().any(|&phi| Some(phi) == old);
@@ -175,7 +175,7 @@ impl Editor<'_> {
     }
 
     fn clobber(&mut self) -> Option<()> {
-        self.toy.insts[self.at].clobbers.insert(self.dice.pick(self.toy.machine.regs())?);
+        self.toy.function.insts[self.at].clobbers.insert(self.dice.pick(self.toy.machine.regs())?);
         self.writes_are_apart()
     }
 

@@ -39,7 +39,7 @@ fn compare(seeds: Range<u64>) -> HashSet<ErrorKind> {
                 continue;
             }
             let next = facts::analyse(&edited);
-            match checker.check(&edited.machine, &edited, &edited.allocation) {
+            match checker.check(&edited.machine, &edited.function, &edited.allocation) {
                 Ok(()) => {
                     assert_eq!(next.failed, [], "seed {seed}: accepted {edited:?}");
                     (toy, analysis, kept) = (edited, next, kept + 1);

@@ -81,7 +81,7 @@ fn prove(prover: &mut Prover, source: &str) -> Result<usize, String> {
 
 #[test]
 fn arguments_arrive_through_moves_and_pushes() {
-    let (mut prover, mut random, mut pushes) = (Prover::new(), Random(1), 0);
+    let (mut prover, mut random, mut pushes) = (Prover::new(), Random::new(1), 0);
     for source in (0..FUNCTIONS).map(|_| program(&mut random)) {
         pushes += prove(&mut prover, &source).unwrap_or_else(|why| panic!("{source}\n{why}"));
     }

@@ -65,7 +65,7 @@ fn folds_as(inst: &Instruction, meant: &Instruction, random: &mut Random) -> Res
 
 #[test]
 fn constants_fold_to_what_the_formulas_give() {
-    let mut random = Random(4);
+    let mut random = Random::new(4);
     let computes =
         |op: &&Op| !NOT_INLINE.contains(op) && !matches!(op, Op::Const | Op::Load | Op::Load8);
     for form in Op::ALL.iter().filter(computes).flat_map(|&op| forms(op)) {

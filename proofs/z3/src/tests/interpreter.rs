@@ -62,7 +62,7 @@ fn compare(units: &[Unit], trials: usize, mut pick: impl FnMut(Kind) -> u128) {
 
 #[test]
 fn every_form_means_what_the_interpreter_does() {
-    let mut random = Random(1);
+    let mut random = Random::new(1);
     for form in Op::ALL.iter().filter(|op| !NOT_INLINE.contains(op)).flat_map(|&op| forms(op)) {
         // No caller can pass a pointer to a field: the next test has those.
         if form.inst.inputs.iter().all(|input| input.kind() != Kind::Interior) {
@@ -129,6 +129,6 @@ b0:
 
 #[test]
 fn objects_memory_calls_and_bailouts_mean_what_the_interpreter_does() {
-    let mut random = Random(2);
+    let mut random = Random::new(2);
     compare(&units(EFFECTS), 60, |_| random.pick(&[0, 1, 1, 2, 2, 3, 4, 70_000]));
 }

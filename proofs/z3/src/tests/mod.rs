@@ -78,13 +78,16 @@ fn units(source: &str) -> Vec<Unit> {
     text::parse(source).unwrap_or_else(|error| panic!("{error} in\n{source}")).functions
 }
 
-/// A seeded generator: a 128-bit linear congruence, of which the high half is used.
-struct Random(u128);
+/// A seeded source of test inputs.
+struct Random(fastrand::Rng);
 
 impl Random {
+    fn new(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
+    }
+
     fn word(&mut self) -> u64 {
-        self.0 = self.0.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1);
-        (self.0 >> 64) as u64
+        self.0.u64(..)
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

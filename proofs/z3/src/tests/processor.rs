@@ -189,7 +189,7 @@ fn assert_same(it: &Instruction, model: &Cpu, native: &Cpu) {
 
 #[test]
 fn the_model_agrees_with_the_processor() {
-    let (mut random, mut asm, any) = (Random(1), Asm::new(), Cpu::arbitrary());
+    let (mut random, mut asm, any) = (Random::new(1), Asm::new(), Cpu::arbitrary());
     let (specimens, mut cases, mut memory) = (specimens(), Vec::new(), Vec::new());
     for it in &specimens {
         let (start, first) = (asm.offset(), cases.len());

@@ -264,7 +264,7 @@ fn a_wrong_rule_of_each_sort_is_refuted() {
 /// The passes work out conditions and masks from constants, and the proofs from formulas.
 #[test]
 fn conditions_and_masks_are_computed_as_they_are_proved() {
-    let (rules, mut random) = (Rules::new(), Random(3));
+    let (rules, mut random) = (Rules::new(), Random::new(3));
     for rule in &table().rules {
         let mask = rule.result.as_ref().filter(|_| rule.section == Section::Demand);
         for expr in rule.condition.iter().chain(mask).flat_map(|expr| [expr; 12]) {

@@ -1,7 +1,10 @@
 //! Making a [`Body`] piece by piece.
 
-use super::placed::Placed;
-use super::{
+mod link;
+mod placed;
+mod rewrite;
+
+use crate::body::{
     BlockData, Body, Clobber, Code, EdgeData, InstData, Literal, LiteralData, Opcode, PhiData,
     Symbol, Unlinked,
 };
@@ -9,6 +12,7 @@ use crate::span::Span;
 use crate::{Block, Machine, Names, Operand, Policy, RegSet, Safepoint, Type, Value};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
+use placed::Placed;
 
 /// A function's first few strings are found by a scan, and only the rest through a map.
 const SCANNED_STRINGS: usize = 8;
@@ -64,10 +68,10 @@ pub struct FunctionBuilder<'m> {
     /// What each phi's `inputs` refers to until the edges are linked.
     pub(crate) phi_inputs: Vec<(Block, Value)>,
     /// Each block parameter, with its block.
-    pub(super) params: Vec<(Block, Value)>,
+    params: Vec<(Block, Value)>,
     /// Each value that an edge passes to a parameter, with the edge's position among all edges.
-    pub(super) arguments: Vec<(u32, Value)>,
-    pub(super) placed: Placed,
+    arguments: Vec<(u32, Value)>,
+    placed: Placed,
     /// The first block that was given an instruction after one with successors.
     pub(crate) overrun: Option<Block>,
     /// The first block in which `with` or `at` followed no operand.
@@ -220,6 +224,7 @@ impl<'m> FunctionBuilder<'m> {
         self.close_inst();
         let code = match opcode.into() {
             Opcode::Opaque(name) => Code::Opaque(self.intern(name)),
+            #[cfg(feature = "isa")]
             Opcode::Executable(op, cond) => Code::Executable(op, cond),
         };
         let body = &mut self.body;
@@ -282,6 +287,7 @@ impl<'m> FunctionBuilder<'m> {
     }
 
     /// Makes room for a function of about `insts` instructions.
+    #[cfg(feature = "text")]
     pub(crate) fn reserve(&mut self, insts: usize) {
         self.body.value_types.reserve(insts);
         self.body.value_numbers.reserve(insts);
@@ -330,12 +336,12 @@ impl<'m> FunctionBuilder<'m> {
 /// order that they are added in.
 #[derive(Debug)]
 pub struct InstBuilder<'b, 'm> {
-    pub(super) builder: &'b mut FunctionBuilder<'m>,
+    builder: &'b mut FunctionBuilder<'m>,
 }
 
 impl InstBuilder<'_, '_> {
     #[inline]
-    pub(super) fn data(&mut self) -> &mut InstData {
+    fn data(&mut self) -> &mut InstData {
         self.builder.body.insts.last_mut().expect("an instruction was begun")
     }
 
@@ -387,7 +393,7 @@ impl InstBuilder<'_, '_> {
     }
 
     /// Whether an operand was just added. If not, that is noted as an error.
-    pub(super) fn expect_operand(&mut self) -> bool {
+    fn expect_operand(&mut self) -> bool {
         let FunctionBuilder { follows_operand, misapplied, owners, .. } = self.builder;
         if !*follows_operand {
             *misapplied = misapplied.or(owners.last().copied());
@@ -405,7 +411,9 @@ impl InstBuilder<'_, '_> {
         self.spelled_literal(Literal::Function, Some(name))
     }
 
-    pub(crate) fn spelled_literal(mut self, literal: Literal, spelling: Option<&str>) -> Self {
+    /// Adds a literal that the text form writes as `spelling`, as [`Body::spelled_inputs`] gives it.
+    /// For [`Literal::Function`] that is the function's name.
+    pub fn spelled_literal(mut self, literal: Literal, spelling: Option<&str>) -> Self {
         let spelling = spelling.map(|text| self.builder.intern(text));
         let after = self.builder.open_inputs;
         self.builder.follows_operand = false;

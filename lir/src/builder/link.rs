@@ -1,18 +1,11 @@
 //! Finishing a built function: instructions go in block order, and phi inputs onto their edges.
 
-use super::{Body, FunctionBuilder, PhiData};
+use super::FunctionBuilder;
+use crate::body::{Body, PhiData, Unlinked};
 use crate::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
 use crate::span::Span;
 use crate::{Block, InstRange, Names, Place, Value};
 use alloc::{format, string::String, vec, vec::Vec};
-
-/// Why the pieces do not fit together.
-pub(crate) struct Unlinked {
-    pub place: Place,
-    /// For a phi, the input at fault, by its position among all the phi inputs given.
-    pub phi_input: Option<usize>,
-    pub message: String,
-}
 
 fn refuse<T>(place: Place, message: String) -> Result<T, Unlinked> {
     Err(Unlinked { place, phi_input: None, message })
@@ -22,7 +15,7 @@ impl FunctionBuilder<'_> {
     pub(crate) fn link(mut self) -> Result<Body, Unlinked> {
         self.close_inst();
         self.params_to_phis()?;
-        let Self { machine, mut body, owners, phi_inputs, overrun, .. } = self;
+        let Self { mut body, owners, phi_inputs, overrun, .. } = self;
         let operands = body.operands.len() + body.edges.len() + phi_inputs.len();
         for (count, most, what) in [
             (body.insts.len(), MAX_INSTS, "instructions"),
@@ -43,7 +36,8 @@ impl FunctionBuilder<'_> {
         order_insts(&mut body, &owners)?;
         order_phis(&mut body);
         link_phis(&mut body, &phi_inputs)?;
-        crate::isa::supply(machine, &mut body)?;
+        #[cfg(feature = "isa")]
+        crate::isa::supply(self.machine, &mut body)?;
         Ok(body)
     }
 

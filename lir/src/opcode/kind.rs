@@ -27,7 +27,6 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    #[doc(hidden)]
     pub const ALL: [Self; 8] = [
         Self::I32,
         Self::I64,
@@ -54,31 +53,26 @@ impl Kind {
     }
 
     /// The bits that a value has.
-    #[doc(hidden)]
     pub fn mask(self) -> u128 {
         u128::MAX >> (128 - 8 * self.size())
     }
 
     /// Whether it is `I32` or `I64`.
-    #[doc(hidden)]
     pub fn is_int(self) -> bool {
         matches!(self, Self::I32 | Self::I64)
     }
 
     /// Whether it is `F32` or `F64`.
-    #[doc(hidden)]
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
     /// Whether values live in `xmm` registers.
-    #[doc(hidden)]
     pub fn in_xmm(self) -> bool {
         self.is_float() || self == Self::V128
     }
 
     /// Whether the collector traces values.
-    #[doc(hidden)]
     pub fn is_traced(self) -> bool {
         matches!(self, Self::Ref | Self::Interior | Self::Boxed)
     }
@@ -119,7 +113,6 @@ pub enum Cond {
 
 impl Cond {
     /// Every condition.
-    #[doc(hidden)]
     pub const ALL: [Self; 10] = [
         Self::Eq,
         Self::Ne,
@@ -140,14 +133,12 @@ impl Cond {
 
     /// The condition that holds of two integers exactly when this one does not.
     #[must_use]
-    #[doc(hidden)]
     pub fn negated(self) -> Self {
         use Cond::*;
         [Ne, Eq, Ge, Gt, Le, Lt, Uge, Ugt, Ule, Ult][self as usize]
     }
 
     /// Whether it can compare values of `kind`. Pointers have no order, as they move.
-    #[doc(hidden)]
     pub fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::Eq | Self::Ne => kind != Kind::V128,

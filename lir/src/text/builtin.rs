@@ -3,11 +3,11 @@
 use crate::{Machine, text};
 
 const DEFINITIONS: [(&str, &str); 5] = [
-    ("x64", include_str!("x64.lir")),
-    ("x64_windows", include_str!("x64_windows.lir")),
-    ("aarch64", include_str!("aarch64.lir")),
-    ("riscv64", include_str!("riscv64.lir")),
-    ("arm32", include_str!("arm32.lir")),
+    ("x64", include_str!("../machine/builtin/x64.lir")),
+    ("x64_windows", include_str!("../machine/builtin/x64_windows.lir")),
+    ("aarch64", include_str!("../machine/builtin/aarch64.lir")),
+    ("riscv64", include_str!("../machine/builtin/riscv64.lir")),
+    ("arm32", include_str!("../machine/builtin/arm32.lir")),
 ];
 
 impl Machine {

@@ -3,8 +3,8 @@
 //! Instructions get their numbers only once the function is finished, so until then the parts of
 //! the allocation refer to them by the order in which they were added.
 
-use super::{Body, BuildError, FunctionBuilder, InstBuilder};
-use crate::{Allocation, Block, Function, Inst, Location, Move, Names, Point, RegSet, Root};
+use super::{BuildError, FunctionBuilder, InstBuilder};
+use crate::{Allocation, Block, Body, Function, Inst, Location, Move, Names, Point, RegSet, Root};
 use alloc::{format, vec, vec::Vec};
 
 /// The parts of an allocation so far.

@@ -61,7 +61,6 @@ macro_rules! opcodes {
             pub const ALL: &[Self] = &[$(Self::$op),*];
 
             /// The opcode's row of the table.
-            #[doc(hidden)]
             pub fn spec(self) -> &'static Spec {
                 static TABLE: &[Spec] =
                     &[$(Spec::new($name, $over, $output, &$inputs)$(.$property($($argument)?))*),*];
@@ -69,7 +68,6 @@ macro_rules! opcodes {
             }
 
             /// What the opcode does, in a line.
-            #[doc(hidden)]
             pub fn summary(self) -> &'static str {
                 [$($doc),*][self as usize].trim_start()
             }
@@ -265,7 +263,6 @@ opcodes! {
 
 impl Op {
     /// The opcode that is written `text`, and its condition if it has one.
-    #[doc(hidden)]
     pub fn parse(text: &str) -> Option<(Self, Option<Cond>)> {
         if let Some(op) = Self::named(text) {
             return (!op.spec().conditional).then_some((op, None));
