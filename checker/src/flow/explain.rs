@@ -42,15 +42,24 @@ impl Flow {
         while op.is_some() && program.ops.get(after).is_some_and(is_grouped) {
             after += 1;
         }
-        let queue = VecDeque::from([(node, after, demand, None)]);
         let written =
             op.filter(|_| kind == ErrorKind::SlotSize).map(|op| match program.ops[op].in_full() {
                 Op::Move { size, .. } | Op::Define { size, .. } => size,
                 _ => program.facts(demand.value).ty.size,
             });
-        let (steps, entered) = Default::default();
-        let mut search = Search { flow: self, program, steps, queue, entered, machine, written };
-        let mut path = search.run();
+        let search = |demand: Demand| {
+            let (queue, (steps, entered)) =
+                ([(node, after, demand, None)].into(), Default::default());
+            Search { flow: self, program, steps, queue, entered, machine, written }.run()
+        };
+        let mut path = search(demand);
+        // The read of the wrong size may be for the sake of another value in the same slot.
+        if let Some(size) = written.filter(|_| path.is_empty()) {
+            let mut sharers = Vec::new();
+            self.demands.list_overlapping(machine, program, (demand.at, size), &mut sharers);
+            let mut searched = sharers.into_iter().map(|sharer| (sharer, search(sharer)));
+            (demand, path) = searched.find(|(_, path)| !path.is_empty()).unwrap_or((demand, path));
+        }
         // No op puts a value into a constant, so the fault is with whatever looked for it there.
         if matches!(demand.at, Location::Constant(_)) && !path.is_empty() {
             let reader = path.iter().position(|step| step.location != demand.at);

@@ -61,6 +61,21 @@ fn a_register_missing_from_the_live_ones() {
 }
 
 #[test]
+fn a_move_over_a_parameter_before_the_entry() {
+    let source = "
+function main for x64 frame 0 {
+b0:
+  move #v1 -> rax
+  v0:i64@rdi = entry
+  v1:i64@#v1 = const 3
+  move #v1 -> rax
+  v2:i64@rax = sub v1@rax, v0@rdi
+  return v2@rax
+}";
+    planted(source, ("rax\n  v0", "rdi\n  v0"), Datum::I64(10), "-7");
+}
+
+#[test]
 fn a_dropped_traced_temp_or_interior_pointer() {
     let source = "
 function main for x64 frame 0 {
@@ -68,7 +83,7 @@ b0:
   v0:i64@rdi = entry
   v1:ref@rax = new v0@rdi
   v2:interior@rsi = field v1@rax, 1
-  v3:ref@rax = clone v1@rax temps(ref@rcx) safepoint(v2@rsi, temp 0@rcx) live(rsi)
+  v3:ref@rax = clone v1@rax temps(ref@rcx) safepoint(v2@rsi, temp 0@rcx) live(rcx, rsi)
   write v2@rsi, v3@rax
   move rsi -> rax
   return v2@rax

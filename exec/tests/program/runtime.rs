@@ -185,13 +185,6 @@ fn moves_between_a_comparison_and_its_branch_keep_the_flags() {
 }
 
 #[test]
-fn moves_before_the_entry_leave_the_parameters_alone() {
-    let lines = "move #v1 -> rdi | move rdi -> rax | v0:i64@rdi = entry | v1:i64@#v1 = const 3 | \
-                 v2:i64@rax = sub v1@rax, v0@rdi | return v2@rax";
-    assert_eq!(run(&allocated(0, lines), &[Datum::I64(10)]).reference.summary(), "-7");
-}
-
-#[test]
 fn contiguous_arguments_are_pushed_when_their_order_allows() {
     let call = "v3:i64@rax = call digits, v0@out[0], v1@out[8], v2@out[16] | return v3@rax";
     let constants = "v0:i64@#v0 = const 1 | v1:i64@#v1 = const 2 | v2:i64@#v2 = const 3";
