@@ -1,7 +1,7 @@
 //! Errors, shown on the lines of the source.
 
 use crate::source::Source;
-use crate::words::printable;
+use crate::words::{one_line, printable};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use regproof_lir::Place;
 use regproof_lir::text::{ParseError, Unit};
@@ -108,7 +108,7 @@ impl<'s> Diagnostic<'s> {
     /// The text for a terminal, with colours that the stream strips where they are not wanted.
     pub fn render(&self) -> String {
         let level = if self.status == Status::Fine { Level::WARNING } else { Level::ERROR };
-        let title = level.primary_title(&self.title);
+        let title = level.primary_title(one_line(&self.title));
         let title = if let Some(rule) = self.rule { title.id(rule) } else { title };
         let footers =
             self.footers.iter().map(|(level, text)| level.clone().message(printable(text)));
@@ -145,7 +145,7 @@ impl Excerpt<'_> {
         let annotations = self.labels.iter().enumerate().map(|(number, Label { span, text })| {
             let kind = if number == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
             let annotation = kind.span(span.start - shown.start..span.end - shown.start);
-            annotation.label(Some(text.as_str()).filter(|text| !text.is_empty()))
+            annotation.label(Some(one_line(text)).filter(|text| !text.is_empty()))
         });
         Snippet::source(text)
             .path(printable(&self.source.name))

@@ -7,7 +7,7 @@ use regproof_checker::{CheckError, Checker};
 use regproof_core::{Allocated, Allocator, Error, Options};
 use regproof_exec::Runner;
 use regproof_lir::text::{self, FunctionText, Unit};
-use regproof_lir::{RegSet, Validator};
+use regproof_lir::{Prologue, Validator};
 use serde_json::{Map, Value};
 use std::ops::AddAssign;
 use std::time::{Duration, Instant};
@@ -84,8 +84,9 @@ pub struct Job<'a> {
     /// The function's position among those of its file.
     pub index: usize,
     pub unit: Unit,
-    /// If the allocation is ours, the saved registers that the allocator reported.
-    pub saved: Option<RegSet>,
+    /// If the allocation is ours, the prologue that the allocator reported. It is kept apart,
+    /// because an allocation that has one prints as version 2 of the text form.
+    pub prologue: Option<Prologue>,
     pub tools: &'a mut Tools,
     pub record: &'a mut Record,
 }
@@ -116,7 +117,8 @@ impl Job<'_> {
 
     /// Replaces the function's allocation with one of ours.
     pub fn adopt(&mut self, allocated: Allocated) {
-        (self.unit.allocation, self.saved) = (Some(allocated.allocation), Some(allocated.saved));
+        self.prologue = Some(allocated.prologue());
+        self.unit.allocation = Some(allocated.allocation);
     }
 
     /// Validates the function, and allocates it unless it has an allocation.
@@ -136,10 +138,19 @@ impl Job<'_> {
 
     pub fn check(&mut self) -> Option<()> {
         self.require_allocation()?;
-        let Unit { machine, body, allocation, .. } = &self.unit;
-        let allocation = allocation.as_ref()?;
+        self.verdict()?.map_or_else(|error| self.reject(&error), Some)
+    }
+
+    /// What the checker says of the allocation and its prologue, if there is an allocation.
+    pub fn verdict(&mut self) -> Option<Result<(), CheckError>> {
+        let Unit { machine, body, allocation, .. } = &mut self.unit;
+        let allocation = allocation.as_mut()?;
+        let printed = *allocation.prologue();
+        *allocation.prologue_mut() = self.prologue.unwrap_or(printed);
         let check = || self.tools.checker.check(machine, body, allocation);
-        timed(&mut self.record.timings.check, check).map_or_else(|error| self.reject(&error), Some)
+        let verdict = timed(&mut self.record.timings.check, check);
+        *allocation.prologue_mut() = printed;
+        Some(verdict)
     }
 
     /// Works out the safepoint entries and live registers anew, and checks the result.
@@ -158,7 +169,7 @@ impl Job<'_> {
 
     /// Adds whose fault it is, if the allocation is ours.
     pub fn blame<'s>(&self, diagnostic: Diagnostic<'s>) -> Diagnostic<'s> {
-        match self.saved {
+        match self.prologue {
             None => diagnostic,
             Some(_) => diagnostic
                 .note("regproof made this allocation, so this is a bug in regproof")

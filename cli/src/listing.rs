@@ -97,7 +97,8 @@ impl Listing {
         work: impl Fn(&mut Job<'_>) -> Option<String> + Sync,
     ) {
         for text in self.texts(session, file, "asm", work).into_iter().flatten() {
-            self.parts.push(if self.parts.is_empty() { text } else { format!("\n{text}") });
+            let before = if self.parts.is_empty() { ".intel_syntax noprefix\n" } else { "" };
+            self.parts.push(format!("{before}\n{text}"));
         }
     }
 

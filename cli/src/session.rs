@@ -216,7 +216,14 @@ impl Session {
                 let Some(function) = functions.get(index) else { break };
                 let mut record = Record::default();
                 let result = record.parse(source, function).and_then(|unit| {
-                    work(&mut Job { source, index, unit, saved: None, tools, record: &mut record })
+                    work(&mut Job {
+                        source,
+                        index,
+                        unit,
+                        prologue: None,
+                        tools,
+                        record: &mut record,
+                    })
                 });
                 if sender.send((index, (record, result))).is_err() {
                     break;

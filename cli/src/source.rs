@@ -50,17 +50,16 @@ impl Source {
     }
 
     /// Whether the text has a comment, which is from a `;` outside quotes to the end of its line.
+    /// A backslash escapes in a name but not in an opcode, so any `;` after one counts.
     pub fn has_comment(&self) -> bool {
-        let (mut bytes, mut is_quoted) = (self.text.bytes(), false);
-        while let Some(byte) = bytes.next() {
-            match byte {
-                b';' if !is_quoted => return true,
-                b'"' => is_quoted = !is_quoted,
-                b'\\' => _ = bytes.next(),
-                _ => {}
-            }
-        }
-        false
+        let is_outside =
+            |before: &str| before.contains('\\') || before.matches('"').count().is_multiple_of(2);
+        let mut lines = self.text.split(['\n', '\r']);
+        lines.any(|line| {
+            line.rsplit_once(';').is_some_and(|(before, _)| {
+                is_outside(before) || before.split('"').step_by(2).any(|code| code.contains(';'))
+            })
+        })
     }
 
     /// The number of the line that has byte `offset`, from 1, and the byte at which it starts.

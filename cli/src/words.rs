@@ -25,3 +25,10 @@ pub fn quoted(word: &str) -> Cow<'_, str> {
     }
     shlex::try_quote(word).unwrap_or(word.into())
 }
+
+/// `text` on one line, with an escape for each control character.
+pub fn one_line(text: &str) -> String {
+    let spell =
+        |c: char| if c.is_control() { c.escape_default().collect() } else { String::from(c) };
+    text.chars().map(spell).collect()
+}

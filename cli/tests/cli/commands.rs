@@ -186,3 +186,13 @@ fn only_check_takes_several_assignments_and_only_when_asked() {
     let at_once = "function f for x64 frame 0 {\nb0:\nv0:int@rax, v0:int@rcx = \"op\"\n}";
     regproof(&["check", "--non-ssa", "-"], at_once).exits(2);
 }
+
+#[test]
+fn run_saves_only_the_registers_that_a_files_prologue_lists() {
+    let right = CLOBBERED.replace("rcx", "rbx");
+    for (saved, status) in [("rbx", 0), ("r12", 1)] {
+        let source = right.replace("frame 0", &format!("frame 0 saved({saved})"));
+        regproof(&["run", "-", "--no-check"], &source).exits(status);
+        regproof(&["view", "-"], &source).exits(status);
+    }
+}

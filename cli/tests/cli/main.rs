@@ -6,6 +6,7 @@ mod diagnostics;
 mod files;
 mod fuzz;
 mod host;
+mod names;
 mod opt;
 mod outputs;
 mod programs;

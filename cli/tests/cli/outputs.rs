@@ -96,6 +96,7 @@ fn a_file_is_rewritten_in_place_only_if_that_loses_nothing() {
     for (text, command, refusal) in [
         (SUM.into(), alloc, Some("comments would be lost")),
         (bare(CLOBBERED), alloc, Some("allocations would be lost")),
+        (bare(SUM).replace("\"jump\" -> b1", r#""jump\" -> b1 ; "a""#), alloc, Some("comments")),
         (bare(SUM), alloc, None),
         (bare(SUM), "regproof opt f -o f", Some("it is the input")),
         (stale.into(), fill, Some("comments would be lost")),

@@ -35,6 +35,7 @@ pub use error::{ParseError, Position};
 pub use machine::print_machine;
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
+pub use quoting::spelled;
 pub use version::Version;
 
 use crate::{Allocation, Body, Machine, Place};

@@ -50,6 +50,11 @@ pub(super) fn unquote(spelled: &str) -> Cow<'_, str> {
     spelled.into()
 }
 
+/// `name` as the text form writes a function's: in quotes and with escapes, unless it is a bare word.
+pub fn spelled(name: &str) -> Cow<'_, str> {
+    spell(name, crate::spelling::is_bare)
+}
+
 /// `name` as the text writes it: in quotes, unless it `is_bare` where it stands.
 pub(super) fn spell(name: &str, is_bare: fn(&str) -> bool) -> Cow<'_, str> {
     if is_bare(name) {

@@ -52,7 +52,7 @@ impl External {
             Ok(_) => return Ok(()),
             Err(error) => error.to_string(),
         };
-        Err(format!("cannot run the allocator: {cause}"))
+        Err(format!("cannot run the allocator: {}", cause.replace('\n', " ")))
     }
 
     fn run(&self, question: &str) -> io::Result<Outcome> {

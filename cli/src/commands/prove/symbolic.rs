@@ -10,7 +10,8 @@ use crate::session::Session;
 use crate::source::STDIN_NAME;
 use crate::words::{count, quoted};
 use regproof_exec::program::Datum;
-use regproof_lir::{Names, isa, text::Unit};
+use regproof_lir::text::{Unit, spelled};
+use regproof_lir::{Names, isa};
 use regproof_z3::{Options, Report, Verdict, Witness, WrongRead, find_witness, prove};
 use serde_json::json;
 use std::sync::OnceLock;
@@ -70,7 +71,7 @@ impl Prove {
             (_, Verdict::Unknown(_)) => "unknown",
             _ => "FAILED",
         };
-        job.record.text = format!("{}: {status}: {words}\n", job.unit.body.name());
+        job.record.text = format!("{}: {status}: {words}\n", spelled(job.unit.body.name()));
         (job.record.status == Status::Fine).then_some(())
     }
 
@@ -100,7 +101,7 @@ impl Prove {
             Some(Ok(Witness { arguments, difference, .. })) => {
                 let arguments: Vec<_> = arguments.iter().map(argument).collect();
                 let name = job.unit.body.name();
-                let call = format!("{name}({})", arguments.join(", "));
+                let call = format!("{}({})", spelled(name), arguments.join(", "));
                 summary += &format!(" in {call}");
                 diagnostic = match difference {
                     Some(difference) => diagnostic
@@ -140,8 +141,7 @@ impl Prove {
 
 /// Reports what the checker finds, unless that is a fault of data flow, which is Z3's to judge.
 fn check_form(job: &mut Job<'_>) -> Option<()> {
-    let Unit { machine, body, allocation, .. } = &job.unit;
-    let error = regproof_checker::check(machine, body, allocation.as_ref()?).err();
+    let error = job.verdict()?.err();
     let error = error.filter(|error| !error.kind().is_data_flow())?;
     job.record.fail(job.blame(explain::rejected(job.source, &job.unit, &error)))
 }
@@ -178,5 +178,7 @@ fn rerun(file: &str, function: &str, arguments: &[String]) -> String {
     } else {
         format!(" --args={}", arguments.join(","))
     };
-    format!("to see it: regproof run {file} --no-check --function {function}{arguments}")
+    // With `=`, a name that starts with `-` is not taken for an option.
+    let function = quoted(function);
+    format!("to see it: regproof run {file} --no-check --function={function}{arguments}")
 }

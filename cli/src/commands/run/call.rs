@@ -10,7 +10,8 @@ use regproof_core::Options;
 use regproof_exec::program::{
     Comparer, Comparison, Datum, Error, Executor, Limits, Program, Run, Stop,
 };
-use regproof_lir::{isa::Kind, text::Unit};
+use regproof_lir::isa::Kind;
+use regproof_lir::text::{Unit, spelled};
 use serde_json::{Value, json};
 
 const MAIN: &str = "main";
@@ -143,7 +144,7 @@ impl Calling {
             return Ok(String::new());
         };
         let comparison = comparer.compare(name, &arguments)?;
-        let call = format!("{name}({})", texts(&arguments).join(", "));
+        let call = format!("{}({})", spelled(name), texts(&arguments).join(", "));
         record.field("call", json(&arguments, &comparison));
         if let (false, Err(stop)) = (comparison.finished(), comparison.reference.result) {
             let cause = format!("{call} did not finish: {stop}");

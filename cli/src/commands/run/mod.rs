@@ -8,9 +8,11 @@ use crate::explain;
 use crate::job::Job;
 use crate::programs::Findings;
 use crate::session::Session;
+use crate::words::one_line;
 use call::Calling;
 use regproof_exec::{Executor, Options, Report};
-use regproof_lir::{isa, text::Unit};
+use regproof_lir::isa;
+use regproof_lir::text::{Unit, spelled};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -64,7 +66,7 @@ impl Run {
         // Its call is reported below, and is not to be taken for this.
         let meaning = if isa::is_executable(&job.unit.body) { "synthetic " } else { "" };
         let steps = [
-            job.saved.map(|_| "allocated"),
+            job.prologue.map(|_| "allocated"),
             (!self.allocating.no_check).then_some(if accepted {
                 "checked"
             } else {
@@ -79,13 +81,14 @@ impl Run {
             Status::BadInput if accepted && report.ok() => "INCOMPLETE",
             _ => "FAILED",
         };
-        job.record.text = format!("{}: {verdict}: {steps}\n", job.unit.body.name());
+        job.record.text = format!("{}: {verdict}: {steps}\n", spelled(job.unit.body.name()));
         ok.then_some(())
     }
 
     fn execute(&self, job: &mut Job<'_>) -> Option<Report> {
         let options = Options::new().seed(self.seed).validate(false);
-        let options = job.saved.into_iter().fold(options, Options::saved);
+        let prologue = job.prologue.unwrap_or(*job.unit.allocation.as_ref()?.prologue());
+        let options = prologue.saved.into_iter().fold(options, Options::saved);
         let options =
             if self.interpret { options.executor(Executor::Interpreted) } else { options };
         let Unit { machine, body, allocation, .. } = &job.unit;
@@ -113,7 +116,8 @@ impl Run {
 
 fn describe(report: &Report) -> String {
     let Report { executor, steps, edges, edges_covered, .. } = report;
-    let why = report.interpreted_because.as_ref().map(|why| format!("; not native: {why}"));
+    let why =
+        report.interpreted_because.as_ref().map(|why| format!("; not native: {}", one_line(why)));
     format!(
         "{} execution {} ({steps} instructions, {edges_covered} of {edges} edges{})",
         executor.name(),

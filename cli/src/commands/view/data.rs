@@ -5,7 +5,7 @@ use super::places::{Interval, Places};
 use super::sheet::{Position, Row, Sheet};
 use super::{fault, lines};
 use regproof_checker::CheckError;
-use regproof_lir::{Function, Location, Names, RegKind, Type};
+use regproof_lir::{Function, Location, Names, RegKind, Type, text};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -37,7 +37,8 @@ pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Val
     let locations = Locations::new(sheet);
     let types: BTreeSet<Type> = sheet.values().map(|value| body.value_type(value)).collect();
     let types = Vec::from_iter(types);
-    let describe_type = |&ty| json!([machine.type_name(ty), machine.type_class(ty).index()]);
+    let describe_type =
+        |&ty| json!([text::spelled(machine.type_name(ty)), machine.type_class(ty).index()]);
     let describe_class = |it| json!([machine.class_name(it), machine.allocatable(it).len()]);
     let (templates, rows) = lines::encode(sheet, &locations);
     json!({
@@ -65,7 +66,7 @@ fn describe(sheet: &Sheet, location: Location) -> Value {
         RegKind::Reserved => "reserved",
         _ => "volatile",
     };
-    json!([name, kind, machine.reg_class(reg).index(), reg.index()])
+    json!([text::spelled(&name), kind, machine.reg_class(reg).index(), reg.index()])
 }
 
 /// For each block: its number, its loop depth, whether it heads a loop, and whether it is reachable.

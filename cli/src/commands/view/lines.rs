@@ -102,14 +102,14 @@ impl<'s> Writer<'s> {
         match row {
             Row::Header => _ = self.is("header").text(line.trim_end_matches(" {")),
             Row::Label(value) => {
-                let (name, rest) = line.split_once(" = ").unwrap_or_default();
-                self.is("label").text(name).text(" = ").named(Hole::Labelled, value, rest);
+                let (name, rest) = line.split_at(past(line, b'=') + " ".len());
+                self.is("label").text(name).named(Hole::Labelled, value, rest);
             }
             Row::Block(block) => {
                 self.is("block").block(block).text(&line[body.block_name(block).len()..]);
             }
             Row::Phi { block, phi, value } => {
-                let (definition, _) = line.split_once(" = ").unwrap_or_default();
+                let (definition, _) = line.rsplit_once(" = ").unwrap_or_default();
                 self.is("phi").named(Hole::Phi, value, definition).text(" = phi");
                 for (number, (from, input)) in body.phi_sources(block, phi as usize).enumerate() {
                     self.text(if number == 0 { " " } else { ", " }).block(from).text(" ");
@@ -170,7 +170,7 @@ impl<'s> Writer<'s> {
 
     /// Writes `text`, which starts with `value`, if any, and ends with `@` and `location`, if any.
     fn operand(&mut self, hole: Hole, value: Option<Value>, location: Location, text: &str) {
-        let text = text.find('@').map_or(text, |at| &text[..=at]);
+        let text = &text[..past(text, b'@')];
         match value {
             Some(value) => self.named(hole, value, text),
             None => self.text(text),
@@ -214,6 +214,20 @@ impl<'s> Writer<'s> {
         self.template.traits.push_str(word);
         self
     }
+}
+
+/// The offset after the first `mark` that is not in a quoted name, or else the end of `text`.
+fn past(text: &str, mark: u8) -> usize {
+    let (mut bytes, mut is_quoted) = (text.bytes(), false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => _ = bytes.next(),
+            _ if byte == mark && !is_quoted => break,
+            _ => {}
+        }
+    }
+    text.len() - bytes.len()
 }
 
 fn hole(operand: Operand) -> Hole {

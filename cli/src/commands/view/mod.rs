@@ -174,7 +174,7 @@ impl View {
         let summary = json!({
             "overhead": cost.overhead,
             "counts": COUNTS.map(|(_, count)| count(&cost)),
-            "algorithm": job.saved.map(|_| self.algorithm.name()),
+            "algorithm": job.prologue.map(|_| self.algorithm.name()),
             "rule": error.as_ref().map(|error| error.kind().rule()),
         });
         Some(Side { detail: data::encode(&sheet, &places, error.as_ref()), sheet, summary })
@@ -194,7 +194,7 @@ impl View {
         };
         let (source, unit) = (file.source, job.record.parse(file.source, function)?);
         let Job { tools, record, index, .. } = job;
-        let mut other = Job { source, index: *index, unit, saved: None, tools, record };
+        let mut other = Job { source, index: *index, unit, prologue: None, tools, record };
         other.validate()?;
         let mut diagnostic = match compare::difference(&job.unit, &other.unit) {
             Ok(None) => return self.side(&mut other),

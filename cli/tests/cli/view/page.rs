@@ -3,6 +3,7 @@
 
 use super::browser::Browser;
 use super::{CRITICAL, SPLIT, file};
+use crate::names::{NAMES, opaque};
 use crate::{CLOBBERED, files_in, regproof, root};
 use regproof_lir::text;
 use regproof_samples::{self as samples, Shape};
@@ -337,6 +338,35 @@ fn a_large_real_function_draws_only_what_is_in_view() {
     let browser = &mut Browser::start();
     show(browser, &["--function", "f8366"], &samples::shared("corpus/esbuild-x64.lir.xz"), 0);
     roam(browser, 48_000);
+    assert_eq!(browser.complaints(), [""; 0]);
+}
+
+#[test]
+fn any_name_is_shown_linked_and_found() {
+    let allocated = regproof(&["alloc", "-"], NAMES.map(opaque).concat()).exits(0).stdout;
+    let browser = &mut Browser::start();
+    show(browser, &[], &allocated, 0);
+    let functions = allocated.split("\nfunction ").skip(1);
+    for (name, function) in NAMES.into_iter().zip(functions) {
+        let opened = |browser: &mut Browser| browser.eval("page.list.opened.name");
+        let linked = format!("'#' + encodeURIComponent({})", json!(name));
+        let arrived = "await new Promise(done => addEventListener('hashchange', done))";
+        browser.eval(&format!("(async () => {{ location.href = {linked}; {arrived} }})()"));
+        assert_eq!(opened(browser), name);
+        let function = format!("function {function}").replacen(" {\n", "\n", 1);
+        let lines =
+            Vec::from_iter(function.lines().take_while(|&it| it != "}").map(str::trim_start));
+        assert_eq!(browser.each(".line .text", "it.textContent"), lines);
+        assert_eq!(browser.texts(".line .opcode")[..3], ["\"entry\"", "\"jump\"", "\"op\""]);
+    }
+    for (typed, name) in [("Vec<T, A>", NAMES[0]), ("寄存", NAMES[8]), ("</script", NAMES[6])] {
+        browser.press("/");
+        let field = "document.getElementById('search')";
+        browser
+            .eval(&format!("{field}.value = '{typed}'; {field}.dispatchEvent(new Event('input'))"));
+        browser.press("Enter");
+        assert_eq!(browser.eval("decodeURIComponent(location.hash)"), format!("#{name}"));
+    }
     assert_eq!(browser.complaints(), [""; 0]);
 }
 

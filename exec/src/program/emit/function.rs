@@ -67,7 +67,7 @@ impl Emitter<'_, '_> {
     fn block(&mut self, block: usize, labels: &[Label]) -> Emitted {
         let node = &self.routine.blocks[block];
         self.out.asm.bind(labels[block]);
-        self.note(Line::Block(self.function, block));
+        self.note(Line::Block(block));
         if node.is_entry {
             self.out.entries.insert((self.function, block), self.out.asm.offset());
             self.frame.prologue(&mut self.out.asm);

@@ -1,5 +1,6 @@
 //! The disassembly of emitted code, with the function's own names.
 
+use super::symbol::symbol;
 use super::{Cell, Code, Line};
 use crate::program::link::Routine;
 use crate::x64::Place;
@@ -30,8 +31,9 @@ impl SymbolResolver for Symbols {
 }
 
 impl Code<'_> {
-    /// The disassembly of the program's function number `function`, in Intel syntax. Comments give
-    /// the opcode that each piece is for, and the stack map of each safepoint.
+    /// The disassembly of the program's function number `function`, as the GNU assembler reads it
+    /// after `.intel_syntax noprefix`. Comments give the opcode that each piece is for, and the
+    /// stack map of each safepoint.
     ///
     /// # Panics
     /// If the program has no such function.
@@ -41,7 +43,7 @@ impl Code<'_> {
         let decode = || Decoder::with_ip(64, bytes, start, DecoderOptions::NONE).into_iter();
         let from = |offset| self.lines.partition_point(|&(at, _)| at < offset);
         let lines = &self.lines[from(extent.start)..from(extent.end)];
-        let symbols = self.symbols(lines, decode());
+        let symbols = self.symbols(routine, lines, decode());
 
         let mut formatter =
             IntelFormatter::with_options(Some(Box::new(Symbols(symbols.clone()))), None);
@@ -51,9 +53,13 @@ impl Code<'_> {
         options.set_hex_suffix("");
         options.set_uppercase_hex(false);
         options.set_show_branch_size(false);
+        options.set_rip_relative_addresses(true);
         options.set_memory_size_options(MemorySizeOptions::Minimal);
 
         let (mut text, mut lines) = (String::new(), lines.iter().peekable());
+        if symbol(&routine.name) != routine.name {
+            text += &format!("# function {:?}\n", routine.name);
+        }
         for instruction in decode() {
             let mut comment = String::new();
             while let Some(&(_, line)) = lines.next_if(|&&(at, _)| at as u64 <= instruction.ip()) {
@@ -67,7 +73,7 @@ impl Code<'_> {
             formatter.format(&instruction, &mut line);
             text += &match comment.trim_start() {
                 "" => line + "\n",
-                comment => format!("{line:COMMENT_COLUMN$} ; {comment}\n"),
+                comment => format!("{line:COMMENT_COLUMN$} # {comment}\n"),
             };
         }
         text
@@ -75,6 +81,7 @@ impl Code<'_> {
 
     fn symbols(
         &self,
+        routine: &Routine,
         lines: &[(usize, Line)],
         instructions: impl Iterator<Item = Instruction>,
     ) -> HashMap<u64, String> {
@@ -82,13 +89,13 @@ impl Code<'_> {
             Cell::ALL.map(|cell| (cell.offset() as u64, format!("{cell:?}").to_lowercase()));
         let mut symbols = HashMap::from(cells);
         symbols.extend(self.symbols.iter().map(|(at, name)| (*at as u64, name.clone())));
+        let own = symbol(&routine.name);
         for &(at, line) in lines {
-            if let Line::Block(function, block) = line {
-                let routine = &self.program.routines[function];
+            if let Line::Block(block) = line {
                 let name = if block == 0 {
-                    routine.name.clone()
+                    own.clone()
                 } else {
-                    format!(".b{}", routine.blocks[block].number)
+                    format!("{own}.b{}", routine.blocks[block].number)
                 };
                 symbols.entry(at as u64).or_insert(name);
             }
@@ -97,8 +104,8 @@ impl Code<'_> {
         for target in instructions.map(|it| it.near_branch_target()).filter(|&target| target != 0) {
             symbols.entry(target).or_insert_with(|| {
                 match self.extents.binary_search_by_key(&target, |extent| extent.start as u64) {
-                    Ok(callee) => self.program.routines[callee].name.clone(),
-                    Err(_) => format!(".L{}", locals.next().unwrap_or(0)),
+                    Ok(callee) => symbol(&self.program.routines[callee].name),
+                    Err(_) => format!("{own}.L{}", locals.next().unwrap_or(0)),
                 }
             });
         }
@@ -121,7 +128,7 @@ impl Code<'_> {
 fn describe(routine: &Routine, line: Line) -> String {
     let name = |step: usize| routine.steps[step].inst.op.spec().name;
     match line {
-        Line::Block(..) => String::new(),
+        Line::Block(_) => String::new(),
         Line::Step(step) => name(step).into(),
         Line::Moves => "moves".into(),
         Line::Bailout(step) => format!("bail out of {}", name(step)),

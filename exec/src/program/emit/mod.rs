@@ -9,6 +9,7 @@ mod listing;
 mod lower;
 mod moves;
 mod stubs;
+mod symbol;
 
 pub use lower::{Exits, lower};
 pub use stubs::{CELLS_BYTES, Cell};
@@ -49,8 +50,7 @@ pub(super) struct Site {
 /// What the code from some offset on is for.
 #[derive(Clone, Copy)]
 enum Line {
-    /// A function and one of its blocks.
-    Block(usize, usize),
+    Block(usize),
     Step(usize),
     Moves,
     Bailout(usize),

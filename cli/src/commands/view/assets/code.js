@@ -26,12 +26,15 @@ function rowText(row, source, most) {
 
 const syntax = (text) => text !== "" && html("span", { class: "syntax" }, text);
 
+/** Matches up to the ` = ` after an instruction's outputs, and not up to one in a quoted name. */
+const OUTPUTS = /^(?:[^"]|"(?:[^"\\]|\\.)*")*? = /s;
+
 /** Which of an instruction's texts has its opcode: the first, or the one that ends its outputs. */
 const opcodePlace = (texts) =>
-  texts[0] === "" ? texts.findIndex((text) => text.includes(" = ")) : 0;
+  texts[0] === "" ? texts.findIndex((text) => OUTPUTS.test(text)) : 0;
 
 function withOpcode(text, isFirst) {
-  const start = isFirst ? 0 : text.indexOf(" = ") + " = ".length;
+  const start = isFirst ? 0 : OUTPUTS.exec(text)[0].length;
   const [opcode] = /^"[^"]*"|^[^ ]*/.exec(text.slice(start));
   return [
     syntax(text.slice(0, start)),

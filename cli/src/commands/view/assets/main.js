@@ -43,12 +43,15 @@ class Page {
 
   /** The function that the address names after `#`. */
   #linked() {
-    return this.list.all.find((entry) => `#${entry.name}` === location.hash);
+    // A browser escapes some characters of an address and not others, so the name is decoded.
+    const escaped = location.hash.slice(1).replace(/[&+]/g, encodeURIComponent);
+    const name = new URLSearchParams(`name=${escaped}`).get("name");
+    return location.href.includes("#") ? this.list.all.find((entry) => entry.name === name) : null;
   }
 
   /** Opens a function, so that the page comes back to it when it is loaded again. */
   #choose(entry) {
-    history.replaceState(null, "", `#${entry.name}`);
+    history.replaceState(null, "", `#${encodeURIComponent(entry.name)}`);
     this.open(entry);
   }
 
