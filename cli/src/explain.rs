@@ -6,15 +6,14 @@ use crate::words::count;
 use regproof_checker::{CheckError, Site, Step};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
-use regproof_lir::{Changed, InvalidFunction, Location, Names, Place, Problem, Value};
+use regproof_lir::{Changed, InvalidFunction, Place, Problem};
+use regproof_view::explain::{CONFLICT, arrival, cause, headline, passage};
 use std::fmt::Display;
 use std::ops::Range;
 
 /// A longer path is shown as its two ends.
 const WHOLE_PATH: usize = 24;
 const STEPS_AT_END: usize = 4;
-/// What to say at the other site of an error that has two.
-pub const CONFLICT: &str = "it conflicts with this";
 
 pub fn titled(unit: &Unit, message: impl Display) -> String {
     format!("in `{}`: {message}", unit.body.name())
@@ -60,48 +59,6 @@ pub fn rejected<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diag
         None => broken_rule(source, unit, error),
     };
     diagnostic.rule(error.kind().rule())
-}
-
-/// What is wrong, in one sentence.
-pub fn headline(unit: &Unit, error: &CheckError) -> String {
-    let Some(read) = error.read() else { return error.kind().description().into() };
-    let (value, at) = names(unit, read.value, read.location);
-    format!("{value} is not in {at} when it is read")
-}
-
-/// What to say at the site of `error`.
-pub fn cause(unit: &Unit, error: &CheckError) -> String {
-    let Unit { machine, body, .. } = unit;
-    if let Some(read) = error.read() {
-        let at = error.location().unwrap_or(read.location);
-        let (value, at) = names(unit, error.value().unwrap_or(read.value), at);
-        return format!("{value} is needed in {at}, but {}", error.kind().description());
-    }
-    match (error.value().map(|value| body.value_name(value)), error.location()) {
-        (Some(value), Some(Location::None)) => format!("{value} has no location"),
-        (Some(value), Some(at)) => format!("{value} in {}", body.location_name(machine, at)),
-        (None, Some(at)) => body.location_name(machine, at),
-        (value, None) => value.unwrap_or_default(),
-    }
-}
-
-/// What to say at a move, a phi or a copy on the path of an error.
-pub fn passage(unit: &Unit, step: &Step) -> String {
-    let (value, at) = names(unit, step.value, step.location);
-    match step.site {
-        Site::Move(..) => format!("this passes it on to {at}"),
-        _ => format!("{at} is now taken to hold {value}"),
-    }
-}
-
-/// What to say at the read that does not find its value.
-pub fn arrival(unit: &Unit, read: Step) -> String {
-    let (value, at) = names(unit, read.value, read.location);
-    format!("{value} is read from {at}")
-}
-
-fn names(unit: &Unit, value: Value, at: Location) -> (String, String) {
-    (unit.body.value_name(value), unit.body.location_name(&unit.machine, at))
 }
 
 fn broken_rule<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {

@@ -6,6 +6,7 @@ use crate::session::Session;
 use crate::words::printable;
 use regproof_core::cost::{self, Cost, Total};
 use regproof_lir::text::Unit;
+use regproof_view::COUNTS;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -26,19 +27,6 @@ pub struct Stats {
     #[command(flatten)]
     allocating: Allocating,
 }
-
-type Counter = fn(&Cost) -> u64;
-
-/// The headings of the table, which are also the names in JSON.
-pub const COUNTS: [(&str, Counter); 7] = [
-    ("instructions", |cost| cost.instructions),
-    ("loads", |cost| cost.loads),
-    ("stores", |cost| cost.stores),
-    ("copies", |cost| cost.copies),
-    ("remats", |cost| cost.rematerializations),
-    ("saved", |cost| cost.saved),
-    ("frame", |cost| cost.frame_bytes),
-];
 
 /// A column is this wide, or as wide as its heading.
 const COLUMN_WIDTH: usize = 7;

@@ -3,7 +3,7 @@
 //! Unlike an allocator's liveness, this counts what the allocation reads as well: safepoint
 //! entries and label ranges. A copy is live as its source.
 
-use super::sheet::{Position, Sheet, Touch, early, late};
+use crate::sheet::{Position, Sheet, Touch, early, late};
 use regproof_lir::{Block, Function, Location, Value};
 use std::ops::Range;
 

@@ -1,7 +1,7 @@
 //! Which rows of two allocations of one function go side by side.
 
-use super::compare::{Key, Skeleton};
-use super::sheet::{Row, Sheet};
+use crate::compare::{Key, Skeleton};
+use crate::sheet::{Row, Sheet};
 use regproof_lir::Block;
 use std::collections::HashMap;
 

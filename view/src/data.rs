@@ -1,36 +1,14 @@
 //! One allocation of one function, in the form that `assets/model.js` reads.
 
-use super::numbers::Numbers;
-use super::places::{Interval, Places};
-use super::sheet::{Position, Row, Sheet};
-use super::{fault, lines};
+use crate::locations::Locations;
+use crate::numbers::Numbers;
+use crate::places::{Interval, Places};
+use crate::sheet::{Position, Sheet};
+use crate::{fault, lines};
 use regproof_checker::CheckError;
 use regproof_lir::{Function, Location, Names, RegKind, Type, text};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
-
-/// The locations that an allocation names, in order: registers, slots, constants.
-pub struct Locations(Vec<Location>);
-
-impl Locations {
-    fn new(sheet: &Sheet) -> Self {
-        let allocation = &sheet.allocation;
-        let mut all: BTreeSet<_> = allocation.label_ranges().iter().map(|it| it.location).collect();
-        for &row in &sheet.rows {
-            all.extend(sheet.moves(row).iter().flat_map(|step| [step.from, step.to]));
-            if let Row::Inst(inst) = row {
-                all.extend(allocation.locations(inst));
-                all.extend(allocation.roots(inst).iter().map(|root| root.location));
-            }
-        }
-        all.remove(&Location::None);
-        Self(all.into_iter().collect())
-    }
-
-    pub fn find(&self, location: Location) -> Option<usize> {
-        self.0.binary_search(&location).ok()
-    }
-}
 
 pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Value {
     let (machine, body) = (&sheet.unit.machine, &sheet.unit.body);

@@ -3,9 +3,9 @@
 //! A value lives in a location where it is live and the location holds it on every path. That
 //! comes from following the allocation forward; no allocator has a say in it.
 
-use super::contents::{Contents, Fact};
-use super::live::{Liveness, MAX_INTERVALS};
-use super::sheet::{Position, Row, Sheet, Touch, early, late, position};
+use crate::contents::{Contents, Fact};
+use crate::live::{Liveness, MAX_INTERVALS};
+use crate::sheet::{Position, Row, Sheet, Touch, early, late, position};
 use regproof_lir::{
     Block, Function, Inst, Location, Machine, Move, Policy, Reg, RegKind, RegSet, Role, Safepoint,
     Value,

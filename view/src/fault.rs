@@ -1,8 +1,8 @@
 //! The checker's error, as steps on the rows of a sheet.
 
-use super::data::Locations;
-use super::sheet::{Position, Row, Sheet, early, late, position};
 use crate::explain;
+use crate::locations::Locations;
+use crate::sheet::{Position, Row, Sheet, early, late, position};
 use regproof_checker::{CheckError, Site};
 use regproof_lir::{Location, Names, Operand, Point, Value};
 use serde_json::json;

@@ -3,10 +3,10 @@
 //! Few lines differ in anything else, so this is small, and the page needs no parser for LIR. In a
 //! template, a hole is a line feed, which no line can contain, and then the letter of a [`Hole`].
 
-use super::data::Locations;
-use super::numbers::Numbers;
-use super::places::destroyed;
-use super::sheet::{Row, Sheet, late, position};
+use crate::locations::Locations;
+use crate::numbers::Numbers;
+use crate::places::destroyed;
+use crate::sheet::{Row, Sheet, late, position};
 use regproof_lir::{
     Block, Function, Inst, Location, Names, Operand, Place, Policy, RegKind, Rooted, Safepoint,
     Value,

@@ -1,8 +1,8 @@
 //! The places, against the allocation and against the checker.
 
-use super::places::Places;
-use super::sheet::{Position, Row, Sheet, early};
-use super::{align, compare, data, fault};
+use crate::places::Places;
+use crate::sheet::{Position, Row, Sheet, early};
+use crate::{align, compare, data, fault};
 use regproof_checker::{CheckError, ErrorKind, Site, check};
 use regproof_core::{Algorithm, Options, allocate};
 use regproof_fuzz::{Case, Features, Mutant};

@@ -1,35 +1,14 @@
 //! `regproof view`.
-//!
-//! Each allocation is laid out as a [`Sheet`], followed to find its [`Places`], and encoded as
-//! [`data`] for the scripts in `assets/`, which only draw.
-
-mod align;
-mod compare;
-mod contents;
-mod data;
-mod fault;
-mod lines;
-mod live;
-mod numbers;
-mod page;
-mod places;
-mod sheet;
-#[cfg(test)]
-mod tests;
 
 use super::algorithms;
-use super::stats::COUNTS;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
 use crate::job::Job;
 use crate::session::{File, Session};
 use crate::source::is_standard;
-use places::Places;
-use regproof_core::cost;
 use regproof_core::{Algorithm, Options};
-use regproof_lir::text::{FunctionText, Item, Unit};
-use serde_json::{Value, json};
-use sheet::Sheet;
+use regproof_lir::text::{FunctionText, Item};
+use regproof_view::{Entry, Side, difference, page};
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
@@ -62,15 +41,6 @@ pub struct View {
     /// How to choose registers
     #[arg(long, value_name = "NAME", default_value = Algorithm::default().name(), value_parser = algorithms())]
     algorithm: Algorithm,
-}
-
-/// One allocation of a function.
-struct Side {
-    sheet: Sheet,
-    /// What the list of functions needs.
-    summary: Value,
-    /// What is read only once the function is opened.
-    detail: Value,
 }
 
 impl View {
@@ -106,14 +76,8 @@ impl View {
         });
         let shown: Option<Vec<_>> = shown.into_iter().collect();
         let shown = shown.filter(|_| session.status() != Status::BadInput)?;
-        let (functions, details): (Vec<Value>, Vec<String>) = shown.into_iter().unzip();
         let files = [Some(&source), other_source.as_ref()].into_iter().flatten();
-        let index = json!({
-            "files": Value::from_iter(files.map(|source| source.name.as_str())),
-            "counts": COUNTS.map(|(name, _)| name),
-            "functions": functions,
-        });
-        Some(page::assemble([page::data_element("index", &index)].into_iter().chain(details)))
+        Some(page(&Vec::from_iter(files.map(|source| source.name.as_str())), shown))
     }
 
     /// `file`, with only the functions that were asked for.
@@ -130,54 +94,29 @@ impl View {
         Some(file)
     }
 
-    /// A function's entry in the index, and its own element.
     fn function(
         &self,
         job: &mut Job<'_>,
         partner: Option<(&File<'_>, Option<&FunctionText<'_>>)>,
-    ) -> Option<(Value, String)> {
-        let mut sides = vec![self.side(job)?];
-        job.record.field("overhead", sides[0].summary["overhead"].clone());
-        if let Some((file, function)) = partner {
-            let other = self.other_side(job, file, function)?;
-            job.record.field("overhead_against", other.summary["overhead"].clone());
-            let gaps = align::align([&sides[0].sheet, &other.sheet]);
-            sides.push(other);
-            sides.iter_mut().zip(gaps).for_each(|(side, gaps)| side.detail["gaps"] = json!(gaps));
-        }
-        let (summaries, details): (Vec<Value>, Vec<Value>) =
-            sides.into_iter().map(|side| (side.summary, side.detail)).unzip();
-        let element = page::data_element(&format!("function-{}", job.index), &details.into());
-        Some((json!({ "name": job.unit.body.name(), "sides": summaries }), element))
+    ) -> Option<Entry> {
+        let first = self.side(job)?;
+        job.record.field("overhead", first.overhead());
+        let Some((file, function)) = partner else { return Some(Entry::new(first, None)) };
+        let other = self.other_side(job, file, function)?;
+        job.record.field("overhead_against", other.overhead());
+        Some(Entry::new(first, Some(other)))
     }
 
     fn side(&self, job: &mut Job<'_>) -> Option<Side> {
         job.allocate_if_needed(Options::new().algorithm(self.algorithm))?;
-        let is_right = job.check().is_some();
-        let Unit { machine, body, allocation, .. } = &job.unit;
-        let cost = cost::measure(machine, body, allocation.as_ref()?);
-        let laid_out = Sheet::new(&job.unit).and_then(|sheet| {
-            let limit = live::MAX_INTERVALS;
-            let places = Places::new(&sheet).ok_or(format!("it has over {limit} intervals"))?;
-            Ok((sheet, places))
-        });
-        let (sheet, places) = match laid_out {
-            Ok(both) => both,
-            Err(cause) => {
-                let cause = format!("this cannot be shown: {cause}");
-                return job.record.fail(explain::bad_function(job.source, &job.unit, cause));
-            }
+        // A wrong allocation is reported, and still gets its page.
+        job.check();
+        let side = Side::new(&job.unit, job.prologue.map(|_| self.algorithm.name()));
+        let refuse = |cause| {
+            let cause = format!("this cannot be shown: {cause}");
+            job.record.fail(explain::bad_function(job.source, &job.unit, cause))
         };
-        // The sheet has blocks and numbers of its own, which the error must refer to.
-        let check = || regproof_checker::check(machine, &sheet.unit.body, &sheet.allocation).err();
-        let error = if is_right { None } else { check() };
-        let summary = json!({
-            "overhead": cost.overhead,
-            "counts": COUNTS.map(|(_, count)| count(&cost)),
-            "algorithm": job.prologue.map(|_| self.algorithm.name()),
-            "rule": error.as_ref().map(|error| error.kind().rule()),
-        });
-        Some(Side { detail: data::encode(&sheet, &places, error.as_ref()), sheet, summary })
+        side.map_or_else(refuse, Some)
     }
 
     /// The allocation that `file` has for the function of `job`, in `function`.
@@ -196,7 +135,7 @@ impl View {
         let Job { tools, record, index, .. } = job;
         let mut other = Job { source, index: *index, unit, prologue: None, tools, record };
         other.validate()?;
-        let mut diagnostic = match compare::difference(&job.unit, &other.unit) {
+        let mut diagnostic = match difference(&job.unit, &other.unit) {
             Ok(None) => return self.side(&mut other),
             Ok(Some(it)) => explain::changed((source, &other.unit), (job.source, &job.unit), &it),
             Err(error) => explain::bad_function(source, &other.unit, error),
