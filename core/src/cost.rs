@@ -3,18 +3,27 @@
 //! Each load, store, copy and rematerialization has a weight, which is multiplied by its block's
 //! frequency. *Overhead* is their sum for each instruction that runs.
 
-use crate::flow::Flow;
-use regproof_lir::{Allocation, Block, Function, Location, Machine, Point, RegKind, RegSet, Role};
+use crate::cfg::Cfg;
+use crate::collections::Table;
+use crate::entities::BlockId;
+use cranelift_entity::PrimaryMap;
+use regproof_lir::{Allocation, Function, Location, Machine, Point, RegKind, RegSet, Role};
 
 /// The weights of LLVM's allocation score.
 pub(crate) const LOAD: f32 = 4.0;
 pub(crate) const STORE: f32 = 1.0;
 pub(crate) const COPY: f32 = 0.2;
 pub(crate) const REMATERIALIZATION: f32 = 1.0;
-/// A saved register is stored and loaded once for each call of the function.
+/// A callee-saved register is stored and loaded once for each call of the function.
 pub(crate) const SAVE: f32 = STORE + LOAD;
 /// How many times the frequencies are swept. It also bounds what one deep loop can weigh.
 const SWEEPS: usize = 200;
+
+/// What it costs to bring a value back into a register.
+#[inline]
+pub(crate) fn reload_cost(is_constant: bool) -> f32 {
+    if is_constant { REMATERIALIZATION } else { LOAD }
+}
 
 /// What an allocation adds to a function, or to several.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -62,7 +71,6 @@ impl Cost {
 
 /// The cost of several functions. Its overhead is their mean, weighted by instruction count.
 #[derive(Clone, Copy, Debug, Default)]
-#[doc(hidden)]
 pub struct Total(Cost);
 
 impl Total {
@@ -87,9 +95,9 @@ impl Total {
 
 /// The cost of `allocation`, which need not be correct. `function` must be valid.
 pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocation) -> Cost {
-    let mut flow = Flow::default();
-    flow.build(function);
-    let frequencies = sweep(function, &flow);
+    let mut cfg = Cfg::default();
+    cfg.build(function);
+    let frequencies = sweep(function, &cfg);
     let frame_bytes = allocation.frame_size().into();
     let mut cost =
         Cost { instructions: function.num_insts() as u64, frame_bytes, ..Cost::default() };
@@ -98,12 +106,12 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
         written |= to.reg().into_iter().collect();
         cost.count(from, to)
     };
-    for (block, &node) in (0..).map(Block::new).zip(&flow.node_of) {
-        let frequency = frequencies.get(node as usize).copied().unwrap_or(0.0);
+    for (block, id) in cfg.block_ids.iter() {
+        let frequency = id.map(|id| frequencies[id]).unwrap_or(0.0);
         let mut weight = 0.0;
         for inst in function.insts(block).iter() {
-            for step in allocation.moves(Point::Before(inst)) {
-                weight += count(step.from, step.to);
+            for single in allocation.moves(Point::Before(inst)) {
+                weight += count(single.from, single.to);
             }
             for (operand, &location) in function.operands(inst).zip(allocation.locations(inst)) {
                 weight += match operand.role() {
@@ -115,11 +123,10 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
                 };
             }
         }
-        let edges =
-            flow.nodes.get(node as usize).map_or(&[][..], |node| &flow.edges[node.edges.range()]);
+        let edges = id.map(|id| cfg.out_edges(id)).unwrap_or_default();
         for (number, edge) in (0..).zip(edges) {
-            for step in allocation.moves(Point::Edge(block, number)) {
-                weight += count(step.from, step.to) * f64::from(edge.chance);
+            for single in allocation.moves(Point::Edge(block, number)) {
+                weight += count(single.from, single.to) * f64::from(edge.probability);
             }
         }
         spent += weight * frequency;
@@ -131,17 +138,18 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
     cost
 }
 
-/// The frequency of each node. Allocators use a quicker estimate; this is the one they are judged by.
-fn sweep(function: &impl Function, flow: &Flow) -> Vec<f64> {
-    let mut frequencies = vec![0.0; flow.nodes.len()];
-    for _ in 0..if flow.loops.is_empty() { 1 } else { SWEEPS } {
-        for node in flow.reverse_postorder() {
-            let block = flow.nodes[node].block;
-            let edges = flow.incoming(node).iter().map(|&edge| flow.edges[edge as usize]);
+/// The frequency of each block. The algorithms use a quicker estimate; they are judged by this one.
+fn sweep(function: &impl Function, cfg: &Cfg) -> PrimaryMap<BlockId, f64> {
+    let mut frequencies = PrimaryMap::new();
+    frequencies.refill(cfg.blocks.len(), 0.0);
+    for _ in 0..if cfg.loops.is_empty() { 1 } else { SWEEPS } {
+        for block in cfg.reverse_postorder() {
+            let client = cfg.blocks[block].client;
+            let edges = cfg.in_edges(block).iter().map(|&edge| cfg.edges[edge]);
             let arriving: f64 =
-                edges.map(|edge| frequencies[edge.from as usize] * f64::from(edge.chance)).sum();
-            let estimate = arriving + f64::from(u8::from(block.index() == 0));
-            frequencies[node] = function.frequency(block).map_or(estimate, f64::from);
+                edges.map(|edge| frequencies[edge.from] * f64::from(edge.probability)).sum();
+            let estimate = arriving + f64::from(u8::from(client.index() == 0));
+            frequencies[block] = function.frequency(client).map_or(estimate, f64::from);
         }
     }
     frequencies

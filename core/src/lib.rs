@@ -22,24 +22,38 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![forbid(unsafe_code)]
+// The spine has a few helpers that only the optional algorithms call.
+#![cfg_attr(
+    not(all(feature = "simple", feature = "greedy", feature = "backtracking")),
+    allow(dead_code)
+)]
 
+mod algorithms;
+mod allocated;
 mod allocator;
-mod backtracking;
-mod calls;
+mod cancel;
+mod cfg;
+mod code;
+mod collections;
 pub mod cost;
-mod edges;
-mod finish;
-mod flow;
-mod greedy;
+mod entities;
+mod error;
+mod frequency;
 pub mod intervals;
-mod linear;
+mod liveness;
 pub mod moves;
+mod options;
 mod plan;
-mod registers;
-mod scan;
-mod simple;
-mod spans;
-mod util;
+mod prune;
+mod resolve;
+mod spill_slots;
+mod spill_stores;
+mod stack_maps;
+pub mod trace;
+mod unreachable;
 
-use allocator::Job;
-pub use allocator::{Algorithm, Allocated, Allocator, Error, Options, allocate};
+pub use algorithms::Algorithm;
+pub use allocated::Allocated;
+pub use allocator::{Allocator, allocate};
+pub use error::Error;
+pub use options::Options;

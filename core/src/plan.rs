@@ -1,127 +1,139 @@
-//! What an algorithm decides: registers, and which values go to memory when.
+//! What an algorithm decides: the registers, and which values go to memory when.
 //!
-//! A plan names no slot. Each value has one *home*, which `finish` gives a slot if the plan uses
-//! it. `finish` also orders parallel moves, moves stores to definitions and writes stack maps.
+//! A plan names no offset in the frame. Each value has one spill slot of its own, `Place::Slot`, and
+//! the later stages lay out the slots that the plan uses, order its parallel moves and write the
+//! stack maps. So all the algorithms share that work.
 
-use crate::intervals::code::Code;
-use crate::util::{Span, refill};
-use regproof_lir::{Reg, RegSet, Safepoint, Value};
+use crate::code::Code;
+use crate::collections::{Span, Table, ValueMap};
+use crate::entities::{EdgeId, InstId, OperandId};
+use cranelift_entity::PrimaryMap;
+use regproof_lir::{Reg, RegSet, Value};
 
-/// A location, before slots are laid out.
+/// A location, before the frame is laid out.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Place {
     Nowhere,
     Reg(Reg),
-    Home(Value),
+    /// The value's spill slot. For an argument that arrives on the stack, that is where it arrives.
+    Slot(Value),
+    /// An outgoing argument slot.
     Out(u16),
+    /// No storage: the value is rematerialized.
     Constant(Value),
 }
 
-/// A move of `value`. A store to its own home is dropped if it is stored at its definition.
+/// A move of `value`.
 #[derive(Clone, Copy)]
-pub(crate) struct Shift {
+pub(crate) struct PlannedMove {
     pub value: Value,
     pub from: Place,
     pub to: Place,
-    /// Whether the value's home holds it already.
+    /// Whether the value's own slot holds it already. A move there is then dropped, which happens
+    /// when a phi turns out to share its input's slot.
     pub is_stored: bool,
 }
 
-impl Shift {
-    /// The move of `value` from the best place that has it, given any register that does and
-    /// whether it is dirty there.
+impl PlannedMove {
+    /// The move of `value` from the cheapest place that has it. `held` is its register, if it has
+    /// one, and whether it is dirty there.
     #[inline]
     pub fn new(value: Value, held: Option<(Reg, bool)>, is_constant: bool, to: Place) -> Self {
         let (from, is_stored) = match held {
             Some((reg, is_dirty)) => (Place::Reg(reg), !is_dirty && !is_constant),
             None if is_constant => (Place::Constant(value), false),
-            None => (Place::Home(value), true),
+            None => (Place::Slot(value), true),
         };
         Self { value, from, to, is_stored }
     }
 }
 
+/// Where a parallel move runs.
 #[derive(Clone, Copy)]
-pub(crate) enum Site {
-    BeforeStep(u32),
-    /// Before the next step's own moves. The step must not be the last of its block.
-    AfterStep(u32),
-    Edge(u32),
+pub(crate) enum MoveSite {
+    /// After the instruction's sequential moves.
+    Before(InstId),
+    /// Before all moves of the next instruction, so this one must not be a terminator.
+    After(InstId),
+    Edge(EdgeId),
 }
 
-/// Moves that happen at once.
-pub(crate) struct Group {
-    pub site: Site,
-    pub shifts: Span,
-    /// The registers that hold something needed after the group.
+/// Moves that happen at once: each reads its source before any writes its destination.
+pub(crate) struct ParallelMove {
+    pub site: MoveSite,
+    /// In `Plan::parallel_parts`.
+    pub moves: Span,
+    /// The registers that hold something needed afterwards. The others can break a cycle.
     pub live: RegSet,
 }
 
 /// A value in a register.
 #[derive(Clone, Copy)]
-pub(crate) struct Resident {
+pub(crate) struct Binding {
     pub value: Value,
     pub reg: Reg,
-    /// Whether its home may not hold it.
+    /// Whether its slot may not hold it, so that it needs a store before it leaves the register.
     pub is_dirty: bool,
 }
 
-/// The values that stay in registers throughout a step. The other live ones are at home.
-pub(crate) struct Census {
-    pub step: u32,
-    pub residents: Span,
+/// The values that stay in registers throughout an instruction. The other live ones are in their
+/// slots. Stack maps and debug ranges are made from these.
+pub(crate) struct RegisterState {
+    pub inst: InstId,
+    /// In `Plan::bindings`.
+    pub bindings: Span,
 }
 
 #[derive(Default)]
 pub(crate) struct Plan {
-    /// By operand.
-    pub places: Vec<Place>,
-    /// By value: where its definition puts it.
-    pub first_place: Vec<Place>,
-    /// Moves before a step that run one by one, in order. Each has a register at one end.
-    pub singles: Vec<(u32, Shift)>,
-    /// At most one for each site, and those of steps in order. Before a step, it runs after the singles.
-    pub groups: Vec<Group>,
-    pub shifts: Vec<Shift>,
-    /// In order: one for each safepoint, or for each step if the function has debug labels.
-    pub censuses: Vec<Census>,
-    pub residents: Vec<Resident>,
-    pub has_labels: bool,
+    pub operands: PrimaryMap<OperandId, Place>,
+    /// Where each value's definition puts it.
+    pub defs: ValueMap<Place>,
+    /// Moves that run one by one, in order, each before its instruction. Each has a register at one
+    /// end, so none needs the resolver.
+    pub sequential: Vec<(InstId, PlannedMove)>,
+    /// At most one for each site. Those within blocks are in linear order.
+    pub parallel: Vec<ParallelMove>,
+    pub parallel_parts: Vec<PlannedMove>,
+    /// In order: one for each safepoint, or for each instruction if the function has debug labels.
+    pub register_states: Vec<RegisterState>,
+    pub bindings: Vec<Binding>,
 }
 
 impl Plan {
-    pub fn reset(&mut self, code: &Code, has_labels: bool) {
-        self.has_labels = has_labels;
-        refill(&mut self.places, code.operands.len(), Place::Nowhere);
-        refill(&mut self.first_place, code.values.len(), Place::Nowhere);
-        self.singles.clear();
-        self.groups.clear();
-        self.shifts.clear();
-        self.censuses.clear();
-        self.residents.clear();
+    pub fn reset(&mut self, code: &Code) {
+        self.operands.refill(code.operands.len(), Place::Nowhere);
+        self.defs.refill(code.values.len(), Place::Nowhere);
+        self.sequential.clear();
+        self.parallel.clear();
+        self.parallel_parts.clear();
+        self.register_states.clear();
+        self.bindings.clear();
     }
 
-    /// The shifts that were pushed since the last group.
-    pub fn open_group(&self) -> &[Shift] {
-        &self.shifts[self.groups.last().map_or(0, |group| group.shifts.end as usize)..]
+    /// The parts that were pushed since the last parallel move ended.
+    #[inline]
+    pub fn open_parallel_move(&self) -> &[PlannedMove] {
+        &self.parallel_parts[self.parallel.last().map_or(0, |last| last.moves.range().end)..]
     }
 
-    /// Makes a group of those shifts.
-    pub fn end_group(&mut self, site: Site, live: RegSet) {
-        let shifts = Span::new(self.shifts.len() - self.open_group().len(), self.shifts.len());
-        if !shifts.is_empty() {
-            self.groups.push(Group { site, shifts, live });
+    /// Makes a parallel move of those parts, if there are any.
+    pub fn end_parallel_move(&mut self, site: MoveSite, live: RegSet) {
+        let end = self.parallel_parts.len();
+        let moves = Span::new(end - self.open_parallel_move().len(), end);
+        if !moves.is_empty() {
+            self.parallel.push(ParallelMove { site, moves, live });
         }
     }
 
+    /// All the moves, in no useful order.
     #[inline]
-    pub fn wants_census(&self, safepoint: Safepoint) -> bool {
-        self.has_labels || safepoint != Safepoint::No
+    pub fn moves(&self) -> impl Iterator<Item = &PlannedMove> {
+        self.sequential.iter().map(|(_, planned)| planned).chain(&self.parallel_parts)
     }
 
-    pub fn take_census(&mut self, step: u32, residents: impl Iterator<Item = Resident>) {
-        let start = self.residents.len();
-        self.residents.extend(residents);
-        self.censuses.push(Census { step, residents: Span::new(start, self.residents.len()) });
+    pub fn add_register_state(&mut self, inst: InstId, bindings: impl Iterator<Item = Binding>) {
+        let bindings = Span::push(&mut self.bindings, bindings);
+        self.register_states.push(RegisterState { inst, bindings });
     }
 }

@@ -99,3 +99,19 @@ fn algorithms_are_found_by_name() {
     assert!(Algorithm::ALL.iter().all(|&known| Algorithm::from_name(known.name()) == Some(known)));
     assert_eq!(Algorithm::from_name("quadratic"), None);
 }
+
+/// Each algorithm makes the constant in its slot once for each use.
+#[test]
+fn no_algorithm_prunes_unless_asked() {
+    let unit =
+        function("b0:\nv0:int = \"seven\" constant\n\"op\" v0(stack)\n\"op\" v0(stack)\n\"exit\"");
+    for &algorithm in Algorithm::ALL {
+        let stores = |options: Options<'_>| {
+            let result =
+                allocate(&unit.machine, &unit.body, &options.algorithm(algorithm)).unwrap();
+            regproof_core::cost::measure(&unit.machine, &unit.body, &result.allocation).stores
+        };
+        let counts = [stores(Options::new()), stores(Options::new().prune(true))];
+        assert_eq!(counts, [2, 1], "{algorithm:?}");
+    }
+}

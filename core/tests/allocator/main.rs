@@ -1,16 +1,20 @@
 //! The allocator and its parts, through the public API.
 
+#[cfg(feature = "backtracking")]
 mod backtracking;
 mod constraints;
 mod growth;
 mod interface;
 mod intervals;
 mod linear;
-mod live_sets;
 mod promises;
+#[cfg(feature = "simple")]
 mod pruning;
+#[cfg(all(feature = "simple", feature = "greedy"))]
 mod quick;
+#[cfg(feature = "simple")]
 mod surplus;
+mod trace;
 
 use quickcheck::{Gen, QuickCheck, Testable};
 use regproof_core::cost::{self, Cost};

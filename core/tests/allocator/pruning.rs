@@ -169,19 +169,6 @@ fn long_searches_that_fail_leave_the_short_ones_their_work() {
     assert!(outcome.moves_in("b5").is_empty() && outcome.moves_in("b7").is_empty());
 }
 
-#[test]
-fn only_the_quick_algorithms_skip_it_by_default() {
-    let source = lua();
-    for unit in &text::parse(&source).unwrap().functions {
-        for &algorithm in Algorithm::ALL {
-            let options = Options::new().algorithm(algorithm);
-            let allocate = |options| regproof_core::allocate(&unit.machine, &unit.body, &options);
-            let is_quick = matches!(algorithm, Algorithm::Simple | Algorithm::Greedy);
-            assert_eq!(allocate(options).unwrap(), allocate(options.prune(!is_quick)).unwrap());
-        }
-    }
-}
-
 fn lua() -> String {
     regproof_samples::read(&regproof_samples::checkout().join("examples/lua.lir")).unwrap()
 }

@@ -1,0 +1,246 @@
+//! Which value has which register where: a persistent map, in pages of points.
+//!
+//! A clone takes constant time, and a change then copies only the pages that it touches. The map
+//! is the whole assignment, so going back to a clone drops every choice that was made since.
+
+use super::palette::{Colour, Colours, Palette};
+use super::reservations::Reservations;
+use super::timeline::{Points, ProgPoint};
+use cranelift_entity::EntityRef;
+use im::GenericVector;
+use im::shared_ptr::RcK;
+use regproof_lir::Value;
+use std::rc::Rc;
+
+/// How many points a page has.
+const PAGE: usize = 64;
+
+/// A value in a register, over some points.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub points: Points,
+    pub value: Value,
+    pub colour: Colour,
+}
+
+impl Piece {
+    #[inline]
+    fn overlaps(&self, points: Points) -> bool {
+        (self.points.start < points.end) & (points.start < self.points.end)
+    }
+}
+
+#[derive(Clone)]
+struct Page {
+    /// By point: the colours of the pieces and the reservations, without their aliases.
+    taken: [Colours; PAGE],
+    /// The union of `taken`.
+    anywhere: Colours,
+    /// Each lies within the page.
+    pieces: Vec<Piece>,
+}
+
+#[inline]
+fn page_of(point: ProgPoint) -> usize {
+    point.index() / PAGE
+}
+
+#[inline]
+fn page_start(page: usize) -> ProgPoint {
+    ProgPoint::new(page * PAGE)
+}
+
+/// The indices of `points` in their page.
+#[inline]
+fn indices(points: Points) -> std::ops::Range<usize> {
+    let start = points.start.index() % PAGE;
+    start..start + points.len()
+}
+
+/// The number of each page that `points` overlaps, and the part of `points` in it.
+#[inline]
+fn by_page(points: Points) -> impl Iterator<Item = (usize, Points)> {
+    let mut start = points.start;
+    std::iter::from_fn(move || {
+        let part = Points::new(start, points.end.min(page_start(page_of(start) + 1)));
+        start = part.end;
+        (part.start < part.end).then_some((page_of(part.start), part))
+    })
+}
+
+#[derive(Clone)]
+pub(super) struct Occupancy {
+    pages: GenericVector<Rc<Page>, RcK>,
+}
+
+impl Occupancy {
+    /// A map of the points before `end`, with only the `reservations` in it.
+    pub fn new(end: ProgPoint, reservations: &Reservations) -> Self {
+        let mut reserved = reservations.iter().peekable();
+        let pages = (0..end.index().div_ceil(PAGE)).map(|number| {
+            let pieces = Vec::with_capacity(PAGE);
+            let mut page = Page { taken: [Colours::EMPTY; PAGE], anywhere: Colours::EMPTY, pieces };
+            while let Some((point, colours)) = reserved.next_if(|next| page_of(next.0) == number) {
+                page.taken[point.index() % PAGE] = colours;
+                page.anywhere = page.anywhere | colours;
+            }
+            Rc::new(page)
+        });
+        Self { pages: pages.collect() }
+    }
+
+    #[inline]
+    pub fn reader<'a>(&'a self, palette: &'a Palette) -> Reader<'a> {
+        Reader { occupancy: self, palette, last: None }
+    }
+
+    /// Adds `pieces`. It is fastest if they are in order.
+    #[inline]
+    pub fn insert(&mut self, pieces: impl Iterator<Item = Piece>) {
+        let mut last: Option<(usize, &mut Page)> = None;
+        for piece in pieces {
+            for (number, points) in by_page(piece.points) {
+                let page = match last {
+                    Some((same, page)) if same == number => page,
+                    _ => Rc::make_mut(&mut self.pages[number]),
+                };
+                for taken in &mut page.taken[indices(points)] {
+                    debug_assert!(!taken.contains(piece.colour), "two pieces share a register");
+                    taken.insert(piece.colour);
+                }
+                page.anywhere.insert(piece.colour);
+                page.pieces.push(Piece { points, ..piece });
+                last = Some((number, page));
+            }
+        }
+    }
+
+    /// Takes out the pieces that `is_leaving` picks, all of which lie within the sorted `ranges`. It
+    /// visits each page once.
+    #[inline]
+    pub fn remove_all(
+        &mut self,
+        ranges: impl Iterator<Item = Points>,
+        is_leaving: impl Fn(&Piece) -> bool,
+    ) {
+        let mut done = ProgPoint::default();
+        for range in ranges.filter(|range| !range.is_empty()) {
+            let start = done.max(page_start(page_of(range.start)));
+            done = done.max(page_start(page_of(range.last()) + 1));
+            self.remove(Points::new(start, done), &is_leaving);
+        }
+    }
+
+    /// Takes what lies within `points` out of the pieces that `is_leaving` picks.
+    #[inline]
+    pub fn remove(&mut self, points: Points, is_leaving: impl Fn(&Piece) -> bool) {
+        for (number, part) in by_page(points) {
+            let is_hit = |piece: &Piece| is_leaving(piece) && piece.overlaps(part);
+            let Some(first) = self.pages[number].pieces.iter().position(is_hit) else { continue };
+            let page = Rc::make_mut(&mut self.pages[number]);
+            for index in (first..page.pieces.len()).rev() {
+                if !is_hit(&page.pieces[index]) {
+                    continue;
+                }
+                let piece = page.pieces.swap_remove(index);
+                let Points { start, end } = piece.points;
+                let lost = Points::new(start.max(part.start), end.min(part.end));
+                page.taken[indices(lost)].iter_mut().for_each(|taken| taken.remove(piece.colour));
+                for points in [Points::new(start, lost.start), Points::new(lost.end, end)] {
+                    if !points.is_empty() {
+                        page.pieces.push(Piece { points, ..piece });
+                    }
+                }
+            }
+            page.anywhere = Colours::union(page.taken.iter().copied());
+        }
+    }
+
+    /// The pieces that overlap `points`.
+    #[inline]
+    pub fn within(&self, points: Points) -> impl Iterator<Item = &Piece> {
+        let pieces = by_page(points).flat_map(|(number, _)| &self.pages[number].pieces);
+        pieces.filter(move |piece| piece.overlaps(points))
+    }
+
+    pub fn colour_at(&self, value: Value, point: ProgPoint) -> Option<Colour> {
+        let mut pieces = self.pages[page_of(point)].pieces.iter();
+        let found = pieces.find(|piece| piece.value == value && piece.points.contains(point));
+        found.map(|piece| piece.colour)
+    }
+
+    /// Lists all the pieces by their starts, with a counting sort of each page.
+    pub fn list(&self, pieces: &mut Vec<Piece>) {
+        pieces.clear();
+        for page in &self.pages {
+            let (mut places, mut place) = ([0; PAGE], pieces.len());
+            page.pieces.iter().for_each(|piece| places[indices(piece.points).start] += 1);
+            places.iter_mut().for_each(|count| place += std::mem::replace(count, place));
+            pieces.extend(&page.pieces);
+            for piece in &page.pieces {
+                let place = &mut places[indices(piece.points).start];
+                pieces[*place] = *piece;
+                *place += 1;
+            }
+        }
+    }
+}
+
+/// Asks what is vacant, and remembers the last page for the next question.
+pub(super) struct Reader<'a> {
+    occupancy: &'a Occupancy,
+    palette: &'a Palette,
+    last: Option<(usize, &'a Page)>,
+}
+
+impl<'a> Reader<'a> {
+    #[inline(always)]
+    fn page(&mut self, number: usize) -> &'a Page {
+        match self.last {
+            Some((same, page)) if same == number => page,
+            _ => self.last.insert((number, &self.occupancy.pages[number])).1,
+        }
+    }
+
+    /// Those of `colours` that are vacant throughout `points`, with all their aliases.
+    #[inline(always)]
+    pub fn vacant(&mut self, points: Points, mut colours: Colours) -> Colours {
+        for (number, part) in by_page(points) {
+            let page = self.page(number);
+            let taken = match part.len() {
+                PAGE => page.anywhere,
+                _ => Colours::union(page.taken[indices(part)].iter().copied()),
+            };
+            colours = colours - self.palette.with_aliases(taken);
+            if colours.is_empty() {
+                break;
+            }
+        }
+        colours
+    }
+
+    /// The first of `points`, if any, by which each of `colours` has been taken; and those of them
+    /// that stay vacant until there.
+    #[inline]
+    pub fn first_blocked(
+        &mut self,
+        points: Points,
+        mut colours: Colours,
+    ) -> (Option<ProgPoint>, Colours) {
+        for (number, part) in by_page(points) {
+            let page = self.page(number);
+            let throughout = colours - self.palette.with_aliases(page.anywhere);
+            if part.len() == PAGE && !throughout.is_empty() {
+                colours = throughout;
+                continue;
+            }
+            for (point, &taken) in part.iter().zip(&page.taken[indices(part)]) {
+                match colours - self.palette.with_aliases(taken) {
+                    Colours::EMPTY => return (Some(point), colours),
+                    rest => colours = rest,
+                }
+            }
+        }
+        (None, colours)
+    }
+}

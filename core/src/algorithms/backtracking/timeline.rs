@@ -1,0 +1,131 @@
+//! The program points that the assignment goes by, and how much runs between two of them.
+//!
+//! They are the intervals' two positions for each instruction, and one more at the start of each
+//! block. So a value that is live into a block has a point of its own there, even if the first
+//! instruction ends it.
+//!
+//! A lone jump with one predecessor, such as splits a critical edge, needs no decision. It has no
+//! points, and counts as part of its edge.
+
+use crate::code::Code;
+use crate::collections::{IdRange, entity};
+use crate::entities::{BlockId, EdgeId, InstId, LiveRange, Position};
+use crate::intervals::Analyses;
+use cranelift_entity::PrimaryMap;
+
+entity! {
+    /// A point on the timeline.
+    pub(super) ProgPoint;
+}
+
+pub(super) type Points = IdRange<ProgPoint>;
+
+#[derive(Clone, Copy)]
+struct BlockStart {
+    point: ProgPoint,
+    /// The intervals' first position in the block, which is the point after `point`.
+    position: Position,
+    frequency: f32,
+    /// How many points of the earlier blocks run for each call of the function.
+    elapsed: f64,
+}
+
+/// An edge, traced back through lone jumps.
+#[derive(Clone, Copy)]
+pub(super) struct TracedEdge {
+    pub from: BlockId,
+    /// How likely control is to leave `from` this way, and how often it does.
+    pub probability: f32,
+    pub frequency: f32,
+    pub is_back: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    /// It has one more entry, for the end of the function.
+    starts: PrimaryMap<BlockId, BlockStart>,
+    pub edges: PrimaryMap<EdgeId, TracedEdge>,
+}
+
+impl Timeline {
+    pub fn build(&mut self, Analyses { cfg, code, frequencies, .. }: Analyses<'_>) {
+        let (mut point, mut elapsed) = (ProgPoint::default(), 0.0);
+        self.starts.clear();
+        self.edges.clear();
+        for (block, block_code) in &code.blocks {
+            let (insts, frequency) = (block_code.insts, frequencies.block(block));
+            self.starts.push(BlockStart {
+                point,
+                position: insts.start.early(),
+                frequency,
+                elapsed,
+            });
+            let is_lone_jump =
+                insts.len() == 1 && block_code.ends_in_bare_jump && code.phis(block).is_empty();
+            let (from, reached) = match *cfg.in_edges(block) {
+                [edge] if is_lone_jump => (self.edges[edge].from, self.edges[edge].probability),
+                _ => {
+                    let len = 2 * (insts.end - insts.start) + 1;
+                    point = point + len;
+                    elapsed += f64::from(frequency) * f64::from(len);
+                    (block, 1.0)
+                }
+            };
+            self.edges.extend(cfg.out_edges(block).iter().map(|&edge| TracedEdge {
+                from,
+                probability: reached * edge.probability,
+                frequency: frequencies.edge(edge),
+                is_back: edge.is_back(),
+            }));
+        }
+        let position = code.insts.next_key().early();
+        self.starts.push(BlockStart { point, position, frequency: 0.0, elapsed });
+    }
+
+    #[inline]
+    pub fn block(&self, block: BlockId) -> Points {
+        let end = self.starts[block + 1].point;
+        Points::new(self.starts[block].point, end)
+    }
+
+    /// The point at which `inst` of `block` reads its inputs. It writes at the next.
+    #[inline]
+    pub fn early(&self, inst: InstId, block: BlockId) -> ProgPoint {
+        self.point(inst.early(), block)
+    }
+
+    /// The points and the blocks of a live range, from the start of its first block.
+    #[inline]
+    pub fn locate(&self, code: &Code, range: LiveRange) -> (Points, IdRange<BlockId>) {
+        let first = code.insts[range.start.inst()].block;
+        let last = code.insts[range.last().inst()].block;
+        let end = self.point(range.end, last).min(self.block(last).end);
+        (Points::new(self.starts[first].point, end), IdRange::new(first, last + 1))
+    }
+
+    /// The instruction at `point` of `block`, unless that is the block's entry. A point past the end
+    /// counts as the last.
+    pub fn inst_at(&self, point: ProgPoint, block: BlockId) -> Option<InstId> {
+        let start = self.starts[block];
+        let offset = (point.min(self.block(block).last()) - start.point).checked_sub(1)?;
+        Some((start.position + offset).inst())
+    }
+
+    /// The point after the last.
+    pub fn end(&self) -> ProgPoint {
+        self.starts.last().map_or(ProgPoint::default(), |(_, end)| end.point)
+    }
+
+    /// How many points before `point`, which is in `block`, run for each call of the function.
+    #[inline]
+    pub fn elapsed(&self, point: ProgPoint, block: BlockId) -> f64 {
+        let start = self.starts[block];
+        start.elapsed + f64::from(start.frequency) * f64::from(point - start.point)
+    }
+
+    #[inline]
+    fn point(&self, position: Position, block: BlockId) -> ProgPoint {
+        let start = &self.starts[block];
+        start.point + 1 + (position - start.position)
+    }
+}

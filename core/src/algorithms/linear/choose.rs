@@ -1,0 +1,151 @@
+//! The answers that `linear` gives the scan.
+//!
+//! Its spills within a block are decided here: for lack of registers in `pick`, and around a call in
+//! `relocation_target`. Both go by `spill_weight`.
+
+use super::candidates;
+use super::chooser::{Chooser, Entry, State};
+use super::tuning;
+use crate::algorithms::scan::{Answer, Strategy};
+use crate::collections::Table;
+use crate::entities::OperandId;
+use crate::intervals::ExactLifetimes;
+use crate::trace::{AssignReason, Choice, MemoryReason};
+use regproof_lir::{Reg, RegSet, Value};
+
+impl<'a> Strategy<'a> for Chooser<'a> {
+    type Lifetimes = ExactLifetimes<'a>;
+
+    #[inline]
+    fn enter_block(&mut self, mut entry: Entry<'_, 'a>) {
+        self.start_block(entry.state());
+        if !entry.is_inherited() {
+            self.choose_entry_state(&mut entry);
+        }
+    }
+
+    #[inline]
+    fn pick_free(&mut self, state: &State<'a>, value: Value, free: RegSet) -> Answer {
+        self.best_free(state, value, free)
+    }
+
+    /// If that refuses, any register that is still free is an unused callee-saved one. Its save is
+    /// then weighed against evicting the lightest value.
+    #[inline]
+    fn pick(
+        &mut self,
+        state: &State<'a>,
+        value: Value,
+        free: RegSet,
+        evictable: RegSet,
+    ) -> Option<Choice> {
+        if let Ok(choice) = self.best_free(state, value, free) {
+            return Some(choice);
+        }
+        match (free.first(), self.lightest(state, evictable)) {
+            (Some(unused), Some((_, weight)))
+                if weight * self.frequency >= tuning::SAVE_FOR_PRESSURE =>
+            {
+                Some(AssignReason::UnusedSaved.choose(unused))
+            }
+            (_, Some((victim, _))) => Some(AssignReason::EvictsLightest.choose(victim)),
+            (unused, None) => Some(AssignReason::UnusedSaved.choose(unused?)),
+        }
+    }
+
+    /// The expected cost of the reload, for each run of the block.
+    #[inline]
+    fn spill_weight(&mut self, state: &State<'a>, value: Value) -> f32 {
+        let held = state.registers.values[value];
+        let store_penalty = if held.is_dirty { tuning::DIRTY_PENALTY } else { 1.0 };
+        self.next_use_weight(state, value) * held.reload_cost() * store_penalty
+    }
+
+    /// A free register, or else that of a value that is clearly lighter.
+    fn relocation_target(
+        &mut self,
+        state: &State<'a>,
+        value: Value,
+        weight: f32,
+        surviving: RegSet,
+    ) -> Answer {
+        let free = state.registers.free(state.machine, surviving);
+        self.best_free(state, value, free).or_else(|refusal| {
+            match self.lightest(state, surviving - free) {
+                Some((reg, lightest)) if lightest * tuning::RELOCATION_MARGIN < weight => {
+                    Ok(AssignReason::EvictsLightest.choose(reg))
+                }
+                _ if refusal == MemoryReason::NoneFree => Err(MemoryReason::Outweighed),
+                _ => Err(refusal),
+            }
+        })
+    }
+
+    /// A constant is made now only if this block uses it and a register is free at no cost.
+    #[inline]
+    fn should_rematerialize(&mut self, state: &State<'a>, value: Value) -> bool {
+        self.next_use_in_block(value).is_none()
+            || (state.free_for(value) - state.unused_saved).is_empty()
+    }
+
+    fn should_load(&mut self, state: &State<'a>, value: Value) -> bool {
+        self.next_use_weight(state, value) >= tuning::LOAD_THRESHOLD
+    }
+
+    /// Moves the value's next use on. It skips snapshot entries, which are no reason to hold a register.
+    #[inline]
+    fn on_operand(&mut self, state: &State<'a>, operand: OperandId, value: Value) {
+        let next_use = &mut self.scratch.hints[value].next_use;
+        while let Some(constraint) = state.code.constraints.lookup(*next_use)
+            && (next_use.unwrap() <= operand || constraint.role().is_snapshot())
+        {
+            *next_use = self.intervals.links[next_use.unwrap()].next_use;
+        }
+    }
+
+    /// The first input of a phi to get a register proposes it to the others.
+    #[inline]
+    fn on_def(&mut self, value: Value, reg: Reg) {
+        if let Some(phi) = self.scratch.hints[value].phi {
+            self.scratch.hints[phi].phi_reg.get_or_insert(reg);
+        }
+    }
+
+    #[inline]
+    fn on_phi(&mut self, phi: Value, reg: Option<Reg>) {
+        self.scratch.hints[phi].phi_reg = reg;
+        if let Some(reg) = reg {
+            self.on_def(phi, reg);
+        }
+    }
+}
+
+impl<'a> Chooser<'a> {
+    /// For a block that has phis or several predecessors, or none.
+    fn choose_entry_state(&mut self, entry: &mut Entry<'_, 'a>) {
+        let State { cfg, code, block, .. } = *entry.state();
+        let mut candidates = std::mem::take(&mut self.scratch.candidates);
+        let entering = candidates::collect(entry.state(), self.frequencies, &mut candidates);
+        let headed = cfg.loop_headed_by(block);
+        for &(value, weight) in self.next_uses.at_entry(block) {
+            // A value that no edge has in a register is worth loading only ahead of a loop.
+            if headed.is_some() {
+                candidates.entry(value).next_use = weight;
+            } else if let Some(candidate) = candidates.get_mut(value) {
+                candidate.next_use = weight;
+            }
+        }
+        if entry.is_tracing() {
+            for &phi in code.phis(block) {
+                if code.values[phi].is_used() && candidates.get_mut(phi).is_none() {
+                    entry.decline(phi, MemoryReason::InputsInMemory);
+                }
+            }
+        }
+        match headed {
+            Some(id) => self.enter_loop(entry, id, entering, candidates.entries_mut()),
+            None => self.enter_join(entry, entering, candidates.entries_mut()),
+        }
+        self.scratch.candidates = candidates;
+    }
+}

@@ -1,0 +1,189 @@
+//! What `linear` knows of each value's future, and the preferences that follow from it.
+
+use super::calls::Calls;
+use super::candidates::Candidates;
+use super::next_use::{NextUses, UseWeight, discount};
+use super::tuning;
+use crate::algorithms::scan::{self, Answer};
+use crate::code::Input;
+use crate::collections::{SparseMap, ValueMap};
+use crate::entities::OperandId;
+use crate::frequency::Frequencies;
+use crate::intervals::{Analyses, ExactLifetimes, LiveIntervals};
+use crate::trace::{AssignReason, Choice, MemoryReason};
+use cranelift_entity::packed_option::PackedOption;
+use regproof_lir::{Policy, Reg, RegSet, Value};
+
+pub(super) type State<'a> = scan::State<'a, ExactLifetimes<'a>>;
+pub(super) type Entry<'e, 'a> = scan::Entry<'e, 'a, ExactLifetimes<'a>>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Hints {
+    /// The next operand in linear order that wants the value in a register.
+    pub next_use: PackedOption<OperandId>,
+    /// The first phi that the value is an input of.
+    pub phi: Option<Value>,
+    /// For a phi: the register that it has, or else that its first input was given.
+    pub phi_reg: Option<Reg>,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub hints: ValueMap<Hints>,
+    pub candidates: Candidates,
+    /// The next uses at the end of the current block, once they are asked for.
+    at_exit: SparseMap<UseWeight>,
+}
+
+/// The strategy of `linear`.
+pub(super) struct Chooser<'a> {
+    pub frequencies: &'a Frequencies,
+    pub intervals: &'a LiveIntervals,
+    pub calls: &'a Calls,
+    pub next_uses: &'a NextUses,
+    pub scratch: &'a mut Scratch,
+    /// The frequency of the current block, and the end of its operands.
+    pub frequency: f32,
+    operands_end: OperandId,
+    knows_exit: bool,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(
+        Analyses { cfg, code, frequencies, intervals, .. }: Analyses<'a>,
+        calls: &'a Calls,
+        next_uses: &'a NextUses,
+        scratch: &'a mut Scratch,
+    ) -> Self {
+        scratch.candidates.grow(code.values.len());
+        scratch.at_exit.grow(code.values.len());
+        let first_uses = intervals.values.values().map(|interval| interval.first_use);
+        scratch.hints.set_all(first_uses.map(|next_use| Hints {
+            next_use,
+            phi: None,
+            phi_reg: None,
+        }));
+        // Backward, so that the first phi that a value reaches wins.
+        for (id, edge) in cfg.edges.iter().rev() {
+            for (&input, &phi) in code.phi_inputs(id).iter().zip(code.phis(edge.to)) {
+                scratch.hints[input].phi = Some(phi);
+            }
+        }
+        let (frequency, operands_end, knows_exit) = (0.0, OperandId::default(), false);
+        Self {
+            frequencies,
+            intervals,
+            calls,
+            next_uses,
+            scratch,
+            frequency,
+            operands_end,
+            knows_exit,
+        }
+    }
+
+    #[inline]
+    pub fn start_block(&mut self, state: &State<'a>) {
+        self.frequency = self.frequencies.block(state.block);
+        self.operands_end = state.code.blocks[state.block].operands.end;
+        self.knows_exit = false;
+    }
+
+    /// The next use of `value`, if that is in the current block.
+    #[inline]
+    pub fn next_use_in_block(&self, value: Value) -> Option<OperandId> {
+        self.scratch.hints[value].next_use.expand().filter(|&id| id < self.operands_end)
+    }
+
+    /// How likely, and how soon, `value` is to be used: 1 for a use now.
+    #[inline]
+    pub fn next_use_weight(&mut self, state: &State<'a>, value: Value) -> f32 {
+        let State { machine, cfg, code, block, inst, .. } = *state;
+        if let Some(next) = self.next_use_in_block(value) {
+            return discount(code.operands[next].inst.max(inst) - inst);
+        }
+        if !std::mem::replace(&mut self.knows_exit, true) {
+            self.next_uses.at_exit(&Input { machine, cfg, code }, block, &mut self.scratch.at_exit);
+        }
+        let at_exit = self.scratch.at_exit.get_mut(value).map_or(0.0, |weight| weight.overall);
+        at_exit.clamp(tuning::MIN_USE_WEIGHT, 1.0) * discount(code.blocks[block].insts.end - inst)
+    }
+
+    /// The best of the `free` registers for `value`. It refuses if only unused callee-saved ones are
+    /// free and the value would not repay the save and restore that the first use of one costs.
+    #[inline]
+    pub fn best_free(&self, state: &State<'a>, value: Value, free: RegSet) -> Answer {
+        let preserved = self.preserved_for(state, value, free);
+        let (regs, reason) = match preserved.is_empty() {
+            true => (free - state.unused_saved, AssignReason::Free),
+            false => (preserved, AssignReason::SurvivesCalls),
+        };
+        if let Some(hint) = self.hint(state, value).filter(|hint| regs.contains(hint.reg)) {
+            return Ok(hint);
+        }
+        match (regs - self.arguments_in_the_way(state, value)).first().or_else(|| regs.first()) {
+            Some(reg) => Ok(reason.choose(reg)),
+            None if free.is_empty() => Err(MemoryReason::NoneFree),
+            None => Err(MemoryReason::NotWorthSaving),
+        }
+    }
+
+    /// Those of the `free` registers that calls preserve, if `value` has a call to cross.
+    #[inline]
+    fn preserved_for(&self, state: &State<'a>, value: Value, free: RegSet) -> RegSet {
+        let preserved = free & self.calls.preserved;
+        if preserved.is_empty() {
+            return preserved;
+        }
+        let range = state.current_range(value);
+        let crossings =
+            range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, state.inst));
+        if crossings <= 0.0 {
+            return RegSet::EMPTY;
+        }
+        let next_use = self.scratch.hints[value].next_use.expand();
+        let repays_a_save = !state.registers.values[value].is_constant
+            && self.calls.gain(crossings, next_use, self.frequency) >= tuning::SAVE_FOR_CALLS;
+        affordable(state, preserved, repays_a_save)
+    }
+
+    /// The registers that the block's next call takes its arguments in, if `value` lives until then.
+    #[inline]
+    fn arguments_in_the_way(&self, state: &State<'a>, value: Value) -> RegSet {
+        let calls = self.calls.in_block(state.block);
+        let Some(call) = calls.get(calls.partition_point(|call| call.inst < state.inst)) else {
+            return RegSet::EMPTY;
+        };
+        let end = state.last_known_range(value).map(|id| self.intervals.ranges[id].range.end);
+        if end.is_some_and(|end| end > call.inst.early()) { call.arguments } else { RegSet::EMPTY }
+    }
+
+    /// The register that a fixed use of `value` soon wants, or else that its phi has. Where the value
+    /// dies in a tied input, the search goes on with the output, which will have the same register.
+    #[inline]
+    fn hint(&self, state: &State<'a>, mut value: Value) -> Option<Choice> {
+        let (code, links, hints) = (state.code, &self.intervals.links, &self.scratch.hints);
+        let mut next = hints[value].next_use;
+        for _ in 0..tuning::HINT_DISTANCE {
+            let Some(mut id) = next.expand().filter(|&id| id < self.operands_end) else { break };
+            if let Policy::Fixed(reg) = code.constraints[id].policy() {
+                return Some(AssignReason::FixedUse.choose(reg));
+            }
+            if let Some(output) = code.operands[id].tie.expand()
+                && links[id].is_dead
+            {
+                (value, id) = (code.operands[output].value, output);
+            }
+            next = links[id].next_use;
+        }
+        Some(AssignReason::Phi.choose(hints[hints[value].phi?].phi_reg?))
+    }
+}
+
+/// Those of `regs` that need no further save. If there is none, all of them, provided that the value
+/// `repays_a_save`.
+#[inline]
+pub(super) fn affordable(state: &State<'_>, regs: RegSet, repays_a_save: bool) -> RegSet {
+    let in_use = regs - state.unused_saved;
+    if in_use.is_empty() && repays_a_save { regs } else { in_use }
+}

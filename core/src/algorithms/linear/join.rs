@@ -1,0 +1,54 @@
+//! Which values are in registers where paths meet.
+//!
+//! A register at the join costs a load on each edge that lacks the value. It saves a reload if the
+//! value is used before it is evicted again, and a store on each edge that has it dirty.
+
+use super::candidates::Candidate;
+use super::chooser::{Chooser, Entry};
+use crate::cost::STORE;
+use crate::trace::{AssignReason, MemoryReason};
+use regproof_lir::{RegSet, Value};
+
+impl<'a> Chooser<'a> {
+    /// `entering` is the frequency of all the edges into the block.
+    pub(super) fn enter_join(
+        &self,
+        entry: &mut Entry<'_, 'a>,
+        entering: f32,
+        candidates: &mut [(Value, Candidate)],
+    ) {
+        let state = entry.state();
+        // The registers that some candidate would like to stay in.
+        let mut wanted = RegSet::EMPTY;
+        for (value, candidate) in candidates.iter_mut() {
+            let is_preserved = candidate.reg.is_some_and(|reg| self.calls.preserved.contains(reg));
+            let next_use = candidate.next_use;
+            let use_weight = if is_preserved { next_use.overall } else { next_use.before_call };
+            let reload = state.registers.values[*value].reload_cost();
+            let missing = entering - candidate.in_register;
+            candidate.priority =
+                reload * (use_weight * entering - missing) + STORE * candidate.dirty;
+            if candidate.priority >= 0.0 {
+                wanted |= candidate.reg.map_or(RegSet::EMPTY, |reg| state.machine.overlaps(reg));
+            }
+        }
+        for &(value, ref candidate) in &*candidates {
+            if candidate.priority < 0.0 {
+                entry.decline(value, MemoryReason::JoinCostsMore);
+                continue;
+            }
+            let (state, free) = (entry.state(), entry.state().free_for(value));
+            let answer = match candidate.reg.filter(|&reg| free.contains(reg)) {
+                Some(reg) => Ok(AssignReason::Arrives.choose(reg)),
+                None => {
+                    let unwanted = self.best_free(state, value, free - wanted);
+                    unwanted.or_else(|_| self.best_free(state, value, free))
+                }
+            };
+            match answer {
+                Ok(choice) => entry.admit(value, choice, candidate.dirty > 0.0),
+                Err(reason) => entry.decline(value, reason),
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Global next uses: for each block, the few values most likely to be used soon after it starts.
+//!
+//! Within a block a next use is a distance. Across branches it is also a matter of chance: a use
+//! close by on a rare path matters less than one further off on the common path. So a backward pass
+//! mixes the successors' lists by their branch probabilities, discounts them by distance, and keeps
+//! the best few.
+
+use super::calls::{Call, Calls};
+use super::tuning;
+use crate::code::Input;
+use crate::collections::{Span, SparseMap, Table};
+use crate::entities::{BlockId, InstId};
+use cranelift_entity::PrimaryMap;
+use regproof_lir::Value;
+
+/// The probability of a value's next use, discounted by its distance. 1 is a use right now.
+#[derive(Clone, Copy, Default)]
+pub(super) struct UseWeight {
+    /// Of a use before any call, which any register serves.
+    pub before_call: f32,
+    /// Of a use before a call that preserves nothing, which a call-preserved register serves.
+    pub overall: f32,
+}
+
+impl UseWeight {
+    #[inline]
+    fn scaled(self, before_call: f32, overall: f32) -> Self {
+        Self { before_call: self.before_call * before_call, overall: self.overall * overall }
+    }
+}
+
+/// What a use counts for, this many instructions ahead.
+#[inline]
+pub(super) fn discount(distance: u32) -> f32 {
+    tuning::HALF_WEIGHT_DISTANCE / (tuning::HALF_WEIGHT_DISTANCE + distance as f32)
+}
+
+#[derive(Default)]
+pub(super) struct NextUses {
+    lists: PrimaryMap<BlockId, Span>,
+    entries: Vec<(Value, UseWeight)>,
+    scratch: SparseMap<UseWeight>,
+}
+
+impl NextUses {
+    pub fn build(&mut self, input: Input<'_>, calls: &Calls) {
+        let (cfg, mut weights) = (input.cfg, std::mem::take(&mut self.scratch));
+        self.lists.refill(cfg.blocks.len(), Span::default());
+        self.entries.clear();
+        weights.grow(input.code.values.len());
+        for block in cfg.blocks.keys().rev() {
+            self.update(&input, calls, block, &mut weights);
+            // An outermost loop is passed twice, so that its back edges see what its headers use.
+            if let Some(headed) = cfg.loop_headed_by(block).map(|id| cfg.loops[id])
+                && headed.parent.is_none()
+            {
+                for block in headed.blocks.iter().rev() {
+                    self.update(&input, calls, block, &mut weights);
+                }
+            }
+        }
+        self.scratch = weights;
+    }
+
+    /// The next uses at the start of `block`, after its phis.
+    #[inline]
+    pub fn at_entry(&self, block: BlockId) -> &[(Value, UseWeight)] {
+        &self.entries[self.lists[block]]
+    }
+
+    /// Sets `weights` to the next uses at the end of `block`.
+    pub fn at_exit(&self, input: &Input<'_>, block: BlockId, weights: &mut SparseMap<UseWeight>) {
+        let Input { cfg, code, .. } = *input;
+        weights.clear();
+        for (id, edge) in cfg.edges.entries(cfg.blocks[block].out_edges) {
+            let (list, probability) = (self.at_entry(edge.to), edge.probability);
+            let has_phis = !code.phis(edge.to).is_empty();
+            if !has_phis && weights.entries().is_empty() {
+                weights.set_all(
+                    list.iter().map(|&(value, it)| (value, it.scaled(probability, probability))),
+                );
+                continue;
+            }
+            let mut add = |value: Value, weight: UseWeight| {
+                let sum = weights.entry(value);
+                sum.before_call += probability * weight.before_call;
+                sum.overall += probability * weight.overall;
+            };
+            if has_phis {
+                list.iter()
+                    .for_each(|&(value, it)| add(code.phi_translate(id, edge.to, value), it));
+            } else {
+                list.iter().for_each(|&(value, it)| add(value, it));
+            }
+        }
+    }
+
+    /// Finds the list of `block` from those of its successors.
+    fn update(
+        &mut self,
+        input: &Input<'_>,
+        calls: &Calls,
+        block: BlockId,
+        weights: &mut SparseMap<UseWeight>,
+    ) {
+        let Input { cfg, code, .. } = *input;
+        let (insts, operands) = (code.blocks[block].insts, code.blocks[block].operands);
+        // A lone jump changes nothing, so it shares its target's list.
+        if let [edge] = cfg.out_edges(block)
+            && operands.is_empty()
+            && insts.len() == 1
+            && code.phis(edge.to).is_empty()
+        {
+            self.lists[block] = self.lists[edge.to];
+            return;
+        }
+        self.at_exit(input, block, weights);
+        // Where the block's first call and its first total call are, or else its end.
+        let first = |is_match: fn(&Call) -> bool| -> InstId {
+            calls.in_block(block).iter().find(|it| is_match(it)).map_or(insts.end, |it| it.inst)
+        };
+        let (first_call, first_total) = (first(|_| true), first(|call| call.is_total));
+        let through =
+            |call| if call == insts.end { discount(insts.end - insts.start) } else { 0.0 };
+        let (before_call, overall) = (through(first_call), through(first_total));
+        for (_, weight) in weights.entries_mut() {
+            *weight = weight.scaled(before_call, overall);
+        }
+        for (id, operand) in code.operands.entries(operands).rev() {
+            if operand.is_def() {
+                if let Some(weight) = weights.get_mut(operand.value) {
+                    *weight = UseWeight::default();
+                }
+            } else if let info = &code.values[operand.value]
+                && (!info.is_defined_in(block) || info.is_phi())
+                && code.constraints[id].role().is_input()
+            {
+                let weight = discount(operand.inst - insts.start);
+                let before = |call: InstId| if operand.inst <= call { weight } else { 0.0 };
+                *weights.entry(operand.value) =
+                    UseWeight { before_call: before(first_call), overall: before(first_total) };
+            }
+        }
+        self.keep_best(block, weights.entries_mut());
+    }
+
+    fn keep_best(&mut self, block: BlockId, all: &mut [(Value, UseWeight)]) {
+        // The processor cannot predict which entries are too light, so this filter has no branch.
+        let mut count = 0;
+        for index in 0..all.len() {
+            let entry = all[index];
+            all[count] = entry;
+            count += usize::from(entry.1.overall >= tuning::MIN_USE_WEIGHT);
+        }
+        if count > tuning::USES_PER_BLOCK {
+            // Floats that are not negative are ordered as their bits are.
+            let heaviest_first =
+                |entry: &(Value, UseWeight)| std::cmp::Reverse(entry.1.overall.to_bits());
+            all[..count].select_nth_unstable_by_key(tuning::USES_PER_BLOCK, heaviest_first);
+            count = tuning::USES_PER_BLOCK;
+        }
+        // The second pass over a loop writes over the first, if there is room.
+        let list = &mut self.lists[block];
+        if count <= list.len() {
+            *list = list.with_len(count);
+            self.entries[*list].copy_from_slice(&all[..count]);
+        } else {
+            *list = Span::new(self.entries.len(), self.entries.len() + count);
+            self.entries.extend_from_slice(&all[..count]);
+        }
+    }
+}

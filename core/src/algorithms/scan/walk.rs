@@ -1,0 +1,129 @@
+//! The scan's own state, and what it does between instructions.
+
+use super::entry::Entry;
+use super::state::State;
+use super::strategy::Strategy;
+use crate::collections::IdRange;
+use crate::entities::{BlockId, EdgeId, InstId};
+use crate::intervals::Lifetimes;
+use crate::plan::{Binding, MoveSite, Place, Plan};
+use crate::trace::{At, MemoryReason, Recorder};
+use regproof_lir::{Reg, Value};
+
+pub(super) struct Scan<'a, S: Strategy<'a>> {
+    pub state: State<'a, S::Lifetimes>,
+    pub strategy: S,
+    pub plan: &'a mut Plan,
+    pub trace: &'a mut Recorder,
+}
+
+impl<'a, S: Strategy<'a>> Scan<'a, S> {
+    /// Sets up the registers for the current block, and defines its phis.
+    #[inline]
+    pub fn enter_block(&mut self) {
+        let State { cfg, code, block, .. } = self.state;
+        let (in_edges, phis) = (cfg.in_edges(block), code.phis(block));
+        let is_inherited = match (in_edges, phis) {
+            (&[edge], []) if !S::IS_BLOCK_LOCAL => {
+                self.inherit_from(cfg.edges[edge].from);
+                true
+            }
+            _ => {
+                self.state.registers.clear();
+                false
+            }
+        };
+        let mut needs_resolution = !is_inherited;
+        let (state, trace) = (&mut self.state, &mut *self.trace);
+        let mut entry =
+            Entry { state, trace, is_inherited, needs_resolution: &mut needs_resolution };
+        if S::IS_BLOCK_LOCAL {
+            entry.decline_the_rest(MemoryReason::NeverKept);
+            // Only a terminator's outputs can still be dirty, so most edges have nothing to move.
+            let exit = |&edge: &EdgeId| self.state.block_states.exit(cfg.edges[edge].from);
+            let is_dirty = |exit: &[Binding]| exit.iter().any(|binding| binding.is_dirty);
+            needs_resolution = !phis.is_empty() || in_edges.iter().map(exit).any(is_dirty);
+        } else {
+            self.strategy.enter_block(entry);
+        }
+        if !needs_resolution {
+            return;
+        }
+        for &phi in phis.iter().filter(|&&phi| code.values[phi].is_used()) {
+            let reg = self.state.registers.reg(phi);
+            match reg {
+                Some(reg) => self.define_in_register(phi, reg),
+                None => self.define_in_slot(phi),
+            }
+            self.strategy.on_phi(phi, reg);
+        }
+        self.state.block_states.set_entry(block, self.state.registers.bindings());
+    }
+
+    #[inline]
+    fn inherit_from(&mut self, predecessor: BlockId) {
+        let State { block, inst, registers, block_states, lifetimes, .. } = &mut self.state;
+        if predecessor + 1 != *block {
+            registers.restore(block_states.exit(predecessor));
+        }
+        for reg in registers.occupied.iter() {
+            let value = registers.occupant(reg);
+            if !lifetimes.is_live_in_next(*block, *inst, value) {
+                registers.release(value);
+            }
+        }
+    }
+
+    /// Makes the moves and stores that the strategy wants before the current instruction, which is
+    /// one of its block's `insts`.
+    #[inline]
+    pub fn prepare_inst(&mut self, insts: IdRange<InstId>) {
+        let inst = self.state.inst;
+        if inst != insts.start
+            && let moves @ [_, ..] = self.strategy.moves_before_inst(&self.state)
+        {
+            let parts = &mut self.plan.parallel_parts;
+            self.state.rearrange(moves, self.trace, At::Inst(inst), |part| parts.push(part));
+            self.plan.end_parallel_move(MoveSite::After(inst - 1), self.state.registers.occupied);
+        }
+        if S::IS_BLOCK_LOCAL && inst + 1 == insts.end {
+            self.write_back();
+        }
+    }
+
+    /// Stores the dirty values that other blocks use.
+    #[inline]
+    fn write_back(&mut self) {
+        let State { code, inst, registers, .. } = &mut self.state;
+        registers.occupied.iter().for_each(|reg| {
+            let value = registers.occupant(reg);
+            if registers.values[value].is_dirty && code.values[value].is_global() {
+                self.plan.sequential.push((*inst, registers.move_to(value, Place::Slot(value))));
+                registers.values[value].is_dirty = false;
+            }
+        });
+    }
+
+    #[inline]
+    pub fn define_in_register(&mut self, value: Value, reg: Reg) {
+        self.state.registers.bind(value, reg, true);
+        self.plan.defs[value] = Place::Reg(reg);
+    }
+
+    pub fn define_in_slot(&mut self, value: Value) {
+        self.plan.defs[value] = Place::Slot(value);
+        self.state.registers.values[value].is_always_stored = true;
+    }
+
+    /// Notes which values stay in registers throughout the current instruction.
+    #[inline]
+    pub fn record_register_state(&mut self) {
+        self.plan.add_register_state(self.state.inst, self.state.registers.bindings());
+    }
+
+    /// The current instruction, for the trace.
+    #[inline]
+    pub fn here(&self) -> At {
+        At::Inst(self.state.inst)
+    }
+}

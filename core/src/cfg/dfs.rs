@@ -1,0 +1,156 @@
+//! The allocator's one depth-first search, and the loop nesting forest that it finds.
+//!
+//! Each target of a back edge heads one loop: those of its descendants that reach such an edge
+//! without leaving its subtree (Havlak's definition). This covers irreducible control flow too,
+//! where a loop is also entered elsewhere than at its header.
+
+use crate::collections::{BlockMap, IdRange, Span, UnionFind, entity, keys};
+use cranelift_entity::PrimaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use regproof_lir::{Block, Function};
+use std::ops::Range;
+
+entity! {
+    /// A block's place in preorder.
+    Preorder;
+    /// An entry of a linked list of predecessors.
+    PredecessorId;
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Progress {
+    #[default]
+    Unseen,
+    OnStack,
+    Done,
+}
+
+/// What the search learns of a block.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Visit {
+    /// How many edges come in, from unreachable blocks too.
+    pub in_degree: u32,
+    /// The header of the innermost loop around the block, not counting one that it heads.
+    pub enclosing_header: Option<Block>,
+    pub is_header: bool,
+    progress: Progress,
+    successors: Span,
+    /// The block and its descendants.
+    subtree: IdRange<Preorder>,
+    /// The blocks with an edge into it. Once its loop is found, those with an edge into the loop.
+    first_predecessor: PackedOption<PredecessorId>,
+}
+
+#[derive(Default)]
+pub(super) struct Dfs {
+    pub visits: BlockMap<Visit>,
+    pub postorder: Vec<Block>,
+    preorder: PrimaryMap<Preorder, Block>,
+    successors: Vec<Block>,
+    predecessors: PrimaryMap<PredecessorId, (Block, PackedOption<PredecessorId>)>,
+    has_loops: bool,
+    /// The root of a block's set is the header of the outermost loop found so far around it.
+    collapsed: UnionFind<Block>,
+    /// Each block on the path, with the part of `successors` that it has yet to follow.
+    stack: Vec<(Block, Range<usize>)>,
+    worklist: Vec<Block>,
+}
+
+impl Dfs {
+    pub fn run(&mut self, function: &impl Function) {
+        let blocks = keys::<Block>(function.num_blocks());
+        self.visits.refill(blocks.len(), Visit::default());
+        self.successors.clear();
+        for block in blocks.clone() {
+            let start = self.successors.len();
+            for target in function.successors(block) {
+                self.successors.push(target);
+                self.visits[target].in_degree += 1;
+            }
+            self.visits[block].successors = Span::new(start, self.successors.len());
+        }
+        self.preorder.clear();
+        self.postorder.clear();
+        self.predecessors.clear();
+        self.has_loops = false;
+        for entry in blocks.filter(|&block| block.index() == 0 || function.is_osr(block)) {
+            self.search_from(entry);
+        }
+        if self.has_loops {
+            self.find_loops();
+        }
+    }
+
+    #[inline]
+    pub fn successors(&self, block: Block) -> &[Block] {
+        &self.successors[self.visits[block].successors]
+    }
+
+    pub fn num_edges(&self) -> usize {
+        self.successors.len()
+    }
+
+    fn search_from(&mut self, entry: Block) {
+        self.enter(entry);
+        while let Some((block, unfollowed)) = self.stack.last_mut() {
+            let block = *block;
+            let Some(edge) = unfollowed.next() else {
+                let visit = &mut self.visits[block];
+                (visit.subtree.end, visit.progress) = (self.preorder.next_key(), Progress::Done);
+                self.postorder.push(block);
+                self.stack.pop();
+                continue;
+            };
+            let target = self.successors[edge];
+            let visit = &mut self.visits[target];
+            visit.first_predecessor =
+                self.predecessors.push((block, visit.first_predecessor)).into();
+            match visit.progress {
+                Progress::Unseen => self.enter(target),
+                Progress::OnStack => (visit.is_header, self.has_loops) = (true, true),
+                Progress::Done => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, block: Block) {
+        let visit = &mut self.visits[block];
+        (visit.subtree.start, visit.progress) = (self.preorder.push(block), Progress::OnStack);
+        self.stack.push((block, visit.successors.range()));
+    }
+
+    /// Reverse preorder finds inner loops first.
+    fn find_loops(&mut self) {
+        self.collapsed.reset(self.visits.len());
+        for number in self.preorder.keys().rev() {
+            let block = self.preorder[number];
+            if self.visits[block].is_header {
+                self.find_loop_body(block);
+            }
+        }
+    }
+
+    /// Walks backward from the back edges of `header`, stepping over each inner loop as one block.
+    fn find_loop_body(&mut self, header: Block) {
+        let subtree = self.visits[header].subtree;
+        let mut from_outside = PackedOption::default();
+        self.worklist.push(header);
+        while let Some(block) = self.worklist.pop() {
+            let mut next = self.visits[block].first_predecessor;
+            while let Some(link) = next.expand() {
+                let predecessor = self.collapsed.find(self.predecessors[link].0);
+                next = self.predecessors[link].1;
+                if !subtree.contains(self.visits[predecessor].subtree.start) {
+                    self.predecessors[link].1 = std::mem::replace(&mut from_outside, link.into());
+                } else if predecessor != header {
+                    self.visits[predecessor].enclosing_header = Some(header);
+                    self.collapsed.attach(header, predecessor);
+                    self.worklist.push(predecessor);
+                }
+            }
+        }
+        // To the loops around it, every edge into this loop is an edge into its header.
+        self.visits[header].first_predecessor = from_outside;
+    }
+}

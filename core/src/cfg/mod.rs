@@ -1,0 +1,243 @@
+//! The control-flow graph: the reachable blocks in *linear order*, their edges and their loops.
+//!
+//! Linear order is a reverse postorder with two further properties, whatever order the client used:
+//!
+//! - Each loop is contiguous and starts with its header, so a loop is a range of positions.
+//! - Straight runs to an exit come last, so that a trap or an early return makes no hole in the
+//!   intervals of the values that pass it by.
+
+mod dfs;
+
+use crate::collections::{BlockMap, IdRange, Key, Span, Table};
+use crate::entities::{BlockId, EdgeId, LoopId};
+use cranelift_entity::PrimaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use dfs::Dfs;
+use regproof_lir::{Block, Function};
+
+/// The odds of a branch's successors, where the client gives no frequencies.
+pub(crate) const COLD_WEIGHT: f32 = 0.01;
+const LOOP_EXIT_WEIGHT: f32 = 1.0;
+const DEFAULT_WEIGHT: f32 = 7.0;
+
+/// Bounds that keep sums and ratios of frequencies finite and above zero.
+pub(crate) const MIN_FREQUENCY: f32 = 1e-15;
+pub(crate) const MAX_FREQUENCY: f32 = 1e15;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BlockInfo {
+    /// The client's number for it.
+    pub client: Block,
+    pub out_edges: IdRange<EdgeId>,
+    in_edges: Span,
+    /// Whether several edges come in, counting those from unreachable blocks.
+    pub is_join: bool,
+    pub innermost_loop: PackedOption<LoopId>,
+}
+
+impl BlockInfo {
+    /// Whether control enters the function here: at its start, or by on-stack replacement.
+    #[inline]
+    pub fn is_entry(&self) -> bool {
+        self.in_edges.is_empty()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    pub from: BlockId,
+    pub to: BlockId,
+    /// How likely control is to leave `from` this way.
+    pub probability: f32,
+}
+
+impl Edge {
+    #[inline]
+    pub fn is_back(self) -> bool {
+        self.to <= self.from
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Loop {
+    /// The header first, and inner loops included.
+    pub blocks: IdRange<BlockId>,
+    pub parent: PackedOption<LoopId>,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+}
+
+impl Loop {
+    #[inline]
+    pub fn header(&self) -> BlockId {
+        self.blocks.start
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Cfg {
+    pub blocks: PrimaryMap<BlockId, BlockInfo>,
+    pub edges: PrimaryMap<EdgeId, Edge>,
+    pub loops: PrimaryMap<LoopId, Loop>,
+    /// The place of each of the client's blocks, if it is reachable.
+    pub block_ids: BlockMap<PackedOption<BlockId>>,
+    in_edges: Vec<EdgeId>,
+    dfs: Dfs,
+    /// How many places a block takes, with the loop that it heads.
+    sizes: BlockMap<u32>,
+    runs_to_exit: BlockMap<bool>,
+    next_in_loop: PrimaryMap<LoopId, BlockId>,
+}
+
+impl Cfg {
+    pub fn build(&mut self, function: &impl Function) {
+        self.dfs.run(function);
+        self.order_blocks();
+        self.add_edges(function);
+        self.index_in_edges();
+    }
+
+    /// The edges into `block`, in the order of their sources. So back edges come last.
+    #[inline]
+    pub fn in_edges(&self, block: BlockId) -> &[EdgeId] {
+        &self.in_edges[self.blocks[block].in_edges]
+    }
+
+    #[inline]
+    pub fn out_edges(&self, block: BlockId) -> &[Edge] {
+        &self.edges[self.blocks[block].out_edges]
+    }
+
+    /// The loop whose header is `block`.
+    #[inline]
+    pub fn loop_headed_by(&self, block: BlockId) -> Option<LoopId> {
+        let innermost = self.blocks[block].innermost_loop;
+        innermost
+            .expand()
+            .filter(|_| self.loops.lookup(innermost).is_some_and(|it| it.header() == block))
+    }
+
+    /// The loops around `block`, innermost first.
+    #[inline]
+    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = &Loop> {
+        let innermost = self.loops.lookup(self.blocks[block].innermost_loop);
+        std::iter::successors(innermost, |inner| self.loops.lookup(inner.parent))
+    }
+
+    /// Where a forward edge would lead if every loop were entered at its header: the header of the
+    /// outermost loop that it enters, or else `to`.
+    #[inline]
+    pub fn reducible_target(&self, from: BlockId, to: BlockId) -> BlockId {
+        let (mut target, mut around) = (to, self.blocks[to].innermost_loop);
+        while let Some(entered) = self.loops.lookup(around)
+            && !entered.blocks.contains(from)
+        {
+            (target, around) = (entered.header(), entered.parent);
+        }
+        target
+    }
+
+    /// The blocks in the search's own reverse postorder, by which the cost model is defined.
+    pub fn reverse_postorder(&self) -> impl Iterator<Item = BlockId> {
+        self.dfs.postorder.iter().rev().map(|&block| self.block_ids[block].unwrap())
+    }
+
+    /// Sizes each loop, and then deals out the places in reverse postorder. A header takes a range
+    /// for its whole loop, from which the loop's blocks take theirs.
+    fn order_blocks(&mut self) {
+        let Self { dfs, sizes, runs_to_exit, next_in_loop, blocks, loops, block_ids, .. } = self;
+        sizes.refill(dfs.visits.len(), 1);
+        runs_to_exit.refill(dfs.visits.len(), false);
+        let mut next_exit = BlockId::from_usize(dfs.postorder.len());
+        for &block in &dfs.postorder {
+            if let Some(header) = dfs.visits[block].enclosing_header {
+                sizes[header] += sizes[block];
+            }
+            runs_to_exit[block] = match *dfs.successors(block) {
+                [] => true,
+                [only] => runs_to_exit[only],
+                _ => false,
+            };
+            next_exit = next_exit - u32::from(runs_to_exit[block]);
+        }
+
+        blocks.refill(dfs.postorder.len(), BlockInfo::default());
+        block_ids.refill(dfs.visits.len(), None.into());
+        loops.clear();
+        next_in_loop.clear();
+        let mut next_outside_loops = BlockId::default();
+        for &client in dfs.postorder.iter().rev() {
+            let visit = &dfs.visits[client];
+            let header = visit.enclosing_header.map(|header| block_ids[header].unwrap());
+            let mut innermost_loop = header.and_then(|id| blocks[id].innermost_loop.expand());
+            let next = match innermost_loop {
+                Some(around) => &mut next_in_loop[around],
+                None if runs_to_exit[client] => &mut next_exit,
+                None => &mut next_outside_loops,
+            };
+            let places = IdRange::new(*next, *next + sizes[client]);
+            *next = places.end;
+            if visit.is_header {
+                let depth = innermost_loop.map_or(1, |outer| loops[outer].depth + 1);
+                let parent = innermost_loop.into();
+                innermost_loop = Some(loops.push(Loop { blocks: places, parent, depth }));
+                next_in_loop.push(places.start + 1);
+            }
+            block_ids[client] = places.start.into();
+            blocks[places.start] = BlockInfo {
+                client,
+                is_join: visit.in_degree > 1,
+                innermost_loop: innermost_loop.into(),
+                ..BlockInfo::default()
+            };
+        }
+    }
+
+    /// Lists the edges with their probabilities, and counts those into each block.
+    fn add_edges(&mut self, function: &impl Function) {
+        let Self { dfs, blocks, edges, loops, block_ids, .. } = self;
+        let depth = |block: &BlockInfo| loops.lookup(block.innermost_loop).map_or(0, |it| it.depth);
+        edges.clear();
+        edges.reserve(dfs.num_edges());
+        for from in blocks.keys() {
+            let (first, source, mut total) = (edges.next_key(), blocks[from], 0.0);
+            let successors = dfs.successors(source.client);
+            // The client's frequencies give the odds of a branch if all its successors have one.
+            let has_frequencies = successors.len() > 1
+                && successors.iter().all(|&block| function.frequency(block).is_some());
+            for &successor in successors {
+                let to = block_ids[successor].unwrap();
+                let target = &mut blocks[to];
+                target.in_edges = target.in_edges.with_len(target.in_edges.len() + 1);
+                let weight = match function.frequency(successor) {
+                    _ if successors.len() == 1 => 1.0,
+                    Some(frequency) if has_frequencies => {
+                        let limit = function.frequency(source.client).unwrap_or(f32::MAX);
+                        frequency.min(limit).clamp(MIN_FREQUENCY, MAX_FREQUENCY)
+                    }
+                    _ if function.is_cold(successor) => COLD_WEIGHT,
+                    _ if depth(target) < depth(&source) => LOOP_EXIT_WEIGHT,
+                    _ => DEFAULT_WEIGHT,
+                };
+                total += weight;
+                edges.push(Edge { from, to, probability: weight });
+            }
+            blocks[from].out_edges = edges.since(first);
+            edges.since(first).iter().for_each(|edge| edges[edge].probability /= total);
+        }
+    }
+
+    /// A counting sort of the edges by their targets.
+    fn index_in_edges(&mut self) {
+        let mut start = 0;
+        for block in self.blocks.values_mut() {
+            start += std::mem::replace(&mut block.in_edges, Span::new(start, start)).len();
+        }
+        self.in_edges.resize(self.edges.len(), EdgeId::default());
+        for (id, edge) in &self.edges {
+            let list = &mut self.blocks[edge.to].in_edges;
+            self.in_edges[list.range().end] = id;
+            *list = list.with_len(list.len() + 1);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the client can ask for.
+
+use crate::algorithms::Algorithm;
+use crate::cancel::Cancel;
+
+/// How to allocate. By default the function is validated and the result is checked.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Options<'a> {
+    pub(crate) algorithm: Algorithm,
+    pub(crate) validate: bool,
+    pub(crate) check: bool,
+    pub(crate) prune: bool,
+    pub(crate) trace: bool,
+    pub(crate) cancel: Cancel<'a>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            algorithm: Algorithm::default(),
+            validate: true,
+            check: true,
+            prune: false,
+            trace: false,
+            cancel: Cancel::default(),
+        }
+    }
+}
+
+impl<'a> Options<'a> {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses the algorithm.
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        Self { algorithm, ..self }
+    }
+
+    /// Whether to validate the function first. Without that, an invalid one may cause a panic.
+    pub fn validate(self, validate: bool) -> Self {
+        Self { validate, ..self }
+    }
+
+    /// Whether the checker judges the result.
+    pub fn check(self, check: bool) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Whether to drop each move whose destination holds its value already. It is off by default,
+    /// as it gains little except after `simple` and `greedy`, which are chosen to save time.
+    pub fn prune(self, prune: bool) -> Self {
+        Self { prune, ..self }
+    }
+
+    /// Whether to record in [`Allocated::trace`](crate::Allocated::trace) why each value got its
+    /// register or lost it. It is off by default.
+    pub fn trace(self, trace: bool) -> Self {
+        Self { trace, ..self }
+    }
+
+    /// Asks `cancel` between the stages, and every few thousand instructions while registers are
+    /// chosen, whether to give up with [`Error::Cancelled`](crate::Error::Cancelled).
+    pub fn cancel(self, cancel: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { cancel: Cancel(Some(cancel)), ..self }
+    }
+}

@@ -1,0 +1,68 @@
+//! Locations for unreachable blocks, where no value flows and only the constraints count.
+
+use crate::code::{Input, recoveries};
+use crate::spill_slots::Frame;
+use crate::stack_maps::temp_roots;
+use regproof_lir::constraints::{Effects, Solver, Unsolved};
+use regproof_lir::{Allocation, Function, Location, Operand, Policy, RegSet, Role, Safepoint};
+
+/// Fills in every unreachable instruction, and returns the frame that they need. They never run, so
+/// their slots may overlap any others.
+pub(crate) fn allocate(
+    Input { machine, cfg, code }: Input<'_>,
+    function: &impl Function,
+    solver: &mut Solver,
+    allocation: &mut Allocation,
+) -> Result<Frame, Unsolved> {
+    let mut frame = Frame { size: 0, align: 1 };
+    if cfg.blocks.len() == function.num_blocks() {
+        return Ok(frame);
+    }
+    let blocks = cfg.block_ids.iter().filter(|(_, id)| id.is_none());
+    let mut operands: Vec<Operand> = Vec::new();
+    for inst in blocks.flat_map(|(block, _)| function.insts(block).iter()) {
+        operands.clear();
+        operands.extend(function.operands(inst).map(|operand| match operand.value() {
+            Some(value) => operand.with_value(code.values[value].source),
+            None => operand,
+        }));
+        let class_of = |value| code.values[value].class;
+        let first = |_, regs: RegSet| regs.first().unwrap_or_default();
+        let regs =
+            solver.solve(machine, &operands, class_of, Effects::of(function, inst), first)?;
+        // Each operand in memory gets a slot of its own.
+        let mut end: u64 = 0;
+        let locations =
+            operands.iter().zip(regs).map(|(operand, reg)| match (reg, operand.policy()) {
+                (Some(reg), _) => Location::Reg(*reg),
+                (_, Policy::Same(_)) => Location::None,
+                (_, Policy::Out(offset)) => Location::Out(offset),
+                _ if operand.role() == Role::Recovered => Location::None,
+                _ => {
+                    let value_type = operand.value().map(|value| code.values[value].ty);
+                    let size =
+                        machine.type_size(operand.temp_type().or(value_type).unwrap_or_default());
+                    let offset = end.next_multiple_of(size.into());
+                    (end, frame.align) = (offset + u64::from(size), frame.align.max(size.into()));
+                    Location::Slot(offset as u32)
+                }
+            });
+        allocation.set_locations(inst, locations);
+        frame.size = frame.size.max(end);
+        let locations = allocation.locations_mut(inst);
+        for (entry, output) in recoveries(function, inst) {
+            locations[entry] = locations[output];
+        }
+        if function.safepoint(inst) != Safepoint::No {
+            // Nothing is read here, so no value is a root.
+            let roots: Vec<_> =
+                temp_roots(machine, &operands, allocation.locations(inst)).collect();
+            if function.safepoint(inst) == Safepoint::RootsAndLive {
+                let live = roots.iter().filter_map(|root| root.location.reg());
+                allocation.set_live_registers(inst, live.collect());
+            }
+            allocation.set_roots(inst, roots);
+        }
+    }
+    Ok(frame)
+}
