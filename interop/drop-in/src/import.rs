@@ -91,6 +91,7 @@ pub(crate) struct Label {
 pub(crate) struct Imported {
     values: Values,
     blocks: Vec<InstRange>,
+    cold: Vec<bool>,
     successors: Lists<Block>,
     params: Lists<Value>,
     /// By an edge's position among all successors.
@@ -133,6 +134,7 @@ impl Imported {
         self.values.vregs.clear();
         self.values.stray = None;
         self.blocks.clear();
+        self.cold.clear();
         self.successors.clear();
         self.params.clear();
         self.arguments.clear();
@@ -200,6 +202,7 @@ impl Imported {
         let (insts, successors) = (function.block_insns(block), function.block_succs(block));
         let mut number = |&vreg: &VReg| self.values.number(vreg);
         self.blocks.push(InstRange::new(insts.start.0, insts.end.0));
+        self.cold.push(function.is_block_cold(block));
         self.params.push(function.block_params(block).iter().map(&mut number));
         self.successors.push(successors.iter().map(|next| Block::new(next.0)));
         let branch = api::Inst(insts.end.0.saturating_sub(1));
@@ -254,6 +257,11 @@ impl Function for Imported {
     #[inline]
     fn insts(&self, block: Block) -> InstRange {
         self.blocks[block.index()]
+    }
+
+    #[inline]
+    fn is_cold(&self, block: Block) -> bool {
+        self.cold[block.index()]
     }
 
     #[inline]

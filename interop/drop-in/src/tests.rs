@@ -87,6 +87,9 @@ impl Function for Toy {
     fn debug_value_labels(&self) -> &[(VReg, Inst, Inst, u32)] {
         &self.labels
     }
+    fn is_block_cold(&self, block: Block) -> bool {
+        block == Block(1)
+    }
     fn block_preds(&self, _: Block) -> &[Block] {
         unreachable!()
     }
@@ -284,7 +287,7 @@ b0:
   "i2"
   v2:int(tied 1) = "i3" v0, v1
   "i4" -> b1
-b1:
+b1: cold
   v3:int = phi b0 v2
   "i5" v3(x2)
 }

@@ -110,6 +110,11 @@ pub trait Function {
     /// How many spill slots a value of `class` takes. Not asked of a class without registers.
     fn spillslot_size(&self, class: RegClass) -> usize;
 
+    /// Whether `block` seldom runs. Cranelift says so from 0.139 on.
+    fn is_block_cold(&self, _block: Block) -> bool {
+        false
+    }
+
     /// For a debugger: a value, the instructions from and up to which it is a label's, and the label.
     fn debug_value_labels(&self) -> &[(VReg, Inst, Inst, u32)] {
         &[]
