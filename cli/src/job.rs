@@ -4,6 +4,7 @@ use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
 use crate::source::Source;
 use regproof_checker::{CheckError, Checker};
+use regproof_core::trace::Trace;
 use regproof_core::{Allocated, Allocator, Error, Options};
 use regproof_exec::Runner;
 use regproof_lir::text::{self, FunctionText, Unit};
@@ -87,6 +88,8 @@ pub struct Job<'a> {
     /// If the allocation is ours, the prologue that the allocator reported. It is kept apart,
     /// because an allocation that has one prints as version 2 of the text form.
     pub prologue: Option<Prologue>,
+    /// The reasons for our allocation, if they were asked for.
+    pub trace: Trace,
     pub tools: &'a mut Tools,
     pub record: &'a mut Record,
 }
@@ -118,7 +121,7 @@ impl Job<'_> {
     /// Replaces the function's allocation with one of ours.
     pub fn adopt(&mut self, allocated: Allocated) {
         self.prologue = Some(allocated.prologue());
-        self.unit.allocation = Some(allocated.allocation);
+        (self.unit.allocation, self.trace) = (Some(allocated.allocation), allocated.trace);
     }
 
     /// Validates the function, and allocates it unless it has an allocation.

@@ -5,6 +5,7 @@ use crate::job::Job;
 use crate::output::Output;
 use crate::session::{File, Session};
 use crate::source::is_standard;
+use crate::trace;
 use regproof_lir::Machine;
 use regproof_lir::text::{FunctionText, Item, Version};
 use std::collections::BTreeMap;
@@ -74,7 +75,7 @@ impl Listing {
                 job.unit.allocation.as_ref(),
             );
             _ = version.lock().map(|mut version| *version = needed.max(*version));
-            Some(job.print())
+            if job.trace.events().is_empty() { Some(job.print()) } else { trace::print(job) }
         };
         let mut printed = self.texts(session, file, "lir", print).into_iter();
         self.version = version.into_inner().ok();

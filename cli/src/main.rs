@@ -13,6 +13,7 @@ mod programs;
 mod session;
 mod signals;
 mod source;
+mod trace;
 mod words;
 
 use clap::Parser;

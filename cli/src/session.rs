@@ -221,6 +221,7 @@ impl Session {
                         index,
                         unit,
                         prologue: None,
+                        trace: Default::default(),
                         tools,
                         record: &mut record,
                     })

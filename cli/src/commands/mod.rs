@@ -54,7 +54,7 @@ struct Allocating {
     /// How to choose registers
     #[arg(long, value_name = "NAME", default_value = Algorithm::default().name(), value_parser = algorithms())]
     algorithm: Algorithm,
-    /// Drop needless moves after `simple` and `greedy` too
+    /// Drop each move whose destination holds its value already
     #[arg(long)]
     prune: bool,
     /// Do not run the checker
@@ -64,8 +64,7 @@ struct Allocating {
 
 impl Allocating {
     fn options(&self) -> Options<'static> {
-        let options = Options::new().algorithm(self.algorithm);
-        if self.prune { options.prune(true) } else { options }
+        Options::new().algorithm(self.algorithm).prune(self.prune)
     }
 
     fn check(&self, job: &mut Job<'_>) -> Option<()> {

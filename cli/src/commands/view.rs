@@ -133,7 +133,15 @@ impl View {
         };
         let (source, unit) = (file.source, job.record.parse(file.source, function)?);
         let Job { tools, record, index, .. } = job;
-        let mut other = Job { source, index: *index, unit, prologue: None, tools, record };
+        let mut other = Job {
+            source,
+            index: *index,
+            unit,
+            prologue: None,
+            trace: Default::default(),
+            tools,
+            record,
+        };
         other.validate()?;
         let mut diagnostic = match difference(&job.unit, &other.unit) {
             Ok(None) => return self.side(&mut other),

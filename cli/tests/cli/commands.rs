@@ -135,7 +135,45 @@ fn prune_drops_the_loads_that_a_quick_algorithm_repeats() {
         outcome.exits(0).objects()[0]["loads"].as_u64().unwrap()
     };
     assert!(loads(&["--algorithm=simple", "--prune"]) < loads(&["--algorithm=simple"]));
-    assert_eq!(loads(&["--prune"]), loads(&[]));
+}
+
+#[test]
+fn trace_adds_only_comments_and_puts_each_under_its_line() {
+    // The back edge is split, so the printed function has a block that the input lacks.
+    let source = r#"function f for x64 {
+b7:
+  v0:int(rax), v1:int(rcx) = "entry"
+  "jump" -> b1
+b1:
+  v2:int = phi b7 v0, b1 v3
+  v3:int = phi b7 v1, b1 v2
+  "branch" v2, v3 -> b1, b2
+b2:
+  "call" clobbers(rax)
+  "exit" v2
+}"#;
+    let traced = regproof(&["alloc", "--trace", "-"], source).exits(0).stdout;
+    for (line, comment) in [
+        ("b1:", "v2 gets rax: it arrives there"),
+        (
+            "  \"branch\"",
+            "on b1 -> b1, v3 is copied from rcx to rax: the next block expects it there",
+        ),
+        ("  \"call\"", "v2 loses rax: the instruction clobbers it"),
+    ] {
+        let under = traced.lines().skip_while(|it| !it.starts_with(line)).skip(1);
+        let mut comments = under.map_while(|it| it.trim().strip_prefix("; "));
+        assert!(comments.any(|it| it == comment), "`{comment}` is not under `{line}`:\n{traced}");
+    }
+    for algorithm in regproof_core::Algorithm::ALL {
+        let flags = ["alloc", "examples/lua.lir", "--algorithm", algorithm.name()];
+        let traced = regproof(&[&flags[..], &["--trace"]].concat(), "").exits(0).stdout;
+        let (comments, code): (Vec<_>, Vec<_>) =
+            traced.lines().partition(|it| it.trim().starts_with(';'));
+        assert!(comments.len() > 100);
+        assert!(code.into_iter().eq(regproof(&flags, "").exits(0).stdout.lines()));
+    }
+    regproof(&["alloc", "--trace", "--emit=asm", "examples/tree.lir"], "").exits(2);
 }
 
 #[test]

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 const EXAMPLES: &str = "\
 Examples:
   regproof alloc examples/sum.lir
+  regproof alloc examples/sum.lir --trace
   regproof alloc in.lir -o out.lir --timings
   regproof alloc examples/tree.lir --emit asm
   my-compiler --dump-lir | regproof alloc -";
@@ -32,6 +33,9 @@ pub struct Alloc {
     /// What to print
     #[arg(long, value_name = "FORM", default_value = "lir")]
     emit: Form,
+    /// Say in comments why each value got its register or lost it
+    #[arg(long, conflicts_with = "emit")]
+    trace: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -48,7 +52,7 @@ impl Alloc {
         let Some(mut listing) = Listing::new(session, self.output.as_deref(), spared) else {
             return;
         };
-        let options = self.allocating.options();
+        let options = self.allocating.options().trace(self.trace);
         session.each_file(&self.files, |session, file| match self.emit {
             Form::Lir => {
                 listing.guard(session, file, false);
