@@ -3,7 +3,7 @@
 use crate::diagnostic::{Diagnostic, Status};
 use crate::job::{Job, Record, Timings, Tools, timed};
 use crate::output::{self, Output, Sink};
-use crate::source::{Source, is_standard};
+use crate::source::{Source, Unreadable, is_standard};
 use crate::words::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use regproof_lir::text::{self, FunctionText, Item};
@@ -174,7 +174,10 @@ impl Session {
         if is_standard(path) && std::mem::replace(&mut self.stdin_taken, true) {
             return self.fail(Diagnostic::bad_input("standard input can be read only once"));
         }
-        Source::read(path).map_or_else(|diagnostic| self.fail(diagnostic), Some)
+        let refuse = |Unreadable { title, help }| {
+            self.fail(help.into_iter().fold(Diagnostic::bad_input(title), Diagnostic::help))
+        };
+        Source::read(path).map_or_else(refuse, Some)
     }
 
     /// A file with no function is refused: it is what a tool leaves when it dies early.

@@ -1,6 +1,5 @@
 //! The text of an input file.
 
-use crate::diagnostic::Diagnostic;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -15,6 +14,12 @@ const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 /// Whether `path` stands for standard input or output.
 pub fn is_standard(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+/// Why a file has no text.
+pub struct Unreadable {
+    pub title: String,
+    pub help: Option<&'static str>,
 }
 
 pub struct Source {
@@ -32,17 +37,20 @@ impl Source {
         Self { name, path: None, text, lines: OnceLock::new() }
     }
 
-    pub fn read(path: &Path) -> Result<Self, Diagnostic<'static>> {
+    pub fn read(path: &Path) -> Result<Self, Unreadable> {
         let name = if is_standard(path) { STDIN_NAME.into() } else { path.display().to_string() };
-        let refuse = |cause: &str| Diagnostic::bad_input(format!("cannot read {name}: {cause}"));
-        let bytes = read_bytes(path).map_err(|error| refuse(&error.to_string()))?;
+        let refuse =
+            |cause: &str, help| Unreadable { title: format!("cannot read {name}: {cause}"), help };
+        let bytes = read_bytes(path).map_err(|error| refuse(&error.to_string(), None))?;
         if bytes.starts_with(XZ_MAGIC) {
             let help = "unpack it on the way in: xz -dc FILE | regproof COMMAND -";
-            return Err(refuse("it is compressed").help(help));
+            return Err(refuse("it is compressed", Some(help)));
         }
-        // Stray bytes in a comment do no harm, and PowerShell redirects output as UTF-16.
-        let mut text = String::from_utf8(bytes)
-            .unwrap_or_else(|error| encoding_rs::UTF_8.decode(error.as_bytes()).0.into_owned());
+        let text = String::from_utf8(bytes).or_else(|error| decode(error.as_bytes()));
+        let mut text = text.map_err(|line| {
+            let help = "convert the file to UTF-8, as `iconv` does";
+            refuse(&format!("a name or an opcode on line {line} is not UTF-8"), Some(help))
+        })?;
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
@@ -83,6 +91,30 @@ impl Source {
     pub fn whole_lines(&self, span: Range<usize>) -> Range<usize> {
         let rest = &self.text[span.end..];
         self.line(span.start).1..span.end + rest.find(['\n', '\r']).unwrap_or(rest.len())
+    }
+}
+
+/// The text of a file that is not UTF-8. PowerShell redirects output as UTF-16, and stray bytes in a
+/// comment do no harm. Between quotes they would silently change a name, so the error is the first
+/// line with any there. Anywhere else the reader will refuse them.
+fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    let has_stray_in_quotes = |line: &str| {
+        let (mut chars, mut is_quoted) = (line.chars(), false);
+        while let Some(c) = chars.next() {
+            match c {
+                char::REPLACEMENT_CHARACTER if is_quoted => return true,
+                ';' if !is_quoted => break,
+                '"' => is_quoted = !is_quoted,
+                '\\' if chars.as_str().starts_with(['"', '\\']) => _ = chars.next(),
+                _ => {}
+            }
+        }
+        false
+    };
+    match is_damaged.then(|| text.lines().position(has_stray_in_quotes)).flatten() {
+        Some(index) => Err(index + 1),
+        None => Ok(text.into_owned()),
     }
 }
 

@@ -20,6 +20,17 @@ fn untidy_files_give_the_clean_result() {
 }
 
 #[test]
+fn a_name_or_an_opcode_that_is_not_utf_8_is_refused_and_not_changed() {
+    for latin_1 in [
+        &b"; \"\xf6\"\nfunction \"gr\xf6\xdfe\" for x64 {\nb0:\n\"exit\"\n}"[..],
+        b"function f for x64 {\nlabel \"\\\";\xf6\" = v0\nb0:\nv0:int = \"exit\"\n}",
+    ] {
+        assert!(regproof(&["alloc", "-"], latin_1).exits(2).stderr.contains("line 2 is not UTF-8"));
+    }
+    regproof(&["alloc", "-"], b"function f for x64 {\nb0:\n\"\xf6\"\n}").exits(2);
+}
+
+#[test]
 fn what_is_not_text_is_refused_with_the_cause() {
     assert!(regproof(&["check", "-"], b"\xfd7zXZ\0\0").exits(2).stderr.contains("xz -dc"));
     assert!(

@@ -81,7 +81,7 @@ impl Fuzz {
         let files = inputs::files(session, &self.replay);
         self.testing.run(session, &files, self.replay.is_empty(), |session| {
             let campaign = if self.replay.is_empty() {
-                Some(self.generating(session))
+                self.generating(session)
             } else {
                 let functions = inputs::read(session, &files, &self.testing, false);
                 Work::campaign(functions.into_iter().map(|(case, _)| case).collect())
@@ -91,11 +91,11 @@ impl Fuzz {
         });
     }
 
-    fn generating(&self, session: &mut Session) -> Campaign {
-        self.warn_of_absent_features(session);
+    fn generating(&self, session: &mut Session) -> Option<Campaign> {
+        self.require_named_features(session)?;
         let duration = self.seconds.or(self.cases.is_none().then_some(DEFAULT_DURATION));
         let campaign = Campaign::new().seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
-        campaign.duration(duration.unwrap_or(Duration::MAX))
+        Some(campaign.duration(duration.unwrap_or(Duration::MAX)))
     }
 
     /// The features of each of `count` generated cases.
@@ -105,7 +105,7 @@ impl Fuzz {
     }
 
     /// Whoever names a feature expects it to be tested, but some occur only with others.
-    fn warn_of_absent_features(&self, session: &mut Session) {
+    fn require_named_features(&self, session: &mut Session) -> Option<()> {
         let mut absent = self.testing.named_features();
         let mut sample = self.sample(CENSUS_CASES);
         while absent != Features::NONE {
@@ -113,10 +113,11 @@ impl Fuzz {
                 let names = Vec::from_iter(absent.iter().map(Feature::name)).join(", ");
                 let title = format!("--only: none of {CENSUS_CASES} cases has {names}");
                 let help = "some features occur only with others, as `loops` do with `branches`";
-                return session.show(&Diagnostic::warning(title).help(help));
+                return session.fail(Diagnostic::bad_input(title).help(help));
             };
             absent = absent.without(found.iter());
         }
+        Some(())
     }
 }
 

@@ -30,7 +30,7 @@ impl Prove {
             let programs = || once.get_or_init(gather).as_slice();
             let results = session.each_function(file, |job| self.function(job, &programs));
             if results.len() != 1 {
-                summarize(session, file, &results, "proved");
+                summarize(session, file, &results, "proved within the bound");
             }
         });
     }
