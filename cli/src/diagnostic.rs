@@ -1,11 +1,11 @@
 //! Errors, shown on the lines of the source.
 
+use crate::json;
 use crate::source::Source;
 use crate::words::{one_line, printable};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use regproof_lir::Place;
 use regproof_lir::text::{ParseError, Unit};
-use serde_json::{Value, json};
 use std::ops::Range;
 
 /// The exit status. The worst that occurs is the command's.
@@ -118,20 +118,20 @@ impl<'s> Diagnostic<'s> {
         Renderer::styled().render(&[group]) + "\n\n"
     }
 
-    pub fn json(&self) -> Value {
-        let labels = self.excerpts.iter().flat_map(|Excerpt { source, labels }| {
+    pub fn json(&self) -> json::Error {
+        let places = self.excerpts.iter().flat_map(|Excerpt { source, labels }| {
             labels.iter().map(|Label { span, text }| {
                 let (line, column) = source.position(span.start);
-                json!({ "file": source.name, "line": line, "column": column, "label": text })
+                json::Place { file: source.name.clone(), line, column, label: text.clone() }
             })
         });
-        json!({
-            "kind": if self.status == Status::Wrong { "wrong" } else { "bad_input" },
-            "rule": self.rule,
-            "message": self.title,
-            "places": labels.collect::<Vec<_>>(),
-            "notes": self.footers.iter().map(|(_, text)| text).collect::<Vec<_>>(),
-        })
+        json::Error {
+            kind: if self.status == Status::Wrong { "wrong" } else { "bad_input" },
+            rule: self.rule,
+            message: self.title.clone(),
+            places: places.collect(),
+            notes: self.footers.iter().map(|(_, text)| text.clone()).collect(),
+        }
     }
 }
 

@@ -1,15 +1,14 @@
 //! The work on one function. A step that fails records why and returns `None`.
 
 use crate::diagnostic::{Diagnostic, Status};
-use crate::explain;
 use crate::source::Source;
+use crate::{explain, json};
 use regproof_checker::{CheckError, Checker};
 use regproof_core::trace::Trace;
 use regproof_core::{Allocated, Allocator, Error, Options};
 use regproof_exec::Runner;
 use regproof_lir::text::{self, FunctionText, Unit};
 use regproof_lir::{Prologue, Validator};
-use serde_json::{Map, Value};
 use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
@@ -56,8 +55,8 @@ pub struct Record {
     /// For standard output, without `--json`.
     pub text: String,
     /// For `--json`, beside the name and the verdict.
-    pub fields: Map<String, Value>,
-    pub errors: Vec<Value>,
+    pub details: json::Details,
+    pub errors: Vec<json::Error>,
     pub timings: Timings,
 }
 
@@ -68,10 +67,6 @@ impl Record {
         self.diagnostics += &diagnostic.render();
         self.errors.extend((diagnostic.status != Status::Fine).then(|| diagnostic.json()));
         None
-    }
-
-    pub fn field(&mut self, name: &str, value: impl Into<Value>) {
-        self.fields.insert(name.into(), value.into());
     }
 
     pub fn parse(&mut self, source: &Source, function: &FunctionText<'_>) -> Option<Unit> {

@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Status;
 use crate::job::Job;
+use crate::json::Text;
 use crate::output::Output;
 use crate::session::{File, Session};
 use crate::source::is_standard;
@@ -77,7 +78,7 @@ impl Listing {
             _ = version.lock().map(|mut version| *version = needed.max(*version));
             if job.trace.events().is_empty() { Some(job.print()) } else { trace::print(job) }
         };
-        let mut printed = self.texts(session, file, "lir", print).into_iter();
+        let mut printed = self.texts(session, file, Text::Lir, print).into_iter();
         self.version = version.into_inner().ok();
         for item in &file.items {
             match item {
@@ -97,7 +98,7 @@ impl Listing {
         file: &File<'_>,
         work: impl Fn(&mut Job<'_>) -> Option<String> + Sync,
     ) {
-        for text in self.texts(session, file, "asm", work).into_iter().flatten() {
+        for text in self.texts(session, file, Text::Asm, work).into_iter().flatten() {
             let before = if self.parts.is_empty() { ".intel_syntax noprefix\n" } else { "" };
             self.parts.push(format!("{before}\n{text}"));
         }
@@ -108,7 +109,7 @@ impl Listing {
         &self,
         session: &mut Session,
         file: &File<'_>,
-        field: &str,
+        field: fn(String) -> Text,
         work: impl Fn(&mut Job<'_>) -> Option<String> + Sync,
     ) -> Vec<Option<String>> {
         session.each_function(file, |job| {
@@ -116,7 +117,7 @@ impl Listing {
             if !self.in_json {
                 return Some(text);
             }
-            job.record.field(field, text);
+            job.record.details.text = Some(field(text));
             None
         })
     }

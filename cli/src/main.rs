@@ -7,6 +7,7 @@ mod commands;
 mod diagnostic;
 mod explain;
 mod job;
+mod json;
 mod listing;
 mod output;
 mod programs;

@@ -206,7 +206,7 @@ impl Findings {
         job.record.status = job.record.status.max(found.status);
         job.record.diagnostics += &found.diagnostics;
         job.record.errors.extend(found.errors);
-        job.record.fields.extend(found.fields);
+        job.record.details.call = found.details.call;
         Some(found.text)
     }
 }

@@ -2,12 +2,13 @@
 
 use crate::diagnostic::{Diagnostic, Status};
 use crate::job::{Job, Record, Timings, Tools, timed};
+use crate::json;
 use crate::output::{self, Output, Sink};
 use crate::source::{Source, Unreadable, is_standard};
 use crate::words::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use regproof_lir::text::{self, FunctionText, Item};
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::Write;
@@ -91,8 +92,7 @@ impl Session {
         if self.settings.timings {
             let Timings { parse, allocate, check } = self.timings;
             let [parse, allocate, check] = [parse, allocate, check].map(|time| time.as_secs_f64());
-            let line = json!({ "parse": parse, "allocate": allocate, "check": check });
-            self.eprint(&format!("{line}\n"));
+            self.eprint(&json::line(&json::Seconds { parse, allocate, check }));
         }
         self.status
     }
@@ -100,7 +100,8 @@ impl Session {
     /// Reports an error that belongs to no one function.
     pub fn fail<T>(&mut self, diagnostic: Diagnostic<'_>) -> Option<T> {
         self.show(&diagnostic);
-        self.print_json(&json!({ "function": null, "ok": false, "errors": [diagnostic.json()] }));
+        let (details, errors) = (json::Details::default(), vec![diagnostic.json()]);
+        self.print_json(&json::Object { function: None, ok: false, file: None, details, errors });
         self.errors.push(diagnostic.title);
         None
     }
@@ -135,9 +136,9 @@ impl Session {
         }
     }
 
-    pub fn print_json(&mut self, object: &Value) {
+    pub fn print_json(&mut self, object: &impl Serialize) {
         if self.settings.json {
-            self.print(&[format!("{object}\n")]);
+            self.print(&[json::line(object)]);
         }
     }
 
@@ -291,22 +292,15 @@ impl Session {
 
     /// Prints what there is to say about one function, and returns its status.
     pub fn report(&mut self, source: &Source, function: &str, record: Record) -> Status {
-        let Record { status, diagnostics, text, fields, errors, timings } = record;
+        let Record { status, diagnostics, text, details, errors, timings } = record;
         self.status = self.status.max(status);
         self.timings += timings;
         if !diagnostics.is_empty() {
             self.eprint(&diagnostics);
         }
         self.say(&text);
-        if self.settings.json {
-            let mut object = Map::new();
-            object.insert("function".into(), function.into());
-            object.insert("ok".into(), (status == Status::Fine).into());
-            object.insert("file".into(), source.name.as_str().into());
-            object.extend(fields);
-            object.extend((!errors.is_empty()).then(|| ("errors".into(), errors.into())));
-            self.print_json(&object.into());
-        }
+        let (function, file, ok) = (Some(function), Some(&*source.name), status == Status::Fine);
+        self.print_json(&json::Object { function, ok, file, details, errors });
         status
     }
 }

@@ -3,6 +3,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::explain;
 use crate::job::Job;
+use crate::json::Sizes;
 use crate::listing::Listing;
 use crate::session::Session;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -114,8 +115,10 @@ fn replace_body(job: &mut Job<'_>, options: &Options<'_>) -> Option<()> {
     unit.allocation = None;
     match optimize(&unit.machine, &unit.body, options) {
         Ok(body) => {
-            record.field("instructions_before", unit.body.num_insts());
-            record.field("instructions_after", body.num_insts());
+            record.details.sizes = Some(Sizes {
+                instructions_before: unit.body.num_insts(),
+                instructions_after: body.num_insts(),
+            });
             unit.body = body;
             Some(())
         }

@@ -56,8 +56,11 @@ impl Stats {
         self.allocating.check(job)?;
         let Unit { machine, body, allocation, .. } = &job.unit;
         let cost = cost::measure(machine, body, allocation.as_ref()?);
-        COUNTS.iter().for_each(|(name, count)| job.record.field(name, count(&cost)));
-        job.record.field("overhead", cost.overhead);
+        job.record
+            .details
+            .counts
+            .extend(COUNTS.map(|(name, count)| (name.into(), count(&cost).into())));
+        job.record.details.overhead = Some(cost.overhead);
         Some(cost)
     }
 }

@@ -100,10 +100,10 @@ impl View {
         partner: Option<(&File<'_>, Option<&FunctionText<'_>>)>,
     ) -> Option<Entry> {
         let first = self.side(job)?;
-        job.record.field("overhead", first.overhead());
+        job.record.details.overhead = Some(first.overhead());
         let Some((file, function)) = partner else { return Some(Entry::new(first, None)) };
         let other = self.other_side(job, file, function)?;
-        job.record.field("overhead_against", other.overhead());
+        job.record.details.overhead_against = Some(other.overhead());
         Some(Entry::new(first, Some(other)))
     }
 

@@ -21,7 +21,7 @@ pub fn judge(job: &mut Job<'_>, program: &Path) -> Option<()> {
         tools.proved = Some(checker);
         Ok(verdict)
     };
-    record.field("checker", "proved");
+    record.details.checker = Some("proved");
     match timed(&mut record.timings.check, ask) {
         Ok(None) => Some(()),
         Ok(Some(rejection)) => record.fail(rejected(source, unit, allocation, &rejection)),

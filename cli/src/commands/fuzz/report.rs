@@ -3,15 +3,14 @@
 use super::junit;
 use super::testing::{DEFAULT_TIMEOUT, Testing};
 use crate::diagnostic::{Diagnostic, Status};
-use crate::explain;
 use crate::output::{Output, Sink};
 use crate::session::Session;
 use crate::source::{Source, is_standard};
 use crate::words::{count, printable, quoted};
+use crate::{explain, json};
 use indicatif::ProgressBar;
 use regproof_fuzz::{Census, Event, Fault, FaultKind, Feature, Finding, Summary};
 use regproof_lir::text;
-use serde_json::{Map, Value, json};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -82,12 +81,18 @@ impl<'r> Reporter<'r> {
             diagnostic = diagnostic.note(format!("the case, of {lines}, is in {path}"));
             diagnostic = diagnostic.help(format!("replay it with: {replay}"));
         }
-        let object = json!({
-            "function": case.body.name(), "ok": false, "kind": fault.kind.name(),
-            "signature": fault.signature, "diagnosis": fault.diagnosis,
-            "file": path, "answer": answer_path, "replay": replay,
-            "allocator": allocator, "seed": self.seed,
-        });
+        let object = json::Finding {
+            function: case.body.name(),
+            ok: false,
+            kind: fault.kind.name(),
+            signature: &fault.signature,
+            diagnosis: &fault.diagnosis,
+            file: path,
+            answer: answer_path,
+            replay: replay.as_deref(),
+            allocator,
+            seed: self.seed,
+        };
         self.progress.suspend(|| {
             self.session.show(&diagnostic);
             self.session.print_json(&object);
@@ -134,13 +139,15 @@ impl<'r> Reporter<'r> {
         }
         self.write_junit(summary, &errors);
         let ok = self.session.status() == Status::Fine && summary.passed();
-        self.session.print_json(&json!({
-            "function": null, "ok": ok, "cases": census.cases(),
-            "failures": failures, "findings": findings.len(),
-            "seconds": elapsed.as_secs_f64(), "interrupted": interrupted,
-            "allocator": summary.allocator, "seed": summary.seed,
-            "features": counts(census),
-        }));
+        let tested = json::Tested {
+            failures: *failures,
+            findings: findings.len(),
+            seconds: elapsed.as_secs_f64(),
+            interrupted: *interrupted,
+            allocator: &summary.allocator,
+            seed: summary.seed,
+        };
+        self.session.print_json(&last_object(ok, census, Some(tested)));
     }
 
     /// Ends a run that has no totals. It still gets a report, lest an earlier run's be read for it.
@@ -164,16 +171,17 @@ impl<'r> Reporter<'r> {
 
 pub fn census(session: &mut Session, census: &Census) {
     session.say(&census.to_string());
-    session.print_json(
-        &json!({ "function": null, "ok": true, "cases": census.cases(), "features": counts(census) }),
-    );
+    session.print_json(&last_object(true, census, None));
 }
 
-fn counts(census: &Census) -> Map<String, Value> {
-    Feature::ALL
-        .iter()
-        .map(|&feature| (feature.name().into(), census.count(feature).into()))
-        .collect()
+fn last_object<'a>(
+    ok: bool,
+    census: &Census,
+    tested: Option<json::Tested<'a>>,
+) -> json::Totals<'a> {
+    let count = |&feature: &Feature| (feature.name().into(), census.count(feature).into());
+    let features = Feature::ALL.iter().map(count).collect();
+    json::Totals { function: (), ok, cases: census.cases(), tested, features }
 }
 
 fn totals(summary: &Summary) -> String {

@@ -5,6 +5,7 @@ use crate::commands::summarize;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain::{self, titled};
 use crate::job::Job;
+use crate::json::{self, Proof, Refutation};
 use crate::programs::{Findings, Group, groups};
 use crate::session::Session;
 use crate::source::STDIN_NAME;
@@ -13,7 +14,6 @@ use regproof_exec::program::Datum;
 use regproof_lir::text::{Unit, spelled};
 use regproof_lir::{Names, isa};
 use regproof_z3::{Options, Report, Verdict, Witness, WrongRead, find_witness, prove};
-use serde_json::json;
 use std::sync::OnceLock;
 
 /// Of a longer path, only this many blocks at the end are shown.
@@ -51,9 +51,14 @@ impl Prove {
             Ok(report) => report,
             Err(error) => return job.record.fail(explain::invalid(job.source, &job.unit, &error)),
         };
+        let mut refutation = None;
         let (verdict, words) = match &report.verdict {
             Verdict::Agrees => ("agrees", self.describe(&report)),
-            Verdict::Differs(wrong) => ("differs", self.refute(job, wrong, programs())),
+            Verdict::Differs(wrong) => {
+                let (found, words) = self.refute(job, wrong, programs());
+                refutation = Some(found);
+                ("differs", words)
+            }
             Verdict::Unknown(why) => {
                 let cause = format!("the verdict is unknown: {why}");
                 let help = "lower `--unroll` or raise `--timeout`; `regproof check` has no bound";
@@ -62,9 +67,8 @@ impl Prove {
                 ("unknown", why.to_string())
             }
         };
-        job.record.field("verdict", verdict);
-        job.record.field("unroll", self.unroll);
-        job.record.field("complete", report.complete);
+        let (unroll, complete) = (self.unroll, report.complete);
+        job.record.details.proof = Some(Proof { refutation, verdict, unroll, complete });
         let status = match (job.record.status, report.verdict) {
             (Status::Fine, _) => "ok",
             (_, Verdict::Agrees) => "FAILED: rejected by the checker, though",
@@ -86,8 +90,13 @@ impl Prove {
         format!("every read finds its value on {paths} ({reads}, {solved} put to the solver)")
     }
 
-    /// Reports a wrong read, with arguments if the function has any. Returns a summary.
-    fn refute(&self, job: &mut Job<'_>, wrong: &WrongRead, programs: &[Group]) -> String {
+    /// Reports a wrong read, with arguments if the function has any. Returns its JSON and a summary.
+    fn refute(
+        &self,
+        job: &mut Job<'_>,
+        wrong: &WrongRead,
+        programs: &[Group],
+    ) -> (Refutation, String) {
         let is_executable = isa::is_executable(&job.unit.body);
         let witness = is_executable.then(|| self.witness(job.index, programs));
         let found = witness.as_ref().and_then(|witness| witness.as_ref().ok());
@@ -95,7 +104,7 @@ impl Prove {
         let path: Vec<_> =
             wrong.path.iter().map(|&block| job.unit.body.block_name(block)).collect();
         let mut diagnostic = misread(job, wrong, &path);
-        job.record.field("path", path);
+        let mut refutation = Refutation { path, witness: None };
         let mut summary = "a read misses its value".to_owned();
         match &witness {
             Some(Ok(Witness { arguments, difference, .. })) => {
@@ -111,8 +120,8 @@ impl Prove {
                         "{call} can reach this read, but no native run that was tried differed"
                     )),
                 };
-                job.record
-                    .field("witness", json!({ "arguments": arguments, "difference": difference }));
+                refutation.witness =
+                    Some(json::Witness { arguments, difference: difference.clone() });
             }
             Some(Err(why)) => {
                 diagnostic = diagnostic.note(format!("there are no arguments to show: {why}"))
@@ -120,7 +129,7 @@ impl Prove {
             None => {}
         }
         job.record.fail::<()>(job.blame(diagnostic));
-        summary
+        (refutation, summary)
     }
 
     fn witness(&self, index: usize, programs: &[Group]) -> Result<Witness, String> {

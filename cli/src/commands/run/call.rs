@@ -3,6 +3,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::explain::{bad_function, titled};
 use crate::job::Record;
+use crate::json;
 use crate::programs::{Findings, Group, groups};
 use crate::session::{File, Session};
 use crate::words::count;
@@ -12,7 +13,6 @@ use regproof_exec::program::{
 };
 use regproof_lir::isa::Kind;
 use regproof_lir::text::{Unit, spelled};
-use serde_json::{Value, json};
 
 const MAIN: &str = "main";
 /// A parameter that is given no argument gets this number plus its position.
@@ -145,7 +145,7 @@ impl Calling {
         };
         let comparison = comparer.compare(name, &arguments)?;
         let call = format!("{}({})", spelled(name), texts(&arguments).join(", "));
-        record.field("call", json(&arguments, &comparison));
+        record.details.call = Some(json(&arguments, &comparison));
         if let (false, Err(stop)) = (comparison.finished(), comparison.reference.result) {
             let cause = format!("{call} did not finish: {stop}");
             let help = "nothing was compared; `--fuel` and `--heap-words` raise the limits, \
@@ -204,28 +204,23 @@ fn describe_run(run: &Run) -> String {
     format!("  {} {verdict} the interpreter{counts}", run.executor.name())
 }
 
-fn json(arguments: &[Datum], comparison: &Comparison) -> Value {
+fn json(arguments: &[Datum], comparison: &Comparison) -> json::Call {
     let result = comparison.reference.result;
-    let runs = comparison.runs.iter().map(|run| {
-        json!({
-            "executor": run.executor.name(),
-            "difference": run.difference,
-            "collections": run.counts.collections,
-            "moved": run.counts.moved,
-            "bailouts": run.counts.bailouts,
-            "osr_entries": run.counts.osr_entries,
-        })
+    let runs = comparison.runs.iter().map(|run| json::Run {
+        executor: run.executor.name(),
+        difference: run.difference.clone(),
+        collections: run.counts.collections,
+        moved: run.counts.moved,
+        bailouts: run.counts.bailouts,
+        osr_entries: run.counts.osr_entries,
     });
-    let mut object = json!({
-        "arguments": texts(arguments),
-        "finished": comparison.finished(),
-        "result": result.ok().flatten().map(|datum| datum.to_string()),
-        "trap": if let Err(Stop::Trap(trap)) = result { Some(trap.to_string()) } else { None },
-        "printed": texts(&comparison.reference.printed),
-        "runs": runs.collect::<Vec<_>>(),
-    });
-    if let Some(why) = Executor::Native.obstacle() {
-        object["interpreted_because"] = why.into();
+    json::Call {
+        arguments: texts(arguments),
+        finished: comparison.finished(),
+        result: result.ok().flatten().map(|datum| datum.to_string()),
+        trap: if let Err(Stop::Trap(trap)) = result { Some(trap.to_string()) } else { None },
+        printed: texts(&comparison.reference.printed),
+        runs: runs.collect(),
+        interpreted_because: Executor::Native.obstacle(),
     }
-    object
 }

@@ -6,6 +6,7 @@ use super::{Allocating, summarize};
 use crate::diagnostic::Status;
 use crate::explain;
 use crate::job::Job;
+use crate::json::Execution;
 use crate::programs::Findings;
 use crate::session::Session;
 use crate::words::one_line;
@@ -98,14 +99,14 @@ impl Run {
                 return job.record.fail(explain::bad_function(job.source, &job.unit, error));
             }
         };
-        job.record.field("executor", report.executor.name());
-        if let Some(why) = &report.interpreted_because {
-            job.record.field("interpreted_because", why.as_str());
-        }
-        job.record.field("agrees", report.ok());
-        job.record.field("steps", report.steps);
-        job.record.field("edges", report.edges);
-        job.record.field("edges_covered", report.edges_covered);
+        job.record.details.execution = Some(Execution {
+            executor: report.executor.name(),
+            interpreted_because: report.interpreted_because.clone(),
+            agrees: report.ok(),
+            steps: report.steps,
+            edges: report.edges,
+            edges_covered: report.edges_covered,
+        });
         if let Some(failure) = &report.failure {
             let diagnostic = job.blame(explain::differed(job.source, &job.unit, &report, failure));
             job.record.fail::<()>(diagnostic);
