@@ -1,9 +1,7 @@
 //! One input for an allocator.
 
-use crate::dice::Dice;
 use crate::draft::Draft;
-use crate::{Features, detect, generate};
-use arbitrary::{Arbitrary, Unstructured};
+use crate::{Features, detect};
 use regproof_lir::{Body, Machine, text};
 use std::fmt;
 
@@ -30,16 +28,6 @@ impl Case {
         Self { machine, body }
     }
 
-    /// The case that `seed` stands for, with none but `features`. Its opcodes are opaque.
-    pub fn from_seed(seed: u64, features: Features) -> Self {
-        generate::case(&mut Dice::from_seed(seed), features)
-    }
-
-    /// The case that a fuzzer's `bytes` stand for. Any bytes will do.
-    pub fn from_bytes(bytes: &[u8], features: Features) -> Self {
-        generate::case(&mut Dice::new(bytes), features)
-    }
-
     /// The features that the case has.
     pub fn features(&self) -> Features {
         detect::features(&self.machine, &Draft::read(&self.body, None))
@@ -50,16 +38,6 @@ impl Case {
 impl From<text::Unit> for Case {
     fn from(unit: text::Unit) -> Self {
         Self::new(Machine::clone(&unit.machine), unit.body)
-    }
-}
-
-impl<'a> Arbitrary<'a> for Case {
-    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(Self::from_bytes(bytes.arbitrary()?, Features::ALL))
-    }
-
-    fn arbitrary_take_rest(bytes: Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(Self::from_bytes(bytes.take_rest(), Features::ALL))
     }
 }
 

@@ -18,7 +18,6 @@ impl Default for Census {
 
 impl Census {
     /// Counts a case that has `features`.
-    #[doc(hidden)]
     pub fn add(&mut self, features: Features) {
         self.cases += 1;
         features.iter().for_each(|feature| self.counts[feature as usize] += 1);

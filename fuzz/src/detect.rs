@@ -53,7 +53,7 @@ pub(crate) fn is_usable(machine: &Machine, class: Class) -> bool {
 }
 
 /// The types that a value can have.
-pub(crate) fn usable_types(machine: &Machine) -> Vec<Type> {
+pub fn usable_types(machine: &Machine) -> Vec<Type> {
     machine.types().filter(|&ty| is_usable(machine, machine.type_class(ty))).collect()
 }
 

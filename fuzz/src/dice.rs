@@ -8,17 +8,19 @@ use regproof_lir::{Reg, RegSet};
 /// Choices that come from a fuzzer's bytes while those last, and then from a generator that the
 /// first eight seed. A short input so describes a whole function, and a seed is just a short input.
 #[derive(Debug)]
-pub(crate) struct Dice<'a> {
+pub struct Dice<'a> {
     bytes: Unstructured<'a>,
     generator: SplitMix64,
 }
 
 impl<'a> Dice<'a> {
+    /// The dice that a fuzzer's `bytes` stand for.
     pub fn new(bytes: &'a [u8]) -> Self {
         let mut bytes = Unstructured::new(bytes);
         Self { generator: SplitMix64::seed_from_u64(bytes.arbitrary().unwrap_or(0)), bytes }
     }
 
+    /// The dice that `seed` stands for.
     pub fn from_seed(seed: u64) -> Self {
         Self { bytes: Unstructured::new(&[]), generator: SplitMix64::seed_from_u64(seed) }
     }
@@ -48,6 +50,7 @@ impl<'a> Dice<'a> {
         self.between(bound / 4, bound)
     }
 
+    /// True once in `odds` times, on average.
     pub fn one_in(&mut self, odds: usize) -> bool {
         self.below(odds) + 1 == odds
     }
@@ -57,20 +60,24 @@ impl<'a> Dice<'a> {
         items[self.below(items.len())]
     }
 
+    /// One of `items`, if there are any.
     pub fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
         let mut items: Vec<T> = items.into_iter().collect();
         let at = self.below(items.len());
         (at < items.len()).then(|| items.swap_remove(at))
     }
 
+    /// One of `items` to change, if there are any.
     pub fn pick_mut<'i, T>(&mut self, items: &'i mut [T]) -> Option<&'i mut T> {
         items.get_mut(self.below(items.len()))
     }
 
+    /// One of `regs`, if there are any.
     pub fn reg(&mut self, regs: RegSet) -> Option<Reg> {
         regs.iter().nth(self.below(regs.len()))
     }
 
+    /// Puts `items` in a random order.
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         for at in 1..items.len() {
             items.swap(at, at - self.below(at + 1));

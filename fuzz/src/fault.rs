@@ -1,7 +1,6 @@
 //! What can go wrong with an allocator.
 
 use regproof_checker::CheckError;
-use regproof_core::Algorithm;
 use std::{fmt, time::Duration};
 
 const LONGEST_SIGNATURE: usize = 120;
@@ -72,7 +71,6 @@ impl Fault {
 
     /// A signature for `message`: its first line, without what varies from case to case. That is
     /// quotations, and words that have digits, as numbers and most names do.
-    #[doc(hidden)]
     pub fn generalize(message: &str) -> String {
         let line = message.lines().next().unwrap_or_default().replace(char::is_control, " ");
         let is_plain =
@@ -97,16 +95,19 @@ impl Fault {
     }
 
     /// The fault of an allocation that the checker rejects with `error`.
-    pub(crate) fn rejection(error: &CheckError, diagnosis: String) -> Self {
+    pub fn rejection(error: &CheckError, diagnosis: String) -> Self {
         Self::new(FaultKind::Wrong, format!("checker: {}", error.kind().rule()), diagnosis)
     }
 
-    /// Says which of our algorithms is at fault.
-    pub(crate) fn by(self, algorithm: Algorithm) -> Self {
-        Self { diagnosis: format!("with `{}`, {}", algorithm.name(), self.diagnosis), ..self }
+    /// The same fault, with `context` at the start of its diagnosis.
+    #[must_use]
+    pub fn prefixed(self, context: &str) -> Self {
+        Self { diagnosis: format!("{context} {}", self.diagnosis), ..self }
     }
 
-    pub(crate) fn with_answer(self, answer: String) -> Self {
+    /// The same fault, with the allocator's answer as text.
+    #[must_use]
+    pub fn with_answer(self, answer: String) -> Self {
         Self { answer: Some(answer), ..self }
     }
 

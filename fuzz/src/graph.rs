@@ -4,7 +4,7 @@
 use regproof_lir::graph::postorder;
 
 /// The blocks that the entries reach, under a root above all the entries.
-pub(crate) struct Graph {
+pub struct Graph {
     /// The reachable blocks, in reverse postorder.
     pub order: Vec<usize>,
     /// Each block's position in `order`, plus one. The root and unreachable blocks have 0.
@@ -36,10 +36,12 @@ impl Graph {
         Self { order, rank, parents: parents.into_iter().map(|p| p.unwrap_or(0)).collect() }
     }
 
+    /// Whether some entry leads to `block`.
     pub fn is_reachable(&self, block: usize) -> bool {
         self.rank[block] > 0
     }
 
+    /// The blocks that no entry leads to.
     pub fn unreachable(&self) -> impl Iterator<Item = usize> {
         (0..self.rank.len()).filter(|&block| !self.is_reachable(block))
     }
@@ -69,7 +71,7 @@ fn meet(parents: &[Option<usize>], mut a: usize, mut b: usize) -> usize {
 }
 
 /// For each block, the source of each incoming edge.
-pub(crate) fn predecessors(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
+pub fn predecessors(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut predecessors = vec![Vec::new(); successors.len()];
     for (from, targets) in successors.iter().enumerate() {
         targets.iter().for_each(|&to| predecessors[to].push(from));

@@ -12,7 +12,7 @@ const ROUNDS: u32 = 4;
 /// Judges allocators' answers. It keeps its memory and its child process between them.
 #[derive(Default)]
 pub struct Judge {
-    pub(crate) checker: Checker,
+    checker: Checker,
     runner: Runner,
 }
 
@@ -35,7 +35,8 @@ impl Judge {
         self.judge(case, &answer)
     }
 
-    pub(crate) fn judge(&mut self, case: &Case, answer: &Answer) -> Result<(), Fault> {
+    /// Checks and executes an answer for the valid `case`.
+    pub fn judge(&mut self, case: &Case, answer: &Answer) -> Result<(), Fault> {
         let machine = &case.machine;
         let body = answer.rewritten.as_ref().map_or(&case.body, |(_, body)| body);
         let mut verdict = || {
@@ -44,15 +45,16 @@ impl Judge {
             }
             self.check(machine, body, &answer.allocation)?;
             let saved = answer.saved.or(answer.allocation.prologue().saved);
-            let options = saved.into_iter().fold(execution(), Options::saved);
-            self.execute(machine, body, &answer.allocation, &options)
+            let options = saved.into_iter().fold(Self::execution(), Options::saved);
+            self.execute(machine, (body, body), &answer.allocation, &options)
         };
         verdict().map_err(|fault| {
             fault.with_answer(text::print(machine, body, Some(&answer.allocation)))
         })
     }
 
-    pub(crate) fn check(
+    /// Has the checker alone judge an allocation.
+    pub fn check(
         &mut self,
         machine: &Machine,
         body: &Body,
@@ -62,27 +64,15 @@ impl Judge {
         verdict.map_err(|error| Fault::rejection(&error, error.display(machine, body).to_string()))
     }
 
-    pub(crate) fn execute(
-        &mut self,
-        machine: &Machine,
-        body: &Body,
-        allocation: &Allocation,
-        options: &Options,
-    ) -> Result<(), Fault> {
-        self.execute_as(machine, (body, body), allocation, options)
+    /// How a function that is known to be valid is executed.
+    pub fn execution() -> Options {
+        Options::new().rounds(ROUNDS).validate(false)
     }
 
-    pub(crate) fn execute_unnamed(
-        &mut self,
-        machine: &Machine,
-        function: &impl Function,
-        allocation: &Allocation,
-    ) -> Result<(), Fault> {
-        self.execute_as(machine, (function, &()), allocation, &execution())
-    }
-
-    /// Panics if execution cannot give a verdict, which is no fault of the allocator.
-    fn execute_as(
+    /// Has execution alone judge an allocation of a valid function, which `names` describe.
+    ///
+    /// It panics if execution cannot give a verdict, which is no fault of the allocator.
+    pub fn execute(
         &mut self,
         machine: &Machine,
         (function, names): (&impl Function, &impl Names),
@@ -113,9 +103,4 @@ fn unchanged(case: &Case, machine: &Machine, body: &Body) -> Result<(), Fault> {
         let diagnosis = format!("{}: {changed}", changed.place.describe(body));
         Fault::new(FaultKind::Changed, Fault::generalize(&changed.message), diagnosis)
     })
-}
-
-/// How a function that is known to be valid is executed.
-pub(crate) fn execution() -> Options {
-    Options::new().rounds(ROUNDS).validate(false)
 }

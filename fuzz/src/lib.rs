@@ -18,40 +18,33 @@
 //! assert!(summary.passed(), "{summary}");
 //! # Ok::<(), std::io::Error>(())
 //! ```
+//!
+//! The modules hold the parts that the generator is made of, for writing another one.
 #![forbid(unsafe_code)]
 
-mod builtin;
 mod campaign;
 mod case;
 mod census;
 mod detect;
-mod dice;
-mod draft;
+pub mod dice;
+pub mod draft;
 mod fault;
 mod feature;
-mod generate;
-mod graph;
+pub mod generate;
+pub mod graph;
 mod judge;
 mod mutate;
 mod panics;
-mod program;
-mod properties;
 mod reduce;
 mod subject;
 
-#[doc(hidden)]
-pub use builtin::Builtin;
 pub use campaign::{Campaign, Event, Finding, Summary};
 pub use case::Case;
 pub use census::Census;
 pub use fault::{Fault, FaultKind};
 pub use feature::{Feature, Features};
 pub use judge::Judge;
-#[doc(hidden)]
-pub use mutate::Mutant;
-#[doc(hidden)]
-pub use program::Program;
-#[doc(hidden)]
-pub use properties::{Property, Tester, Violation};
+pub use mutate::{Mutant, Original};
+pub use panics::catch;
 pub use reduce::reduce;
 pub use subject::{Answer, Subject};

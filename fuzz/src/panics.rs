@@ -12,7 +12,7 @@ thread_local! {
 
 /// Runs `work`, and turns a panic into a fault without printing it. Other threads' panics, and this
 /// one's at other times, go to the hook that was there before.
-pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+pub fn catch<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let earlier = panic::take_hook();

@@ -43,7 +43,7 @@ impl Finding {
         let mut judge = Judge::new();
         let mut judged = |case: &Case, allocation: &Allocation| {
             let fault = judge.judge(case, &Answer::new(allocation.clone())).err()?;
-            let error = judge.checker.check(&case.machine, &case.body, allocation).err();
+            let error = regproof_checker::check(&case.machine, &case.body, allocation).err();
             let location = error.and_then(|error| error.location());
             Some((fault, location.map(|at| case.body.location_name(&case.machine, at))))
         };

@@ -1,11 +1,12 @@
-//! The caller's thread of a campaign, and what it shares with the workers.
+//! The caller's thread of a campaign.
 
+use super::settings::Campaign;
+use super::shared::Shared;
+use super::summary::{Event, Summary};
 use super::worker::{self, Message, Watch};
-use super::{Campaign, Event, Summary};
-use crate::dice::Dice;
-use crate::{Case, Fault, Subject};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use crate::{Case, Subject};
+use regproof_lir::validate;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, panic, thread};
 
@@ -15,27 +16,37 @@ const GRACE: Duration = Duration::from_secs(1);
 /// The stack that a program's main thread usually has, since an allocator may count on it.
 const STACK_BYTES: usize = 8 << 20;
 
-type Make<S> = Box<dyn Fn() -> S + Send + Sync>;
 type Observe<'o> = &'o mut dyn FnMut(Event<'_>);
 
-pub(super) fn run<S: Subject + 'static>(
-    settings: Campaign,
-    make: Make<S>,
-    observe: Observe<'_>,
-) -> io::Result<Summary> {
-    let allocator = settings.name.clone().unwrap_or_else(|| std::any::type_name::<S>().into());
-    let seed = settings.given.is_none().then_some(settings.seed);
-    let summary = Summary { allocator, seed, ..Summary::default() };
-    let shared = Shared {
-        first_seed: Dice::from_seed(settings.seed).seed(),
-        settings,
-        make,
-        started: Instant::now(),
-        next: AtomicU64::new(0),
-        is_over: AtomicBool::new(false),
-        seen: Mutex::default(),
-    };
-    Supervisor { shared: Arc::new(shared), summary, observe }.run()
+impl Campaign {
+    /// Runs the campaign. `make` gives each thread an allocator, and another after a crash.
+    ///
+    /// A thread cannot be ended from outside. So if an allocator hangs and does not
+    /// [limit its own time](Subject::limit_time), the campaign ends with that finding, and leaves
+    /// the thread running.
+    ///
+    /// The error is from [given](Self::on) cases that are not valid, from limits that let no case
+    /// be judged, from starting a thread, or from saving a finding.
+    pub fn run<S: Subject + 'static>(
+        self,
+        make: impl Fn() -> S + Send + Sync + 'static,
+        mut observe: impl FnMut(Event<'_>),
+    ) -> io::Result<Summary> {
+        let refuse = |message: String| io::Error::new(io::ErrorKind::InvalidInput, message);
+        if self.given.as_ref().is_some_and(Vec::is_empty) {
+            return Err(refuse("no case is given, so nothing would be tested".into()));
+        }
+        for (at, Case { machine, body }) in self.given.iter().flatten().enumerate() {
+            validate(machine, body).map_err(|error| {
+                refuse(format!("case {at}, `{}`, is not valid: {error}", body.name()))
+            })?;
+        }
+        let allocator = self.name.clone().unwrap_or_else(|| std::any::type_name::<S>().into());
+        let seed = self.given.is_none().then_some(self.seed);
+        let summary = Summary { allocator, seed, ..Summary::default() };
+        let shared = Arc::new(Shared::new(self, Box::new(make)));
+        Supervisor { shared, summary, observe: &mut observe }.run()
+    }
 }
 
 struct Supervisor<'o, S> {
@@ -109,52 +120,5 @@ impl<S: Subject + 'static> Supervisor<'_, S> {
             }
         }
         Ok(())
-    }
-}
-
-pub(super) struct Shared<S> {
-    pub settings: Campaign,
-    pub make: Make<S>,
-    first_seed: u64,
-    started: Instant,
-    /// The number of the next case.
-    next: AtomicU64,
-    /// Whether to start no more cases.
-    is_over: AtomicBool,
-    /// The distinct faults, from when their reduction begins.
-    seen: Mutex<Vec<Fault>>,
-}
-
-impl<S> Shared<S> {
-    pub fn is_interrupted(&self) -> bool {
-        self.settings.interrupt.load(Ordering::Relaxed)
-    }
-
-    /// Starts no more cases.
-    pub fn end(&self) {
-        self.is_over.store(true, Ordering::Relaxed);
-    }
-
-    pub fn next_case(&self) -> Option<Case> {
-        let (settings, number) = (&self.settings, self.next.fetch_add(1, Ordering::Relaxed));
-        let is_late = number >= settings.cases || self.started.elapsed() >= settings.duration;
-        if is_late || self.is_over.load(Ordering::Relaxed) || self.is_interrupted() {
-            return None;
-        }
-        let seed = self.first_seed.wrapping_add(number);
-        match &settings.given {
-            Some(cases) => cases.get(number as usize).cloned(),
-            None => Some(settings.generator.0(seed, settings.features)),
-        }
-    }
-
-    /// Whether `fault` is the first of its like, and there is room for it.
-    pub fn claim(&self, fault: &Fault) -> bool {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let most = self.settings.max_findings;
-        let is_new = seen.len() < most && !seen.iter().any(|old| old.is_like(fault));
-        seen.extend(is_new.then(|| fault.clone()));
-        self.is_over.fetch_or(seen.len() == most, Ordering::Relaxed);
-        is_new
     }
 }

@@ -1,7 +1,6 @@
 //! One thread of a campaign.
 
-use super::supervisor::Shared;
-use super::{Finding, child};
+use super::{child, finding::Finding, shared::Shared};
 use crate::panics::catch;
 use crate::{Case, Fault, FaultKind, Features, Judge, Subject, reduce};
 use regproof_lir::FunctionBuilder;

@@ -7,7 +7,7 @@ use regproof_lir::{
 };
 
 impl Draft {
-    /// The parts of a label range that lie outside the function are lost.
+    /// The draft of `body`. The parts of a label range that lie outside the function are lost.
     pub fn read(body: &Body, allocation: Option<&Allocation>) -> Self {
         let none = Allocation::new();
         let (frame, allocation) = (allocation.map(|a| a.frame_size()), allocation.unwrap_or(&none));
@@ -45,6 +45,7 @@ impl Draft {
         }
     }
 
+    /// The function, if its parts fit together. It is not validated.
     pub fn body(&self, machine: &Machine) -> Result<Body, BuildError> {
         let mut builder = FunctionBuilder::new(machine, &self.name);
         for &ty in &self.types {
@@ -73,6 +74,7 @@ impl Draft {
         builder.finish()
     }
 
+    /// The allocation, if it has one.
     pub fn allocation(&self) -> Option<Allocation> {
         let mut allocation = Allocation::new();
         allocation.set_frame_size(self.frame?);

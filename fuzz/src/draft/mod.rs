@@ -1,5 +1,9 @@
 //! A function in a form that is easy to edit, with each part of its allocation beside what it
 //! belongs to.
+//!
+//! `regproof-opt` has an editable form too. This one is apart from it because it carries an
+//! allocation, and because it is used to test the passes, which those who fuzz their own allocator
+//! should not have to build.
 
 mod convert;
 
@@ -11,61 +15,89 @@ use regproof_lir::{
 use std::borrow::Cow;
 
 /// The groups of moves at one point.
-pub(crate) type Groups = Vec<Vec<Move>>;
+pub type Groups = Vec<Vec<Move>>;
 
+/// A function, and its allocation if it has one. It need not be valid while it is edited.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Draft {
+pub struct Draft {
+    /// The function's name.
     pub name: String,
     /// The type of each value. A value need not be defined, if nothing uses it.
     pub types: Vec<Type>,
+    /// Each debug label's name and value.
     pub labels: Vec<(String, Value)>,
+    /// The blocks. The first is the main entry.
     pub blocks: Vec<DraftBlock>,
     /// The frame size, if the function is allocated.
     pub frame: Option<u32>,
 }
 
+/// A block, with its outgoing edges.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct DraftBlock {
+pub struct DraftBlock {
+    /// Whether it is marked as seldom run.
     pub cold: bool,
+    /// Whether it is a further entry.
     pub osr: bool,
+    /// How often it runs, if that is given.
     pub frequency: Option<f32>,
+    /// The values that its phis define.
     pub phis: Vec<Value>,
+    /// Its instructions. The last is the terminator.
     pub insts: Vec<DraftInst>,
+    /// One for each successor, in order.
     pub edges: Vec<Edge>,
 }
 
+/// An edge to a successor.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Edge {
+pub struct Edge {
+    /// The position of the successor.
     pub to: usize,
+    /// The input of each of the successor's phis.
     pub passed: Vec<Value>,
+    /// The moves that need a block of their own on this edge.
     pub moves: Groups,
 }
 
+/// An opcode.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Code {
+pub enum Code {
+    /// One with no known meaning.
     Opaque(Cow<'static, str>),
+    /// One of the executable instructions.
     Executable(Op, Option<Cond>),
 }
 
+/// An instruction, with its part of the allocation.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DraftInst {
+pub struct DraftInst {
+    /// Its opcode.
     pub code: Code,
+    /// Its operands, each with its location.
     pub operands: Vec<(Operand, Location)>,
     /// Each with the number of value inputs before it, in order.
     pub literals: Vec<(usize, Literal)>,
+    /// The function that it calls or bails out to.
     pub callee: Option<String>,
+    /// The registers that it destroys.
     pub clobbers: Vec<Clobber>,
+    /// What it lists for the collector.
     pub safepoint: Safepoint,
+    /// Whether it may be rematerialized.
     pub constant: bool,
     /// The moves before it.
     pub moves: Groups,
+    /// Its stack map.
     pub roots: Vec<Root>,
+    /// The registers that its safepoint lists as live.
     pub live: RegSet,
     /// Where labels are as it begins.
     pub labels: Vec<(u32, Location)>,
 }
 
 impl DraftInst {
+    /// An opaque instruction whose operands have no locations yet.
     pub fn new(opcode: &'static str, operands: impl IntoIterator<Item = Operand>) -> Self {
         Self {
             code: Code::Opaque(opcode.into()),
@@ -82,18 +114,22 @@ impl DraftInst {
         }
     }
 
+    /// Whether its opcode has no known meaning.
     pub fn is_opaque(&self) -> bool {
         matches!(self.code, Code::Opaque(_))
     }
 
+    /// Its operands, without their locations.
     pub fn operands(&self) -> impl Iterator<Item = Operand> + Clone {
         self.operands.iter().map(|&(operand, _)| operand)
     }
 
+    /// The values that it defines.
     pub fn outputs(&self) -> impl Iterator<Item = Value> {
         self.operands().filter(|op| op.role().is_output()).filter_map(Operand::value)
     }
 
+    /// The values that it reads.
     pub fn reads(&self) -> impl Iterator<Item = Value> {
         self.operands().filter(|op| !op.role().is_output()).filter_map(Operand::value)
     }
@@ -105,24 +141,29 @@ impl DraftInst {
 }
 
 impl Draft {
+    /// Adds a value of type `ty`.
     pub fn value(&mut self, ty: Type) -> Value {
         self.types.push(ty);
         Value::new(self.types.len() as u32 - 1)
     }
 
+    /// The type of an operand's value, or of a temp.
     pub fn type_of(&self, operand: Operand) -> Type {
         let of_value = |value: Value| self.types[value.index()];
         operand.value().map(of_value).or(operand.temp_type()).unwrap_or_default()
     }
 
+    /// Every instruction, in order.
     pub fn insts(&self) -> impl Iterator<Item = &DraftInst> {
         self.blocks.iter().flat_map(|block| &block.insts)
     }
 
+    /// Every instruction, to change.
     pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut DraftInst> {
         self.blocks.iter_mut().flat_map(|block| &mut block.insts)
     }
 
+    /// Every edge, to change.
     pub fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
         self.blocks.iter_mut().flat_map(|block| &mut block.edges)
     }
@@ -157,14 +198,17 @@ impl Draft {
         all
     }
 
+    /// Whether `block` is the main entry or a further one.
     pub fn is_entry(&self, block: usize) -> bool {
         block == 0 || self.blocks[block].osr
     }
 
+    /// The successors of each block.
     pub fn successors(&self) -> Vec<Vec<usize>> {
         self.blocks.iter().map(|block| block.edges.iter().map(|edge| edge.to).collect()).collect()
     }
 
+    /// The order and the dominators of the blocks.
     pub fn graph(&self) -> Graph {
         let entries: Vec<usize> = (0..self.blocks.len()).filter(|&b| self.is_entry(b)).collect();
         Graph::new(&self.successors(), &entries)

@@ -1,6 +1,6 @@
 //! Control-flow graphs: blocks and edges, with nothing in them yet.
 
-use super::Style;
+use super::style::Style;
 use crate::Feature;
 use crate::draft::{Draft, DraftBlock, Edge};
 use crate::feature::SWITCH_WIDTH;
@@ -10,7 +10,7 @@ const FREQUENCIES: [f32; 7] = [1.0, 0.0, 0.001, 0.5, 8.0, 1000.0, 1e30];
 
 /// A graph of about `count` blocks. It starts without cycles, so that an edge to a dominator makes
 /// a reducible loop and an edge to any other earlier block may make an irreducible one.
-pub(super) fn blocks(style: &mut Style<'_, '_>, count: usize) -> Draft {
+pub fn blocks(style: &mut Style<'_, '_>, count: usize) -> Draft {
     let draft = Draft { blocks: vec![DraftBlock::default(); count], ..Draft::default() };
     let mut flow = Flow { style, draft, count };
     flow.forward_edges();

@@ -1,7 +1,7 @@
 //! Filling a graph with phis and instructions, in SSA form.
 
 use super::instruction::{self, Position};
-use super::{Style, flow};
+use super::{flow, scope::Scope, style::Style};
 use crate::detect::usable_types;
 use crate::draft::{Draft, DraftInst};
 use crate::{Feature, graph};
@@ -27,30 +27,7 @@ pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
     scope.finish()
 }
 
-/// The function so far, and what the next instruction may use.
-pub(super) struct Scope<'s, 'd, 'a> {
-    pub style: &'s mut Style<'d, 'a>,
-    pub machine: &'s Machine,
-    pub draft: Draft,
-    /// The types that this case uses.
-    pub types: Vec<Type>,
-    /// For each value, the one that its chain of copies starts from.
-    pub sources: Vec<Value>,
-    /// The values whose definitions dominate the next instruction, oldest first.
-    pub values: Vec<Value>,
-}
-
 impl Scope<'_, '_, '_> {
-    pub fn define(&mut self, ty: Type) -> Value {
-        let value = self.draft.value(ty);
-        self.sources.push(value);
-        value
-    }
-
-    pub fn any_type(&mut self) -> Type {
-        self.style.dice.of(&self.types)
-    }
-
     /// Returns the values that are available at the end of each block.
     fn fill_blocks(&mut self, most_insts: usize) -> Vec<Vec<Value>> {
         let graph = self.draft.graph();

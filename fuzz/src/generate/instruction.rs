@@ -1,6 +1,6 @@
 //! One opaque instruction, with any mixture of operands that some choice of registers allows.
 
-use super::function::Scope;
+use super::scope::Scope;
 use super::witness::Witness;
 use crate::Feature;
 use crate::draft::DraftInst;

@@ -1,6 +1,6 @@
 //! Machines: the built-in ones, parts of x86-64, and invented ones.
 
-use super::Style;
+use super::style::Style;
 use crate::Feature;
 use crate::detect::machine_features;
 use crate::dice::Dice;

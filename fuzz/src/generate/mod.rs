@@ -8,26 +8,31 @@ mod flow;
 mod function;
 mod instruction;
 mod machine;
-mod program;
+mod scope;
+mod style;
 mod witness;
 
 use crate::dice::Dice;
-use crate::{Case, Feature, Features};
+use crate::{Case, Features};
+use arbitrary::{Arbitrary, Unstructured};
 use regproof_lir::{Machine, Problem, validate};
 
-pub(crate) use program::{EXACT, naive_program, program, speculation};
+pub use crate::detect::usable_types;
+pub use flow::blocks;
+pub use style::Style;
 
-pub(crate) fn machine(dice: &mut Dice<'_>) -> Machine {
+/// A machine with any features.
+pub fn machine(dice: &mut Dice<'_>) -> Machine {
     machine::machine(&mut Style::new(dice, Features::ALL))
 }
 
 /// A case that version 1 of the text form can write, since other allocators parse it.
-pub(crate) fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
+pub fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
     case_on(dice, allowed, |machine| machine)
 }
 
 /// A case whose machine may have any of the declarations of version 2, as `seed` decides.
-pub(crate) fn case_of_version_2(dice: &mut Dice<'_>, seed: u64) -> Case {
+pub fn case_of_version_2(dice: &mut Dice<'_>, seed: u64) -> Case {
     let mut extra = Dice::from_seed(seed);
     case_on(dice, Features::ALL, |machine| machine::with_memory_declarations(machine, &mut extra))
 }
@@ -56,54 +61,24 @@ fn case_on(
     }
 }
 
-/// A case takes each allowed feature at one of these chances, in eighths.
-const SHARES: [usize; 4] = [2, 4, 6, 8];
-/// A feature that is taken is used at one in so many opportunities.
-const ODDS: [usize; 4] = [16, 8, 4, 2];
-/// Without these, most of the other features cannot occur, so a case seldom leaves them out.
-const BASIC: [Feature; 4] =
-    [Feature::Branches, Feature::Loops, Feature::Phis, Feature::CriticalEdges];
+impl Case {
+    /// The case that `seed` stands for, with none but `features`. Its opcodes are opaque.
+    pub fn from_seed(seed: u64, features: Features) -> Self {
+        case(&mut Dice::from_seed(seed), features)
+    }
 
-/// The dice, and how often this case uses each feature.
-struct Style<'d, 'a> {
-    dice: &'d mut Dice<'a>,
-    /// What the user allows.
-    allowed: Features,
-    /// For each feature, its odds; 0 if this case leaves it out.
-    odds: [usize; Feature::ALL.len()],
+    /// The case that a fuzzer's `bytes` stand for. Any bytes will do.
+    pub fn from_bytes(bytes: &[u8], features: Features) -> Self {
+        case(&mut Dice::new(bytes), features)
+    }
 }
 
-impl<'d, 'a> Style<'d, 'a> {
-    fn new(dice: &'d mut Dice<'a>, allowed: Features) -> Self {
-        let (allowed, share) = (allowed.possible(), dice.of(&SHARES));
-        let mut odds = [0; Feature::ALL.len()];
-        for feature in allowed.iter() {
-            let share = if BASIC.contains(&feature) { share.max(7) } else { share };
-            let roll = dice.below(8 * ODDS.len());
-            if roll / ODDS.len() + share >= 8 {
-                odds[feature as usize] = ODDS[roll % ODDS.len()];
-            }
-        }
-        Self { dice, allowed, odds }
+impl<'a> Arbitrary<'a> for Case {
+    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        Ok(Self::from_bytes(bytes.arbitrary()?, Features::ALL))
     }
 
-    /// Whether this case may have `feature`.
-    fn has(&self, feature: Feature) -> bool {
-        self.odds[feature as usize] > 0
-    }
-
-    /// Whether to use `feature` at this opportunity.
-    fn wants(&mut self, feature: Feature) -> bool {
-        self.has(feature) && self.dice.one_in(self.odds[feature as usize])
-    }
-
-    /// Whether to use `feature`, where a case has few opportunities.
-    fn often(&mut self, feature: Feature) -> bool {
-        self.has(feature) && self.dice.one_in(2)
-    }
-
-    /// How many times to use `feature` here: none, or from 1 to `most`.
-    fn count(&mut self, feature: Feature, most: usize) -> usize {
-        if self.wants(feature) { 1 + self.dice.few(most - 1) } else { 0 }
+    fn arbitrary_take_rest(bytes: Unstructured<'a>) -> arbitrary::Result<Self> {
+        Ok(Self::from_bytes(bytes.take_rest(), Features::ALL))
     }
 }

@@ -1,6 +1,6 @@
 //! Changes that keep a correct allocation correct, whichever allocator made it.
 
-use super::{Change, Mutator, join_groups};
+use super::mutator::{Change, Mutator, join_groups};
 use crate::detect::is_usable;
 use crate::draft::{DraftInst, Groups};
 use regproof_lir::{Clobber, Location, Machine, Move, Policy, Reg, RegKind, RegSet, Safepoint};

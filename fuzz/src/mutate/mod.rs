@@ -1,47 +1,17 @@
 //! Changes to a correct allocation, for testing a checker.
 
 mod harmless;
+mod mutator;
 mod risky;
 
 use crate::Case;
 use crate::dice::Dice;
-use crate::draft::{Draft, DraftInst, Groups};
+use crate::draft::Draft;
+use mutator::{Change, Mutator};
 use regproof_lir::{Allocation, Machine, validate};
 
 /// How many changes are tried before the allocation is taken to offer none.
 const ATTEMPTS: usize = 32;
-
-/// A change, if the allocation has a place for it. One that returns `None` has changed nothing.
-type Change = (&'static str, fn(&mut Mutator<'_, '_>) -> Option<()>);
-
-struct Mutator<'m, 'a> {
-    dice: &'m mut Dice<'a>,
-    machine: &'m Machine,
-    draft: Draft,
-}
-
-impl Mutator<'_, '_> {
-    /// A point with at least `least` groups, and the position of the first of that many in a row.
-    fn groups(&mut self, least: usize) -> Option<(&mut Groups, usize)> {
-        let groups =
-            self.dice.pick(self.draft.points_mut().filter(|groups| groups.len() >= least))?;
-        let at = self.dice.below(groups.len() + 1 - least);
-        Some((groups, at))
-    }
-
-    fn remove<T>(&mut self, list: fn(&mut DraftInst) -> &mut Vec<T>) -> Option<()> {
-        let items =
-            self.dice.pick(self.draft.insts_mut().map(list).filter(|items| !items.is_empty()))?;
-        items.remove(self.dice.below(items.len()));
-        Some(())
-    }
-}
-
-/// Makes the group at `at` and the next one happen at once.
-fn join_groups((groups, at): (&mut Groups, usize)) {
-    let second = groups.remove(at + 1);
-    groups[at].extend(second);
-}
 
 /// An allocated function with a few changes. The function is valid.
 #[derive(Clone, Debug)]
@@ -75,22 +45,25 @@ impl Mutant {
 }
 
 /// An allocated function, read once for all its mutants.
-pub(crate) struct Original<'c> {
+pub struct Original<'c> {
     machine: &'c Machine,
     draft: Draft,
 }
 
 impl<'c> Original<'c> {
+    /// Reads `case` and its correct `allocation`.
     pub fn new(case: &'c Case, allocation: &Allocation) -> Self {
         Self { machine: &case.machine, draft: Draft::read(&case.body, Some(allocation)) }
     }
 
+    /// Does what [`Mutant::risky`] does.
     pub fn risky(&self, seed: u64) -> Option<Mutant> {
         let mut dice = Dice::from_seed(seed);
         let count = dice.of(&[1, 1, 1, 2]);
         self.mutant(&mut dice, risky::CHANGES, count)
     }
 
+    /// Does what [`Mutant::harmless`] does.
     pub fn harmless(&self, seed: u64) -> Option<Mutant> {
         let mut dice = Dice::from_seed(seed);
         let count = 1 + dice.few(12);

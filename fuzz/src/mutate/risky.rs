@@ -3,7 +3,7 @@
 //! New locations are mostly ones that the allocation uses already, and of the same sort as the old,
 //! so that the change passes the static rules and tests the data flow.
 
-use super::{Change, Mutator, join_groups};
+use super::mutator::{Change, Mutator, join_groups};
 use crate::draft::{DraftInst, Groups};
 use regproof_lir::{Clobber, Location, Move, Operand, Reg, Role, Root, Rooted, Safepoint, Value};
 use std::mem::{discriminant, swap};

@@ -1,8 +1,8 @@
 //! The generator makes valid cases, reaches every feature, and obeys its switches.
 
 use regproof_core::{Options, allocate};
-use regproof_fuzz::{Case, Census, Feature, Features, Mutant, Program};
-use regproof_lir::{Function, Inst, Opcode, isa::Op, validate};
+use regproof_fuzz::{Case, Census, Feature, Features, Mutant};
+use regproof_lir::validate;
 use std::collections::BTreeSet;
 
 fn valid(seed: u64, features: Features) -> Case {
@@ -49,19 +49,6 @@ fn any_bytes_make_a_valid_case() {
         let case = Case::from_bytes(bytes, Features::ALL);
         assert_eq!(validate(&case.machine, &case.body), Ok(()), "{case}");
     }
-}
-
-#[test]
-fn programs_use_every_opcode() {
-    let mut unused: BTreeSet<Op> = Op::ALL.iter().copied().collect();
-    for body in (0..400).flat_map(|seed| Program::from_seed(seed).functions) {
-        for inst in (0..body.num_insts() as u32).map(Inst::new) {
-            if let Opcode::Executable(op, _) = body.opcode(inst) {
-                unused.remove(&op);
-            }
-        }
-    }
-    assert_eq!(unused, BTreeSet::new());
 }
 
 #[test]

@@ -2,4 +2,3 @@
 
 mod generators;
 mod harness;
-mod properties;

@@ -1,5 +1,6 @@
 //! `regproof fuzz` and `regproof reduce`.
 
+mod builtin;
 mod command;
 mod inputs;
 mod junit;

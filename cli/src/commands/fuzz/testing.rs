@@ -1,5 +1,6 @@
 //! Running a campaign, for both `fuzz` and `reduce`.
 
+use super::builtin::Builtin;
 use super::command::External;
 use super::report::Reporter;
 use crate::commands::seconds;
@@ -7,7 +8,7 @@ use crate::session::Session;
 use crate::signals;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regproof_core::Algorithm;
-use regproof_fuzz::{Builtin, Campaign, Case, Feature, Features, Finding, Summary};
+use regproof_fuzz::{Campaign, Case, Feature, Features, Finding, Summary};
 use regproof_lir::Allocation;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,12 +1,10 @@
-//! regproof's own allocator as a subject, for `regproof fuzz`.
+//! regproof's own allocator as a subject.
 
-use crate::panics::catch;
-use crate::{Answer, Case, Fault, Judge, Subject};
 use regproof_core::{Algorithm, Allocator, Options};
+use regproof_fuzz::{Answer, Case, Fault, Judge, Subject, catch};
 use regproof_lir::{Body, Machine};
 
 /// regproof's own allocator, with its built-in check left to the judge.
-#[doc(hidden)]
 pub struct Builtin {
     /// `None` for every one.
     algorithm: Option<Algorithm>,
@@ -41,7 +39,9 @@ impl Subject for Builtin {
             let case = Case::new(machine.clone(), body.clone());
             for &other in Algorithm::ALL.iter().filter(|&&it| it != Algorithm::default()) {
                 let answer = catch(|| self.answer((machine, body), other));
-                answer.and_then(|it| self.judge.judge(&case, &it)).map_err(|it| it.by(other))?;
+                answer
+                    .and_then(|it| self.judge.judge(&case, &it))
+                    .map_err(|it| it.prefixed(&format!("with `{}`,", other.name())))?;
             }
         }
         self.answer((machine, body), self.algorithm.unwrap_or_default())

@@ -1,15 +1,16 @@
 //! The properties of our allocators' results.
 
-use super::flat::scrambled;
-use super::{Tested, Tester, require, showing};
-use crate::dice::Dice;
-use crate::draft::Draft;
-use crate::judge::execution;
-use crate::panics::catch;
-use crate::{Case, Fault, Program};
+use crate::flat::scrambled;
+use crate::program::Program;
+use crate::state::{Tested, Tester, require, showing};
 use regproof_core::{Algorithm, Allocated, Error, Options, allocate, cost};
 use regproof_exec::Executor;
 use regproof_exec::program::{self, Stop};
+use regproof_fuzz::Judge;
+use regproof_fuzz::catch;
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::draft::Draft;
+use regproof_fuzz::{Case, Fault};
 use regproof_lir::{Allocation, FlatFunction, Function, Inst, Location, Machine};
 
 impl Tester {
@@ -37,7 +38,7 @@ impl Tester {
     }
 
     pub(super) fn allocates(&mut self, case: &Case, seed: u64) -> Tested {
-        let (Case { machine, body }, mut dice) = (case, Dice::from_seed(seed));
+        let (Case { machine, body, .. }, mut dice) = (case, Dice::from_seed(seed));
         with_each_algorithm(|algorithm| {
             let result = self.allocate(machine, body, algorithm)?;
             let mut whole = result.allocation.clone();
@@ -97,18 +98,18 @@ impl Tester {
     }
 
     pub(super) fn executes(&mut self, case: &Case, seed: u64) -> Tested {
-        let Case { machine, body } = case;
+        let Case { machine, body, .. } = case;
         with_each_algorithm(|algorithm| {
             let Allocated { allocation, saved, frame_align, .. } =
                 self.allocate(machine, body, algorithm)?;
-            let options = execution().seed(seed).saved(saved);
+            let options = Judge::execution().seed(seed).saved(saved);
             let options = if seed.is_multiple_of(8) {
                 options.executor(Executor::Interpreted)
             } else {
                 options
             };
             self.judge
-                .execute(machine, body, &allocation, &options)
+                .execute(machine, (body, body), &allocation, &options)
                 .map_err(showing(case, &allocation))?;
             require(
                 widest_slot(case, &allocation) <= frame_align.max(1),
@@ -144,13 +145,13 @@ impl Tester {
         case: &Case,
         dice: &mut Dice<'_>,
     ) -> Result<Allocation, Fault> {
-        let (Case { machine, body }, algorithm) = (case, dice.of(Algorithm::ALL));
+        let (Case { machine, body, .. }, algorithm) = (case, dice.of(Algorithm::ALL));
         let checked = catch(|| {
             let allocation = self.allocate(machine, body, algorithm)?.allocation;
             self.judge.check(machine, body, &allocation).map_err(showing(case, &allocation))?;
             Ok(allocation)
         });
-        checked.map_err(|fault| fault.by(algorithm))
+        checked.map_err(|fault| fault.prefixed(&format!("with `{}`,", algorithm.name())))
     }
 }
 
@@ -162,7 +163,9 @@ fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
 
 /// A fault, a panic included, names the algorithm that had it.
 fn with_each_algorithm(mut test: impl FnMut(Algorithm) -> Tested) -> Tested {
-    Algorithm::ALL.iter().try_for_each(|&it| catch(|| test(it)).map_err(|fault| fault.by(it)))
+    Algorithm::ALL.iter().try_for_each(|&it| {
+        catch(|| test(it)).map_err(|fault| fault.prefixed(&format!("with `{}`,", it.name())))
+    })
 }
 
 /// The size of the largest operand that reachable code has in a spill slot.

@@ -7,17 +7,19 @@ mod instruction;
 mod machine;
 mod naive;
 mod speculation;
+mod term;
 
 pub(crate) use speculation::{EXACT, speculation};
 
-use super::{Style, flow};
-use crate::dice::Dice;
-use crate::draft::{Code, Draft, DraftBlock, DraftInst};
-use crate::{Feature, Features, Program, graph};
+use crate::program::Program;
 use Term::{Number, Of};
-use instruction::{Term, build};
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::draft::{Code, Draft, DraftBlock, DraftInst};
+use regproof_fuzz::generate::{Style, blocks};
+use regproof_fuzz::{Feature, Features, graph};
 use regproof_lir::isa::{Cond, Kind, Op, Target};
 use regproof_lir::{Type, Value};
+use term::{Term, build};
 
 /// The address of the count of turns, beyond those that other instructions use.
 const TURNS_ADDRESS: i128 = 4096;
@@ -29,6 +31,13 @@ struct Signature {
     name: String,
     parameters: Vec<Kind>,
     result: Option<Kind>,
+}
+
+impl Program {
+    /// The program that `seed` stands for. It ends within a few thousand instructions.
+    pub fn from_seed(seed: u64) -> Self {
+        program(&mut Dice::from_seed(seed))
+    }
 }
 
 pub(crate) fn program(dice: &mut Dice<'_>) -> Program {
@@ -44,7 +53,7 @@ fn write_program(dice: &mut Dice<'_>, is_naive: bool) -> Program {
     let machine = machine::machine(dice);
     let mut style = Style::new(dice, Features::ALL.without([Feature::EndlessLoops]));
     // A block that splits an edge would hide which way is forward.
-    style.odds[Feature::CriticalEdges as usize] = 1;
+    style.always(Feature::CriticalEdges);
     let mut kinds = Kind::ALL.to_vec();
     style.dice.shuffle(&mut kinds);
     kinds.truncate(style.dice.between(1, kinds.len()));
@@ -102,7 +111,7 @@ impl<'w, 'd, 'a> Writer<'w, 'd, 'a> {
     /// Returns the function, and then those that it bails out to.
     fn function(mut self) -> Vec<Draft> {
         let count = 1 + self.style.dice.few(12);
-        self.draft = flow::blocks(self.style, count);
+        self.draft = blocks(self.style, count);
         self.draft
             .blocks
             .iter_mut()

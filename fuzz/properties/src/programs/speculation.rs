@@ -4,8 +4,8 @@
 //! once for each guard, starting at its statement.
 
 use super::machine::machine;
-use crate::Program;
-use crate::dice::Dice;
+use crate::program::Program;
+use regproof_fuzz::dice::Dice;
 use regproof_lir::text;
 
 /// How the names of the functions that resume exactly start.

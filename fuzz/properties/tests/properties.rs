@@ -1,6 +1,8 @@
 //! The fuzz targets' properties, on seeded input and on past findings.
 
-use regproof_fuzz::{Property, Tester};
+use regproof_lir::{Function, Inst, Opcode, isa::Op};
+use regproof_properties::{Program, Property, Tester};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, sync::Mutex};
 
@@ -81,7 +83,7 @@ fn opt() {
 }
 
 fn files_in(folder: &str) -> Vec<PathBuf> {
-    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().unwrap();
+    let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).read_dir().unwrap();
     let mut files: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
     files.sort();
     assert!(!files.is_empty(), "{folder}");
@@ -113,8 +115,19 @@ fn a_replay_fails_on_a_wrong_allocation_that_is_called_correct() {
 #[test]
 fn each_property_has_a_target() {
     for property in Property::ALL {
-        assert!(
-            include_str!("../../Cargo.toml").contains(&format!("targets/{}.rs", property.name()))
-        );
+        assert!(include_str!("../Cargo.toml").contains(&format!("targets/{}.rs", property.name())));
     }
+}
+
+#[test]
+fn programs_use_every_opcode() {
+    let mut unused: BTreeSet<Op> = Op::ALL.iter().copied().collect();
+    for body in (0..400).flat_map(|seed| Program::from_seed(seed).functions) {
+        for inst in (0..body.num_insts() as u32).map(Inst::new) {
+            if let Opcode::Executable(op, _) = body.opcode(inst) {
+                unused.remove(&op);
+            }
+        }
+    }
+    assert_eq!(unused, BTreeSet::new());
 }

@@ -1,9 +1,9 @@
 //! Functions and allocations with arbitrary parts: indices out of range, values defined twice,
 //! blocks that share instructions, slots at the end of the address space.
 
-use super::{Tested, Tester, require};
-use crate::dice::Dice;
-use crate::{Features, generate};
+use crate::state::{Tested, Tester, require};
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::{Features, generate};
 use regproof_lir::{
     Allocation, Block, FlatFunction, Inst, InstRange, LabelRange, Location, Machine, Move, Operand,
     Point, Policy, Reg, Root, Safepoint, Set, Type, Value, validate,
@@ -48,13 +48,13 @@ impl Tester {
             Err(error) => {
                 self.count("damaged functions that are invalid");
                 require(!error.to_string().is_empty(), "an error has no message")?;
-                self.judge.checker.check(machine, flat, &allocation).err()
+                self.checker.check(machine, flat, &allocation).err()
             }
         };
         let is_explained =
             objection.iter().all(|error| !error.display(machine, &()).to_string().is_empty());
         require(is_explained, "an error has no message")?;
-        let filled = self.judge.checker.fill_safepoints(machine, flat, &mut allocation);
+        let filled = self.checker.fill_safepoints(machine, flat, &mut allocation);
         require(
             filled.is_ok() || objection.is_some(),
             "the safepoints of a correct allocation cannot be filled",

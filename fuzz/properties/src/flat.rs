@@ -1,6 +1,6 @@
 //! A function as a compiler's own IR might present it, with none of the order that a `Body` has.
 
-use crate::dice::Dice;
+use regproof_fuzz::dice::Dice;
 use regproof_lir::{Body, FlatFunction, FlatInst, InstRange, Operand, Type};
 
 /// The same function, with its instructions not numbered in the order of their blocks, its

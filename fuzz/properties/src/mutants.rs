@@ -1,10 +1,10 @@
 //! The checker's verdicts on changed allocations.
 
-use super::{Tested, Tester, called_correct, require, showing};
-use crate::dice::Dice;
-use crate::mutate::Original;
-use crate::{Case, Fault, Mutant};
+use crate::state::{Tested, Tester, called_correct, require, showing};
 use regproof_checker::CheckError;
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::{Case, Fault, Mutant};
+use regproof_fuzz::{Judge, Original};
 use regproof_lir::{Allocation, Function, Machine, text};
 
 /// How many mutants are made of each allocation.
@@ -48,7 +48,7 @@ impl Tester {
         function: &impl Function,
         allocation: &Allocation,
     ) -> Result<Option<CheckError>, Fault> {
-        if let Err(error) = self.judge.checker.check(machine, function, allocation) {
+        if let Err(error) = self.checker.check(machine, function, allocation) {
             require(
                 !error.is_malformed_function(),
                 "the checker calls a valid function malformed",
@@ -56,10 +56,9 @@ impl Tester {
             return Ok(Some(error));
         }
         if allocation.frame_size() <= LARGEST_FRAME {
-            self.judge.execute_unnamed(machine, function, allocation).map_err(|fault| Fault {
-                diagnosis: format!("the checker accepts it, but {fault}"),
-                ..fault
-            })?;
+            let verdict =
+                self.judge.execute(machine, (function, &()), allocation, &Judge::execution());
+            verdict.map_err(|fault| fault.prefixed("the checker accepts it, but"))?;
         }
         Ok(None)
     }
@@ -68,13 +67,13 @@ impl Tester {
         let dice = &mut Dice::from_seed(seed);
         let original = Original::new(case, &self.correct(case, dice)?);
         for _ in 0..HARMLESS_MUTANTS {
-            let Some(Mutant { case, allocation, changes }) = original.harmless(dice.seed()) else {
+            let Some(Mutant { case, allocation, changes, .. }) = original.harmless(dice.seed())
+            else {
                 continue;
             };
             self.judge.check(&case.machine, &case.body, &allocation).map_err(|fault| {
                 let text = text::print(&case.machine, &case.body, Some(&allocation));
-                let diagnosis = format!("after {changes:?}, {fault}");
-                Fault { diagnosis, ..fault }.with_answer(called_correct(&text))
+                fault.prefixed(&format!("after {changes:?},")).with_answer(called_correct(&text))
             })?;
             self.count("harmless mutants accepted");
         }

@@ -1,22 +1,11 @@
-//! What must hold of regproof itself. Each property is written once, and takes any bytes: from
-//! libFuzzer under `cargo fuzz`, and from `bolero` under `cargo test`.
+//! The list of properties, and testing one on an input.
 
-mod allocations;
-mod flat;
-mod garbage;
-mod moves;
-mod mutants;
-mod passes;
-mod text;
-
-use crate::dice::Dice;
-use crate::panics::catch;
-use crate::{Case, Fault, FaultKind, Features, Judge, Program, generate, reduce};
-use regproof_core::Allocator;
-use regproof_exec::program::Comparison;
-use regproof_lir::{Allocation, text::print};
+use crate::program::Program;
+use crate::programs;
+use crate::state::{Tested, Tester};
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::{Case, Fault, Features, catch, generate, reduce};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fmt;
 
 /// A statement about regproof that is tested on generated input.
@@ -100,55 +89,14 @@ impl fmt::Display for Violation {
     }
 }
 
-type Tested = Result<(), Fault>;
-
-/// Tests properties, and keeps its memory between inputs.
-#[derive(Default)]
-pub struct Tester {
-    judge: Judge,
-    allocator: Allocator,
-    tally: BTreeMap<&'static str, u64>,
-    is_hasty: bool,
-}
-
 impl Tester {
-    /// A tester that has seen no input.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Whether to reduce a violation, as is the default.
-    #[must_use]
-    pub fn reduce(self, reduces: bool) -> Self {
-        Self { is_hasty: !reduces, ..self }
-    }
-
-    /// How often each outcome has occurred, such as a mutant that the checker accepts. It shows
-    /// that a property does not hold merely for want of cases.
-    pub fn tally(&self) -> &BTreeMap<&'static str, u64> {
-        &self.tally
-    }
-
-    fn count(&mut self, outcome: &'static str) {
-        *self.tally.entry(outcome).or_default() += 1;
-    }
-
-    /// Counts the outcomes for a bailout, a moved object and an OSR entry, if a run had those.
-    fn count_events(&mut self, comparison: &Comparison, outcomes: [&'static str; 3]) {
-        let counts = comparison.runs.iter().map(|run| &run.counts);
-        let events = counts.map(|it| [it.bailouts > 0, it.moved > 0, it.osr_entries > 0]);
-        for (at, outcome) in outcomes.into_iter().enumerate() {
-            events.clone().any(|has| has[at]).then(|| self.count(outcome));
-        }
-    }
-
     /// Tests `property` on the input that `bytes` stand for, and reduces it if that fails.
     pub fn test(&mut self, property: Property, bytes: &[u8]) -> Result<(), Box<Violation>> {
         let dice = &mut Dice::new(bytes);
         let result = match property {
             Property::Allocate => return self.on_case(dice, Self::allocates),
             Property::Execute if dice.one_in(3) => {
-                return self.on_program(generate::program(dice), Self::runs);
+                return self.on_program(programs::program(dice), Self::runs);
             }
             Property::Execute => return self.on_case(dice, Self::executes),
             Property::Soundness => return self.on_case(dice, Self::is_sound),
@@ -185,9 +133,9 @@ impl Tester {
         let seed = dice.seed();
         let program = match dice.seed() % 8 {
             0 => return self.on_case(dice, Self::optimizes_opaque),
-            1 => generate::program(dice),
-            2 | 3 => generate::speculation(dice),
-            _ => generate::naive_program(dice),
+            1 => programs::program(dice),
+            2 | 3 => programs::speculation(dice),
+            _ => programs::naive_program(dice),
         };
         self.on_program(program, |this, program| this.optimizes(program, seed))
     }
@@ -199,7 +147,7 @@ impl Tester {
     ) -> Result<(), Box<Violation>> {
         let Err(fault) = catch(|| body(self, &program)) else { return Ok(()) };
         // A cut would leave a resume function no longer exact.
-        let has_promise = program.functions.iter().any(|it| it.name().starts_with(generate::EXACT));
+        let has_promise = program.functions.iter().any(|it| it.name().starts_with(programs::EXACT));
         let is_kept = self.is_hasty || has_promise;
         let program = if is_kept { program } else { program.reduce(&fault, |it| body(self, it)) };
         let fault = catch(|| body(self, &program)).err().unwrap_or(fault);
@@ -213,18 +161,4 @@ impl Tester {
     pub fn replay(&mut self, source: &str) -> Result<(), Fault> {
         catch(|| self.takes_text(source, true))
     }
-}
-
-/// Fails as `signature` unless `holds`.
-fn require(holds: bool, signature: &'static str) -> Tested {
-    if holds { Ok(()) } else { Err(Fault::new(FaultKind::Wrong, signature, signature)) }
-}
-
-fn showing(case: &Case, allocation: &Allocation) -> impl FnOnce(Fault) -> Fault {
-    move |fault| fault.with_answer(print(&case.machine, &case.body, Some(allocation)))
-}
-
-/// Names the function of `source` so that [`Tester::replay`] requires its allocation to be accepted.
-fn called_correct(source: &str) -> String {
-    source.replacen("function ", "function ok_", 1)
 }

@@ -1,6 +1,6 @@
 //! x86-64 machines with every kind, and as few registers as the instruction set can do with.
 
-use crate::dice::Dice;
+use regproof_fuzz::dice::Dice;
 use regproof_lir::{Machine, text};
 
 const TYPES: &str = "type i32 of int size 4

@@ -2,7 +2,7 @@
 //!
 //! The inputs are the files of any `--inputs` folders, whatever the time, and then seeds from 0.
 
-use regproof_fuzz::{Property, Tester};
+use regproof_properties::{Property, Tester};
 use std::error::Error;
 use std::process::ExitCode;
 use std::{fs, time::Instant};

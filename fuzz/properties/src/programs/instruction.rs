@@ -2,9 +2,10 @@
 //! bail out are tamed first, but not always.
 
 use super::Writer;
-use crate::Feature;
-use crate::draft::{Code, DraftInst};
-use Term::{Number, Of};
+use super::term::Term::{self, Number, Of};
+use super::term::build;
+use regproof_fuzz::Feature;
+use regproof_fuzz::draft::{Code, DraftInst};
 use regproof_lir::isa::{Cond, Count, Flow, Guard, Kind, Op, Place, Port};
 use regproof_lir::{Literal, Location, Operand, Policy, Value};
 
@@ -16,25 +17,6 @@ const TRAP_ODDS: usize = 200;
 const BAILOUT_ODDS: usize = 6;
 const INTEGERS: [i128; 9] = [0, 1, -1, 2, 31, 64, 255, i32::MIN as i128, i32::MAX as i128];
 const FLOATS: [f64; 7] = [0.0, -0.0, 1.0, -2.5, 1e10, 3e38, 0.1];
-
-/// An input.
-#[derive(Clone, Copy)]
-pub(super) enum Term {
-    Of(Value),
-    Number(i128),
-}
-
-pub(super) fn build(op: Op, outputs: &[Value], inputs: &[Term]) -> DraftInst {
-    let mut inst = DraftInst::new("", outputs.iter().copied().map(Operand::output));
-    inst.code = Code::Executable(op, None);
-    for &input in inputs {
-        match input {
-            Of(value) => inst.operands.push((Operand::input(value), Location::None)),
-            Number(n) => inst.literals.push((inst.operands.len() - outputs.len(), Literal::Int(n))),
-        }
-    }
-    inst
-}
 
 impl Writer<'_, '_, '_> {
     pub(super) fn compute(&mut self, op: Op, kind: Kind, inputs: &[Term]) -> Value {

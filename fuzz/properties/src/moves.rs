@@ -1,13 +1,13 @@
 //! The move resolver, judged as part of a function: one instruction defines the sources, the
 //! resolver's moves follow, and another instruction reads the destinations and the live registers.
 
-use super::{Tested, Tester, require, showing};
-use crate::detect::usable_types;
-use crate::dice::Dice;
-use crate::draft::{Draft, DraftBlock, DraftInst, Groups};
-use crate::judge::execution;
-use crate::{Case, generate};
+use crate::state::{Tested, Tester, require, showing};
 use regproof_core::moves::{Resolver, Room, Transfer};
+use regproof_fuzz::Judge;
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::draft::{Draft, DraftBlock, DraftInst, Groups};
+use regproof_fuzz::generate::usable_types;
+use regproof_fuzz::{Case, generate};
 use regproof_lir::{Location, Machine, Operand, Policy, RegSet, Type, Value};
 use std::mem::discriminant;
 
@@ -49,9 +49,9 @@ impl Tester {
                 .check(&machine, &case.body, &allocation)
                 .map_err(showing(&case, &allocation))?;
             if dice.one_in(ROUNDS) {
-                let options = execution().rounds(1);
+                let options = Judge::execution().rounds(1);
                 self.judge
-                    .execute(&machine, &case.body, &allocation, &options)
+                    .execute(&machine, (&case.body, &case.body), &allocation, &options)
                     .map_err(showing(&case, &allocation))?;
             }
             let needs_slots = resolved.frame_size > room.frame_size;

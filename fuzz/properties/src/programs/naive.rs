@@ -1,9 +1,10 @@
 //! What a naive front end would write, and so what the passes have rules for.
 
 use super::Writer;
-use super::instruction::Term::{self, Number, Of};
-use super::instruction::{ADDRESS_MASK, build};
-use crate::draft::{Code, DraftInst};
+use super::instruction::ADDRESS_MASK;
+use super::term::Term::{self, Number, Of};
+use super::term::build;
+use regproof_fuzz::draft::{Code, DraftInst};
 use regproof_lir::Value;
 use regproof_lir::isa::{Cond, Guard, Kind, Op, evaluate};
 use regproof_opt::rules::{DEMAND, Expr, NAMES, Rule, Section, Shape, table};

@@ -1,13 +1,14 @@
 //! The passes leave what a function does as it was.
 
-use super::{Tested, Tester, require};
-use crate::dice::Dice;
-use crate::draft::{Code, Draft, DraftInst};
-use crate::generate::EXACT;
-use crate::panics::catch;
-use crate::{Case, Fault, FaultKind, Program};
+use crate::program::Program;
+use crate::programs::EXACT;
+use crate::state::{Tested, Tester, require};
 use regproof_core::Algorithm;
 use regproof_exec::program::{Executor, Outcome, Stop};
+use regproof_fuzz::catch;
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::draft::{Code, Draft, DraftInst};
+use regproof_fuzz::{Case, Fault, FaultKind};
 use regproof_lir::isa::{Kind, Op, Target};
 use regproof_lir::{Body, FunctionBuilder, Machine, Value, text};
 use regproof_opt::{Options, Pass, optimize_logged};

@@ -1,9 +1,10 @@
 //! The reader and the printer: on generated files, on damaged ones, and on raw bytes.
 
-use super::{Tested, Tester, called_correct, require};
-use crate::dice::Dice;
-use crate::panics::catch;
-use crate::{Case, Fault, Features, Mutant, Program, generate};
+use crate::program::Program;
+use crate::state::{Tested, Tester, called_correct, require};
+use regproof_fuzz::catch;
+use regproof_fuzz::dice::Dice;
+use regproof_fuzz::{Case, Fault, Features, Mutant, generate};
 use regproof_lir::text::{self, Unit};
 use regproof_lir::{Machine, Place, check_unchanged, isa, validate};
 
@@ -52,7 +53,7 @@ impl Tester {
     /// A generated file, which must read back as it was.
     fn printed(&mut self, dice: &mut Dice<'_>) -> Result<String, Fault> {
         if dice.one_in(8) {
-            let program = generate::program(dice);
+            let program = crate::programs::program(dice);
             let units =
                 text::parse(&program.to_string()).map_or(Vec::new(), |module| module.functions);
             let same = |(body, unit): (_, &Unit)| {
@@ -68,7 +69,7 @@ impl Tester {
         let allocation = self.correct(&case, dice)?;
         let varied =
             Mutant::harmless(&case, &allocation, dice.seed()).map(|m| (m.case, m.allocation));
-        let (Case { machine, body }, allocation) = varied.unwrap_or((case, allocation));
+        let (Case { machine, body, .. }, allocation) = varied.unwrap_or((case, allocation));
         let source = text::print(&machine, &body, Some(&allocation).filter(|_| !dice.one_in(3)));
         let mut reads_back = || {
             let units = text::parse(&source).map_err(Fault::refusal)?.functions;
@@ -120,7 +121,7 @@ impl Tester {
         let Unit { machine, body, allocation, .. } = unit;
         let objection = allocation
             .as_ref()
-            .and_then(|allocation| self.judge.checker.check(machine, body, allocation).err());
+            .and_then(|allocation| self.checker.check(machine, body, allocation).err());
         require(
             objection.is_none() || !body.name().starts_with("ok_"),
             "a correct allocation is rejected",

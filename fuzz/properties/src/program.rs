@@ -1,9 +1,8 @@
 //! Executable functions that call each other.
 
-use crate::dice::Dice;
-use crate::panics::catch;
-use crate::{Case, Fault, FaultKind, Features, generate, reduce};
 use regproof_exec::program::{self, Comparison, Error, Executor, Limits, Outcome};
+use regproof_fuzz::catch;
+use regproof_fuzz::{Case, Fault, FaultKind, Features, reduce};
 use regproof_lir::{Allocation, Body, Machine, text};
 use std::fmt;
 
@@ -26,11 +25,6 @@ impl Program {
     /// The program of functions that you have already.
     pub(crate) fn new(machine: Machine, functions: Vec<Body>) -> Self {
         Self { machine, functions }
-    }
-
-    /// The program that `seed` stands for. It ends within a few thousand instructions.
-    pub fn from_seed(seed: u64) -> Self {
-        generate::program(&mut Dice::from_seed(seed))
     }
 
     /// Runs the program in the interpreter and, with one allocation for each function, on
