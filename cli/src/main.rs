@@ -17,7 +17,7 @@ mod source;
 mod trace;
 mod words;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use session::{Session, Settings};
 use std::process::ExitCode;
 
@@ -45,6 +45,6 @@ struct Arguments {
 fn main() -> ExitCode {
     let Arguments { command, settings } = Arguments::parse();
     let mut session = Session::new(settings);
-    command.run(&mut session);
+    command.run(&mut session, Arguments::command);
     ExitCode::from(session.finish() as u8)
 }

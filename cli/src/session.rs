@@ -5,7 +5,7 @@ use crate::job::{Job, Record, Timings, Tools, timed};
 use crate::json;
 use crate::output::{self, Output, Sink};
 use crate::source::{Source, Unreadable, is_standard};
-use crate::words::printable;
+use crate::words::{count, printable};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use regproof_lir::text::{self, FunctionText, Item};
 use serde::Serialize;
@@ -134,6 +134,13 @@ impl Session {
         if !self.settings.json && !text.is_empty() {
             self.print(&[text]);
         }
+    }
+
+    /// Says how many of a file's functions have `passed`, which is said as `verdict`.
+    pub fn summarize<T>(&mut self, file: &File<'_>, results: &[Option<T>], verdict: &str) {
+        let (passed, all) = (results.iter().flatten().count(), count(results.len(), "function"));
+        let tally = if passed == results.len() { all } else { format!("{passed} of {all}") };
+        self.say(&format!("{}: {tally} {verdict}\n", printable(&file.source.name)));
     }
 
     pub fn print_json(&mut self, object: &impl Serialize) {

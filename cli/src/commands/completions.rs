@@ -1,8 +1,6 @@
 //! `regproof completions`.
 
-use crate::Arguments;
 use crate::session::Session;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 const EXAMPLES: &str = "\
@@ -20,9 +18,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self, session: &mut Session) {
+    pub fn run(self, session: &mut Session, mut grammar: clap::Command) {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "regproof", &mut script);
+        clap_complete::generate(self.shell, &mut grammar, "regproof", &mut script);
         session.print(&[String::from_utf8_lossy(&script)]);
     }
 }

@@ -1,6 +1,6 @@
 //! `regproof stats`.
 
-use super::Allocating;
+use crate::commands::options::Allocating;
 use crate::job::Job;
 use crate::session::Session;
 use crate::words::printable;

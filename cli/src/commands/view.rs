@@ -1,6 +1,6 @@
 //! `regproof view`.
 
-use super::algorithms;
+use crate::commands::options::algorithms;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain;
 use crate::job::Job;

@@ -2,7 +2,7 @@
 
 mod assembly;
 
-use super::Allocating;
+use crate::commands::options::Allocating;
 use crate::listing::Listing;
 use crate::session::Session;
 use assembly::Assembly;

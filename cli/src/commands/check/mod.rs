@@ -3,7 +3,6 @@
 mod original;
 mod proved;
 
-use super::summarize;
 use crate::diagnostic::Diagnostic;
 use crate::job::Job;
 use crate::listing::Listing;
@@ -91,7 +90,7 @@ impl Check {
             let missing = pairing.map_or(0, |pairing| pairing.report_missing(session, file.source));
             if let Some(mut results) = results {
                 results.resize(results.len() + missing, None);
-                summarize(session, file, &results, "accepted");
+                session.summarize(file, &results, "accepted");
             }
         });
         if let Some(listing) = listing {

@@ -1,6 +1,6 @@
 //! The functions that `fuzz --replay` and `reduce` are given.
 
-use super::testing::{OURS, Testing};
+use super::options::{OURS, Testing};
 use crate::diagnostic::Diagnostic;
 use crate::explain;
 use crate::session::Session;

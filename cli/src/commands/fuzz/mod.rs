@@ -4,18 +4,20 @@ mod builtin;
 mod command;
 mod inputs;
 mod junit;
+mod options;
 mod report;
 #[cfg_attr(unix, path = "shell/unix.rs")]
 #[cfg_attr(windows, path = "shell/windows.rs")]
 mod shell;
 mod testing;
 
-use super::seconds;
+use crate::commands::options::seconds;
 use crate::diagnostic::Diagnostic;
 use crate::session::Session;
+use options::Testing;
 use regproof_fuzz::{Campaign, Case, Census, Feature, Features};
 use std::{path::PathBuf, time::Duration};
-use testing::{Testing, Work};
+use testing::Work;
 
 const FUZZ_EXAMPLES: &str = "\
 Examples:

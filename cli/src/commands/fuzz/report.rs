@@ -1,7 +1,7 @@
 //! Showing a campaign: its progress, its findings and its totals.
 
 use super::junit;
-use super::testing::{DEFAULT_TIMEOUT, Testing};
+use super::options::{DEFAULT_TIMEOUT, Testing};
 use crate::diagnostic::{Diagnostic, Status};
 use crate::output::{Output, Sink};
 use crate::session::Session;

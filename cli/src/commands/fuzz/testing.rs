@@ -2,55 +2,19 @@
 
 use super::builtin::Builtin;
 use super::command::External;
+use super::options::Testing;
 use super::report::Reporter;
-use crate::commands::seconds;
 use crate::session::Session;
 use crate::signals;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regproof_core::Algorithm;
-use regproof_fuzz::{Campaign, Case, Feature, Features, Finding, Summary};
+use regproof_fuzz::{Campaign, Case, Finding, Summary};
 use regproof_lir::Allocation;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-pub const DEFAULT_TIMEOUT: &str = "10";
-/// How the name of our own allocator starts, in reports and in saved findings.
-pub const OURS: &str = "regproof --algorithm ";
-const ALL_ALGORITHMS: &str = "all";
 /// The name for whatever made the allocations in a file.
 const UNKNOWN: &str = "unknown, from an allocated file";
-
-/// The options that the two commands share.
-#[derive(clap::Args)]
-pub struct Testing {
-    /// A shell command that reads a LIR file on standard input and prints it allocated
-    /// [default: regproof's own allocator]
-    #[arg(long, value_name = "CMD")]
-    pub allocator_cmd: Option<String>,
-    /// Which of regproof's own algorithms to test [default: all]
-    #[arg(long, value_name = "NAME", value_parser = algorithms(), conflicts_with = "allocator_cmd")]
-    pub algorithm: Option<String>,
-    /// The folder for findings
-    #[arg(long, value_name = "DIR", default_value = "findings")]
-    out: PathBuf,
-    /// Use no other features than these
-    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
-    only: Option<Vec<Feature>>,
-    /// Leave out these features
-    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
-    without: Vec<Feature>,
-    /// Count an answer that takes longer than this as a hang
-    #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIMEOUT, value_parser = seconds)]
-    pub timeout: Duration,
-    /// Stop at this many distinct findings
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
-    max_findings: u16,
-    /// Write a JUnit report to this file, or to standard output for `-`
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-}
 
 /// What a command has to test.
 pub struct Work {
@@ -68,36 +32,7 @@ impl Work {
     }
 }
 
-fn algorithms() -> PossibleValuesParser {
-    PossibleValuesParser::new(Algorithm::ALL.iter().map(|it| it.name()).chain([ALL_ALGORITHMS]))
-}
-
-fn features() -> impl TypedValueParser<Value = Feature> {
-    let names = PossibleValuesParser::new(Feature::ALL.iter().map(|feature| feature.name()));
-    names.try_map(|name| Feature::from_name(&name).ok_or("there is no such feature"))
-}
-
 impl Testing {
-    pub fn features(&self) -> Features {
-        let only = self.only.as_ref().map(|only| Features::NONE.with(only.iter().copied()));
-        only.unwrap_or(Features::ALL).without(self.without.iter().copied())
-    }
-
-    /// Those of the features that were asked for by name.
-    pub fn named_features(&self) -> Features {
-        if self.only.is_some() { self.features() } else { Features::NONE }
-    }
-
-    pub fn names_an_allocator(&self) -> bool {
-        self.allocator_cmd.is_some() || self.algorithm.is_some()
-    }
-
-    /// The allocator under test, as reports and saved findings name it.
-    pub fn allocator(&self) -> String {
-        let algorithm = self.algorithm.as_deref().unwrap_or(ALL_ALGORITHMS);
-        self.allocator_cmd.clone().unwrap_or_else(|| format!("{OURS}{algorithm}"))
-    }
-
     /// Does and reports the work that `gather` reads from `inputs`, or makes up.
     pub fn run(
         &self,

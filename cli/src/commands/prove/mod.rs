@@ -3,7 +3,7 @@
 #[cfg(feature = "z3")]
 mod symbolic;
 
-use super::{Allocating, seconds};
+use crate::commands::options::{Allocating, seconds};
 use std::{path::PathBuf, time::Duration};
 
 const EXAMPLES: &str = "\

@@ -1,7 +1,6 @@
 //! What `regproof prove` does when it has Z3.
 
 use super::Prove;
-use crate::commands::summarize;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::explain::{self, titled};
 use crate::job::Job;
@@ -30,7 +29,7 @@ impl Prove {
             let programs = || once.get_or_init(gather).as_slice();
             let results = session.each_function(file, |job| self.function(job, &programs));
             if results.len() != 1 {
-                summarize(session, file, &results, "proved within the bound");
+                session.summarize(file, &results, "proved within the bound");
             }
         });
     }

@@ -2,7 +2,7 @@
 
 mod call;
 
-use super::{Allocating, summarize};
+use crate::commands::options::Allocating;
 use crate::diagnostic::Status;
 use crate::explain;
 use crate::job::Job;
@@ -51,7 +51,7 @@ impl Run {
             let calls = self.calling.run(session, file, self.allocating.options());
             let results = session.each_function(file, |job| self.function(job, &calls.findings));
             if results.len() != 1 {
-                summarize(session, file, &results, "passed");
+                session.summarize(file, &results, "passed");
             }
             session.say(&calls.text);
         });
