@@ -70,6 +70,6 @@ jobs:
       - run: cargo check --locked --workspace --exclude regproof-z3 --all-targets
       - run: >-
           cargo test --locked --no-fail-fast -p regproof-lir -p regproof-checker -p regproof-core
-          -p regproof-exec -p regproof-opt -p regproof-fuzz -p regproof-regalloc2
+          -p regproof-exec -p regproof-opt -p regproof-fuzz -p regproof-regalloc2 -p regproof-view
       - run: cargo test --locked --no-fail-fast -p regproof --bins --test cli
       - run: cargo test --locked --no-fail-fast --workspace --manifest-path interop/drop-in/Cargo.toml

@@ -62,7 +62,7 @@ impl Lines {
         for block in original.blocks() {
             let twin = *by_name.get(&original.block_name(block))?;
             let places = || printed.insts(twin).iter().map(Place::Inst);
-            lines.blocks.insert(block, (Place::Block(twin), places().last()?));
+            lines.blocks.insert(block, (Place::Block(twin), places().next_back()?));
             lines.insts.extend(original.insts(block).iter().zip(places()));
         }
         Some(lines)

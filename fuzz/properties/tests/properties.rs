@@ -70,7 +70,9 @@ fn text() {
     holds(Property::Text, 200, &["texts read", "texts refused"]);
 }
 
+/// Only native code bails out, and collects at every safepoint.
 #[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn opt() {
     let runs = [
         "optimized programs that bail out",
