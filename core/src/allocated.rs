@@ -17,7 +17,8 @@ pub struct Allocated {
     pub outgoing_size: u32,
     /// The saved registers that reachable code writes or clobbers, in whole or in part.
     pub saved: RegSet,
-    /// The reasons for the allocation. It is empty without [`Options::trace`](crate::Options::trace).
+    /// The reasons for the allocation. It is empty without
+    /// [`Options::trace`](crate::Options::trace).
     pub trace: Trace,
 }
 

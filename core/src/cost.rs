@@ -48,7 +48,8 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// Counts a move between two places, where `Location::None` is an instruction, and returns its weight.
+    /// Counts a move between two places, where `Location::None` is an instruction, and returns its
+    /// weight.
     fn count(&mut self, from: Location, to: Location) -> f64 {
         let kinds = [
             (&mut self.loads, LOAD, from.is_memory()),

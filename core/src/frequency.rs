@@ -60,8 +60,8 @@ impl Frequencies {
         bounded(self.blocks[edge.from] * edge.probability)
     }
 
-    /// The binary exponent of an edge's frequency. Sorting by it leaves nearly equal edges in linear
-    /// order, in which merging their values' ranges is cheapest.
+    /// The binary exponent of an edge's frequency. Sorting by it leaves nearly equal edges in
+    /// linear order, in which merging their values' ranges is cheapest.
     #[inline]
     pub fn edge_magnitude(&self, edge: Edge) -> u8 {
         (self.edge(edge).to_bits() >> (f32::MANTISSA_DIGITS - 1)) as u8

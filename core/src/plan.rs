@@ -1,8 +1,8 @@
 //! What an algorithm decides: the registers, and which values go to memory when.
 //!
-//! A plan names no offset in the frame. Each value has one spill slot of its own, `Place::Slot`, and
-//! the later stages lay out the slots that the plan uses, order its parallel moves and write the
-//! stack maps. So all the algorithms share that work.
+//! A plan names no offset in the frame. Each value has one spill slot of its own, `Place::Slot`,
+//! and the later stages lay out the slots that the plan uses, order its parallel moves and write
+//! the stack maps. So all the algorithms share that work.
 
 use crate::code::Code;
 use crate::collections::{Span, Table, ValueMap};

@@ -1,7 +1,7 @@
 //! The ways to choose registers. Each turns a function into a [`Plan`](crate::plan::Plan).
 //!
-//! `linear`, `simple` and `backtracking` are strategies for one shared forward `scan`. `greedy` goes
-//! backward, and has a pass of its own. Only `linear` is built without the default features.
+//! `linear`, `simple` and `backtracking` are strategies for one shared forward `scan`. `greedy`
+//! goes backward, and has a pass of its own. Only `linear` is built without the default features.
 //!
 //! To add an algorithm, start from a copy of `simple.rs`, and give it a line in each list below.
 

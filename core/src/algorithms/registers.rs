@@ -108,7 +108,8 @@ impl Registers {
         PlannedMove::new(value, state.reg.map(|reg| (reg, state.is_dirty)), state.is_constant, to)
     }
 
-    /// Takes `value` out of its register, and returns the store that must come first, if it is dirty.
+    /// Takes `value` out of its register, and returns the store that must come first, if it is
+    /// dirty.
     #[inline]
     pub fn evict(&mut self, value: Value) -> Option<PlannedMove> {
         let store = self.values[value].is_dirty.then(|| self.move_to(value, Place::Slot(value)));

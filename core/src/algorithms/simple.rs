@@ -5,7 +5,7 @@
 //! until it is the least recently used one and its register is needed. It is written back then, or
 //! when a call destroys its register, or at the end of the block if another block uses it.
 //!
-//! This file holds only those choices, which the shared [`scan`] asks for as it goes forward.
+//! This file holds only those choices, which the shared `scan` asks for as it goes forward.
 
 use super::scan::{self, Answer, Scanner, Strategy};
 use super::tier::Baseline;

@@ -168,8 +168,8 @@ impl Cfg {
         let mut next_outside_loops = BlockId::default();
         for &client in dfs.postorder.iter().rev() {
             let visit = &dfs.visits[client];
-            let header = visit.enclosing_header.map(|header| block_ids[header].unwrap());
-            let mut innermost_loop = header.and_then(|id| blocks[id].innermost_loop.expand());
+            let header = visit.enclosing_header.and_then(|header| blocks.lookup(block_ids[header]));
+            let mut innermost_loop = header.and_then(|header| header.innermost_loop.expand());
             let next = match innermost_loop {
                 Some(around) => &mut next_in_loop[around],
                 None if runs_to_exit[client] => &mut next_exit,
@@ -223,7 +223,9 @@ impl Cfg {
                 edges.push(Edge { from, to, probability: weight });
             }
             blocks[from].out_edges = edges.since(first);
-            edges.since(first).iter().for_each(|edge| edges[edge].probability /= total);
+            if successors.len() > 1 {
+                edges.since(first).iter().for_each(|edge| edges[edge].probability /= total);
+            }
         }
     }
 

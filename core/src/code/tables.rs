@@ -137,7 +137,8 @@ pub(crate) struct BlockCode {
     pub insts: IdRange<InstId>,
     pub operands: IdRange<OperandId>,
     pub(super) phis: Span,
-    /// Whether it ends in a bare instruction with one successor, before which the edge's moves can go.
+    /// Whether it ends in a bare instruction with one successor, before which the edge's moves can
+    /// go.
     pub ends_in_bare_jump: bool,
 }
 

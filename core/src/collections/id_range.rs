@@ -63,6 +63,7 @@ pub(crate) trait Table<K: ReservedValue, T> {
     /// The entry of `key`, if there is a key. A packed `None` is past the end of any table, so one
     /// bounds check tests for both.
     fn lookup(&self, key: PackedOption<K>) -> Option<&T>;
+    fn lookup_mut(&mut self, key: PackedOption<K>) -> Option<&mut T>;
 
     /// The keys that were added since `start` was the next key.
     fn since(&self, start: K) -> IdRange<K>;
@@ -88,6 +89,11 @@ impl<K: EntityRef + ReservedValue + Ord, T> Table<K, T> for PrimaryMap<K, T> {
     #[inline]
     fn lookup(&self, key: PackedOption<K>) -> Option<&T> {
         self.get(key.expand().unwrap_or(K::reserved_value()))
+    }
+
+    #[inline]
+    fn lookup_mut(&mut self, key: PackedOption<K>) -> Option<&mut T> {
+        self.get_mut(key.expand().unwrap_or(K::reserved_value()))
     }
 
     #[inline]

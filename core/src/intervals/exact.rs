@@ -194,8 +194,8 @@ impl LiveIntervals {
         let (open, first) = (&mut self.open[value], &mut self.values[value].first_range);
         let end = open.end.take().expect("a range is opened before it is closed");
         self.pressure[open.class].now -= 1;
-        match first.map(|id| &mut self.ranges[id].range) {
-            Some(next) if next.start == end => next.start = start,
+        match self.ranges.lookup_mut(*first) {
+            Some(next) if next.range.start == end => next.range.start = start,
             _ => {
                 let range = LiveRange { start, end };
                 *first = self.ranges.push(LinkedRange { range, next: *first }).into();

@@ -1,7 +1,7 @@
 //! The questions about liveness on which a plan's correctness rests.
 //!
-//! An analysis answers them, never an algorithm's heuristics: a value that is wrongly taken for dead
-//! loses its register without a store.
+//! An analysis answers them, never an algorithm's heuristics: a value that is wrongly taken for
+//! dead loses its register without a store.
 
 use super::exact::{Analyses, LiveIntervals};
 use crate::code::Code;
@@ -17,8 +17,8 @@ pub(crate) trait Lifetimes {
     /// Whether `value` is live into `block`, not counting that block's phis.
     fn is_live_in(&self, block: BlockId, value: Value) -> bool;
 
-    /// The same, from a caller that goes through the blocks in order, which may be cheaper. The block
-    /// starts with the instruction `_first`.
+    /// The same, from a caller that goes through the blocks in order, which may be cheaper. The
+    /// block starts with the instruction `_first`.
     #[inline]
     fn is_live_in_next(&self, block: BlockId, _first: InstId, value: Value) -> bool {
         self.is_live_in(block, value)
@@ -32,8 +32,8 @@ pub(crate) trait Lifetimes {
 #[derive(Default)]
 pub(crate) struct RangeCursors(ValueMap<PackedOption<RangeId>>);
 
-/// Exact answers, for one forward pass. A cursor into each value's ranges makes a question about the
-/// pass's own position take constant time, amortized.
+/// Exact answers, for one forward pass. A cursor into each value's ranges makes a question about
+/// the pass's own position take constant time, amortized.
 pub(crate) struct ExactLifetimes<'a> {
     code: &'a Code,
     liveness: &'a Liveness,
@@ -49,7 +49,8 @@ impl<'a> ExactLifetimes<'a> {
         Self { code, liveness, intervals, cursors }
     }
 
-    /// Whether `value` is live as `inst` starts. No later call may ask about an earlier instruction.
+    /// Whether `value` is live as `inst` starts. No later call may ask about an earlier
+    /// instruction.
     #[inline]
     pub fn advance(&self, value: Value, inst: InstId) -> bool {
         let cursor = &self.cursors[value.index()];

@@ -2,11 +2,12 @@
 //!
 //! The first pass goes backward and ignores back edges, which leaves each loop header's set
 //! complete. In SSA form, whatever is live into a header, its phis aside, is live throughout its
-//! loop, and the second pass adds that. An edge into the middle of an irreducible loop counts as one
-//! to its header.
+//! loop, and the second pass adds that. An edge into the middle of an irreducible loop counts as
+//! one to its header.
 //!
 //! The method is that of Boissinot, Brandner, Darte, Dupont de Dinechin and Rastello, "A
-//! Non-iterative Data-Flow Algorithm for Computing Liveness Sets in Strict SSA Programs", APLAS 2011.
+//! Non-iterative Data-Flow Algorithm for Computing Liveness Sets in Strict SSA Programs", APLAS
+//! 2011.
 
 mod live_set;
 #[cfg(test)]

@@ -98,7 +98,8 @@ struct Sequencer<'a> {
     machine: &'a Machine,
     room: Room,
     moves: &'a mut Vec<Move>,
-    /// The registers with their final contents, those still to be read, and those still to be written.
+    /// The registers with their final contents, those still to be read, and those still to be
+    /// written.
     settled: RegSet,
     unread: RegSet,
     unwritten: RegSet,

@@ -52,7 +52,8 @@ pub(super) struct Candidate {
     pub value: Value,
     /// Where the value may be: the move's destination, or a register that could be its source.
     pub location: Location,
-    /// The block that it is in, or whose edge it is on, and the end of that block's writes before it.
+    /// The block that it is in, or whose edge it is on, and the end of that block's writes before
+    /// it.
     pub block: BlockId,
     pub writes_end: WriteId,
 }

@@ -26,8 +26,8 @@ pub(crate) struct Pruner {
 }
 
 impl Pruner {
-    /// `allocation` must have its stack maps already, since a pointer outlasts a safepoint only where
-    /// the map lists it.
+    /// `allocation` must have its stack maps already, since a pointer outlasts a safepoint only
+    /// where the map lists it.
     pub fn run(
         &mut self,
         input: Input<'_>,

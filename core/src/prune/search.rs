@@ -8,13 +8,13 @@ use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use regproof_lir::{Allocation, Location, Root, Safepoint, Value};
 
-/// A search may pass this many writes and edges by itself. Beyond that it draws on a budget that all
-/// share, so that the whole stays linear. A move whose search runs out is kept.
+/// A search may pass this many writes and edges by itself. Beyond that it draws on a budget that
+/// all share, so that the whole stays linear. A move whose search runs out is kept.
 const FREE_WORK: usize = 256;
 /// That budget, for each write and each edge of the function.
 const SHARED_WORK: usize = 64;
-/// A search that fails pays this many times what it drew, because round an interpreter's loop nearly
-/// every long search fails.
+/// A search that fails pays this many times what it drew, because round an interpreter's loop
+/// nearly every long search fails.
 const FAILURE_PENALTY: usize = 32;
 
 #[derive(Default)]
@@ -102,8 +102,8 @@ impl Search {
         }
     }
 
-    /// Whether `writes` leave `value` in the location. Returns None if they leave the location alone
-    /// and do not define the value. If the work runs out first, the answer is no.
+    /// Whether `writes` leave `value` in the location. Returns None if they leave the location
+    /// alone and do not define the value. If the work runs out first, the answer is no.
     #[inline(always)]
     fn scan_backward(
         &mut self,

@@ -17,7 +17,8 @@ use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use regproof_lir::{Location, Reg, Safepoint, Value};
 
-/// The hash in a register that has been clobbered. The first values, with low hashes, are the busiest.
+/// The hash in a register that has been clobbered. The first values, with low hashes, are the
+/// busiest.
 const CLOBBERED: u8 = u8::MAX;
 
 #[derive(Clone, Copy)]

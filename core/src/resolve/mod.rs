@@ -2,8 +2,10 @@
 //!
 //! 1. `edges` compares the register states at the two ends of each edge, and plans a parallel move
 //!    for the difference. That also takes the function out of SSA form. The algorithms call it.
-//! 2. `schedule`, once the frame is laid out, merges all the plan's moves into the order that they run.
-//! 3. `write` has [`crate::moves`] make a sequence of each parallel move, and fills in the allocation.
+//! 2. `schedule`, once the frame is laid out, merges all the plan's moves into the order that they
+//!    run.
+//! 3. `write` has [`crate::moves`] make a sequence of each parallel move, and fills in the
+//!    allocation.
 
 mod edges;
 mod schedule;

@@ -86,14 +86,18 @@ struct Writer<'a> {
 impl Writer<'_> {
     #[inline]
     fn push_parallel(&mut self, point: Point, &ParallelInfo { moves, live }: &ParallelInfo) {
-        let costly = self.machine.regs_of_kind(RegKind::Saved) - self.written.regs;
-        let room = Room { live, costly, frame_size: self.slots_end };
-        let resolved = self.resolver.resolve(self.machine, &self.schedule.transfers[moves], room);
+        let Self { machine, slots_end, schedule, .. } = *self;
+        let costly = machine.regs_of_kind(RegKind::Saved) - self.written.regs;
+        let room = Room { live, costly, frame_size: slots_end };
+        let resolved = self.resolver.resolve(machine, &schedule.transfers[moves], room);
+        let (allocation, written) = (&mut *self.allocation, &mut self.written);
         for &single in resolved.moves {
-            self.written.note(self.machine, self.slots_end, single);
-            self.allocation.push_move(point, single);
+            written.note(machine, slots_end, single);
+            allocation.push_move(point, single);
         }
-        self.allocation.set_frame_size(self.allocation.frame_size().max(resolved.frame_size));
+        if resolved.frame_size > allocation.frame_size() {
+            allocation.set_frame_size(resolved.frame_size);
+        }
     }
 
     #[inline(always)]

@@ -130,8 +130,8 @@ impl SpillSlots {
         self.requests.sort_unstable();
     }
 
-    /// Each web tries a few slots of its size. The next goes on where it stopped, so that every slot
-    /// gets its turn.
+    /// Each web tries a few slots of its size. The next goes on where it stopped, so that every
+    /// slot gets its turn.
     fn pack_into_holes(&mut self) {
         let mut cursor = 0;
         for same_size in self.requests.chunk_by(|a, b| a.size == b.size) {
@@ -149,7 +149,8 @@ impl SpillSlots {
         }
     }
 
-    /// Within each size, puts the slots with the most loads first, where offsets take the least code.
+    /// Within each size, puts the slots with the most loads first, where offsets take the least
+    /// code.
     fn sort_by_loads(&mut self, plan: &Plan) {
         let Self { webs, loads, slots, .. } = self;
         loads.refill(webs.spills.len(), 0);

@@ -42,7 +42,8 @@ impl DebugRanges {
         for state in &plan.register_states {
             let inst = &code.insts[state.inst];
             let block = &code.blocks[inst.block];
-            // An edge's moves come before such a jump, and the register state knows nothing of them.
+            // An edge's moves come before such a jump, and the register state knows nothing of
+            // them.
             if state.inst == block.insts.last() && block.ends_in_bare_jump {
                 continue;
             }

@@ -1,7 +1,7 @@
 //! Each safepoint's stack map, and its live registers.
 //!
-//! A collector that moves an object updates only the locations in the map. So a pointer that is in a
-//! register and in its slot is listed in both, or a later load would fetch the stale one.
+//! A collector that moves an object updates only the locations in the map. So a pointer that is in
+//! a register and in its slot is listed in both, or a later load would fetch the stale one.
 
 use super::sweep::{LiveSweep, RegisterLookup, Whereabouts};
 use crate::code::Access;

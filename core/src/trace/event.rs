@@ -188,7 +188,8 @@ pub enum MemoryReason {
     NoneFree,
     /// The instruction uses or clobbers every register of the class.
     NoneSurvives,
-    /// Only unused callee-saved registers are free, and the value would not repay a save and a restore.
+    /// Only unused callee-saved registers are free, and the value would not repay a save and a
+    /// restore.
     NotWorthSaving,
     /// The registers that survive the instruction hold values that are not light enough to evict.
     Outweighed,
@@ -196,6 +197,9 @@ pub enum MemoryReason {
     JoinCostsMore,
     /// The loads on the way into and round the loop would outnumber those that a register saves.
     LoopCostsMore,
+    /// The loop that starts here does not use it, and keeping it in a register there would cost
+    /// loads.
+    UnusedInLoop,
     /// It is a phi, and no forward edge has its input in a register.
     InputsInMemory,
     /// `simple` keeps nothing in a register between blocks, and relocates nothing.

@@ -100,7 +100,8 @@ fn evict(
         EvictReason::Operand { by } => write!(f, "the instruction needs it for {}", name(by)),
         EvictReason::Lightest { by, weight, runner_up: Some((other, other_weight)) } => write!(
             f,
-            "{} needs a register, and this value has the lowest spill weight ({}, against {} for {})",
+            "{} needs a register, and this value has the lowest spill weight \
+             ({}, against {} for {})",
             name(by),
             number(weight),
             number(other_weight),
@@ -134,13 +135,16 @@ fn memory(reason: MemoryReason) -> &'static str {
             "only unused callee-saved ones are free, and it would not repay a save and a restore"
         }
         MemoryReason::Outweighed => {
-            "those that survive the instruction hold values that are needed as much or more"
+            "those that survive the instruction hold values that are needed about as much, or more"
         }
         MemoryReason::JoinCostsMore => {
             "loading it on the edges that lack it would cost more than a register saves"
         }
         MemoryReason::LoopCostsMore => {
-            "the loads on the way into and round the loop would outnumber those that a register saves"
+            "the loads on the way into and round the loop would cost more than a register saves"
+        }
+        MemoryReason::UnusedInLoop => {
+            "the loop does not use it, and keeping it there would cost loads"
         }
         MemoryReason::InputsInMemory => "no forward edge has this phi's input in a register",
         MemoryReason::NeverKept => "`simple` keeps none between blocks, and relocates no value",

@@ -151,14 +151,14 @@ fn it_accounts_for_the_allocations_of_the_examples() {
             spills += units.iter().map(audit).sum::<usize>();
         }
     }
-    assert!(spills > 100, "only {spills} spilled values were seen");
+    assert!(spills > 20 * Algorithm::ALL.len(), "only {spills} spilled values were seen");
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn it_accounts_for_the_allocations_of_lua() {
     let units = text::parse(&regproof_samples::shared("corpus/lua-x64.lir.xz")).unwrap().functions;
-    assert!(units.iter().step_by(4).map(audit).sum::<usize>() > 1000);
+    assert!(units.iter().step_by(4).map(audit).sum::<usize>() > 200 * Algorithm::ALL.len());
 }
 
 /// Holds each algorithm's trace against its allocation, and returns how many values were spilled.

@@ -14,6 +14,7 @@ use regproof_lir::{Class, Value};
 use std::cmp::Reverse;
 
 entity! {
+    /// A bundle, in the order of its first value.
     pub(super) BundleId;
     /// The points of a set of values that is being coalesced.
     ExtentId;
@@ -22,7 +23,7 @@ entity! {
 /// Values that are never live at once.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Bundle {
-    /// The first two are in the order of their points.
+    /// Its ranges, and its uses and definitions, are in the order of their points.
     ranges: Span,
     use_defs: Span,
     affinities: Span,
@@ -48,7 +49,7 @@ pub(super) struct Affinity {
 #[derive(Default)]
 pub(super) struct Bundles {
     pub all: PrimaryMap<BundleId, Bundle>,
-    /// A value that is never live has none.
+    /// A value that is never live has no bundle.
     by_value: ValueMap<PackedOption<BundleId>>,
     ranges: Vec<ValueRange>,
     use_defs: Vec<UseDef>,

@@ -30,7 +30,8 @@ pub(super) struct Evictor {
 }
 
 impl Evictor {
-    /// Evicts lighter bundles from the uses and definitions of `bundle`, and from the gaps between them.
+    /// Evicts lighter bundles from the uses and definitions of `bundle`, and from the gaps between
+    /// them.
     pub fn make_room(
         &mut self,
         assignment: &mut Assignment<'_>,
@@ -98,8 +99,8 @@ impl Evictor {
         let Some(won) = lightest.map(|it| palette.with_aliases(Colours::of(it))) else {
             return false;
         };
-        // A victim has no use for the rest of its gap in these blocks. But clearing all of a long gap
-        // would let each bundle in turn take it and lose it, which is quadratic.
+        // A victim has no use for the rest of its gap in these blocks. But clearing all of a long
+        // gap would let each bundle in turn take it and lose it, which is quadratic.
         let lowest = points.start - (points.start - blocks.start).min(tuning::MAX_STRETCH);
         let highest = blocks.end.min(points.end + tuning::MAX_STRETCH);
         for &(_, victim) in self.occupants.iter().filter(|(colour, _)| won.contains(*colour)) {
@@ -138,8 +139,8 @@ fn use_defs_around<'a>(
     (before.last(), after.first())
 }
 
-/// The spill weight of `bundle` between its uses around `points`. It is infinite if one of them needs
-/// a register within those.
+/// The spill weight of `bundle` between its uses around `points`. It is infinite if one of them
+/// needs a register within those.
 fn local_weight(assignment: &Assignment<'_>, bundle: BundleId, points: Points) -> f32 {
     let (before, next) = use_defs_around(assignment, bundle, points.start);
     if next.is_some_and(|next| next.point < points.end) {

@@ -1,8 +1,9 @@
 //! The strategy that makes the shared scan follow the assignment.
 //!
-//! Before each instruction, the values whose pieces start there move to their registers, all at once.
-//! A value whose piece has ended stays until its register is wanted, which may spare its store. The
-//! scan departs from the assignment only where an instruction's constraints leave it no choice.
+//! Before each instruction, the values whose pieces start there move to their registers, all at
+//! once. A value whose piece has ended stays until its register is wanted, which may spare its
+//! store. The scan departs from the assignment only where an instruction's constraints leave it no
+//! choice.
 
 use super::occupancy::Piece;
 use super::palette::{Colour, Colours, Palette};
@@ -128,8 +129,8 @@ impl<'a> Follower<'a> {
         Some(AssignReason::Constraint.choose(reg?))
     }
 
-    /// The wanted moves that can be made together, and further moves for the values in their way that
-    /// have somewhere to go. The scan spills the others.
+    /// The wanted moves that can be made together, and further moves for the values in their way
+    /// that have somewhere to go. The scan spills the others.
     #[inline]
     fn take_moves(&mut self, state: &State<'a>) -> &[(Value, Choice)] {
         if self.scratch.wanted.is_empty() {

@@ -1,8 +1,8 @@
 //! The priority-based algorithm: it assigns registers to whole intervals, most valuable first, and
 //! goes back on its choices where that pays.
 //!
-//! 1. The values' `ranges` are coalesced across ties and phis into `bundles`. A bundle's spill weight
-//!    is what its loads and stores would cost in memory, for each of its points that runs.
+//! 1. The values' `ranges` are coalesced across ties and phis into `bundles`. A bundle's spill
+//!    weight is what its loads and stores would cost in memory, for each of its points that runs.
 //! 2. The bundles wait in a priority `queue`, heaviest first. One takes a register whole if the
 //!    `occupancy` map has one vacant.
 //! 3. If not, it may `evict` bundles from the stretches where it is busier than they are. Then it

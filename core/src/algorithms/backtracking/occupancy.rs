@@ -115,8 +115,8 @@ impl Occupancy {
         }
     }
 
-    /// Takes out the pieces that `is_leaving` picks, all of which lie within the sorted `ranges`. It
-    /// visits each page once.
+    /// Takes out the pieces that `is_leaving` picks, all of which lie within the sorted `ranges`.
+    /// It visits each page once.
     #[inline]
     pub fn remove_all(
         &mut self,

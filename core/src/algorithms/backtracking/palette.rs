@@ -1,5 +1,5 @@
-//! The registers that the assignment hands out, renumbered as *colours* so that a set of them is one
-//! word.
+//! The registers that the assignment hands out, renumbered as *colours* so that a set of them is
+//! one word.
 //!
 //! Only the classes that the function uses count. If they have more than 64 registers together,
 //! each gets a share, and the rest serve only the operands that name them.

@@ -1,9 +1,10 @@
-//! What each value asks of a register: where it is live on the timeline, and its uses and definition.
+//! What each value asks of a register: where it is live on the timeline, and its uses and
+//! definition.
 //!
 //! A fixed operand's register is reserved for it, and a tied input is read from its output's
-//! register. So neither needs a register of its own during its instruction: a range that ends in such
-//! a use stops short of it, a fixed output's starts after its instruction, and a tied output's starts
-//! at the read.
+//! register. So neither needs a register of its own during its instruction: a range that ends in
+//! such a use stops short of it, a fixed output's starts after its instruction, and a tied output's
+//! starts at the read.
 
 use super::timeline::{Points, ProgPoint, Timeline};
 use crate::code::Access;
@@ -126,8 +127,8 @@ impl ValueRanges {
         }
     }
 
-    /// Adds the use `id`, or merges it with one by the same instruction. Those of its range start at
-    /// index `first`.
+    /// Adds the use `id`, or merges it with one by the same instruction. Those of its range start
+    /// at index `first`.
     #[inline]
     fn add_use(
         &mut self,

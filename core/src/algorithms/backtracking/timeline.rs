@@ -42,7 +42,7 @@ pub(super) struct TracedEdge {
 
 #[derive(Default)]
 pub(super) struct Timeline {
-    /// It has one more entry, for the end of the function.
+    /// One entry for each block, and one more for the end of the function.
     starts: PrimaryMap<BlockId, BlockStart>,
     pub edges: PrimaryMap<EdgeId, TracedEdge>,
 }
@@ -103,8 +103,8 @@ impl Timeline {
         (Points::new(self.starts[first].point, end), IdRange::new(first, last + 1))
     }
 
-    /// The instruction at `point` of `block`, unless that is the block's entry. A point past the end
-    /// counts as the last.
+    /// The instruction at `point` of `block`, unless that is the block's entry. A point past the
+    /// end counts as the last.
     pub fn inst_at(&self, point: ProgPoint, block: BlockId) -> Option<InstId> {
         let start = self.starts[block];
         let offset = (point.min(self.block(block).last()) - start.point).checked_sub(1)?;

@@ -52,8 +52,8 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    /// Places the `split` bundles afresh in `colours`, and keeps that if it gains more than `price`.
-    /// If it drops any change, `split` is left with placements that no longer hold.
+    /// Places the `split` bundles afresh in `colours`, and keeps that if it gains more than
+    /// `price`. If it drops any change, `split` is left with placements that no longer hold.
     fn trial(&mut self, split: &mut [SplitBundle], colours: Colours, price: f32) -> bool {
         split.iter_mut().for_each(|it| it.max_benefit = self.max_benefit(it.placement, colours));
         let mut remaining: f32 = split.iter().map(|it| it.max_benefit).sum();

@@ -1,7 +1,7 @@
 //! The two ends of a block.
 //!
-//! A forward edge's target has been passed, so its demands are known, and the edge gets its moves at
-//! once. A back edge waits for its header, and then loads whatever that demands.
+//! A forward edge's target has been passed, so its demands are known, and the edge gets its moves
+//! at once. A back edge waits for its header, and then loads whatever that demands.
 
 use super::pass::Pass;
 use crate::cfg::Edge;
@@ -69,7 +69,8 @@ impl Pass<'_> {
         }
     }
 
-    /// Runs once the terminator has been passed. After a bare one, the `primary` edge needs no moves.
+    /// Runs once the terminator has been passed. After a bare one, the `primary` edge needs no
+    /// moves.
     #[inline]
     pub(super) fn resolve_forward_edges(&mut self, is_bare: bool, primary: Option<EdgeId>) {
         let edges = self.cfg.blocks[self.block].out_edges.iter();
@@ -93,8 +94,8 @@ impl Pass<'_> {
         }
     }
 
-    /// Defines the phis, and resolves the back edges into the block. `primary` is the primary edge of
-    /// the block before.
+    /// Defines the phis, and resolves the back edges into the block. `primary` is the primary edge
+    /// of the block before.
     #[inline]
     pub(super) fn finish_block(&mut self, primary: Option<EdgeId>) {
         let (cfg, code, at) = (self.cfg, self.code, At::Entry(self.block));
@@ -132,10 +133,11 @@ impl Pass<'_> {
         let (first, lifetimes) =
             (self.plan.parallel_parts.len(), ConservativeIntervals { cfg, code });
         resolve_edge(Input { machine, cfg, code }, &lifetimes, self.block_states, edge, self.plan);
+        let is_tracing = self.trace.is_on();
         for planned in &self.plan.parallel_parts[first..] {
             let Place::Slot(value) = planned.from else { continue };
             self.demands.values[value].is_always_stored = true;
-            if self.trace.is_on() {
+            if is_tracing {
                 let reason = match (cfg.edges[edge], planned.to) {
                     (_, Place::Slot(_)) => MemoryReason::NotExpected,
                     (edge, _) if edge.is_back() || edge.probability < UNLIKELY => {

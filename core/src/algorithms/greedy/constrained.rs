@@ -8,7 +8,7 @@ use super::pass::Pass;
 use crate::code::{InstInfo, Operands};
 use crate::entities::OperandId;
 use crate::plan::{Binding, MoveSite, Place, PlannedMove};
-use crate::trace::{AssignReason, Choice, EvictReason, MemoryReason, Recorder};
+use crate::trace::{AssignReason, Choice, MemoryReason};
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{Operand, Policy, Reg, RegSet, Role, Value};
 
@@ -182,7 +182,8 @@ impl Pass<'_> {
         }
     }
 
-    /// Takes each output to where it is expected, and to its slot. A terminator leaves that to its edges.
+    /// Takes each output to where it is expected, and to its slot. A terminator leaves that to its
+    /// edges.
     fn meet_demands(&mut self, operands: Operands<'_>, expected: &[Option<Reg>]) {
         let outputs = operands.iter().zip(expected).filter(|((_, _, operand), _)| operand.is_def());
         for ((id, _, operand), expected) in outputs {
@@ -287,53 +288,5 @@ impl Pass<'_> {
             Some(_) => self.demands.move_to(value, to),
             None => self.reload(value, to),
         }
-    }
-
-    /// Records the register of each output, and of each input that makes a new demand. Leaves in
-    /// `picks` only the answers that the solver kept.
-    #[cold]
-    fn explain_operands(&mut self, operands: Operands<'_>, picks: &mut Vec<(OperandId, Choice)>) {
-        picks.retain(|&(id, choice)| self.plan.operands[id] == Place::Reg(choice.reg));
-        for (id, constraint, operand) in operands.iter() {
-            let Place::Reg(reg) = self.plan.operands[id] else { continue };
-            if operand.is_use() && self.demands.reg(operand.value).is_some() {
-                continue;
-            }
-            let is_its_pick = |picked: OperandId| picked == id || operand.tie == picked.into();
-            let reason = match picks.iter().rfind(|&&(picked, _)| is_its_pick(picked)) {
-                Some((_, choice)) if !matches!(constraint.policy(), Policy::Fixed(_)) => {
-                    choice.reason
-                }
-                _ => AssignReason::Constraint,
-            };
-            self.trace.assign(self.here(), operand.value, reason.choose(reg));
-        }
-    }
-
-    /// Records what takes `reg` from the demand for `value`.
-    #[cold]
-    fn explain_eviction(
-        &mut self,
-        inst: &InstInfo,
-        value: Value,
-        reg: Reg,
-        picks: &[(OperandId, Choice)],
-    ) {
-        let (code, aliases) = (self.code, self.machine.overlaps(reg));
-        let taker = code.operands_of(inst).iter().find(|&(id, _, operand)| {
-            matches!(self.plan.operands[id], Place::Reg(other) if aliases.contains(other))
-                && (operand.value, self.plan.operands[id]) != (value, Place::Reg(reg))
-        });
-        let by = taker.and_then(|(_, _, operand)| Recorder::subject(code, operand.value));
-        let evicts =
-            |choice: &Choice| choice.reason == AssignReason::EvictsFurthest && choice.reg == reg;
-        let reason = if code.clobbers_of(inst).intersects(aliases) {
-            EvictReason::Clobbered
-        } else if picks.iter().any(|(_, choice)| evicts(choice)) {
-            EvictReason::Furthest { by }
-        } else {
-            EvictReason::Operand { by }
-        };
-        self.trace.evict(self.here(), value, reg, reason);
     }
 }

@@ -10,6 +10,7 @@
 
 mod blocks;
 mod constrained;
+mod explain;
 mod pass;
 mod unconstrained;
 

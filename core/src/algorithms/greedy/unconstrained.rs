@@ -1,5 +1,5 @@
-//! Instructions with `reg` inputs and at most one `reg` or tied output, on a machine whose registers
-//! do not alias.
+//! Instructions with `reg` inputs and at most one `reg` or tied output, on a machine whose
+//! registers do not alias.
 
 use super::pass::Pass;
 use crate::code::InstInfo;
@@ -54,7 +54,8 @@ impl Pass<'_> {
         }
     }
 
-    /// Meets the demand for `value`. Without one it still needs a register, unless it is a constant.
+    /// Meets the demand for `value`. Without one it still needs a register, unless it is a
+    /// constant.
     #[inline]
     fn place_output(&mut self, value: Value) -> Place {
         match self.demands.reg(value) {
@@ -86,7 +87,8 @@ impl Pass<'_> {
         reg
     }
 
-    /// Picks one of `regs` for `value`, and meets any demand in it by a reload after the instruction.
+    /// Picks one of `regs` for `value`, and meets any demand in it by a reload after the
+    /// instruction.
     #[inline]
     fn take_register(&mut self, value: Value, regs: RegSet) -> Reg {
         let choice = self.pick(regs);

@@ -28,7 +28,7 @@ pub(super) struct Calls {
     total_before: PrimaryMap<BlockId, f64>,
     /// How often the calls run that a range's value crosses in its later ranges.
     after_range: PrimaryMap<RangeId, f32>,
-    /// How often a use and all later uses of its value run.
+    /// How often an operand and all later uses of its value run.
     uses_from: PrimaryMap<OperandId, f32>,
 }
 
@@ -93,8 +93,8 @@ impl Calls {
     }
 
     /// What a call-preserved register saves a value with that many `crossings` and that `next_use`,
-    /// in a block of that `frequency`. In memory it would be stored once, and loaded after each call
-    /// or for each use, whichever is rarer.
+    /// in a block of that `frequency`. In memory it would be stored once, and loaded after each
+    /// call or for each use, whichever is rarer.
     #[inline]
     pub fn gain(&self, crossings: f32, next_use: Option<OperandId>, frequency: f32) -> f32 {
         let uses = next_use.map_or(0.0, |operand| self.uses_from[operand]);
@@ -121,8 +121,9 @@ impl Calls {
         }
         self.after_range.clear();
         for linked in intervals.ranges.values() {
-            let later = linked.next.map(|next| {
-                self.crossings(intervals, next, intervals.ranges[next].range.start.inst())
+            let later = intervals.ranges.lookup(linked.next).map(|next| {
+                let insts = IdRange::new(next.range.start.inst(), next.range.end.inst());
+                self.partial_among(insts) + self.after_range[linked.next.unwrap()]
             });
             self.after_range.push(later.unwrap_or(0.0));
         }
@@ -133,12 +134,12 @@ impl Calls {
         self.uses_from.refill(code.operands.len(), 0.0);
         for (block, block_code) in code.blocks.iter().rev() {
             let frequency = frequencies.block(block);
-            for id in block_code.operands.iter().rev() {
-                if !code.operands[id].is_use() {
-                    continue;
-                }
-                let later = self.uses_from.lookup(intervals.links[id].next_use).copied();
-                let here = if code.constraints[id].role().is_snapshot() { 0.0 } else { frequency };
+            let (ids, links) = (block_code.operands, &intervals.links[block_code.operands]);
+            for (id, (constraint, link)) in
+                ids.iter().zip(code.constraints[ids].iter().zip(links)).rev()
+            {
+                let later = self.uses_from.lookup(link.next_use).copied();
+                let here = if constraint.role().is_snapshot() { 0.0 } else { frequency };
                 self.uses_from[id] = later.unwrap_or(0.0) + here;
             }
         }

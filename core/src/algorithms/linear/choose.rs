@@ -1,7 +1,7 @@
 //! The answers that `linear` gives the scan.
 //!
-//! Its spills within a block are decided here: for lack of registers in `pick`, and around a call in
-//! `relocation_target`. Both go by `spill_weight`.
+//! Its spills within a block are decided here: for lack of registers in `pick`, and around a call
+//! in `relocation_target`. Both go by `spill_weight`.
 
 use super::candidates;
 use super::chooser::{Chooser, Entry, State};
@@ -29,8 +29,8 @@ impl<'a> Strategy<'a> for Chooser<'a> {
         self.best_free(state, value, free)
     }
 
-    /// If that refuses, any register that is still free is an unused callee-saved one. Its save is
-    /// then weighed against evicting the lightest value.
+    /// If `best_free` refuses, any register that is still free is an unused callee-saved one. Its
+    /// save is then weighed against evicting the lightest value.
     #[inline]
     fn pick(
         &mut self,
@@ -92,7 +92,8 @@ impl<'a> Strategy<'a> for Chooser<'a> {
         self.next_use_weight(state, value) >= tuning::LOAD_THRESHOLD
     }
 
-    /// Moves the value's next use on. It skips snapshot entries, which are no reason to hold a register.
+    /// Moves the value's next use on. It skips snapshot entries, which are no reason to hold a
+    /// register.
     #[inline]
     fn on_operand(&mut self, state: &State<'a>, operand: OperandId, value: Value) {
         let next_use = &mut self.scratch.hints[value].next_use;
@@ -121,7 +122,7 @@ impl<'a> Strategy<'a> for Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
-    /// For a block that has phis or several predecessors, or none.
+    /// Chooses the registers at a join, a loop header, an entry, or any other block with phis.
     fn choose_entry_state(&mut self, entry: &mut Entry<'_, 'a>) {
         let State { cfg, code, block, .. } = *entry.state();
         let mut candidates = std::mem::take(&mut self.scratch.candidates);

@@ -109,8 +109,8 @@ impl<'a> Chooser<'a> {
         at_exit.clamp(tuning::MIN_USE_WEIGHT, 1.0) * discount(code.blocks[block].insts.end - inst)
     }
 
-    /// The best of the `free` registers for `value`. It refuses if only unused callee-saved ones are
-    /// free and the value would not repay the save and restore that the first use of one costs.
+    /// The best of the `free` registers for `value`. It refuses if only unused callee-saved ones
+    /// are free and the value would not repay the save and restore that the first use of one costs.
     #[inline]
     pub fn best_free(&self, state: &State<'a>, value: Value, free: RegSet) -> Answer {
         let preserved = self.preserved_for(state, value, free);
@@ -141,13 +141,15 @@ impl<'a> Chooser<'a> {
         if crossings <= 0.0 {
             return RegSet::EMPTY;
         }
-        let next_use = self.scratch.hints[value].next_use.expand();
-        let repays_a_save = !state.registers.values[value].is_constant
-            && self.calls.gain(crossings, next_use, self.frequency) >= tuning::SAVE_FOR_CALLS;
-        affordable(state, preserved, repays_a_save)
+        affordable(state, preserved, || {
+            let next_use = self.scratch.hints[value].next_use.expand();
+            !state.registers.values[value].is_constant
+                && self.calls.gain(crossings, next_use, self.frequency) >= tuning::SAVE_FOR_CALLS
+        })
     }
 
-    /// The registers that the block's next call takes its arguments in, if `value` lives until then.
+    /// The registers that the block's next call takes its arguments in, if `value` lives until
+    /// then.
     #[inline]
     fn arguments_in_the_way(&self, state: &State<'a>, value: Value) -> RegSet {
         let calls = self.calls.in_block(state.block);
@@ -158,8 +160,9 @@ impl<'a> Chooser<'a> {
         if end.is_some_and(|end| end > call.inst.early()) { call.arguments } else { RegSet::EMPTY }
     }
 
-    /// The register that a fixed use of `value` soon wants, or else that its phi has. Where the value
-    /// dies in a tied input, the search goes on with the output, which will have the same register.
+    /// The register that a fixed use of `value` soon wants, or else that its phi has. Where the
+    /// value dies in a tied input, the search goes on with the output, which will have the same
+    /// register.
     #[inline]
     fn hint(&self, state: &State<'a>, mut value: Value) -> Option<Choice> {
         let (code, links, hints) = (state.code, &self.intervals.links, &self.scratch.hints);
@@ -180,10 +183,14 @@ impl<'a> Chooser<'a> {
     }
 }
 
-/// Those of `regs` that need no further save. If there is none, all of them, provided that the value
-/// `repays_a_save`.
+/// Those of `regs` that need no further save. If there is none, all of them, provided that the
+/// value `repays_a_save`.
 #[inline]
-pub(super) fn affordable(state: &State<'_>, regs: RegSet, repays_a_save: bool) -> RegSet {
+pub(super) fn affordable(
+    state: &State<'_>,
+    regs: RegSet,
+    repays_a_save: impl FnOnce() -> bool,
+) -> RegSet {
     let in_use = regs - state.unused_saved;
-    if in_use.is_empty() && repays_a_save { regs } else { in_use }
+    if in_use.is_empty() && repays_a_save() { regs } else { in_use }
 }

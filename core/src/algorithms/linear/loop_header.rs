@@ -40,13 +40,16 @@ impl<'a> Chooser<'a> {
         };
         let is_phi = |value: Value| code.values[value].is_defined_in(block);
         let operands_end = code.blocks[blocks.last()].operands.end;
+        let is_unused_in_loop = |value: Value| {
+            let next_use = self.scratch.hints[value].next_use.expand();
+            !is_phi(value) && next_use.is_none_or(|operand| operand >= operands_end)
+        };
         // The registers that some candidate would like to stay in.
         let mut wanted = RegSet::EMPTY;
         for &mut (value, ref mut candidate) in candidates.iter_mut() {
             // From here on this is a share of the entries, and no longer a frequency.
             candidate.in_register /= entering;
-            let next_use = self.scratch.hints[value].next_use.expand();
-            if !is_phi(value) && next_use.is_none_or(|operand| operand >= operands_end) {
+            if is_unused_in_loop(value) {
                 // A use after the loop counts once, and not for each trip.
                 let once = trip.is_first * candidate.in_register;
                 candidate.next_use.before_call = candidate.next_use.before_call.min(once);
@@ -84,6 +87,11 @@ impl<'a> Chooser<'a> {
                         invariants.insert(reg);
                     }
                 }
+                Err(MemoryReason::LoopCostsMore)
+                    if entry.is_tracing() && is_unused_in_loop(value) =>
+                {
+                    entry.decline(value, MemoryReason::UnusedInLoop);
+                }
                 Err(reason) => entry.decline(value, reason),
             }
         }
@@ -108,7 +116,7 @@ impl<'a> Chooser<'a> {
             candidate.next_use.before_call - loads - trip.has_partial_call * tuning::LOSS_TO_CALL;
         let usable = |regs: RegSet, gain: f32, gain_otherwise: f32| {
             let repays_a_save =
-                (gain - gain_otherwise) * LOAD * self.frequency >= tuning::SAVE_FOR_LOOP;
+                || (gain - gain_otherwise) * LOAD * self.frequency >= tuning::SAVE_FOR_LOOP;
             if gain >= 0.0 { affordable(state, regs, repays_a_save) } else { RegSet::EMPTY }
         };
         let free = state.free_for(value);

@@ -5,7 +5,7 @@
 //! mixes the successors' lists by their branch probabilities, discounts them by distance, and keeps
 //! the best few.
 
-use super::calls::{Call, Calls};
+use super::calls::Calls;
 use super::tuning;
 use crate::code::Input;
 use crate::collections::{Span, SparseMap, Table};
@@ -116,24 +116,26 @@ impl NextUses {
         }
         self.at_exit(input, block, weights);
         // Where the block's first call and its first total call are, or else its end.
-        let first = |is_match: fn(&Call) -> bool| -> InstId {
-            calls.in_block(block).iter().find(|it| is_match(it)).map_or(insts.end, |it| it.inst)
-        };
-        let (first_call, first_total) = (first(|_| true), first(|call| call.is_total));
+        let calls = calls.in_block(block);
+        let first_call = calls.first().map_or(insts.end, |call| call.inst);
+        let first_total =
+            calls.iter().find(|call| call.is_total).map_or(insts.end, |call| call.inst);
         let through =
             |call| if call == insts.end { discount(insts.end - insts.start) } else { 0.0 };
         let (before_call, overall) = (through(first_call), through(first_total));
         for (_, weight) in weights.entries_mut() {
             *weight = weight.scaled(before_call, overall);
         }
-        for (id, operand) in code.operands.entries(operands).rev() {
+        for (operand, constraint) in
+            code.operands[operands].iter().zip(&code.constraints[operands]).rev()
+        {
             if operand.is_def() {
                 if let Some(weight) = weights.get_mut(operand.value) {
                     *weight = UseWeight::default();
                 }
             } else if let info = &code.values[operand.value]
                 && (!info.is_defined_in(block) || info.is_phi())
-                && code.constraints[id].role().is_input()
+                && constraint.role().is_input()
             {
                 let weight = discount(operand.inst - insts.start);
                 let before = |call: InstId| if operand.inst <= call { weight } else { 0.0 };

@@ -6,8 +6,8 @@ use crate::trace::{AssignReason, Choice, EvictReason, Recorder};
 use regproof_lir::{RegSet, Value};
 
 impl<'a, S: Strategy<'a>> Scan<'a, S> {
-    /// Records that `value` takes a register, and that its occupants lose it to the other
-    /// `candidates` for eviction. It must be called while they are still there.
+    /// Records that `value` takes a register, and why its occupants give way rather than those of
+    /// the other `candidates`. It must be called while they are still there.
     #[cold]
     pub(super) fn explain_choice(&mut self, value: Value, choice: Choice, candidates: RegSet) {
         for reg in self.state.in_the_way_of(choice.reg).iter() {

@@ -21,7 +21,8 @@ pub(in crate::algorithms) struct State<'a, L> {
     /// The states of the blocks before this one.
     pub block_states: &'a mut BlockStates,
     /// The callee-saved registers that nothing has taken yet. The first use of one costs a save and
-    /// a restore. Only heuristics read this: the prologue's list comes from the finished allocation.
+    /// a restore. Only heuristics read this: the prologue's list comes from the finished
+    /// allocation.
     pub unused_saved: RegSet,
     pub(super) lifetimes: L,
 }
@@ -61,8 +62,8 @@ impl<'a, L: Lifetimes> State<'a, L> {
         self.lifetimes.is_dead_after(self.inst, operand, value)
     }
 
-    /// Puts each of the live values in its register, all at once, and evicts the values in their way.
-    /// `emit` gets the parts of that parallel move.
+    /// Puts each of the live values in its register, all at once, and evicts the values in their
+    /// way. `emit` gets the parts of that parallel move.
     pub(super) fn rearrange(
         &mut self,
         moves: &[(Value, Choice)],
@@ -110,7 +111,8 @@ impl State<'_, ExactLifetimes<'_>> {
         self.last_known_range(value)
     }
 
-    /// The same as of the last question about `value`, which is cheaper but may have ended since.
+    /// What `current_range` was at the last question about `value`. This is cheaper, and the range
+    /// may have ended since.
     #[inline]
     pub fn last_known_range(&self, value: Value) -> Option<RangeId> {
         self.lifetimes.cursor(value)

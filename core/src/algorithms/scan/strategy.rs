@@ -13,8 +13,8 @@ pub(in crate::algorithms) type Answer = Result<Choice, MemoryReason>;
 /// The heuristics of one algorithm.
 ///
 /// A strategy never sees the plan, and does not say what is live. Its one duty is to answer with a
-/// register from those that it is offered, and to move only live values, to registers of their class.
-/// Within that, a poor answer costs moves but cannot make the plan wrong.
+/// register from those that it is offered, and to move only live values, to registers of their
+/// class. Within that, a poor answer costs moves but cannot make the plan wrong.
 pub(in crate::algorithms) trait Strategy<'a> {
     /// The analysis that the scan goes by.
     type Lifetimes: Lifetimes;
@@ -23,13 +23,13 @@ pub(in crate::algorithms) trait Strategy<'a> {
     /// before each terminator, which is less code than a store on each edge.
     const IS_BLOCK_LOCAL: bool = false;
 
-    /// Chooses the values that start the current block in registers, unless the strategy is local to
-    /// blocks. The edges into the block get whatever moves that takes.
+    /// Chooses the values that start the current block in registers, unless the strategy is local
+    /// to blocks. The edges into the block get whatever moves that takes.
     #[inline]
     fn enter_block(&mut self, _: Entry<'_, 'a, Self::Lifetimes>) {}
 
-    /// Values to move before the current instruction, which is not its block's first. Each is listed
-    /// once, and no two of the registers overlap.
+    /// Values to move before the current instruction, which is not its block's first. Each is
+    /// listed once, and no two of the registers overlap.
     #[inline]
     fn moves_before_inst(&mut self, _: &State<'a, Self::Lifetimes>) -> &[(Value, Choice)] {
         &[]
@@ -43,8 +43,8 @@ pub(in crate::algorithms) trait Strategy<'a> {
         free: RegSet,
     ) -> Answer;
 
-    /// One of the `free` or `evictable` registers for `value`, which must have one. Returns None only
-    /// if both sets are empty.
+    /// One of the `free` or `evictable` registers for `value`, which must have one. Returns None
+    /// only if both sets are empty.
     fn pick(
         &mut self,
         state: &State<'a, Self::Lifetimes>,
@@ -53,7 +53,8 @@ pub(in crate::algorithms) trait Strategy<'a> {
         evictable: RegSet,
     ) -> Option<Choice>;
 
-    /// What it costs if `value` has no register from here on. Only the order of the weights matters.
+    /// What it costs if `value` has no register from here on. Only the order of the weights
+    /// matters.
     fn spill_weight(&mut self, state: &State<'a, Self::Lifetimes>, value: Value) -> f32;
 
     /// Where to move a `value` of that spill `weight` whose register the current instruction takes:
@@ -66,7 +67,8 @@ pub(in crate::algorithms) trait Strategy<'a> {
         surviving: RegSet,
     ) -> Answer;
 
-    /// Whether to leave out the definition of the constant `value`, and rematerialize it at its uses.
+    /// Whether to leave out the definition of the constant `value`, and rematerialize it at its
+    /// uses.
     fn should_rematerialize(&mut self, state: &State<'a, Self::Lifetimes>, value: Value) -> bool;
 
     /// Whether to load `value` for an input that could read it from memory.

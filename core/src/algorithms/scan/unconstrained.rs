@@ -1,5 +1,6 @@
-//! Instructions with `reg` inputs and at most one `reg` or tied output, on a machine whose registers
-//! do not alias. No choice for one operand can then rule out another, so they are served in turn.
+//! Instructions with `reg` inputs and at most one `reg` or tied output, on a machine whose
+//! registers do not alias. No choice for one operand can then rule out another, so they are served
+//! in turn.
 //!
 //! A spill for lack of registers happens in [`Scan::take_register`].
 
@@ -100,7 +101,8 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             self.trace.assign(self.here(), value, AssignReason::Tie.choose(input_reg));
             return Some(input_reg);
         }
-        // The tied input lives on, so either the instruction works on a copy or the input is evicted.
+        // The tied input lives on, so either the instruction works on a copy or the input is
+        // evicted.
         let copy =
             self.state.registers.move_to(self.state.code.operands[tie].value, Place::Nowhere);
         let regs = (self.state.allocatable(value) - input_regs) | RegSet::of(input_reg);

@@ -15,8 +15,8 @@ use regproof_lir::{Policy, Value};
 use std::cmp::Reverse;
 
 impl Splitter {
-    /// Returns the cost of the loads and stores. On the way it lists the hints and the conflicts, and
-    /// shortens each segment outside the region to what its own instruction needs.
+    /// Returns the cost of the loads and stores. On the way it lists the hints and the conflicts,
+    /// and shortens each segment outside the region to what its own instruction needs.
     pub(super) fn cost_of_spills(&mut self, assignment: &Assignment<'_>, colours: Colours) -> f32 {
         let Analyses { code, frequencies, .. } = assignment.analyses;
         let (mut cost, mut reader) = (0.0, assignment.reader());
@@ -91,7 +91,8 @@ impl Splitter {
             if segment.points.len() > usize::from(segment.duration) && (arrives || is_def) {
                 *self.evictions.entry(segment.value) += frequency;
             }
-            // If the instruction gets no register here, the scan will evict some other value for it.
+            // If the instruction gets no register here, the scan will evict some other value for
+            // it.
             loads += u8::from(!segment.shorten(assignment, reader, colours, arrives));
         }
         let Segment { start, policy, points, .. } = *segment;

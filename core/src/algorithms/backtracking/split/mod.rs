@@ -18,8 +18,8 @@ use super::palette::Colours;
 use crate::collections::Span;
 
 impl Splitter {
-    /// Finds pieces for `bundle` in what is vacant of `colours`. Unless it may go `across_blocks`, the
-    /// bundle is in memory between blocks.
+    /// Finds pieces for `bundle` in what is vacant of `colours`. Unless it may go `across_blocks`,
+    /// the bundle is in memory between blocks.
     pub fn split(
         &mut self,
         assignment: &Assignment<'_>,

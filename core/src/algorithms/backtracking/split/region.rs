@@ -1,9 +1,9 @@
 //! Chooses the segments that are in some register.
 //!
-//! A segment with no vacant register, for a call or for pressure, is in memory. After one, the value
-//! is loaded at its next use, or on the edges into a join or a loop if that runs less often than the
-//! loads that it saves. It stays in a register only as far as a use may follow. This approximates a
-//! minimum cut in a few passes.
+//! A segment with no vacant register, for a call or for pressure, is in memory. After one, the
+//! value is loaded at its next use, or on the edges into a join or a loop if that runs less often
+//! than the loads that it saves. It stays in a register only as far as a use may follow. This
+//! approximates a minimum cut in a few passes.
 
 use super::splitter::{Link, Segment, Splitter, Start};
 use crate::algorithms::backtracking::ranges::Kind;
@@ -69,8 +69,8 @@ impl Splitter {
         }
     }
 
-    /// A forward pass. It takes a back edge to be as the last pass left it, and at first to bring the
-    /// value in a register.
+    /// A forward pass. It takes a back edge to be as the last pass left it, and at first to bring
+    /// the value in a register.
     fn decide(&mut self) {
         for id in self.segments.keys() {
             let segment = &self.segments[id];
@@ -101,7 +101,7 @@ impl Splitter {
         missing < tuning::JOIN_BIAS * segment.reaches_use.min(1.0) * entries
     }
 
-    /// A value of another bundle is taken to.
+    /// A phi input from another bundle is assumed to be in a register.
     #[inline]
     fn arrives_in_register(&self, link: &Link) -> bool {
         link.from.expand().is_none_or(|from| self.segments[from].in_register)

@@ -136,7 +136,8 @@ pub(in crate::algorithms::backtracking) struct Splitter {
     pub(super) segments: PrimaryMap<SegmentId, Segment>,
     pub(super) links: Vec<Link>,
     pub(super) back_edges: Vec<BackEdge>,
-    /// The first and the last segment of each block. They are current only where the bundle is live.
+    /// The first and the last segment of each block. They are current only where the bundle is
+    /// live.
     pub(super) entries: PrimaryMap<BlockId, SegmentId>,
     pub(super) exits: PrimaryMap<BlockId, SegmentId>,
     pub(super) hints: Vec<Hint>,

@@ -2,13 +2,13 @@
 //!
 //! A spill around a call, or for a fixed register, happens in [`Scan::relocate`].
 
-use super::usage::{Displaced, Pick, Scratch, Usage};
+use super::usage::{Displaced, Scratch, Usage};
 use crate::algorithms::scan::strategy::Strategy;
 use crate::algorithms::scan::walk::Scan;
 use crate::code::InstInfo;
 use crate::plan::{Place, PlannedMove};
-use crate::trace::{EvictReason, MemoryReason, Recorder};
-use regproof_lir::{Reg, Value};
+use crate::trace::MemoryReason;
+use regproof_lir::Value;
 
 impl<'a, S: Strategy<'a>> Scan<'a, S> {
     /// Leaves in the registers only the values that survive there, and lists the others that are
@@ -30,7 +30,8 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         if self.trace.is_on() {
             self.explain_displaced(inst, displaced, picks);
         }
-        // A value that is an input can stay where it is read, if the instruction leaves that intact.
+        // A value that is an input can stay where it is read, if the instruction leaves that
+        // intact.
         for (id, value) in uses {
             let Place::Reg(reg) = self.plan.operands[id] else { continue };
             if self.state.registers.reg(value).is_some() || !self.must_last(id, value, read_late) {
@@ -105,30 +106,6 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
                     }
                 }
             }
-        }
-    }
-
-    /// Records what takes the register of each displaced value.
-    #[cold]
-    fn explain_displaced(&mut self, inst: &InstInfo, displaced: &[Displaced], picks: &[Pick]) {
-        let (machine, code) = (self.state.machine, self.state.code);
-        for &Displaced { pending: PlannedMove { value, from, .. }, .. } in displaced {
-            let Place::Reg(reg) = from else { continue };
-            let takes_it = |other: Reg| machine.overlaps(reg).contains(other);
-            let taker = code.operands_of(inst).iter().find(|&(id, _, operand)| {
-                matches!(self.plan.operands[id], Place::Reg(other) if takes_it(other))
-                    && (operand.value, self.plan.operands[id]) != (value, from)
-            });
-            let reason = match picks.iter().rfind(|pick| takes_it(pick.choice.reg)) {
-                _ if code.clobbers_of(inst).iter().any(takes_it) => EvictReason::Clobbered,
-                Some(pick) => pick.eviction,
-                None => {
-                    let by =
-                        taker.and_then(|(_, _, operand)| Recorder::subject(code, operand.value));
-                    EvictReason::Operand { by }
-                }
-            };
-            self.trace.evict(self.here(), value, reg, reason);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Any instruction, solved as a whole: fixed registers, clobbers, temps, aliases and memory operands.
+//! Any instruction, solved as a whole: fixed registers, clobbers, temps, aliases and memory
+//! operands.
 //!
 //! 1. The constraint solver gives registers to the operands that must have them, as near as it can
 //!    to where the values are (`solve`).
@@ -8,6 +9,7 @@
 //! All the moves for that form one parallel move, so each reads the register state from before.
 
 mod displace;
+mod explain;
 mod flexible;
 mod solve;
 mod usage;

@@ -6,14 +6,14 @@ use crate::algorithms::scan::walk::Scan;
 use crate::code::{Access, InstInfo};
 use crate::entities::OperandId;
 use crate::plan::Place;
-use crate::trace::AssignReason;
 use regproof_lir::constraints::{Solver, Unsolved};
 use regproof_lir::{Policy, Reg, RegSet, Value};
 
 /// What the choice for one operand should know of the others.
 #[derive(Default)]
 struct Surroundings {
-    /// The registers that hold the instruction's inputs now, and those of them whose values die in it.
+    /// The registers that hold the instruction's inputs now, and those of them whose values die in
+    /// it.
     inputs: RegSet,
     dying: RegSet,
     /// Where the inputs that live on are being loaded.
@@ -140,29 +140,5 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             around.reloaded.insert(choice.reg);
         }
         choice.reg
-    }
-
-    /// Records the register of each output, and of each input that had none. Leaves in `picks` only
-    /// the answers that the solver kept.
-    #[cold]
-    fn explain_operands(&mut self, inst: &InstInfo, picks: &mut Vec<Pick>) {
-        picks.retain(|pick| self.plan.operands[pick.operand] == Place::Reg(pick.choice.reg));
-        for (id, constraint, operand) in self.state.code.operands_of(inst).iter() {
-            let Place::Reg(reg) = self.plan.operands[id] else { continue };
-            let is_reload = operand.is_use()
-                && operand.tie.is_none()
-                && self.state.registers.reg(operand.value).is_none();
-            if !operand.is_def() && !is_reload {
-                continue;
-            }
-            let chosen_for = operand.tie.expand().unwrap_or(id);
-            let reason = match picks.iter().rfind(|pick| pick.operand == chosen_for) {
-                _ if matches!(constraint.policy(), Policy::Fixed(_)) => AssignReason::Constraint,
-                Some(pick) => pick.choice.reason,
-                None if operand.tie.is_some() => AssignReason::Tie,
-                None => AssignReason::Constraint,
-            };
-            self.trace.assign(self.here(), operand.value, reason.choose(reg));
-        }
     }
 }

@@ -26,7 +26,8 @@ pub(super) struct Displaced {
     pub pending: PlannedMove,
 }
 
-/// A strategy's answer to the solver, kept for the trace. The solver may ask again if it backtracks.
+/// A strategy's answer to the solver, kept for the trace. The solver may ask again if it
+/// backtracks.
 #[derive(Clone, Copy)]
 pub(super) struct Pick {
     pub operand: OperandId,
