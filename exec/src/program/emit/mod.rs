@@ -14,8 +14,12 @@ mod symbol;
 pub use lower::{Exits, lower};
 pub use stubs::{CELLS_BYTES, Cell};
 
-pub(super) use frame::{Frame, PUSHED, whole};
-pub(super) use stubs::{FILE, STOPS, TO_CALLER};
+pub(super) use frame::Frame;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub(super) use {
+    frame::{PUSHED, whole},
+    stubs::{FILE, STOPS, TO_CALLER},
+};
 
 use super::{Error, Program};
 use crate::x64::{self, Asm, RegMap, Source, X64Reg};
