@@ -67,6 +67,21 @@ jobs:
       - uses: actions/checkout@v4
       - run: fuzz/planted/replay
 
+  mutants:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/mutants
+        env:
+          SEED: ${{ github.run_number }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: mutants
+          path: target/mutants/mutants.out
+          overwrite: true
+
   action:
     runs-on: ubuntu-latest
     timeout-minutes: 30
