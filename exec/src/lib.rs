@@ -21,12 +21,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[doc(hidden)]
 pub mod native;
 pub mod program;
 mod stopped;
 mod synthetic;
-#[doc(hidden)]
 pub mod x64;
 
 pub use stopped::Stopped;

@@ -2,6 +2,8 @@
 //!
 //! Reachable nodes are swept in postorder, so a node comes after its successors except along back
 //! edges. Each further sweep visits only the nodes with a successor that has changed.
+//!
+//! The depth-first search is the checker's own, so that a mistake in the allocator's cannot hide.
 
 use crate::program::Program;
 use alloc::vec::Vec;

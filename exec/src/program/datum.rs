@@ -31,7 +31,6 @@ pub enum Datum {
 
 impl Datum {
     /// Reads an argument of `kind`: a literal as `const` takes it, an integer to box, or `null`.
-    #[doc(hidden)]
     pub fn parse(kind: Kind, text: &str) -> Option<Self> {
         match (kind, kind.literal(text)) {
             (Kind::Ref | Kind::Boxed, _) if text == "null" => Some(Self::Null),
@@ -43,7 +42,6 @@ impl Datum {
     }
 
     /// The datum with these bits. For a traced kind they are null or a boxed integer.
-    #[doc(hidden)]
     pub fn from_bits(kind: Kind, bits: u128) -> Self {
         match kind {
             Kind::I32 => Self::I32(bits as i32),

@@ -1,7 +1,7 @@
 //! The interpreter. It keeps its own stack, so deep recursion costs none of the host's.
 
-use super::link::{Node, Program, Routine, Step};
-use super::runtime::Runtime;
+use super::link::{Program, Step};
+use super::runtime::{Frame, Runtime};
 use super::{Datum, Error, Limits, Outcome, Stop, Trap};
 use regproof_lir::Value;
 use regproof_lir::isa::evaluate::{self, Failure, Form, visible};
@@ -10,21 +10,6 @@ use std::cell::Cell;
 
 /// How many values all the interpreter's frames may have between them: a gibibyte's worth.
 const MAX_VALUES: usize = 1 << 26;
-
-/// One call in the interpreter. A traced value that is not yet defined is null, and one that is
-/// dead is still traced, so the interpreter needs no liveness.
-#[derive(Clone, Copy)]
-pub(super) struct Frame<'p> {
-    pub routine: &'p Routine,
-    /// Where its values start.
-    pub base: usize,
-    function: usize,
-    block: &'p Node,
-    /// The instruction that is running.
-    at: usize,
-    /// How often it has reached a loop header that has an OSR entry.
-    heat: u32,
-}
 
 /// What an instruction leaves for the frame to do.
 enum Action {

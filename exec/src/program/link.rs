@@ -213,7 +213,6 @@ impl Program {
     }
 
     /// The kinds of the parameters of the function called `function`.
-    #[doc(hidden)]
     pub fn parameters(&self, function: &str) -> Result<Vec<Kind>, Error> {
         let routine = &self.routines[self.position(function).map_err(Error::Usage)?];
         Ok(routine.parameters(0).iter().map(|term| term.kind).collect())

@@ -38,6 +38,7 @@ mod compare;
 mod datum;
 mod emit;
 mod error;
+mod executor;
 mod heap;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod host;
@@ -46,21 +47,14 @@ mod link;
 mod outcome;
 mod runtime;
 
-pub use compare::{Comparer, Comparison, Executor, Run, compare};
-pub use datum::Datum;
+pub use compare::{Comparer, Comparison, compare};
+pub use datum::{Datum, NAN_32, NAN_64};
+pub use emit::{CELLS_BYTES, Cell, Code, Exits, lower};
 pub use error::Error;
+pub use executor::{Executor, Run};
 #[cfg(all(target_os = "linux", target_arch = "x86_64", feature = "cranelift"))]
-#[doc(hidden)]
 pub use host::Cranelift;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[doc(hidden)]
 pub use host::Native;
 pub use link::Program;
-pub use outcome::{Counts, Limits, Outcome, Stop, Trap};
-
-#[doc(hidden)]
-pub use {
-    datum::{NAN_32, NAN_64},
-    emit::{CELLS_BYTES, Cell, Code, Exits, lower},
-    outcome::{MAX_FIELDS, MEMORY_BYTES},
-};
+pub use outcome::{Counts, Limits, MAX_FIELDS, MEMORY_BYTES, Outcome, Stop, Trap};

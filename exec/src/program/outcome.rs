@@ -140,7 +140,6 @@ pub struct Outcome {
 
 impl Outcome {
     /// The result or the stop, in a few words.
-    #[doc(hidden)]
     pub fn summary(&self) -> String {
         match self.result {
             Ok(Some(datum)) => datum.to_string(),

@@ -1,14 +1,28 @@
 //! The state of one run, and the services that every executor asks of it.
 
 use super::heap::Heap;
-use super::interpret::Frame;
-use super::link::Program;
+use super::link::{Node, Program, Routine};
 use super::{Counts, Datum, Error, Limits, MAX_FIELDS, MEMORY_BYTES, Outcome, Stop, Trap};
 use regproof_lir::isa::Kind;
 use std::cell::Cell;
 
 const MAX_PRINTED: usize = 1 << 20;
 const MAX_HEAP_WORDS: u32 = 1 << 28;
+
+/// One call in the interpreter. A traced value that is not yet defined is null, and one that is
+/// dead is still traced, so the interpreter needs no liveness.
+#[derive(Clone, Copy)]
+pub(super) struct Frame<'p> {
+    pub routine: &'p Routine,
+    /// Where its values start.
+    pub base: usize,
+    pub function: usize,
+    pub block: &'p Node,
+    /// The instruction that is running.
+    pub at: usize,
+    /// How often it has reached a loop header that has an OSR entry.
+    pub heat: u32,
+}
 
 /// A traced word outside the interpreter's frames. One word may be listed twice.
 pub(super) type Root<'a> = (Kind, &'a Cell<u64>);

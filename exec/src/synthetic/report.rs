@@ -92,7 +92,6 @@ pub struct Malformed {
     /// The part.
     pub place: Place,
     /// What is wrong with it, in words that do not depend on the function.
-    #[doc(hidden)]
     pub cause: &'static str,
 }
 

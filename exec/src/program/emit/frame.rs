@@ -5,7 +5,7 @@
 //! frame's *base*, and is aligned to 16. Each call puts its outgoing arguments below that. There is
 //! no frame pointer.
 
-use super::lower::Arg;
+use super::operand::Arg;
 use crate::program::link::Routine;
 use crate::x64::{Asm, Place, RegMap, SCRATCH_BYTES, Transfer, X64Reg};
 use iced_x86::Code;

@@ -1,7 +1,8 @@
 //! The code of one function: its entries, blocks and calls, and what the runtime needs to know.
 
 use super::frame::{Frame, PUSHED, whole};
-use super::lower::{Arg, Exits, lower};
+use super::lower::{Exits, lower};
+use super::operand::Arg;
 use super::stubs::{Cell, Stubs};
 use super::{Line, Site};
 use crate::program::link::{Routine, Step};

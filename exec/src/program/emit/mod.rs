@@ -8,6 +8,7 @@ mod function;
 mod listing;
 mod lower;
 mod moves;
+mod operand;
 mod stubs;
 mod symbol;
 
@@ -125,7 +126,6 @@ impl<'p> Code<'p> {
     }
 
     /// All the bytes, and which of them are the function at this position. For the proofs.
-    #[doc(hidden)]
     pub fn bytes_of(&self, function: usize) -> (&[u8], Range<usize>) {
         (&self.bytes, self.extents[function].clone())
     }

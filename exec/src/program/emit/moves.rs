@@ -3,7 +3,7 @@
 use super::Line;
 use super::frame::{PUSHED, outgoing};
 use super::function::{Emitted, Emitter};
-use super::lower::Arg;
+use super::operand::Arg;
 use crate::x64::{self, Asm, Source, Transfer, X64Reg};
 use iced_x86::Code;
 use regproof_lir::{Inst, Location, Move, Place, Point, Policy};

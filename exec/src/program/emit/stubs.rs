@@ -1,7 +1,7 @@
 //! The code that all functions share: the way in from the host, the way out to the runtime, and
 //! the way back to the host after a trap.
 
-use super::lower::Arg;
+use super::operand::Arg;
 use crate::program::{Stop, Trap};
 use crate::x64::{Asm, Label, X64Reg};
 use iced_x86::{Code::*, Instruction, MemoryOperand, Register};

@@ -8,9 +8,10 @@ mod float;
 mod integer;
 mod memory;
 
+use super::operand::Arg;
 use crate::program::Trap;
 use crate::x64::{Asm, Label, Place};
-use iced_x86::{Code, MemoryOperand, Register};
+use iced_x86::{Code, Register};
 use regproof_lir::isa::{Input, Instruction, Kind, Op};
 
 /// Where the code of an instruction may go, other than on.
@@ -34,42 +35,6 @@ pub struct Exits<'a> {
 pub fn lower(asm: &mut Asm, inst: &Instruction, places: &[Option<Place>], exits: Exits) {
     let kind = inst.inputs.first().map(Input::kind).or(inst.outputs.first().map(|term| term.kind));
     Lowering { asm, inst, places, exits, kind: kind.unwrap_or(Kind::I64) }.run();
-}
-
-/// An operand of an x86-64 instruction.
-#[derive(Clone, Copy)]
-pub(super) enum Arg {
-    Reg(Register),
-    Mem(MemoryOperand),
-    Imm(i32),
-}
-
-impl Asm {
-    pub(super) fn op1(&mut self, code: Code, arg: Arg) {
-        self.emit(match arg {
-            Arg::Reg(a) => iced_x86::Instruction::with1(code, a),
-            Arg::Mem(a) => iced_x86::Instruction::with1(code, a),
-            Arg::Imm(a) => iced_x86::Instruction::with1(code, a),
-        });
-    }
-
-    pub(super) fn op2(&mut self, code: Code, first: Arg, second: Arg) {
-        self.emit(match (first, second) {
-            (Arg::Reg(a), Arg::Reg(b)) => iced_x86::Instruction::with2(code, a, b),
-            (Arg::Reg(a), Arg::Mem(b)) => iced_x86::Instruction::with2(code, a, b),
-            (Arg::Reg(a), Arg::Imm(b)) => iced_x86::Instruction::with2(code, a, b),
-            (Arg::Mem(a), Arg::Reg(b)) => iced_x86::Instruction::with2(code, a, b),
-            (Arg::Mem(a), Arg::Imm(b)) => iced_x86::Instruction::with2(code, a, b),
-            _ => return self.fail(format!("{code:?} needs a register")),
-        });
-    }
-}
-
-impl Arg {
-    /// `None`, which nothing encodes, unless this is a register.
-    fn register(self) -> Register {
-        if let Self::Reg(register) = self { register } else { Register::None }
-    }
 }
 
 /// The 32-bit and the 64-bit form of an instruction, or the single and the double one.
