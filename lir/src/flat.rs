@@ -22,6 +22,7 @@ pub struct FlatFunction {
 
 /// A block of a [`FlatFunction`].
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct FlatBlock {
     /// Its instructions.
     pub insts: InstRange,
@@ -39,6 +40,7 @@ pub struct FlatBlock {
 
 /// An instruction of a [`FlatFunction`].
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct FlatInst {
     /// Its operands.
     pub operands: Vec<Operand>,
@@ -48,6 +50,20 @@ pub struct FlatInst {
     pub safepoint: Safepoint,
     /// Whether it only gives its one output the same bits every time.
     pub constant: bool,
+}
+
+impl FlatBlock {
+    /// A block of these instructions, with no phis or edges.
+    pub fn new(insts: InstRange) -> Self {
+        Self { insts, ..Self::default() }
+    }
+}
+
+impl FlatInst {
+    /// An instruction that has these operands and nothing else.
+    pub fn new(operands: impl IntoIterator<Item = Operand>) -> Self {
+        Self { operands: operands.into_iter().collect(), ..Self::default() }
+    }
 }
 
 impl FlatFunction {

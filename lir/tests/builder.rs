@@ -104,10 +104,8 @@ fn backward(last: Operand) -> FlatFunction {
     let mut function = FlatFunction::default();
     (function.types, function.labels) = (vec![Type::new(0)], vec![Value::new(0)]);
     for (number, operand) in [(1, last), (0, Operand::output(Value::new(0)))] {
-        function
-            .blocks
-            .push(FlatBlock { insts: InstRange::new(number, number + 1), ..FlatBlock::default() });
-        function.insts.push(FlatInst { operands: vec![operand], ..FlatInst::default() });
+        function.blocks.push(FlatBlock::new(InstRange::new(number, number + 1)));
+        function.insts.push(FlatInst::new([operand]));
     }
     function.blocks[0].edges.push((Block::new(1), Vec::new()));
     function

@@ -122,14 +122,12 @@ fn a_malformed_client_function_is_refused_without_a_panic() {
     valid.blocks[1].insts = InstRange::new(0, 1);
     valid.blocks[1].phis.push(V[1]);
     for operand in [Operand::input(V[1]), Operand::output(V[0])] {
-        valid.insts.push(FlatInst { operands: vec![operand], ..FlatInst::default() });
+        valid.insts.push(FlatInst::new([operand]));
     }
     type Damage = fn(&mut FlatFunction);
     let cases: [(Problem, Damage); 22] = [
         (Problem::BlockStructure, |f| f.blocks.clear()),
-        (Problem::BlockStructure, |f| {
-            f.blocks.push(FlatBlock { insts: InstRange::new(2, 2), ..FlatBlock::default() })
-        }),
+        (Problem::BlockStructure, |f| f.blocks.push(FlatBlock::new(InstRange::new(2, 2)))),
         (Problem::BlockStructure, |f| f.blocks[0].insts = InstRange::new(1, 3)),
         (Problem::BlockStructure, |f| f.blocks[0].insts = InstRange::new(0, 2)),
         (Problem::BlockStructure, |f| f.insts.push(FlatInst::default())),

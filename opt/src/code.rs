@@ -1,4 +1,5 @@
-//! A function in a form that is easy to change.
+//! A function in a form that is easy to change. The fuzzer has such a form of its own, because it
+//! tests these passes and must also edit allocations.
 //!
 //! Phi inputs are kept on the edges, and the edges with their sources. A replaced value points to
 //! its replacement until [`Code::settle`] has renamed its uses, which every pass does before it ends.

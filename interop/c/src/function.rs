@@ -79,7 +79,8 @@ pub unsafe extern "C" fn regproof_function_add_block(
         }
         // SAFETY: the header asks this of strings.
         code.block_names.push(unsafe { optional_string(name) });
-        let block = FlatBlock { osr: flags == REGPROOF_BLOCK_OSR, ..FlatBlock::default() };
+        let mut block = FlatBlock::default();
+        block.osr = flags == REGPROOF_BLOCK_OSR;
         push(&mut code.function.blocks, block)
     })
 }
@@ -140,7 +141,9 @@ pub unsafe extern "C" fn regproof_function_add_inst(
         *insts = InstRange::new((next - insts.len()) as u32, next as u32 + 1);
         // SAFETY: the header asks this of strings.
         code.inst_names.push(unsafe { optional_string(name) });
-        push(&mut code.function.insts, FlatInst { safepoint, constant, ..FlatInst::default() })
+        let mut inst = FlatInst::default();
+        (inst.safepoint, inst.constant) = (safepoint, constant);
+        push(&mut code.function.insts, inst)
     })
 }
 

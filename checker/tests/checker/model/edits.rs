@@ -22,12 +22,11 @@ pub fn skeleton(dice: &mut Dice, seed: u64) -> Toy {
     ));
     toy.insts = vec![FlatInst::default(); BLOCKS * BLOCK_LENGTH];
     toy.blocks = (0..BLOCKS)
-        .map(|number| FlatBlock {
-            insts: InstRange::new(
+        .map(|number| {
+            FlatBlock::new(InstRange::new(
                 (number * BLOCK_LENGTH) as u32,
                 ((number + 1) * BLOCK_LENGTH) as u32,
-            ),
-            ..FlatBlock::default()
+            ))
         })
         .collect();
     toy.blocks[BLOCKS - 1].osr = dice.below(4) == 0;
