@@ -3,19 +3,34 @@
 use crate::{files_in, regproof, root};
 use std::fs;
 
+/// The allocations that were wrong when they were stored, as a file, a line and the rule.
+const ALWAYS_WRONG: [(&str, u32, &str); 4] = [
+    ("1-wrong.lir", 14, "clobber"),
+    // The allocator of that release left a traced temp out of `live(...)`.
+    ("1-executable.lir", 99, "temps_kept"),
+    ("1-executable.lir", 245, "temps_kept"),
+    ("1-executable.lir", 503, "temps_kept"),
+];
+
 #[test]
 fn stored_files_keep_their_meaning() {
     for file in files_in(&root().join("cli/tests/stored"), ".lir") {
         let text = fs::read_to_string(&file).unwrap();
         let count = text.lines().filter(|line| line.starts_with("function ")).count();
+        let wrong: Vec<_> = ALWAYS_WRONG.iter().filter(|wrong| file.ends_with(wrong.0)).collect();
+        let status = (!wrong.is_empty()).into();
         // An allocation is accepted, and executes, only if every constraint is read as it was meant.
-        let is_right = !file.contains("-wrong");
-        let verdicts = regproof(&["run", &file, "--json"], "").exits((!is_right).into()).verdicts();
-        assert_eq!(
-            verdicts.iter().filter(|verdict| verdict.1 == is_right).count(),
-            count,
-            "{file}"
-        );
+        let verdicts = regproof(&["run", &file, "--json"], "").exits(status).verdicts();
+        let accepted = verdicts.iter().filter(|verdict| verdict.1).count();
+        assert_eq!(accepted, count - wrong.len(), "{file}");
+        for (name, line, rule) in wrong {
+            let stderr = regproof(&["check", &file], "").exits(1).stderr;
+            let blames = |error: &str| error.contains(&format!("{name}:{line}:"));
+            let error = stderr.split("error[").find(|error| blames(error));
+            assert!(error.is_some_and(|error| error.starts_with(rule)), "{stderr}");
+        }
+        let fresh = regproof(&["alloc", &file], "").exits(0).stdout;
+        assert_eq!(regproof(&["run", "-", "--json"], fresh).exits(0).verdicts().len(), count);
     }
 }
 
