@@ -117,7 +117,8 @@ impl<F: Function> Pass<'_, F> {
         self.program.filling = self.mode.fill;
         self.program.redefines = self.mode.explain;
         self.program.has_overlaps = !self.machine.overlapping().is_empty();
-        self.program.tracks_sizes = !self.machine.reads_back_any_size();
+        self.program.tracks_sizes =
+            !self.machine.reads_back_any_size() && !self.machine.has_only_whole_registers();
         self.scratch.copies.clear();
         self.scratch.constants.clear();
         self.values()?;

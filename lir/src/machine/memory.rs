@@ -49,6 +49,13 @@ impl Machine {
         self.byte_order() == Some(ByteOrder::Little) && self.ignores_upper_bits()
     }
 
+    /// Whether every value fills its register and every move is of a whole one. Bytes then keep
+    /// their places through any chain of moves, on any processor, so no access has the wrong size.
+    pub fn has_only_whole_registers(&self) -> bool {
+        self.types().all(|ty| self.type_size(ty) == self.class_size(self.type_class(ty)))
+            && self.classes().all(|class| self.widths(class).is_empty())
+    }
+
     /// Whether an operand of `role` and type `ty` can be in a spill slot. An operand accesses as
     /// many bytes as its type has, while the moves to and from its slot have the type's move size.
     pub fn slot_suits(&self, role: Role, ty: Type) -> bool {

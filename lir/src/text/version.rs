@@ -51,11 +51,8 @@ impl Version {
     }
 }
 
-/// Whether the machine declares nothing about reading slots, and has no need to: every value fills
-/// its register and every move is of a whole one, so bytes keep their places on any processor.
+/// Whether the machine declares nothing about reading slots, and has no need to.
 fn is_indifferent_to_byte_order(machine: &Machine) -> bool {
-    let is_whole = |ty| machine.type_size(ty) == machine.class_size(machine.type_class(ty));
     (machine.byte_order(), machine.ignores_upper_bits()) == (None, false)
-        && machine.types().all(is_whole)
-        && machine.classes().all(|class| machine.widths(class).is_empty())
+        && machine.has_only_whole_registers()
 }

@@ -46,7 +46,7 @@ def argument_declared : Judged Unit := do
 /-- Unless the machine lets a slot be read at any size, each slot must have one size throughout the
 function. That is more than correctness needs, so the function is refused and not called wrong. -/
 def slot_size : Judged Unit := do
-  if s.target.littleEndian && s.target.ignoresUpperBits then return
+  if s.target.littleEndian && s.target.ignoresUpperBits || s.target.hasOnlyWholeRegisters then return
   let extent (o : Operand) : Option Loc :=
     if o.policy matches .out _ then o.place.map (⟨·, s.target.moveSize o.ty⟩) else s.extent o
   let lowered := f.blocks.toList.flatMap (·.lines) |>.flatMap fun

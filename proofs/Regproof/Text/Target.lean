@@ -53,6 +53,10 @@ def allocatable (r : Reg) (cls : Nat) : Bool :=
 def moveSize (ty : Ty) : Nat :=
   (t.classes[ty.cls]!.widths.filter (ty.size ≤ ·)).foldl min t.classes[ty.cls]!.size
 
+/-- Every value fills its register and every move is of a whole one, so bytes keep their places. -/
+def hasOnlyWholeRegisters : Bool :=
+  t.classes.all (·.widths.isEmpty) && t.types.values.all fun ty => ty.size == t.classes[ty.cls]!.size
+
 /-- The alignment of an argument slot of `size` bytes. -/
 def slotAlign (size : Nat) : Nat := t.argumentAlign.elim size (min size)
 
