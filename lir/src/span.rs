@@ -4,6 +4,7 @@ use core::ops::Range;
 
 /// Consecutive items of some array.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Span {
     /// The position of the first item.
     pub start: u32,

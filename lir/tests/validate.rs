@@ -264,13 +264,7 @@ fn skipping_the_solver_never_changes_its_verdict() {
             let class_of = |value| machine.type_class(body.value_type(value));
             let first = |_, regs: RegSet| regs.first().unwrap();
             let solved = solver
-                .solve(
-                    &machine,
-                    &operands,
-                    class_of,
-                    Effects { clobbers, ..Effects::default() },
-                    first,
-                )
+                .solve(&machine, &operands, class_of, Effects::new(clobbers, false), first)
                 .is_ok();
             assert_eq!(verdict.is_ok(), solved, "{}", text::print(&machine, &body, None));
             verdicts[usize::from(solved)] += 1;

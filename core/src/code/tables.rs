@@ -260,7 +260,7 @@ impl Code {
         mut choose: impl FnMut(OperandId, RegSet) -> Reg,
     ) -> Result<&'a [Option<Reg>], Unsolved> {
         let is_safepoint = inst.safepoint != Safepoint::No;
-        let effects = Effects { clobbers: self.clobbers_of(inst), is_safepoint };
+        let effects = Effects::new(self.clobbers_of(inst), is_safepoint);
         let class_of = |value| self.values[value].class;
         let choose = |index: usize, regs| choose(inst.operands.start + index as u32, regs);
         solver.solve(machine, &self.constraints[inst.operands], class_of, effects, choose)

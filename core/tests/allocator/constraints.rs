@@ -156,7 +156,7 @@ fn the_greedy_order_succeeds_whenever_the_search_does() {
                     &machine,
                     &operands,
                     |_| class,
-                    Effects { clobbers, ..Effects::default() },
+                    Effects::new(clobbers, false),
                     |_, regs| regs.first().unwrap(),
                 )
                 .is_ok()

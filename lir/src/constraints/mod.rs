@@ -44,6 +44,7 @@ enum Halves {
 
 /// What happens between the read of an instruction's inputs and the write of its outputs.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Effects {
     /// The registers that are destroyed.
     pub clobbers: RegSet,
@@ -52,6 +53,12 @@ pub struct Effects {
 }
 
 impl Effects {
+    /// Those of an instruction that destroys `clobbers`.
+    #[inline]
+    pub fn new(clobbers: RegSet, is_safepoint: bool) -> Self {
+        Self { clobbers, is_safepoint }
+    }
+
     /// Those of `inst`.
     pub fn of(function: &impl Function, inst: Inst) -> Self {
         let is_safepoint = function.safepoint(inst) != Safepoint::No;
