@@ -19,7 +19,8 @@ fn pages() -> Vec<String> {
     let names = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     let docs =
         names.map(|name| format!("docs/{}", name.display())).filter(|it| it.ends_with(".md"));
-    docs.chain(["README.md".into(), "ARCHITECTURE.md".into()]).collect()
+    docs.chain(["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(Into::into))
+        .collect()
 }
 
 /// The beginnings of the commands that the manual lists as not run here.
