@@ -262,7 +262,9 @@ impl<'m> FunctionBuilder<'m> {
     /// An opaque opcode that the text form cannot write, since opcodes have no escapes.
     fn unprintable_opcode(&self) -> Option<&str> {
         let strings = &self.body.strings;
-        let is_bad: Vec<bool> = strings.iter().map(|it| it.contains(['"', '\n', '\r'])).collect();
+        let has_break = |text: &str| text.bytes().any(|byte| matches!(byte, b'"' | b'\n' | b'\r'));
+        strings.iter().find(|text| has_break(text))?;
+        let is_bad: Vec<bool> = strings.iter().map(|text| has_break(text)).collect();
         self.body.insts.iter().find_map(|inst| match inst.code {
             Code::Opaque(Symbol(at)) if is_bad[at as usize] => Some(&*strings[at as usize]),
             _ => None,

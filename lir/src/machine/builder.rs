@@ -84,7 +84,7 @@ impl MachineBuilder {
             has_unusual_names: false,
         };
         let mut builder = Self { machine, contents: Vec::new() };
-        builder.note_name(name);
+        builder.note_name(name, false);
         builder
     }
 
@@ -125,7 +125,7 @@ impl MachineBuilder {
             machine.classes[class.index()].allocatable.insert(reg);
         }
         self.contents.push(overlaps);
-        self.note_name(name);
+        self.note_name(name, true);
         Ok(reg)
     }
 
@@ -151,7 +151,7 @@ impl MachineBuilder {
         let count = self.machine.sets.len();
         require!(count < MAX_SETS, "a machine has at most {MAX_SETS} sets");
         self.machine.sets.push((name.into(), regs.into(), regs.iter().copied().collect()));
-        self.note_name(name);
+        self.note_name(name, true);
         Ok(Set::new(count as u16))
     }
 
@@ -247,15 +247,17 @@ impl MachineBuilder {
             move_size: size,
             trace,
         });
-        self.note_name(name);
+        self.note_name(name, false);
         Ok(Type::new(count as u16))
     }
 
-    /// Tells the printer if `name` may need quotes.
+    /// Tells the printer if `name` may need quotes. One that `can_be_operand` must also not look like
+    /// a value or a keyword, as the type `v128` may.
     #[cfg_attr(not(feature = "text"), expect(unused_variables))]
-    fn note_name(&mut self, name: &str) {
+    fn note_name(&mut self, name: &str, can_be_operand: bool) {
         #[cfg(feature = "text")]
-        if !crate::spelling::is_ordinary(name) {
+        if !crate::spelling::is_bare(name) || can_be_operand && !crate::spelling::is_ordinary(name)
+        {
             self.machine.has_unusual_names = true;
         }
     }

@@ -11,6 +11,15 @@ pub(super) type Parsed<T> = Result<T, ParseError>;
 /// The most characters of the input that a message repeats.
 const QUOTED_CHARS: usize = 40;
 
+/// The bytes that always end a bare name.
+const NAME_ENDS: [bool; 256] = {
+    let (mut table, mut rest) = ([false; 256], b" \t\n\r;,()@={".as_slice());
+    while let [byte, others @ ..] = rest {
+        (table[*byte as usize], rest) = (true, others);
+    }
+    table
+};
+
 /// `text` for a message: in backquotes, cut short, and with no invisible character.
 pub(super) fn quote(text: &str) -> String {
     let mut quoted = String::from("`");
@@ -160,7 +169,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Takes a name, and returns it as it is spelled: with its quotes, if it has them.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, what: &str) -> Parsed<&'s str> {
         let name = self.peek_name();
         if name.is_empty() || !self.ends_name(name.len()) {
@@ -174,7 +183,7 @@ impl<'s> Cursor<'s> {
     #[inline]
     fn ends_name(&self, ahead: usize) -> bool {
         match self.byte(ahead) {
-            b' ' | b'\t' | b'\n' | b'\r' | b';' | b',' | b'(' | b')' | b'@' | b'=' | b'{' => true,
+            byte if NAME_ENDS[byte as usize] => true,
             b'[' => matches!(&self.rest()[..ahead], "arg" | "out"),
             byte => byte == b'-' && self.byte(ahead + 1) == b'>',
         }

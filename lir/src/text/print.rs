@@ -30,10 +30,24 @@ fn print(
     body: &Body,
     allocation: Option<&Allocation>,
 ) -> bool {
+    if machine.has_unusual_names {
+        print_with::<true>(out, machine, body, allocation)
+    } else {
+        print_with::<false>(out, machine, body, allocation)
+    }
+}
+
+fn print_with<const UNUSUAL_NAMES: bool>(
+    out: &mut String,
+    machine: &Machine,
+    body: &Body,
+    allocation: Option<&Allocation>,
+) -> bool {
     let none = Allocation::new();
     let (is_allocated, allocation) = (allocation.is_some(), allocation.unwrap_or(&none));
     let added = added_blocks(body, allocation);
-    let mut printer = Printer { out, machine, body, allocation, added, has_quoted: false };
+    let mut printer: Printer<'_, UNUSUAL_NAMES> =
+        Printer { out, machine, body, allocation, added, has_quoted: false };
     printer.text("function ").name(body.name(), is_bare);
     printer.text(" for ").machine_name(machine.name(), is_bare);
     if is_allocated {
@@ -71,7 +85,9 @@ fn added_blocks(body: &Body, allocation: &Allocation) -> BTreeMap<(Block, u32), 
     edges.zip(fresh).collect()
 }
 
-struct Printer<'a> {
+/// Most of the names printed are the machine's. Unless it has `UNUSUAL_NAMES`, none needs quotes, and
+/// to test for that at each would cost a twentieth of the time.
+struct Printer<'a, const UNUSUAL_NAMES: bool> {
     out: &'a mut String,
     machine: &'a Machine,
     body: &'a Body,
@@ -80,7 +96,7 @@ struct Printer<'a> {
     has_quoted: bool,
 }
 
-impl Printer<'_> {
+impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
     #[inline]
     fn text(&mut self, text: &str) -> &mut Self {
         self.out.push_str(text);
@@ -94,10 +110,10 @@ impl Printer<'_> {
         self.text(&spelled)
     }
 
-    /// The same for one of the machine's names, which are most of those printed.
+    /// The same for one of the machine's names.
     #[inline]
     fn machine_name(&mut self, name: &str, is_bare: fn(&str) -> bool) -> &mut Self {
-        if self.machine.has_unusual_names { self.name(name, is_bare) } else { self.text(name) }
+        if UNUSUAL_NAMES { self.name(name, is_bare) } else { self.text(name) }
     }
 
     /// Several times faster than `core::fmt`, and most of what is printed is numbers.
