@@ -32,13 +32,14 @@ def tokenize (inFunction : Bool) (line : String) : Except String (List Token) :=
       tokens := .word text :: tokens
     else if c == '"' then
       let isOpcode := inFunction && tokens.head?.all (· = .symbol '=')
-      let mut text := ""
+      let start := i
       let mut escaped := false
       while escaped || char i != '"' do
         if endsLine (char i) then throw "the closing quote is missing"
         escaped := !isOpcode && !escaped && char i == '\\'
-        text := text.push (char i)
         i := i + 1
+      -- A quote is one byte, so what lies between two is whole characters.
+      let text := String.fromUTF8! (bytes.extract start i)
       i := i + 1
       tokens := (if isOpcode then .opcode else .quoted text) :: tokens
     else if c == ';' then

@@ -121,9 +121,13 @@ impl ProvedChecker {
         self.lines_sent += request.lines().count();
 
         let answer = self.ask(&request).map_err(|error| self.stopped(&error))?;
+        // The program repeats the name with its escapes, and without its quotes.
+        let spelled = text::spelled(body.name());
+        let asked = spelled.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        let asked = asked.unwrap_or(&spelled);
         match answer.trim_end().splitn(5, '\t').collect::<Vec<_>>()[..] {
-            [_, "ok"] => Ok(None),
-            [_, kind @ ("wrong" | "malformed"), line, rule, message] => {
+            [name, "ok"] if name == asked => Ok(None),
+            [name, kind @ ("wrong" | "malformed"), line, rule, message] if name == asked => {
                 let line = line.parse().ok().and_then(|line: usize| line.checked_sub(first_line));
                 let place = line.and_then(|line| printed_places(body, allocation).nth(line));
                 Ok(Some(Rejection {
