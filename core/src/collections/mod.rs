@@ -10,13 +10,12 @@
 mod id_range;
 mod keys;
 mod range_set;
-mod span;
 mod sparse_map;
 mod union_find;
 
 pub(crate) use id_range::{IdRange, Table};
 pub(crate) use keys::{BlockMap, ClassMap, Key, RegMap, ValueMap, entity, keys};
 pub(crate) use range_set::RangeSet;
-pub(crate) use span::Span;
+pub(crate) use regproof_lir::span::Span;
 pub(crate) use sparse_map::SparseMap;
 pub(crate) use union_find::UnionFind;
