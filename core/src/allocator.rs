@@ -111,6 +111,8 @@ impl Allocator {
         plan.reset(code);
         self.recorder.reset(options.trace);
 
+        // `linear` and `backtracking` are optimizing, and `simple` and `greedy` are baseline. For the
+        // default's spills, read on in `algorithms/linear/choose.rs`.
         match self.algorithms.get(options.algorithm) {
             Tier::Optimizing(algorithm) => {
                 frequencies.estimate(function, cfg);

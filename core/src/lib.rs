@@ -10,9 +10,9 @@
 //!
 //! The default algorithm makes one forward pass over the blocks, and knows at each instruction
 //! which value is in which register. A value takes a register when it is defined or used. If none
-//! is free, the value whose next use is furthest off gives one up: this is Belady's rule for
-//! caches. Nothing is decided for a whole live interval, so an interval is split wherever its value
-//! is evicted or reloaded.
+//! is free, the value with the lowest spill weight gives one up. That is usually the one whose next
+//! use is furthest off, as in Belady's rule for caches. Nothing is decided for a whole live
+//! interval, so an interval is split wherever its value is evicted or reloaded.
 //!
 //! Here is a loop that needs four values, on a machine with three registers:
 //!
@@ -78,8 +78,9 @@
 //!    edges.
 //! 3. **The instructions.** `v5` takes the free `r2`. Had none been free, the value with the lowest
 //!    *spill weight* would have been evicted: the cost of its reload, times how likely and how near
-//!    its next use is. The tie puts `v6` in the register of `v4`, which dies there. `v7` prefers
-//!    the register of the phi that it feeds. In `b2`, `v2` is reloaded just before its use.
+//!    its next use is, and a little more if it must be stored first. The tie puts `v6` in the
+//!    register of `v4`, which dies there. `v7` prefers the register of the phi that it feeds. In
+//!    `b2`, `v2` is reloaded just before its use.
 //! 4. **Resolution.** Each edge gets a parallel move from the registers at its source to those that
 //!    its target expects. That also implements the phis. The back edge needs nothing, and the edge
 //!    into the loop stores `v2`.

@@ -233,7 +233,7 @@ pub enum MoveReason {
     LaterUse,
     /// The slot must hold the value while no register does.
     Spill,
-    /// One store at the definition runs no more often than a store at each eviction would.
+    /// One store at the definition costs about the same as a store at each spill, or less.
     SpillAtDefinition,
     /// The edge's target expects the value there, as itself or as a phi.
     Edge,

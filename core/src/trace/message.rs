@@ -130,12 +130,14 @@ fn memory(reason: MemoryReason) -> &'static str {
         MemoryReason::Rematerialized => "it is a constant, so it is made where it is used",
         MemoryReason::MemoryOperand => "the operand may be in memory, and a register would not pay",
         MemoryReason::NoneFree => "none that would do is free",
-        MemoryReason::NoneSurvives => "the instruction uses or clobbers them all",
+        MemoryReason::NoneSurvives => {
+            "the instruction uses or clobbers every register of its class"
+        }
         MemoryReason::NotWorthSaving => {
             "only unused callee-saved ones are free, and it would not repay a save and a restore"
         }
         MemoryReason::Outweighed => {
-            "those that survive the instruction hold values that are needed about as much, or more"
+            "the registers that survive the instruction hold values that are needed about as much, or more"
         }
         MemoryReason::JoinCostsMore => {
             "loading it on the edges that lack it would cost more than a register saves"
@@ -144,7 +146,8 @@ fn memory(reason: MemoryReason) -> &'static str {
             "the loads on the way into and round the loop would cost more than a register saves"
         }
         MemoryReason::UnusedInLoop => {
-            "the loop does not use it, and keeping it there would cost loads"
+            "the loop does not use it, and it would need a load on the way in, or a reload after \
+             the loop's own values or calls take its register"
         }
         MemoryReason::InputsInMemory => "no forward edge has this phi's input in a register",
         MemoryReason::NeverKept => "`simple` keeps none between blocks, and relocates no value",
@@ -169,7 +172,7 @@ fn moved(reason: MoveReason) -> &'static str {
         MoveReason::LaterUse => "later code expects it there",
         MoveReason::Spill => "its slot must hold it while no register does",
         MoveReason::SpillAtDefinition => {
-            "it is spilled later, and one store here runs no more often than one at each eviction"
+            "it is spilled later, and one store here costs about the same as storing it there, or less"
         }
         MoveReason::Edge => "the next block expects it there",
     }

@@ -63,7 +63,7 @@ fn linear_says_what_becomes_of_each_value_at_a_call() {
         "b0:1: v0 loses r0: the instruction clobbers it",
         "b0:1: v0 gets r3: it is live across a call, which preserves that register",
         "b0:1: v1 loses f0: the instruction clobbers it",
-        "b0:1: v1 gets no register: the instruction uses or clobbers them all",
+        "b0:1: v1 gets no register: the instruction uses or clobbers every register of its class",
     ] {
         assert!(said.iter().any(|it| it == expected), "no `{expected}` in {said:#?}");
     }

@@ -1,7 +1,7 @@
 //! The answers that `linear` gives the scan.
 //!
-//! Its spills within a block are decided here: for lack of registers in `pick`, and around a call
-//! in `relocation_target`. Both go by `spill_weight`.
+//! Its spills within a block are decided here: for lack of registers in `pick`, and at a clobber or
+//! a fixed operand in `relocation_target`. Both go by `spill_weight`.
 
 use super::candidates;
 use super::chooser::{Chooser, Entry, State};
