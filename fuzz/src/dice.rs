@@ -1,4 +1,6 @@
 //! The source of every choice that a generator or a mutator makes.
+//!
+//! For regproof's own crates: it may change in any release.
 
 use arbitrary::Unstructured;
 use rand_xoshiro::SplitMix64;

@@ -1,5 +1,7 @@
 //! Order and dominance in a small control-flow graph. Generated cases test validation, so this
 //! shares nothing with the dominators of `lir`, which validation uses.
+//!
+//! For regproof's own crates: it may change in any release.
 
 use regproof_lir::graph::postorder;
 

@@ -1,4 +1,6 @@
 //! A range of a flat array, in half the memory of a `Range<usize>`.
+//!
+//! For regproof's own crates: it may change in any release.
 
 use alloc::vec::Vec;
 use core::ops::{Index, IndexMut, Range};

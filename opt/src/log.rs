@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 /// What the passes did to one function. Tests use it to see that each sort of change occurs, and
 /// that work grows in proportion to the function.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Log {
     /// How often each of [`Log::changes`] was made.
     pub made: BTreeMap<&'static str, u64>,

@@ -3,13 +3,16 @@
 use crate::{Listing, Result};
 use public_api::{Builder, PublicItem};
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 use std::path::Path;
 
 /// The other crates whose types may show. A new major version of one would be a break.
 const FOREIGN: [&str; 5] = ["alloc", "arbitrary", "core", "regalloc2", "std"];
 /// The automatic traits that are promised.
 const AUTOMATIC: [&str; 2] = ["Send", "Sync"];
+/// Documentation that has these words keeps its item, and all that is in it, out of the listing.
+const UNLISTED: &str = "it may change in any release";
 
 pub struct Library {
     json: Value,
@@ -22,7 +25,16 @@ impl Library {
         let api = api.map_err(|error| {
             format!("{}: {error}; does public-api's version go with this Rust?", path.display())
         })?;
-        Ok(Self { json: serde_json::from_str(text)?, items: api.into_items().collect() })
+        let mut library = Self { json: serde_json::from_str(text)?, items: Vec::new() };
+        let parents: BTreeMap<u32, u32> =
+            api.items().filter_map(|item| Some((item.id().0, item.parent_id()?.0))).collect();
+        let is_marked =
+            |id| library.entry(id)["docs"].as_str().is_some_and(|docs| docs.contains(UNLISTED));
+        let is_listed = |item: &PublicItem| {
+            !iter::successors(Some(item.id().0), |id| parents.get(id).copied()).any(is_marked)
+        };
+        library.items = api.into_items().filter(is_listed).collect();
+        Ok(library)
     }
 
     fn entry(&self, id: impl ToString) -> &Value {

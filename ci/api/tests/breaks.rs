@@ -12,6 +12,8 @@ impl Body { pub fn new() -> Self { Self(0) } }
 pub mod cost { #[derive(Clone)] pub struct Cost(u8); impl Cost { pub fn total(&self) {} } }
 pub fn check(_: &Body) -> Kind { Kind::Plain }
 #[doc(hidden)] pub struct Inner;
+/// Shared: it may change in any release.
+pub mod shared { pub enum Open { One } impl Open { pub fn count(&self) {} } }
 ";
 const UNCHANGED: (&str, &str) = ("pub", "pub");
 const HEADER: &str =
@@ -80,11 +82,18 @@ fn each_break_is_caught_and_an_addition_is_none() {
         ("#[doc(hidden)]", "pub enum Closed { A } #[doc(hidden)]", "needs #[non_exhaustive]"),
         ("Body(u8)", "Body(pub u8)", "needs #[non_exhaustive]"),
         ("_: &Body", "_: Option<Inner>", "names a hidden or foreign type"),
+        ("_: &Body", "_: shared::Open", "names a hidden or foreign type"),
+        (
+            "pub fn check",
+            "/** it may change in any release */ pub fn check",
+            "broken: pub fn check(",
+        ),
         ("{ Plain }", "{ Plain, Other(Inner) }", "names a hidden or foreign type"),
     ] {
         let errors = errors(folder, (from, to), &[]);
         assert!(errors.contains(error), "{from} -> {to}: {errors}");
     }
+    assert_eq!(errors(folder, ("fn count", "fn size"), &[]), "");
     let added = ("{ Plain }", "{ Plain, Other }");
     assert!(errors(folder, added, &[]).contains("new, to promise with --add: pub Kind::Other"));
     assert_eq!(errors(folder, added, &["--add"]), "");

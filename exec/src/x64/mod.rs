@@ -1,6 +1,8 @@
 //! The parts of an x86-64 emitter: registers, an assembler, and every form of move.
 //!
 //! They only produce bytes, so they work on any host.
+//!
+//! For regproof's own crates: it may change in any release.
 
 mod asm;
 mod host;

@@ -113,7 +113,8 @@ impl Campaign {
     }
 
     /// Gives the allocator no other features than these, and those of a given case. Some occur
-    /// only with others, as loops do with branches: [`Summary::census`] says which ones did.
+    /// only with others, as loops do with branches: [`Summary::census`](crate::Summary::census)
+    /// says which ones did.
     pub fn features(self, features: Features) -> Self {
         Self { features, ..self }
     }
@@ -139,7 +140,8 @@ impl Campaign {
         Self { out: Some(folder.into()), ..self }
     }
 
-    /// Ends soon after `flag` is set, with a summary that has not [passed](Summary::passed). What
+    /// Ends soon after `flag` is set, with a summary that has not
+    /// [passed](crate::Summary::passed). What
     /// is being reduced is reported as it then is.
     pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
         Self { interrupt: flag, ..self }

@@ -4,6 +4,8 @@
 //! `regproof-opt` has an editable form too. This one is apart from it because it carries an
 //! allocation, and because it is used to test the passes, which those who fuzz their own allocator
 //! should not have to build.
+//!
+//! For regproof's own crates: it may change in any release.
 
 mod convert;
 

@@ -3,6 +3,8 @@
 //! Each case first draws a [`Style`]: a random part of the allowed features, each at a rate of its
 //! own. A bug that needs one feature to be dense and another absent is found far sooner so than
 //! with every feature at an average rate.
+//!
+//! For regproof's own crates: it may change in any release.
 
 mod flow;
 mod function;

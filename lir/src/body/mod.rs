@@ -81,7 +81,8 @@ pub(crate) struct Unlinked {
 }
 
 /// A [`Function`] with its opcodes, literals and names: all that its text says, but for the
-/// allocation. [`FunctionBuilder`] and [`text::parse`](crate::text::parse) make one.
+/// allocation. [`FunctionBuilder`](crate::FunctionBuilder) and [`text::parse`](crate::text::parse)
+/// make one.
 ///
 /// Instructions are numbered in the order of their blocks. Operands that were read from text come
 /// in its order: outputs, inputs, temps, snapshot entries.

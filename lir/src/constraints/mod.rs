@@ -6,6 +6,8 @@
 //! read of the same value where they can, and temps last, in clobbered registers where they can),
 //! then claims on one half, which no longer compete. With them the problem is NP-hard, and a
 //! bounded search takes over when the greedy order fails.
+//!
+//! For regproof's own crates: it may change in any release.
 
 mod search;
 

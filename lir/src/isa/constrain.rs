@@ -14,6 +14,8 @@ use alloc::{collections::BTreeMap, format, string::String, string::ToString, vec
 
 /// The instruction `inst` of `body`, if it is executable and fits its opcode on `target`. Those of
 /// a body that was read or built for that machine always fit.
+///
+/// For regproof's own crates: it may change in any release.
 pub fn decode(target: &Target, body: &Body, inst: Inst) -> Result<Instruction, DecodeError> {
     let mut written = Written::new(target, body, inst)?;
     let decoded = written.signature()?;

@@ -1,5 +1,7 @@
 //! The meaning of the opcodes that only compute, for the interpreter and for constant folding.
 //! Values are their bits, zero-extended.
+//!
+//! For regproof's own crates: it may change in any release.
 
 use super::{Cond, Kind, Op};
 use core::cmp::Ordering;

@@ -6,6 +6,8 @@ use alloc::{string::String, vec::Vec};
 use core::fmt;
 
 /// An operand that has a value.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Term {
@@ -20,6 +22,8 @@ pub struct Term {
 }
 
 /// An input of an executable instruction.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
     /// A value.
@@ -38,6 +42,8 @@ impl Input {
 }
 
 /// An instruction that fits its opcode's row of the table. [`decode`](super::decode) makes one.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Instruction {

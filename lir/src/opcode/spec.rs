@@ -40,6 +40,8 @@ pub enum Place {
 }
 
 /// How many operands a [`Port`] stands for.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
     /// None.
@@ -53,6 +55,8 @@ pub enum Count {
 }
 
 /// An input or the output of an opcode.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Port {
@@ -121,6 +125,8 @@ pub enum Guard {
 }
 
 /// One row of the opcode table: an opcode's signature, x86-64 constraints and effects.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Spec {

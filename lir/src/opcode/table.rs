@@ -61,6 +61,8 @@ macro_rules! opcodes {
             pub const ALL: &[Self] = &[$(Self::$op),*];
 
             /// The opcode's row of the table.
+            ///
+            /// For regproof's own crates: it may change in any release.
             pub fn spec(self) -> &'static Spec {
                 static TABLE: &[Spec] =
                     &[$(Spec::new($name, $over, $output, &$inputs)$(.$property($($argument)?))*),*];

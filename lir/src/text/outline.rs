@@ -17,6 +17,8 @@ use alloc::{
 use core::{fmt, ops::Range};
 
 /// One item of a file.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Debug)]
 pub enum Item<'s> {
     /// A machine that the file defines.
@@ -26,6 +28,8 @@ pub enum Item<'s> {
 }
 
 /// A function that has been found but not yet read. Several can be read in parallel.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone)]
 pub struct FunctionText<'s> {
     source: &'s str,
@@ -83,6 +87,8 @@ enum Found<'s> {
 }
 
 /// Reads a file's machines and finds its functions, in order, far faster than reading them.
+///
+/// For regproof's own crates: it may change in any release.
 pub fn outline(source: &str) -> Result<Vec<Item<'_>>, ParseError> {
     let found = find_items(source)?;
     // A function is for the nearest machine of that name above it, else the first below.

@@ -1,4 +1,6 @@
 //! The rules of `table.txt`, as data. The passes match them, and the proofs read the same table.
+//!
+//! For regproof's own crates: it may change in any release.
 
 mod parse;
 

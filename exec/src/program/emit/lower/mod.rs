@@ -15,6 +15,8 @@ use iced_x86::{Code, Register};
 use regproof_lir::isa::{Input, Instruction, Kind, Op};
 
 /// Where the code of an instruction may go, other than on.
+///
+/// For regproof's own crates: it may change in any release.
 #[derive(Clone, Copy)]
 pub struct Exits<'a> {
     /// The label for each trap.
@@ -32,6 +34,8 @@ pub struct Exits<'a> {
 ///
 /// Of `call`, `return` and the opcodes that call the runtime, this is the part before control
 /// leaves, which is mostly nothing. A place that no instruction can encode makes `asm` fail.
+///
+/// For regproof's own crates: it may change in any release.
 pub fn lower(asm: &mut Asm, inst: &Instruction, places: &[Option<Place>], exits: Exits) {
     let kind = inst.inputs.first().map(Input::kind).or(inst.outputs.first().map(|term| term.kind));
     Lowering { asm, inst, places, exits, kind: kind.unwrap_or(Kind::I64) }.run();
