@@ -4,7 +4,7 @@ use super::locations::ConstantUse;
 use super::{Checked, Pass, require};
 use crate::program::Op;
 use crate::{CheckError, ErrorKind, Site};
-use regproof_lir::{Class, Function, Inst, Location, Move, Point, RegSet};
+use regproof_lir::{Class, Function, Inst, Location, Move, Point};
 
 impl<F: Function> Pass<'_, F> {
     /// Checks and emits the moves at `point`.
@@ -32,18 +32,27 @@ impl<F: Function> Pass<'_, F> {
 
     /// Part of `move_ends`, for the moves before `inst`, the first instruction of an entry. That
     /// instruction may emit nothing, and only name what the caller has put in place already.
-    pub(super) fn arguments_intact(&self, inst: Inst) -> Checked {
-        let (point, locations) = (Point::Before(inst), self.allocation.locations(inst));
-        let outputs =
-            self.function.operands(inst).zip(locations).filter(|(it, _)| it.role().is_output());
-        let arguments: RegSet = outputs.filter_map(|(_, at)| at.reg()).collect();
-        let endangered = self.machine.overlaps_of(arguments & self.known);
-        for (step, number) in self.allocation.moves(point).iter().zip(0..) {
-            let destroys = match step.to {
-                Location::Reg(reg) => endangered.contains(reg),
-                to => matches!(to, Location::Arg(_)),
-            };
-            require!(!destroys, MoveBeforeArguments, Site::Move(point, number), at(step.to));
+    pub(super) fn arguments_intact(&mut self, inst: Inst) -> Checked {
+        let point = Point::Before(inst);
+        let moves = self.allocation.moves(point);
+        if moves.is_empty() {
+            return Ok(());
+        }
+        self.scratch.writes.clear();
+        for (operand, &at) in self.function.operands(inst).zip(self.allocation.locations(inst)) {
+            if let Some(value) = operand.value().filter(|_| operand.role().is_output()) {
+                self.scratch.writes.push(at, self.program.facts(value).ty.size, 0);
+            }
+        }
+        // `writes_disjoint` has passed, so this only sorts the slots.
+        self.scratch.writes.collision(self.machine);
+        for (step, number) in moves.iter().zip(0..) {
+            let site = Site::Move(point, number);
+            let reg = step.to.reg().or(step.from.reg());
+            let size = self.move_size(step, reg.map(|reg| self.machine.reg_class(reg)), site)?;
+            let destroys = matches!(step.to, Location::Arg(_))
+                || self.scratch.writes.overlapping(self.machine, step.to, size).next().is_some();
+            require!(!destroys, MoveBeforeArguments, site, at(step.to));
         }
         Ok(())
     }

@@ -147,9 +147,8 @@ def instruction_locations (i : Instruction) : Judged Unit := do
   s.temps_kept i
   s.live_fits i
 
-/-- Gives the class of the move's registers, if it has any. `entry` is the next instruction, if that
-is the first of an entry. -/
-def move_ends (line : Nat) (entry : Option Instruction) (x : WrittenMove) : Judged (Option Nat) := do
+/-- Gives the class of the move's registers, if it has any. -/
+def move_ends (line : Nat) (x : WrittenMove) : Judged (Option Nat) := do
   let classOf : Place → Judged (Option Nat)
     | .reg r => do
       legal (s.target.regs[r]!.kind ≠ .reserved) line "move_ends"
@@ -159,17 +158,17 @@ def move_ends (line : Nat) (entry : Option Instruction) (x : WrittenMove) : Judg
   let (src, dst) := (← classOf x.src, ← classOf x.dst)
   legal (src.isNone || dst.isNone || src == dst) line "move_ends" "the registers are of two classes"
   legal (!(x.dst matches .constant _)) line "move_ends" "a move cannot write a constant"
-  let holdsArgument (i : Instruction) : Bool := match x.dst with
-    | .reg _ => (i.outputs.filterMap s.extent).any (s.machine.overlap · ⟨x.dst, 0⟩)
-    | .slot area _ => area == .arg
-    | .constant _ => false
-  legal (!entry.any holdsArgument) line "move_ends"
-    "the move overwrites an argument that the caller has passed"
   if let .constant c := x.src then
     legal dst.isSome line "move_ends" "a constant moves only to a register"
     s.names_constant line x.src
     legal (dst == (← s.type line c).cls) line "names_constant" s!"v{c} is of another class"
   return src <|> dst
+
+/-- The part of `move_ends` for a move that writes `dst` before `entry`, an entry's first instruction. -/
+def arguments_intact (line : Nat) (dst : Loc) (entry : Instruction) : Judged Unit := do
+  let holdsArgument := (entry.outputs.filterMap s.extent).any (s.machine.overlap · dst)
+  legal (!holdsArgument && !(dst.place matches .slot .arg _)) line "move_ends"
+    "the move overwrites an argument that the caller has passed"
 
 /-- Gives the number of bytes that move. -/
 def move_size (line : Nat) (x : WrittenMove) (cls : Option Nat) : Judged Nat := do

@@ -68,7 +68,8 @@ def labelReads : Judged (Std.HashMap (Nat × Nat) (List Held)) := do
 
 def lowerGroup (entry : Option Instruction) (g : Group) : Judged Line := do
   let group ← g.moves.mapM fun x => do
-    let size ← s.move_size g.line x (← s.move_ends g.line entry x)
+    let size ← s.move_size g.line x (← s.move_ends g.line x)
+    entry.forM (s.arguments_intact g.line ⟨x.dst, size⟩)
     s.slot_fits g.line ⟨x.src, size⟩
     s.slot_fits g.line ⟨x.dst, size⟩
     return { src := x.src, dst := ⟨x.dst, size⟩ : Move }
