@@ -62,6 +62,15 @@ impl Target {
         }
     }
 
+    /// The figure rounded, but never so far that it would be read back with another verdict.
+    fn show(self, figure: f64) -> String {
+        let keeps_verdict = |&decimals: &usize| {
+            let rounded = format!("{figure:.decimals$}").parse();
+            rounded.is_ok_and(|rounded| self.verdict(rounded) == self.verdict(figure))
+        };
+        number(figure, (self.decimals()..20).find(keeps_verdict).unwrap_or(20))
+    }
+
     fn decimals(self) -> usize {
         match self.bar {
             ..5.0 => 3,
@@ -77,7 +86,7 @@ pub fn table(reached: &[(Target, f64)]) -> Table {
     let rows: Vec<_> = ALL.iter().filter_map(latest).collect();
     let column = |cell: fn(Target, f64) -> String| rows.iter().map(move |row| cell(row.0, row.1));
     Table::new("figure", rows.iter().map(|(target, _)| target.name))
-        .words("measured", column(|target, figure| number(figure, target.decimals())))
+        .words("measured", column(Target::show))
         .words("bar", column(|it, _| format!("{} {}", if it.is_floor { '≥' } else { '≤' }, it.bar)))
         .words("aim", column(|it, _| it.aim.map(|aim| aim.to_string()).unwrap_or_default()))
         .words("meets", column(|target, figure| target.verdict(figure).into()))
@@ -102,5 +111,11 @@ mod tests {
         let verdicts = [0.2, 0.35, 0.36, f64::NAN].map(|figure| TIME.verdict(figure));
         assert_eq!(verdicts, ["aim", "bar", "MISSED", "-"]);
         assert_eq!([49.0, 50.0].map(|figure| READING.verdict(figure)), ["MISSED", "bar"]);
+    }
+
+    #[test]
+    fn rounding_never_turns_a_miss_into_a_pass() {
+        assert_eq!([0.3402, 0.3502].map(|figure| TIME.show(figure)), ["0.340", "0.3502"]);
+        assert_eq!(READING.show(49.8), "49.8");
     }
 }
