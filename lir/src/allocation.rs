@@ -9,7 +9,8 @@ use core::hash::{Hash, Hasher};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Location {
-    /// Nowhere: right for a `same` output, and a fault for any other operand.
+    /// Nowhere: right under a [policy that says so](crate::Policy::is_nowhere) and for all the
+    /// operands of a `pure` instruction that is dropped, and a fault anywhere else.
     #[default]
     None,
     /// A register.
@@ -22,6 +23,9 @@ pub enum Location {
     Out(u16),
     /// Not stored: this constant is computed again where it is needed.
     Constant(Value),
+    /// Only as the source of a move: a value that its `pure` instruction makes again.
+    /// [`Allocation::add_remake`] gives the number.
+    Remade(u32),
 }
 
 impl Location {
@@ -61,17 +65,19 @@ pub struct Move {
     /// Whether the move is in one group with the move before it. That is a matter of the
     /// allocation, and makes no two moves differ.
     grouped: bool,
+    exchange: bool,
 }
 
 impl PartialEq for Move {
     fn eq(&self, other: &Self) -> bool {
-        (self.from, self.to, self.size) == (other.from, other.to, other.size)
+        (self.from, self.to, self.size, self.exchange)
+            == (other.from, other.to, other.size, other.exchange)
     }
 }
 
 impl Hash for Move {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.from, self.to, self.size).hash(state);
+        (self.from, self.to, self.size, self.exchange).hash(state);
     }
 }
 
@@ -79,7 +85,18 @@ impl Move {
     /// A move of a whole register.
     #[inline]
     pub fn new(from: impl Into<Location>, to: impl Into<Location>) -> Self {
-        Self { from: from.into(), to: to.into(), size: None, grouped: false }
+        Self { from: from.into(), to: to.into(), size: None, grouped: false, exchange: false }
+    }
+
+    /// The group that exchanges two whole registers in one instruction: a move each way.
+    pub fn exchange(a: Reg, b: Reg) -> [Self; 2] {
+        [Self::new(a, b), Self::new(b, a)].map(|step| Self { exchange: true, ..step })
+    }
+
+    /// Whether the move is half of an [`exchange`](Self::exchange).
+    #[inline]
+    pub fn is_exchange(&self) -> bool {
+        self.exchange
     }
 
     /// This move, of `size` bytes.
@@ -96,7 +113,7 @@ impl Move {
 pub enum Point {
     /// Just before this instruction.
     Before(Inst),
-    /// In a new block on a critical edge, given by its source and its number among the successors.
+    /// In a new block on an edge, given by its source and its number among the successors.
     /// The moves run after the terminator and before the phis.
     Edge(Block, u32),
 }
@@ -119,17 +136,25 @@ pub struct Root {
     pub holds: Rooted,
     /// Where it is.
     pub location: Location,
+    /// For a [derived pointer](crate::Function::base), where its base is. Otherwise `None`.
+    pub base: Location,
 }
 
 impl Root {
     /// The entry for `value` in `location`.
     pub fn value(value: Value, location: impl Into<Location>) -> Self {
-        Self { holds: Rooted::Value(value), location: location.into() }
+        Self { holds: Rooted::Value(value), location: location.into(), base: Location::None }
     }
 
     /// The entry for temp number `temp` in `location`.
     pub fn temp(temp: u32, location: impl Into<Location>) -> Self {
-        Self { holds: Rooted::Temp(temp), location: location.into() }
+        Self { holds: Rooted::Temp(temp), location: location.into(), base: Location::None }
+    }
+
+    /// This entry, for a derived pointer whose base is in `base`.
+    #[must_use]
+    pub fn with_base(self, base: impl Into<Location>) -> Self {
+        Self { base: base.into(), ..self }
     }
 }
 
@@ -186,25 +211,27 @@ pub struct Allocation {
     roots: Lists<Root>,
     live: BTreeMap<Inst, RegSet>,
     label_ranges: Vec<LabelRange>,
+    /// The value of each remake, and the locations of its inputs.
+    remade: Vec<Value>,
+    remake_inputs: Lists<Location>,
 }
 
 impl PartialEq for Allocation {
     fn eq(&self, other: &Self) -> bool {
-        let Self { frame_size, prologue, locations, moves, edge_moves, roots, live, label_ranges } =
-            self;
-        let before = (0..moves.extent() as u32).map(|inst| Point::Before(Inst::new(inst)));
-        let mut points =
-            before.chain(self.split_edges().map(|(from, edge)| Point::Edge(from, edge)));
-        (frame_size, prologue, locations, moves, edge_moves)
-            == (
-                &other.frame_size,
-                &other.prologue,
-                &other.locations,
-                &other.moves,
-                &other.edge_moves,
-            )
+        let Self { frame_size, prologue, locations, roots, live, label_ranges, .. } = self;
+        // A remake's number depends on the order in which the allocation was filled.
+        let same_move = |a: &Move, b: &Move| match (self.remake(a.from), other.remake(b.from)) {
+            (None, None) => a == b,
+            (ours, theirs) => ours == theirs && *a == Move { from: a.from, ..*b },
+        };
+        let same_moves = |point| {
+            let (ours, theirs) = (self.moves(point), other.moves(point));
+            ours.len() == theirs.len()
+                && ours.iter().zip(theirs).all(|(a, b)| same_move(a, b) && a.grouped == b.grouped)
+        };
+        (frame_size, prologue, locations) == (&other.frame_size, &other.prologue, &other.locations)
             && (roots, live, label_ranges) == (&other.roots, &other.live, &other.label_ranges)
-            && points.all(|point| self.groups(point).eq(other.groups(point)))
+            && self.points().chain(other.points()).all(same_moves)
     }
 }
 
@@ -224,6 +251,8 @@ impl Allocation {
         self.roots.clear();
         self.live.clear();
         self.label_ranges.clear();
+        self.remade.clear();
+        self.remake_inputs.clear();
     }
 
     /// How many bytes the spill slots take.
@@ -320,6 +349,32 @@ impl Allocation {
             Point::Before(inst) => self.moves.set(inst.index(), []),
             Point::Edge(block, edge) => drop(self.edge_moves.remove(&(block, edge))),
         }
+    }
+
+    /// The source for a move that makes `value` again by running its `pure` instruction, with its
+    /// inputs in these locations. The move's destination is the output's location.
+    pub fn add_remake(
+        &mut self,
+        value: Value,
+        inputs: impl IntoIterator<Item = Location>,
+    ) -> Location {
+        self.remake_inputs.set(self.remade.len(), inputs);
+        self.remade.push(value);
+        Location::Remade(self.remade.len() as u32 - 1)
+    }
+
+    /// The value and the inputs' locations of `source`, if it is a remake of this allocation.
+    #[inline]
+    pub fn remake(&self, source: Location) -> Option<(Value, &[Location])> {
+        let Location::Remade(number) = source else { return None };
+        Some((*self.remade.get(number as usize)?, self.remake_inputs.get(number as usize)))
+    }
+
+    /// The points that have moves: those before instructions and then those on edges, in order.
+    pub fn points(&self) -> impl Iterator<Item = Point> {
+        let before = (0..self.moves.extent() as u32).map(|inst| Point::Before(Inst::new(inst)));
+        let edges = self.split_edges().map(|(from, edge)| Point::Edge(from, edge));
+        before.filter(|&point| !self.moves(point).is_empty()).chain(edges)
     }
 
     /// The edges that have moves, and so need a block of their own, in order.

@@ -1,7 +1,9 @@
 //! A function as plain vectors that anyone may change.
 
-use crate::{Block, Function, Inst, InstRange, Operand, RegSet, Safepoint, Type, Value};
-use alloc::vec::Vec;
+use crate::{
+    Attributes, Block, Function, Inst, InstRange, Operand, Reg, RegSet, Safepoint, Type, Value,
+};
+use alloc::{collections::BTreeMap, vec::Vec};
 
 /// The simplest [`Function`]: it holds whatever it is given, well formed or not.
 ///
@@ -18,6 +20,10 @@ pub struct FlatFunction {
     pub insts: Vec<FlatInst>,
     /// The value of each debug label.
     pub labels: Vec<Value>,
+    /// The base of each derived pointer.
+    pub bases: BTreeMap<Value, Value>,
+    /// The register hints.
+    pub hints: BTreeMap<Value, Reg>,
 }
 
 /// A block of a [`FlatFunction`].
@@ -30,6 +36,8 @@ pub struct FlatBlock {
     pub phis: Vec<Value>,
     /// Each successor, and the values that the edge passes to its phis.
     pub edges: Vec<(Block, Vec<Value>)>,
+    /// The numbers of the edges that cannot be split, in order.
+    pub unsplittable: Vec<usize>,
     /// Whether it is a further entry, for on-stack replacement.
     pub osr: bool,
     /// Whether it rarely runs.
@@ -50,6 +58,8 @@ pub struct FlatInst {
     pub safepoint: Safepoint,
     /// Whether it only gives its one output the same bits every time.
     pub constant: bool,
+    /// What else is known of it.
+    pub attributes: Attributes,
 }
 
 impl FlatBlock {
@@ -74,6 +84,9 @@ impl FlatFunction {
             insts: function.insts(block),
             phis: function.phis(block).collect(),
             edges: function.successors(block).enumerate().map(|it| edge(block, it)).collect(),
+            unsplittable: (0..function.successors(block).count())
+                .filter(|&edge| !function.can_split(block, edge))
+                .collect(),
             osr: function.is_osr(block),
             cold: function.is_cold(block),
             frequency: function.frequency(block),
@@ -83,9 +96,18 @@ impl FlatFunction {
             clobbers: function.clobbers(inst),
             safepoint: function.safepoint(inst),
             constant: function.is_constant(inst),
+            attributes: function.attributes(inst),
         };
         let values = (0..function.num_values() as u32).map(Value::new);
         Self {
+            bases: values
+                .clone()
+                .filter_map(|value| Some((value, function.base(value)?)))
+                .collect(),
+            hints: values
+                .clone()
+                .filter_map(|value| Some((value, function.hint(value)?)))
+                .collect(),
             types: values.map(|value| function.value_type(value)).collect(),
             blocks: (0..function.num_blocks() as u32).map(Block::new).map(block).collect(),
             insts: (0..function.num_insts() as u32).map(Inst::new).map(inst).collect(),
@@ -141,6 +163,22 @@ impl Function for FlatFunction {
 
     fn is_constant(&self, inst: Inst) -> bool {
         self.insts[inst.index()].constant
+    }
+
+    fn attributes(&self, inst: Inst) -> Attributes {
+        self.insts[inst.index()].attributes
+    }
+
+    fn can_split(&self, block: Block, edge: usize) -> bool {
+        self.blocks[block.index()].unsplittable.binary_search(&edge).is_err()
+    }
+
+    fn base(&self, value: Value) -> Option<Value> {
+        self.bases.get(&value).copied()
+    }
+
+    fn hint(&self, value: Value) -> Option<Reg> {
+        self.hints.get(&value).copied()
     }
 
     fn is_osr(&self, block: Block) -> bool {

@@ -1,6 +1,6 @@
 //! The view of a function that allocators and the checker take.
 
-use crate::{Block, Inst, InstRange, Operand, RegSet, Type, Value};
+use crate::{Attributes, Block, Inst, InstRange, Operand, Reg, RegSet, Type, Value};
 
 /// Whether the collector may run during an instruction, and what the allocation records for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -69,9 +69,30 @@ pub trait Function {
     }
 
     /// Whether `inst` does nothing but give its one output the same bits every time, so that a
-    /// move can stand in for it.
+    /// move can stand in for it. That move has the instruction's clobbers.
     fn is_constant(&self, _inst: Inst) -> bool {
         false
+    }
+
+    /// What else is known of `inst`.
+    fn attributes(&self, _inst: Inst) -> Attributes {
+        Attributes::NONE
+    }
+
+    /// Whether a block may be added on the edge of this number. It may not after a computed goto, or
+    /// on the way to a landing pad.
+    fn can_split(&self, _block: Block, _edge: usize) -> bool {
+        true
+    }
+
+    /// The pointer that `value` is derived from, if the collector needs the two together.
+    fn base(&self, _value: Value) -> Option<Value> {
+        None
+    }
+
+    /// The register that `value` would best be in. No allocation is wrong for ignoring it.
+    fn hint(&self, _value: Value) -> Option<Reg> {
+        None
     }
 
     /// Whether `block` is a further entry, for on-stack replacement.

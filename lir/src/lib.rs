@@ -41,8 +41,10 @@ extern crate alloc;
 
 // The data model.
 mod allocation;
+mod attributes;
 mod body;
 mod builder;
+mod extension;
 mod flat;
 mod function;
 mod index;
@@ -55,12 +57,14 @@ mod reg_set;
 pub mod span;
 
 pub use allocation::{Allocation, LabelRange, Location, Move, Point, Prologue, Root, Rooted};
+pub use attributes::Attributes;
 pub use body::{Body, Clobber, Input, Literal, Opcode};
 pub use builder::{BuildError, FunctionBuilder, InstBuilder};
+pub use extension::Extension;
 pub use flat::{FlatBlock, FlatFunction, FlatInst};
 pub use function::{Function, Safepoint};
 pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
-pub use machine::{ByteOrder, Machine, MachineBuilder, MachineError, RegKind, Trace};
+pub use machine::{ByteOrder, Machine, MachineBuilder, MachineError, RegKind, Rest, Trace};
 pub use names::{Names, Place};
 pub use operand::{Operand, Policy, Role};
 pub use reg_set::{RegSet, RegSetIter};

@@ -50,6 +50,7 @@ pub trait Names {
             Location::Arg(offset) => format!("arg[{offset}]"),
             Location::Out(offset) => format!("out[{offset}]"),
             Location::Constant(value) => format!("#{}", self.value_name(value)),
+            Location::Remade(number) => format!("remake {number}"),
         }
     }
 }
@@ -93,6 +94,10 @@ pub enum Place {
     Root(Inst, u32),
     /// A move, by its position among all those before an instruction.
     Move(Inst, u32),
+    /// What says that this value is derived from a base.
+    Base(Value),
+    /// The register hint of this value.
+    Hint(Value),
 }
 
 impl Place {
@@ -115,6 +120,8 @@ impl Place {
             Self::Safepoint(i) => format!("the safepoint of {}", inst(i)),
             Self::Root(i, n) => format!("safepoint entry {n} of {}", inst(i)),
             Self::Move(i, n) => names.move_name(i, n),
+            Self::Base(v) => format!("the base of {}", names.value_name(v)),
+            Self::Hint(v) => format!("the hint for {}", names.value_name(v)),
         }
     }
 }

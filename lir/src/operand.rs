@@ -68,6 +68,37 @@ pub enum Policy {
     Arg(u16),
     /// Inputs that are not late: the outgoing argument slot at this offset.
     Out(u16),
+    /// Outputs and temps: the register of either of these inputs, as for an operation that commutes.
+    TiedEither(u8, u8),
+    /// Outputs and temps: the register or the slot of this input.
+    TiedAny(u16),
+    /// The allocatable register that follows the previous operand's in
+    /// [this set's list](crate::Machine::set_members). The two operands have the same role.
+    Next(Set),
+    /// Outputs of a block's first instruction: this register, which has the value from the start
+    /// of the block, as after an unwinder.
+    Given(Reg),
+    /// Outputs: nowhere. The value is undefined, so a read of it may find anything.
+    Undefined,
+    /// Outputs: nowhere. The output is another name for the bytes of input 0 from this one on,
+    /// counting from the least significant.
+    Part(u16),
+    /// Outputs: nowhere. The output is another name for input 0, with input 1 in place of its bytes
+    /// from this one on.
+    Insert(u16),
+    /// Inputs that are not late: nowhere. Only `Same`, `Part` and `Insert` outputs use the input.
+    Unread,
+}
+
+impl Policy {
+    /// Whether an operand under this policy has no location.
+    #[inline]
+    pub fn is_nowhere(self) -> bool {
+        matches!(
+            self,
+            Self::Same(_) | Self::Undefined | Self::Part(_) | Self::Insert(_) | Self::Unread
+        )
+    }
 }
 
 /// One operand of an instruction.
@@ -99,6 +130,14 @@ enum Kind {
     Same,
     Arg,
     Out,
+    TiedEither,
+    TiedAny,
+    Next,
+    Given,
+    Undefined,
+    Part,
+    Insert,
+    Unread,
 }
 
 impl fmt::Debug for Operand {
@@ -179,6 +218,14 @@ impl Operand {
             Policy::Same(input) => (Kind::Same, input),
             Policy::Arg(offset) => (Kind::Arg, offset),
             Policy::Out(offset) => (Kind::Out, offset),
+            Policy::TiedEither(a, b) => (Kind::TiedEither, u16::from_le_bytes([a, b])),
+            Policy::TiedAny(input) => (Kind::TiedAny, input),
+            Policy::Next(set) => (Kind::Next, set.index() as u16),
+            Policy::Given(reg) => (Kind::Given, reg.index() as u16),
+            Policy::Undefined => (Kind::Undefined, 0),
+            Policy::Part(offset) => (Kind::Part, offset),
+            Policy::Insert(offset) => (Kind::Insert, offset),
+            Policy::Unread => (Kind::Unread, 0),
         };
         Self { kind, number, ..self }
     }
@@ -221,6 +268,14 @@ impl Operand {
             Kind::Same => Policy::Same(self.number),
             Kind::Arg => Policy::Arg(self.number),
             Kind::Out => Policy::Out(self.number),
+            Kind::TiedEither => Policy::TiedEither(self.number as u8, (self.number >> 8) as u8),
+            Kind::TiedAny => Policy::TiedAny(self.number),
+            Kind::Next => Policy::Next(Set::new(self.number)),
+            Kind::Given => Policy::Given(Reg::new(self.number as u8)),
+            Kind::Undefined => Policy::Undefined,
+            Kind::Part => Policy::Part(self.number),
+            Kind::Insert => Policy::Insert(self.number),
+            Kind::Unread => Policy::Unread,
         }
     }
 }

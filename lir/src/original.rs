@@ -28,28 +28,36 @@ impl core::error::Error for Changed {}
 
 type Compared<T = ()> = Result<T, Changed>;
 
-/// Checks that `allocated` is `original`, with at most a jump block added on each critical edge.
+/// Checks that `allocated` is `original`, with at most a jump block added on each edge that can be split.
 ///
 /// Each is a machine and a function for it. Values and blocks are matched by their numbers in the
 /// text form, so both must define every value that they use, as all that was read from text does.
 ///
-/// The machines may differ in byte order and upper bits, as they do if only one of two files has
-/// a version line. So check the allocation against the original's machine.
+/// The machines may differ in byte order, upper bits and abilities, as they do if only one of two
+/// files is in version 1. So check the allocation against the original's machine.
 pub fn check_unchanged(
     original: (&Machine, &Body),
     allocated: (&Machine, &Body),
 ) -> Result<(), Changed> {
     let whole = |same, what| expect(same, Place::Function, Place::Function, what);
-    whole(original.0.equals_apart_from_slot_reads(allocated.0), "the machine")?;
+    whole(original.0.equals_in_version_1(allocated.0), "the machine")?;
     let pair = Pair { old: original.1, new: allocated.1 };
     whole(pair.old.name() == pair.new.name(), "the function's name")?;
     let [old_labels, new_labels] = [pair.old, pair.new].map(|body| {
         (0..).zip(body.labels()).map(|(at, value)| (body.label_name(at), body.value_number(value)))
     });
     whole(old_labels.eq(new_labels), "the list of labels")?;
+    let [old_marks, new_marks] = [pair.old, pair.new].map(|body| {
+        let number = |&value| body.value_number(value);
+        let bases = body.bases.iter().map(|(value, base)| (number(value), number(base)));
+        let hints = body.hints.iter().map(|(value, &reg)| (number(value), reg));
+        (bases.collect::<BTreeMap<_, _>>(), hints.collect::<BTreeMap<_, _>>())
+    });
+    whole(old_marks.0 == new_marks.0, "the list of derived pointers")?;
+    whole(old_marks.1 == new_marks.1, "the list of hints")?;
 
     let originals = pair.match_blocks()?;
-    let mut edges = Edges { pair, incoming: incoming(pair.old), unused: vec![], originals };
+    let mut edges = Edges { pair, unused: vec![], originals };
     edges.unused = edges.originals.iter().map(Option::is_none).collect();
     for new in pair.new.blocks() {
         if let Some(old) = edges.originals[new.index()] {
@@ -69,12 +77,6 @@ fn expect(same: bool, original: Place, place: Place, what: &str) -> Compared {
     }
     let message = format!("{what} differs from the original");
     Err(Changed { place, original: Some(original), message })
-}
-
-fn incoming(body: &Body) -> Vec<u32> {
-    let mut counts = vec![0; body.num_blocks()];
-    body.blocks().flat_map(|block| body.successors(block)).for_each(|to| counts[to.index()] += 1);
-    counts
 }
 
 #[derive(Clone, Copy)]
@@ -160,6 +162,7 @@ impl Pair<'_> {
         whole(same_literals, "a literal")?;
         whole(self.old.clobbers(old) == self.new.clobbers(new), "the set of clobbers")?;
         whole(self.old.safepoint(old) == self.new.safepoint(new), "the kind of safepoint")?;
+        whole(self.old.attributes(old) == self.new.attributes(new), "the set of attributes")?;
         whole(self.old.is_constant(old) == self.new.is_constant(new), "the mark `constant`")
     }
 }
@@ -167,8 +170,6 @@ impl Pair<'_> {
 struct Edges<'a> {
     pair: Pair<'a>,
     originals: Vec<Option<Block>>,
-    /// How many edges enter each block of the original.
-    incoming: Vec<u32>,
     /// For each block of the allocated function, whether it was added and no edge has reached it.
     unused: Vec<bool>,
 }
@@ -180,14 +181,19 @@ impl Edges<'_> {
         let count = pair.old.successors(old).count();
         let same_count = count == pair.new.successors(new).count();
         expect(same_count, Place::Block(old), Place::Block(new), "the number of successors")?;
-        let is_plain =
-            count == 1 && pair.old.insts(old).last().is_some_and(|i| pair.old.touches_nothing(i));
         let targets = pair.old.successors(old).zip(pair.new.successors(new));
         for (edge, (old_target, mut target)) in (0..).zip(targets) {
             let (mut from, mut new_edge) = (new, edge);
+            let can_split = pair.old.can_split(old, edge as usize);
+            let same = can_split == pair.new.can_split(new, edge as usize);
+            expect(
+                same,
+                Place::Edge(old, edge),
+                Place::Edge(new, edge),
+                "the mark `unsplittable`",
+            )?;
             if self.originals[target.index()].is_none() {
-                let is_critical = !is_plain && self.incoming[old_target.index()] > 1;
-                (from, new_edge, target) = (target, 0, self.pass_through(target, is_critical)?);
+                (from, new_edge, target) = (target, 0, self.pass_through(target, can_split)?);
             }
             let same = self.originals[target.index()] == Some(old_target);
             expect(same, Place::Edge(old, edge), Place::Edge(from, new_edge), "this successor")?;
@@ -203,19 +209,20 @@ impl Edges<'_> {
     }
 
     /// Checks an added block, and returns its successor.
-    fn pass_through(&mut self, block: Block, is_critical: bool) -> Compared<Block> {
+    fn pass_through(&mut self, block: Block, can_split: bool) -> Compared<Block> {
         let body = self.pair.new;
         if !core::mem::take(&mut self.unused[block.index()]) {
             return Err(self.pair.added(block, "is on several edges"));
         }
-        if !is_critical {
-            return Err(self.pair.added(block, "is on an edge that is not critical"));
+        if !can_split {
+            return Err(self.pair.added(block, "is on an edge that cannot be split"));
         }
         let is_jump = |inst| {
             [Opcode::Opaque("jump"), crate::isa::Op::Jump.into()].contains(&body.opcode(inst))
                 && body.touches_nothing(inst)
                 && body.inputs(inst).next().is_none()
                 && !body.is_constant(inst)
+                && body.attributes(inst).is_empty()
         };
         let only_jumps = body.insts(block).len() == 1
             && body.insts(block).iter().all(is_jump)

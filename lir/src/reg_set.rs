@@ -25,6 +25,14 @@ impl RegSet {
         (reg.index() / 64, 1 << (reg.index() % 64))
     }
 
+    /// The set as bits: register `n` is bit `n % 64` of word `n / 64`.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    #[inline]
+    pub fn words(&self) -> [u64; WORDS] {
+        self.0
+    }
+
     /// Whether `reg` is in the set.
     #[inline]
     pub fn contains(&self, reg: Reg) -> bool {

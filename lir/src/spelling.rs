@@ -1,7 +1,8 @@
 //! Which names the text form can write without quotes.
 
 /// The words that mean something else in an operand's policy.
-pub(crate) const POLICY_WORDS: [&str; 5] = ["reg", "any", "stack", "early", "late"];
+pub(crate) const POLICY_WORDS: [&str; 7] =
+    ["reg", "any", "stack", "early", "late", "undefined", "unread"];
 
 /// The words that end an instruction's inputs, in the order that they may come in.
 pub(crate) const CLAUSES: [&str; 5] = ["temps", "clobbers", "snapshot", "safepoint", "constant"];

@@ -37,10 +37,20 @@ fn compare(edits: &[(&str, &str)]) -> Result<(), String> {
 }
 
 #[test]
-fn an_allocation_and_a_block_on_a_critical_edge_may_be_added() {
+fn an_allocation_and_a_block_on_any_edge_may_be_added() {
     assert_eq!(compare(&[]), Ok(()));
     assert_eq!(compare(&SPLIT), Ok(()));
+    assert_eq!(compare(&[("b1, b2", "b5, b2\nb5:\n\"jump\" -> b1")]), Ok(()));
     assert_eq!(compare(&[("b0 v0, b1 v1", "b1 v1, b0 v0"), (" 1,", " 0x1,")]), Ok(()));
+}
+
+#[test]
+fn no_block_may_be_added_on_an_unsplittable_edge() {
+    let old = ORIGINAL.replacen("b1, b2", "b1(unsplittable), b2", 1);
+    let new = ORIGINAL.replacen("b1, b2", "b5(unsplittable), b2\nb5:\n\"jump\" -> b1", 1);
+    let [old, new] = [old, new].map(|source| text::parse(&source).unwrap().functions.remove(0));
+    let verdict = check_unchanged((&old.machine, &old.body), (&new.machine, &new.body));
+    assert!(verdict.unwrap_err().message.contains("cannot be split"));
 }
 
 #[test]
@@ -74,8 +84,6 @@ fn every_other_change_is_found() {
             "out of order",
         ),
         (&[("b1:", "b5:\n\"exit\"\nb1:")], "on no edge"),
-        (&[("b1, b2", "b5, b2\nb5:\n\"jump\" -> b1")], "not critical"),
-        (&[("-> b2", "-> b5\nb5:\n\"jump\" -> b2"), ("b1 v1", "b5 v1")], "not critical"),
     ];
     for (edits, expected) in cases {
         let message = compare(edits).expect_err(expected);

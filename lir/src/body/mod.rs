@@ -8,7 +8,8 @@ pub use parts::{Clobber, Input, Literal, Opcode};
 use crate::opcode::{Cond, Op};
 use crate::span::Span;
 use crate::{
-    Block, Function, Inst, InstRange, Names, Operand, Place, RegSet, Safepoint, Type, Value,
+    Attributes, Block, Function, Inst, InstRange, Names, Operand, Place, Reg, RegSet, Safepoint,
+    Type, Value,
 };
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec::Vec};
 
@@ -44,6 +45,7 @@ pub(crate) struct InstData {
     pub clobbers: u32,
     pub safepoint: Safepoint,
     pub constant: bool,
+    pub attributes: Attributes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,6 +63,7 @@ pub(crate) struct EdgeData {
     pub to: Block,
     /// In [`Body::passed`]: a value for each phi of the target.
     pub passed: Span,
+    pub can_split: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +106,8 @@ pub struct Body {
     /// For each phi input, in the order given, its position in `edges`.
     pub(crate) phi_edges: Vec<u32>,
     pub(crate) labels: Vec<(Symbol, Value)>,
+    pub(crate) bases: BTreeMap<Value, Value>,
+    pub(crate) hints: BTreeMap<Value, Reg>,
     pub(crate) strings: Vec<Box<str>>,
     /// The names that were given for messages.
     pub(crate) value_names: BTreeMap<Value, String>,
@@ -298,6 +303,26 @@ impl Function for Body {
     #[inline]
     fn is_constant(&self, inst: Inst) -> bool {
         self.insts[inst.index()].constant
+    }
+
+    #[inline]
+    fn attributes(&self, inst: Inst) -> Attributes {
+        self.insts[inst.index()].attributes
+    }
+
+    #[inline]
+    fn can_split(&self, block: Block, edge: usize) -> bool {
+        self.edges[self.blocks[block.index()].edges.range()][edge].can_split
+    }
+
+    #[inline]
+    fn base(&self, value: Value) -> Option<Value> {
+        self.bases.get(&value).copied()
+    }
+
+    #[inline]
+    fn hint(&self, value: Value) -> Option<Reg> {
+        self.hints.get(&value).copied()
     }
 
     #[inline]

@@ -9,7 +9,9 @@ use crate::body::{
     Symbol, Unlinked,
 };
 use crate::span::Span;
-use crate::{Block, Machine, Names, Operand, Policy, RegSet, Safepoint, Type, Value};
+use crate::{
+    Attributes, Block, Machine, Names, Operand, Policy, Reg, RegSet, Safepoint, Type, Value,
+};
 use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec, vec::Vec};
 use core::fmt;
 use placed::Placed;
@@ -103,6 +105,8 @@ impl<'m> FunctionBuilder<'m> {
             phis: Vec::new(),
             phi_edges: Vec::new(),
             labels: Vec::new(),
+            bases: BTreeMap::new(),
+            hints: BTreeMap::new(),
             strings: Vec::new(),
             value_names: BTreeMap::new(),
             block_names: BTreeMap::new(),
@@ -180,6 +184,16 @@ impl<'m> FunctionBuilder<'m> {
         self.body.value_types[value.index()]
     }
 
+    /// Says that `value` is a pointer derived from `base`, so that a safepoint lists the two as a pair.
+    pub fn set_base(&mut self, value: Value, base: Value) {
+        self.body.bases.insert(value, base);
+    }
+
+    /// Says that `value` would best be in `reg`.
+    pub fn set_hint(&mut self, value: Value, reg: Reg) {
+        self.body.hints.insert(value, reg);
+    }
+
     /// Asks where `value` is, under `name`. Returns the label's position.
     pub fn label(&mut self, name: &str, value: Value) -> u32 {
         let name = self.intern(name);
@@ -238,6 +252,7 @@ impl<'m> FunctionBuilder<'m> {
             clobbers: 0,
             safepoint: Safepoint::No,
             constant: false,
+            attributes: Attributes::NONE,
         });
         self.owners.push(block);
         InstBuilder { builder: self }
@@ -442,6 +457,21 @@ impl InstBuilder<'_, '_> {
         self
     }
 
+    /// Gives the instruction these attributes, besides those that it has.
+    pub fn attributes(mut self, attributes: Attributes) -> Self {
+        self.data().attributes = self.data().attributes | attributes;
+        self
+    }
+
+    /// Says that no block may be added on the edge to the latest successor. It panics if the
+    /// instruction has none.
+    pub fn unsplittable(self) -> Self {
+        let FunctionBuilder { body, owners, .. } = self.builder;
+        let edge = body.edges.last_mut().filter(|edge| Some(&edge.from) == owners.last());
+        edge.expect("`unsplittable` follows a successor").can_split = false;
+        self
+    }
+
     /// Adds a successor, which makes the instruction the last of its block.
     #[inline]
     pub fn to(self, target: Block) -> Self {
@@ -451,7 +481,7 @@ impl InstBuilder<'_, '_> {
         if edges.is_empty() {
             edges.start = body.edges.len() as u32;
         }
-        body.edges.push(EdgeData { from, to: target, passed: Span::default() });
+        body.edges.push(EdgeData { from, to: target, passed: Span::default(), can_split: true });
         edges.end = body.edges.len() as u32;
         self
     }

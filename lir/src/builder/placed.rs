@@ -4,7 +4,9 @@
 //! the allocation refer to them by the order in which they were added.
 
 use super::{BuildError, FunctionBuilder, InstBuilder};
-use crate::{Allocation, Block, Body, Function, Inst, Location, Move, Names, Point, RegSet, Root};
+use crate::{
+    Allocation, Block, Body, Function, Inst, Location, Move, Names, Point, RegSet, Root, Value,
+};
 use alloc::{format, vec, vec::Vec};
 
 /// The parts of an allocation so far.
@@ -16,6 +18,8 @@ pub(super) struct Placed {
     groups: Vec<(Block, usize, Vec<Move>)>,
     roots: Vec<(usize, Root)>,
     live: Vec<(usize, RegSet)>,
+    /// It starts with the remakes alone.
+    allocation: Allocation,
 }
 
 impl FunctionBuilder<'_> {
@@ -29,6 +33,15 @@ impl FunctionBuilder<'_> {
         self.placed.groups.push((block, self.owners.len(), group.into()));
     }
 
+    /// The source for a move that makes `value` again: see [`Allocation::add_remake`].
+    pub fn add_remake(
+        &mut self,
+        value: Value,
+        inputs: impl IntoIterator<Item = Location>,
+    ) -> Location {
+        self.placed.allocation.add_remake(value, inputs)
+    }
+
     /// The finished function, and the allocation that [`at`](InstBuilder::at),
     /// [`push_move`](Self::push_move), [`root`](InstBuilder::root) and [`live`](InstBuilder::live)
     /// gave it. Add any moves on edges and label ranges to that afterwards.
@@ -38,7 +51,7 @@ impl FunctionBuilder<'_> {
         order.sort_unstable();
         let body = self.finish()?;
         let mut insts = vec![Inst::default(); order.len()];
-        let mut allocation = Allocation::new();
+        let mut allocation = placed.allocation;
         allocation.set_frame_size(frame_size);
         for (inst, &(_, added)) in (0..).map(Inst::new).zip(&order) {
             insts[added] = inst;

@@ -5,12 +5,15 @@ use crate::body::BlockData;
 use crate::{Block, Body, Machine, Value};
 
 impl<'m> FunctionBuilder<'m> {
-    /// Starts a function that has the name and the values of `body`, and no blocks.
+    /// Starts a function that has the name and the values of `body`, with their bases and hints,
+    /// and no blocks.
     pub fn rewriting(machine: &'m Machine, body: &Body) -> Self {
         let mut builder = Self::new(machine, body.name());
         builder.body.value_types.clone_from(&body.value_types);
         builder.body.value_numbers.clone_from(&body.value_numbers);
         builder.body.value_names.clone_from(&body.value_names);
+        builder.body.bases.clone_from(&body.bases);
+        builder.body.hints.clone_from(&body.hints);
         builder
     }
 

@@ -255,6 +255,9 @@ impl Written<'_> {
         if self.body.is_constant(self.inst) && self.op != Op::Const {
             return self.refuse("is not `constant`");
         }
+        if !self.body.attributes(self.inst).is_empty() {
+            return self.refuse("takes no attributes: only an opaque instruction does");
+        }
         let rest = match (self.body.safepoint(self.inst), self.spec.safepoint) {
             (Safepoint::Roots | Safepoint::RootsAndLive, Safepoint::No) => "is not a safepoint",
             (Safepoint::RootsAndLive, Safepoint::Roots) => {

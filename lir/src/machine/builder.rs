@@ -2,7 +2,7 @@
 
 use super::{ByteOrder, ClassInfo, Machine, RegInfo, RegKind, Trace, TypeInfo};
 use crate::{Class, Reg, RegSet, Set, Type};
-use alloc::{format, string::String, vec::Vec};
+use alloc::{string::String, vec::Vec};
 use core::fmt;
 
 const MAX_REGS: usize = 256;
@@ -13,7 +13,7 @@ const MAX_SIZE: u32 = 4096;
 
 /// Why a declaration was refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MachineError(String);
+pub struct MachineError(pub(crate) String);
 
 impl fmt::Display for MachineError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -27,10 +27,11 @@ macro_rules! require {
     ($holds:expr, $($message:tt)+) => {
         let holds: bool = $holds;
         if !holds {
-            return Err(MachineError(format!($($message)+)));
+            return Err($crate::MachineError(alloc::format!($($message)+)));
         }
     };
 }
+pub(super) use require;
 
 /// Builds a [`Machine`]. A refused declaration changes nothing.
 ///
@@ -45,9 +46,9 @@ macro_rules! require {
 /// ```
 #[derive(Clone, Debug)]
 pub struct MachineBuilder {
-    machine: Machine,
+    pub(super) machine: Machine,
     /// For each register, itself and all that it contains, directly or not.
-    contents: Vec<RegSet>,
+    pub(super) contents: Vec<RegSet>,
 }
 
 /// Goes on from a finished machine, such as a built-in one. What it has keeps its indices.
@@ -80,6 +81,8 @@ impl MachineBuilder {
             by_kind: Default::default(),
             overlapping: RegSet::EMPTY,
             memory: Default::default(),
+            abilities: Default::default(),
+            has_builtin_abilities: Default::default(),
             #[cfg(feature = "text")]
             has_unusual_names: false,
         };
@@ -106,7 +109,8 @@ impl MachineBuilder {
         let size = if size == 0 { 0 } else { checked_size(size)? };
         let class = Class::new(count as u8);
         let ty = self.push_type(name, class, size, None)?;
-        self.machine.classes.push(ClassInfo { ty, allocatable: RegSet::EMPTY, widths: Vec::new() });
+        let (allocatable, widths) = (RegSet::EMPTY, Vec::new());
+        self.machine.classes.push(ClassInfo { ty, allocatable, widths, movable: true });
         self.update_move_sizes(class);
         Ok(class)
     }
@@ -213,6 +217,7 @@ impl MachineBuilder {
             );
             added |= contents;
         }
+        machine.abilities.layout = None;
         parts.iter().for_each(|&part| add_once(&mut machine.regs[whole.index()].parts, part));
         let containers: RegSet =
             machine.regs().filter(|reg| self.contents[reg.index()].contains(whole)).collect();
@@ -270,7 +275,7 @@ impl MachineBuilder {
         }
     }
 
-    fn fitting(&self, class: Class, size: u32) -> Result<u16, MachineError> {
+    pub(super) fn fitting(&self, class: Class, size: u32) -> Result<u16, MachineError> {
         let size = checked_size(size)?;
         let (name, full) = (self.machine.class_name(class), self.machine.class_size(class));
         require!(size <= full, "size {size} is more than the {full} bytes of class `{name}`");
@@ -285,7 +290,7 @@ impl MachineBuilder {
         Ok(())
     }
 
-    fn known_class(&self, class: Class) -> Result<(), MachineError> {
+    pub(super) fn known_class(&self, class: Class) -> Result<(), MachineError> {
         require!(class.index() < self.machine.classes.len(), "{class:?} is not of this machine");
         Ok(())
     }
@@ -302,13 +307,13 @@ fn is_allocatable(kind: RegKind) -> bool {
     matches!(kind, RegKind::Volatile | RegKind::Saved)
 }
 
-fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+pub(super) fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
     if !list.contains(&item) {
         list.push(item);
     }
 }
 
-fn checked_size(size: u32) -> Result<u16, MachineError> {
+pub(super) fn checked_size(size: u32) -> Result<u16, MachineError> {
     require!(
         size.is_power_of_two() && size <= MAX_SIZE,
         "size {size} is not a power of two up to {MAX_SIZE}"

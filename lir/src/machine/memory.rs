@@ -100,12 +100,13 @@ impl Machine {
         self.memory.home_space
     }
 
-    /// Whether the two are equal but for their byte order and their upper bits, which version 1 of
-    /// the text form cannot declare.
+    /// Whether the two are equal but for their byte order, their upper bits and their abilities,
+    /// which a file in version 1 of the text form leaves out.
     #[cfg(feature = "text")]
-    pub(crate) fn equals_apart_from_slot_reads(&self, other: &Self) -> bool {
+    pub(crate) fn equals_in_version_1(&self, other: &Self) -> bool {
         let Memory { byte_order, ignores_upper_bits, .. } = self.memory;
         let memory = Memory { byte_order, ignores_upper_bits, ..other.memory };
-        self == other || *self == Self { memory, ..other.clone() }
+        self == other
+            || *self == Self { memory, abilities: self.abilities.clone(), ..other.clone() }
     }
 }

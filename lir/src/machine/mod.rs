@@ -1,8 +1,11 @@
 //! A target's registers and types.
 
+mod abilities;
 mod builder;
+mod layout;
 mod memory;
 
+pub use abilities::Rest;
 pub use builder::{MachineBuilder, MachineError};
 pub use memory::ByteOrder;
 
@@ -40,6 +43,17 @@ struct ClassInfo {
     ty: Type,
     allocatable: RegSet,
     widths: Vec<u16>,
+    movable: bool,
+}
+
+/// A note on where a machine came from, which makes no two machines differ.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Origin(pub bool);
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +88,10 @@ pub struct Machine {
     by_kind: [RegSet; 4],
     overlapping: RegSet,
     memory: memory::Memory,
+    pub(crate) abilities: abilities::Abilities,
+    /// Whether the abilities are those of a built-in machine. Its user has not asked for them, so a
+    /// file leaves them out unless it needs them, and stays in version 1.
+    pub(crate) has_builtin_abilities: Origin,
     /// Whether a name of the machine may need quotes in text. Most machines spare the printer that test.
     #[cfg(feature = "text")]
     pub(crate) has_unusual_names: bool,
@@ -161,7 +179,7 @@ impl Machine {
         &self.regs[reg.index()].parts
     }
 
-    /// The registers that a write to `reg` destroys, itself included.
+    /// The registers that share bytes with `reg`, itself included.
     #[inline]
     pub fn overlaps(&self, reg: Reg) -> RegSet {
         self.regs[reg.index()].overlaps

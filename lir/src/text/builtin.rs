@@ -1,6 +1,6 @@
 //! The machines that a file may use without defining them.
 
-use crate::{Machine, text};
+use crate::Machine;
 
 const DEFINITIONS: [(&str, &str); 5] = [
     ("x64", include_str!("../machine/builtin/x64.lir")),
@@ -19,6 +19,8 @@ impl Machine {
     /// The built-in machine called `name`. Each has a set `volatile`, for what a call destroys.
     pub fn builtin(name: &str) -> Option<Self> {
         let (_, definition) = DEFINITIONS.iter().find(|&&(known, _)| known == name)?;
-        text::parse(definition).expect("a built-in machine is well formed").machines.pop()
+        let mut machine: Self = definition.parse().expect("a built-in machine is well formed");
+        machine.has_builtin_abilities.0 = true;
+        Some(machine)
     }
 }

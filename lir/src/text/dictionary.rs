@@ -12,6 +12,9 @@ pub(super) struct Dictionary {
     pub regs: Table<Clobber>,
     /// A set, and the one that it stands for in a policy or a list of live registers.
     migrated: Option<(Set, Set)>,
+    /// Whether a register or a set called `undefined` or `unread` hides that policy, as it does
+    /// unless the file is headed `lir 2`.
+    pub names_hide_policies: bool,
 }
 
 impl Dictionary {
@@ -22,7 +25,13 @@ impl Dictionary {
             types: Table::new(machine.types().map(|ty| (machine.type_name(ty), ty)).collect()),
             regs: Table::new(regs.chain(sets).collect()),
             migrated: None,
+            names_hide_policies: false,
         }
+    }
+
+    /// The names of a machine that a file defines, if the file may be of version 1.
+    pub fn hiding_policies(machine: &Machine) -> Self {
+        Self { names_hide_policies: true, ..Self::new(machine) }
     }
 
     /// The names of a built-in machine in a file that may be of version 1. In that version,

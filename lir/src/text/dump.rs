@@ -3,7 +3,7 @@
 use crate::validate::{blocks, check_structure};
 use crate::{
     Allocation, Body, BuildError, Function, FunctionBuilder, Inst, InstBuilder, InstRange,
-    LabelRange, Machine, Names, Operand, Place, Point, Policy, Safepoint, Value,
+    LabelRange, Location, Machine, Move, Names, Operand, Place, Point, Policy, Safepoint, Value,
 };
 use alloc::{format, string::String, vec::Vec};
 
@@ -38,8 +38,12 @@ fn stray_index(machine: &Machine, function: &impl Function) -> Option<Place> {
     let has_stray = |operand: Operand| {
         operand.value().is_some_and(is_stray)
             || operand.temp_type().is_some_and(|ty| ty.index() >= machine.types().len())
-            || matches!(operand.policy(), Policy::Subset(set) if set.index() >= machine.sets().len())
+            || matches!(operand.policy(), Policy::Subset(set) | Policy::Next(set) if set.index() >= machine.sets().len())
     };
+    let mut values = (0..function.num_values() as u32).map(Value::new);
+    if let Some(value) = values.find(|&value| function.base(value).is_some_and(is_stray)) {
+        return Some(Place::Base(value));
+    }
     blocks(function).find_map(|block| {
         let phi = function.phis(block).position(is_stray).map(|at| Place::Phi(block, at as u32));
         phi.or_else(|| {
@@ -59,6 +63,8 @@ fn copy(
     let mut builder = FunctionBuilder::new(machine, name);
     for value in (0..function.num_values() as u32).map(Value::new) {
         builder.value(function.value_type(value));
+        builder.body.bases.extend(function.base(value).map(|base| (value, base)));
+        builder.body.hints.extend(function.hint(value).map(|reg| (value, reg)));
     }
     for (number, value) in function.labels().enumerate() {
         builder.label(&format!("label{number}"), value);
@@ -73,13 +79,16 @@ fn copy(
             let opcode = names.inst_name(inst).replace(|c: char| c == '"' || c.is_control(), " ");
             let new = builder.inst(block, &*opcode).operands(function.operands(inst));
             let new = function.clobbers(inst).iter().fold(new, InstBuilder::clobber);
-            let new = new.safepoint(function.safepoint(inst));
+            let new = new.safepoint(function.safepoint(inst)).attributes(function.attributes(inst));
             if function.is_constant(inst) {
                 new.constant();
             }
         }
         for (edge, target) in function.successors(block).enumerate() {
-            builder.latest().to_with(target, function.phi_inputs(block, edge));
+            let new = builder.latest().to_with(target, function.phi_inputs(block, edge));
+            if !function.can_split(block, edge) {
+                new.unsplittable();
+            }
         }
     }
     builder.finish()
@@ -98,6 +107,12 @@ fn renumber(
         if body.blocks.get(block.index()).is_none_or(|data| data.edges.len() <= edge as usize) {
             return Err(Place::Edge(block, edge));
         }
+    }
+    if let Some(point) = allocation.points().find(|&point| !is_printable(allocation, point)) {
+        return Err(match point {
+            Point::Before(inst) => Place::Inst(inst),
+            Point::Edge(block, edge) => Place::Edge(block, edge),
+        });
     }
     let mut result = allocation.clone();
     let mut numbers = alloc::vec![0; function.num_insts()];
@@ -130,4 +145,16 @@ fn renumber(
     let ranges = ranges.map(|(at, old)| range(old).ok_or(Place::LabelRange(at)));
     *result.label_ranges_mut() = ranges.collect::<Result<Vec<_>, _>>()?;
     Ok(result)
+}
+
+/// Whether each exchange at `point` is whole, and each remake is one of the allocation's.
+fn is_printable(allocation: &Allocation, point: Point) -> bool {
+    allocation.groups(point).all(|group| {
+        let regs = group[0].from.reg().zip(group[0].to.reg());
+        regs.is_some_and(|(a, b)| *group == Move::exchange(a, b))
+            || group.iter().all(|step| {
+                let is_remake = matches!(step.from, Location::Remade(_));
+                !step.is_exchange() && is_remake == allocation.remake(step.from).is_some()
+            })
+    })
 }

@@ -182,10 +182,18 @@ impl<'a> Reader<'a> {
             if self.cursor.eat_word("label") {
                 return self.label(start);
             }
+            if self.cursor.eat_word("derived") {
+                return self.derived(start);
+            }
+            if self.cursor.eat_word("hint") {
+                return self.hint(start);
+            }
             return Err(self.cursor.expected("a block such as `b0:`"));
         };
         if self.cursor.eat_word("move") {
             self.move_group(start)
+        } else if self.cursor.eat_word("exchange") {
+            self.exchange(start)
         } else {
             self.instruction(block, start)
         }
@@ -219,6 +227,28 @@ impl<'a> Reader<'a> {
         let message =
             format!("only an allocated function has {what}: add `frame BYTES` before `{{`");
         Err(self.cursor.error_at(start, message))
+    }
+
+    fn derived(&mut self, start: usize) -> Parsed<()> {
+        let value = self.value()?;
+        self.cursor.expect_word("from")?;
+        let base = self.value()?;
+        if self.builder.body.bases.insert(value, base).is_some() {
+            return Err(self.cursor.error_at(start, "this value has a base already"));
+        }
+        self.mark(Place::Base(value), start);
+        Ok(())
+    }
+
+    fn hint(&mut self, start: usize) -> Parsed<()> {
+        let value = self.value()?;
+        self.cursor.expect(b'=')?;
+        let reg = self.reg()?;
+        if self.builder.body.hints.insert(value, reg).is_some() {
+            return Err(self.cursor.error_at(start, "this value has a hint already"));
+        }
+        self.mark(Place::Hint(value), start);
+        Ok(())
     }
 
     fn label(&mut self, start: usize) -> Parsed<()> {

@@ -1,4 +1,4 @@
-//! Reading instructions, their operands, and moves.
+//! Reading instructions and their operands.
 
 use super::cursor::{Parsed, quote};
 use super::function::{Reader, Stage};
@@ -7,8 +7,8 @@ use crate::isa::{Op, number::number};
 use crate::limits::MAX_INSTS;
 use crate::spelling::{CLAUSES, is_bare_input};
 use crate::{
-    Block, Clobber, Inst, Literal, Location, Move, Opcode, Operand, Place, Point, Policy, Reg,
-    RegKind, RegSet, Root, Safepoint, Value,
+    Attributes, Block, Clobber, Inst, Literal, Location, Opcode, Operand, Place, Policy, Reg,
+    RegKind, RegSet, Root, Safepoint, Set, Value,
 };
 use alloc::{format, string::String};
 
@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
 
     /// Moves on to `stage`, unless the block has ended.
     #[inline]
-    fn enter(&mut self, stage: Stage) -> Parsed<()> {
+    pub fn enter(&mut self, stage: Stage) -> Parsed<()> {
         if let Stage::Terminated(arrow) = self.stage {
             let message = "only a block's last line has successors, but this block goes on";
             return Err(self.cursor.error_at(arrow, message));
@@ -77,7 +77,7 @@ impl<'a> Reader<'a> {
         let message = match name {
             "set" | "cmp" | "guard" => format!("`{name}` needs a condition, as in `{name}.lt`"),
             "function" | "machine" => "the function above has no closing `}`".into(),
-            "label" => "labels go before the first block".into(),
+            "label" | "derived" | "hint" => format!("`{name}` goes before the first block"),
             _ => format!("unknown opcode {}: an opaque one goes in double quotes", quote(name)),
         };
         Err(self.cursor.error_at(start, message))
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
 
     /// Reads one or more items, with commas between them.
     #[inline]
-    fn list(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+    pub fn list(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
         loop {
             item(self)?;
             if !self.cursor.eat(b',') {
@@ -96,7 +96,7 @@ impl<'a> Reader<'a> {
 
     /// Reads any number of items and the closing parenthesis.
     #[inline]
-    fn rest_of_list(&mut self, item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+    pub fn rest_of_list(&mut self, item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
         if self.cursor.byte(0) != b')' {
             self.list(item)?;
         }
@@ -180,14 +180,25 @@ impl<'a> Reader<'a> {
             ("reg", _) => Policy::Reg,
             ("any", _) => Policy::Any,
             ("stack", _) => Policy::Stack,
-            ("tied", b'0'..=b'9') => Policy::Tied(self.cursor.number("an input's position")?),
+            ("tied", b'0'..=b'9') => self.tie()?,
             ("same", b'0'..=b'9') => Policy::Same(self.cursor.number("an input's position")?),
+            ("part", b'0'..=b'9') => Policy::Part(self.cursor.number("an offset in bytes")?),
+            ("insert", b'0'..=b'9') => Policy::Insert(self.cursor.number("an offset in bytes")?),
+            ("next", _) if !self.cursor.peek_name().is_empty() => Policy::Next(self.set()?),
+            ("given", _) if !self.cursor.peek_name().is_empty() => Policy::Given(self.reg()?),
+            ("undefined", _) if !self.hides_policy(name) => Policy::Undefined,
+            ("unread", _) if !self.hides_policy(name) => Policy::Unread,
             ("arg", b'[') => Policy::Arg(self.offset()?),
             ("out", b'[') => Policy::Out(self.offset()?),
             _ => match (self.dictionary.regs.get(name), name) {
                 (Some(Clobber::Reg(reg)), _) => Policy::Fixed(reg),
                 (Some(Clobber::Set(set)), _) => Policy::Subset(self.dictionary.holders(set)),
                 (None, "tied" | "same") => return Err(self.cursor.expected("an input's position")),
+                (None, "part" | "insert") => {
+                    return Err(self.cursor.expected("an offset in bytes"));
+                }
+                (None, "next") => return Err(self.cursor.expected("a set")),
+                (None, "given") => return Err(self.cursor.expected("a register")),
                 (None, "early" | "late") => {
                     let message = "an output may be `early` and an input `late`, once";
                     return Err(self.cursor.error_at(start, message));
@@ -195,6 +206,38 @@ impl<'a> Reader<'a> {
                 (None, _) => return Err(self.unknown(start, "register or set", name)),
             },
         })
+    }
+
+    fn hides_policy(&self, word: &str) -> bool {
+        self.dictionary.names_hide_policies && self.dictionary.regs.get(word).is_some()
+    }
+
+    /// Reads what follows the word `tied`.
+    #[inline]
+    fn tie(&mut self) -> Parsed<Policy> {
+        let (start, input) = (self.cursor.at(), self.cursor.number("an input's position")?);
+        if self.cursor.eat_word("or") {
+            let too_large = |_| self.cursor.error_at(start, "with `or`, a position is at most 255");
+            let first = u8::try_from(input).map_err(too_large)?;
+            return Ok(Policy::TiedEither(first, self.cursor.number("an input's position")?));
+        }
+        Ok(if self.cursor.eat_word("any") { Policy::TiedAny(input) } else { Policy::Tied(input) })
+    }
+
+    pub fn reg(&mut self) -> Parsed<Reg> {
+        let (start, name) = (self.cursor.at(), self.cursor.name("a register")?);
+        match self.dictionary.regs.get(name) {
+            Some(Clobber::Reg(reg)) => Ok(reg),
+            _ => Err(self.unknown(start, "register", name)),
+        }
+    }
+
+    fn set(&mut self) -> Parsed<Set> {
+        let (start, name) = (self.cursor.at(), self.cursor.name("a set")?);
+        match self.dictionary.regs.get(name) {
+            Some(Clobber::Set(set)) => Ok(set),
+            _ => Err(self.unknown(start, "set", name)),
+        }
     }
 
     #[inline]
@@ -216,7 +259,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn location(&mut self) -> Parsed<Location> {
+    pub fn location(&mut self) -> Parsed<Location> {
         if self.cursor.byte(0) == b'[' {
             return self.offset().map(Location::Slot);
         }
@@ -239,8 +282,13 @@ impl<'a> Reader<'a> {
         match self.cursor.byte(0) {
             b'v' => true,
             b'-' => self.cursor.byte(1) != b'>',
-            _ => !self.cursor.at_line_end() && !CLAUSES.contains(&self.cursor.peek_name()),
+            _ => !self.cursor.at_line_end() && !self.at_clause(),
         }
+    }
+
+    /// A function or a register may be called `attrs`, so that clause is known by its parenthesis.
+    fn at_clause(&self) -> bool {
+        CLAUSES.contains(&self.cursor.peek_name()) || { self.cursor }.eat_opening("attrs", b'(')
     }
 
     #[inline]
@@ -315,11 +363,22 @@ impl<'a> Reader<'a> {
         if self.cursor.eat_word("constant") {
             self.builder.latest().constant();
         }
-        if CLAUSES.contains(&self.cursor.peek_name()) {
+        if self.cursor.eat_opening("attrs", b'(') {
+            self.rest_of_list(Self::attribute)?;
+        }
+        if self.at_clause() {
             let message = "after the inputs come `temps(...)`, `clobbers(...)`, `snapshot(...)`, \
-                           `safepoint` and `constant`, in that order and once each";
+                           `safepoint`, `constant` and `attrs(...)`, in that order and once each";
             return Err(self.cursor.error_at(self.cursor.at(), message));
         }
+        Ok(())
+    }
+
+    fn attribute(&mut self) -> Parsed<()> {
+        let named = Attributes::NAMED.iter().find(|(word, _)| self.cursor.eat_word(word));
+        let expected = "`pure`, `zero`, `no_call`, `no_return` or `returns_twice`";
+        let &(_, attribute) = named.ok_or_else(|| self.cursor.expected(expected))?;
+        self.builder.latest().attributes(attribute);
         Ok(())
     }
 
@@ -371,6 +430,8 @@ impl<'a> Reader<'a> {
         } else {
             Root::value(self.value()?, self.optional_location()?)
         };
+        let root =
+            if self.cursor.eat_word("from") { root.with_base(self.location()?) } else { root };
         self.mark(Place::Root(inst, self.roots.len() as u32), start);
         self.roots.push(root);
         Ok(())
@@ -389,35 +450,13 @@ impl<'a> Reader<'a> {
             this.mark(Place::Edge(block, (this.edges_at.len() - first) as u32), start);
             this.edges_at.push(start);
             this.builder.latest().to(Block::new(number));
+            if this.cursor.eat(b'(') {
+                this.cursor.expect_word("unsplittable")?;
+                this.cursor.expect(b')')?;
+                this.builder.latest().unsplittable();
+            }
             Ok(())
         })
-    }
-
-    /// Reads what follows the word `move`.
-    pub fn move_group(&mut self, start: usize) -> Parsed<()> {
-        self.require_frame(start, "moves")?;
-        self.enter(Stage::Moves(start))?;
-        let inst = self.next_inst();
-        let point = Point::Before(inst);
-        let earlier = self.allocation.as_ref().map_or(0, |a| a.moves(point).len());
-        self.group.clear();
-        self.list(|this| {
-            let (start, from) = (this.cursor.at(), this.location()?);
-            if !this.cursor.eat_symbol("->") {
-                return Err(this.cursor.expected("`->`"));
-            }
-            let mut step = Move::new(from, this.location()?);
-            if this.cursor.eat_word("size") {
-                step = step.sized(this.cursor.number("a size in bytes")?);
-            }
-            this.mark(Place::Move(inst, (earlier + this.group.len()) as u32), start);
-            this.group.push(step);
-            Ok(())
-        })?;
-        if let Some(allocation) = &mut self.allocation {
-            allocation.push_group(point, &self.group);
-        }
-        Ok(())
     }
 }
 

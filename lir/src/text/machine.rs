@@ -1,27 +1,28 @@
-//! Reading and printing machines.
+//! Reading machines.
 
 use super::Version;
 use super::cursor::{Cursor, Parsed, quote};
-use super::quoting::{spell, unquote};
-use crate::spelling::is_bare;
-use crate::{ByteOrder, Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Trace, Type};
-use alloc::{borrow::Cow, format, string::String, vec::Vec};
-use core::fmt::Display;
+use super::quoting::unquote;
+use crate::{ByteOrder, Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Rest, Trace};
+use alloc::{borrow::Cow, format, vec::Vec};
+use core::ops::Range;
 
-const KINDS: [(&str, RegKind); 4] = [
+pub(super) const KINDS: [(&str, RegKind); 4] = [
     ("regs", RegKind::Volatile),
     ("saved", RegKind::Saved),
     ("scratch", RegKind::Scratch),
     ("reserved", RegKind::Reserved),
 ];
 
-const TRACES: [(&str, Trace); 3] =
+pub(super) const TRACES: [(&str, Trace); 3] =
     [("gc", Trace::Gc), ("interior", Trace::Interior), ("boxed", Trace::Boxed)];
 
-const BYTE_ORDERS: [(&str, ByteOrder); 2] =
+pub(super) const BYTE_ORDERS: [(&str, ByteOrder); 2] =
     [("little", ByteOrder::Little), ("big", ByteOrder::Big)];
 
-const UPPER_BITS: [(&str, bool); 2] = [("ignored", true), ("matter", false)];
+pub(super) const RESTS: [(&str, Rest); 2] = [("zeroes", Rest::Zeroed), ("keeps", Rest::Kept)];
+
+pub(super) const UPPER_BITS: [(&str, bool); 2] = [("ignored", true), ("matter", false)];
 
 /// Reads a machine from its name to its closing brace. `version` is that of the latest version line.
 pub(super) fn read(cursor: &mut Cursor<'_>, version: Option<Version>) -> Parsed<Machine> {
@@ -32,7 +33,7 @@ pub(super) fn read(cursor: &mut Cursor<'_>, version: Option<Version>) -> Parsed<
         builder.ignore_upper_bits(true);
     }
     cursor.expect(b'{')?;
-    let mut reader = Reader { cursor, builder, class: None };
+    let mut reader = Reader { cursor, builder, class: None, ordered_at: None };
     loop {
         reader.cursor.end_line()?;
         if !reader.cursor.next_line() {
@@ -40,6 +41,10 @@ pub(super) fn read(cursor: &mut Cursor<'_>, version: Option<Version>) -> Parsed<
         }
         if reader.cursor.eat(b'}') {
             reader.cursor.end_line()?;
+            if let Some(span) = reader.ordered_at {
+                let refuse = |error| reader.cursor.error(span, format!("{error}"));
+                reader.builder.order_parts().map_err(refuse)?;
+            }
             return Ok(reader.builder.finish());
         }
         reader.line()?;
@@ -51,6 +56,8 @@ struct Reader<'c, 's> {
     builder: MachineBuilder,
     /// The latest class.
     class: Option<Class>,
+    /// The line `overlap_order`, which also holds for the overlaps below it.
+    ordered_at: Option<Range<usize>>,
 }
 
 impl<'s> Reader<'_, 's> {
@@ -65,15 +72,29 @@ impl<'s> Reader<'_, 's> {
         } else if self.cursor.eat_word("widths") {
             let class = self.class(start)?;
             self.each(|this| this.size().map(|size| this.builder.width(class, size)))
+        } else if self.cursor.eat_word("zero") {
+            let class = self.class(start)?;
+            self.each(|this| {
+                let name = this.name("a register's name")?;
+                Ok(this.builder.zero_reg(class, &name).map(drop))
+            })
+        } else if let Some(&(_, rest)) = RESTS.iter().find(|(word, _)| self.cursor.eat_word(word)) {
+            let class = self.class(start)?;
+            self.each(|this| this.size().map(|size| this.builder.rest(class, size, rest)))
+        } else if self.cursor.eat_word("cross_moves") {
+            let (a, b) = (self.named_class()?, self.named_class()?);
+            self.each(|this| this.size().map(|size| this.builder.cross_move(a, b, size)))
+        } else if self.cursor.eat_word("constant_stores") {
+            self.each(|this| this.size().map(|size| this.builder.constant_store(size)))
         } else if self.cursor.eat_word("stack_moves") {
             self.each(|this| this.size().map(|size| this.builder.stack_move(size)))
         } else {
-            let declared = self.declaration()?;
+            let declared = self.declaration(start)?;
             self.accept(start, declared)
         }
     }
 
-    fn declaration(&mut self) -> Parsed<Result<(), MachineError>> {
+    fn declaration(&mut self, start: usize) -> Parsed<Result<(), MachineError>> {
         if self.cursor.eat_word("class") {
             let name = self.name("the class's name")?;
             self.cursor.expect_word("size")?;
@@ -106,11 +127,25 @@ impl<'s> Reader<'_, 's> {
         } else if self.cursor.eat_word("home_space") {
             self.builder.home_space(self.cursor.number("a size in bytes")?);
             Ok(Ok(()))
+        } else if self.cursor.eat_word("slot_align") {
+            self.size().map(|bytes| self.builder.slot_align(bytes))
+        } else if self.cursor.eat_word("immovable") {
+            self.class(start).map(|class| self.builder.immovable(class))
+        } else if self.cursor.eat_word("exchanges") {
+            self.class(start).map(|class| self.builder.exchanges(class))
+        } else if self.cursor.eat_word("constant_operands") {
+            self.builder.constant_operands();
+            Ok(Ok(()))
+        } else if self.cursor.eat_word("overlap_order") {
+            self.cursor.expect_word("low_to_high")?;
+            self.ordered_at = Some(self.cursor.since(start));
+            Ok(Ok(()))
         } else {
             Err(self.cursor.expected(
-                "`class`, `regs`, `saved`, `scratch`, `reserved`, `widths`, `type`, `set`, \
-                 `overlap`, `stack_moves`, `byte_order`, `upper_bits`, `argument_align`, \
-                 `home_space` or `}`",
+                "`class`, `regs`, `saved`, `scratch`, `reserved`, `zero`, `widths`, `zeroes`, \
+                 `keeps`, `exchanges`, `immovable`, `type`, `set`, `overlap`, `overlap_order`, \
+                 `stack_moves`, `cross_moves`, `constant_stores`, `constant_operands`, \
+                 `byte_order`, `upper_bits`, `slot_align`, `argument_align`, `home_space` or `}`",
             ))
         }
     }
@@ -166,92 +201,4 @@ impl<'s> Reader<'_, 's> {
         self.cursor.expect(b'=')?;
         core::iter::from_fn(|| (!self.cursor.at_line_end()).then(|| self.reg())).collect()
     }
-}
-
-/// Appends the definition of `machine` to `out`, with all of its declarations.
-///
-/// It lists the registers class by class. If they were declared in another order, they have other
-/// indices once it is read again.
-pub fn print_machine(out: &mut String, machine: &Machine) {
-    print(out, machine, Version::Two);
-}
-
-fn spelled(name: &str) -> Cow<'_, str> {
-    spell(name, is_bare)
-}
-
-pub(super) fn print(out: &mut String, machine: &Machine, version: Version) {
-    let name = |reg| spelled(machine.reg_name(reg));
-    let names = |regs: &[Reg]| regs.iter().copied().map(name).collect::<Vec<_>>();
-    *out += &format!("machine {} {{\n", spelled(machine.name()));
-    for ty in machine.types() {
-        let class = machine.type_class(ty);
-        if machine.class_type(class) != ty {
-            print_type(out, machine, ty);
-            continue;
-        }
-        *out +=
-            &format!("  class {} size {}\n", spelled(machine.type_name(ty)), machine.type_size(ty));
-        let regs: Vec<Reg> = machine.regs().filter(|&r| machine.reg_class(r) == class).collect();
-        for run in regs.chunk_by(|&a, &b| machine.reg_kind(a) == machine.reg_kind(b)) {
-            let head = format!("    {}", keyword(&KINDS, machine.reg_kind(run[0])));
-            print_line(out, &head, &names(run));
-        }
-        if !machine.widths(class).is_empty() {
-            print_line(out, "    widths", machine.widths(class));
-        }
-    }
-    for set in machine.sets() {
-        let head = format!("  set {} =", spelled(machine.set_name(set)));
-        print_line(out, &head, &names(machine.set_members(set)));
-    }
-    for reg in machine.regs().filter(|&reg| !machine.parts(reg).is_empty()) {
-        let head = format!("  overlap {} =", name(reg));
-        print_line(out, &head, &names(machine.parts(reg)));
-    }
-    if !machine.stack_moves().is_empty() {
-        print_line(out, "  stack_moves", machine.stack_moves());
-    }
-    if version > Version::One {
-        print_memory(out, machine);
-    }
-    *out += "}\n";
-}
-
-fn print_memory(out: &mut String, machine: &Machine) {
-    if let Some(order) = machine.byte_order() {
-        print_line(out, "  byte_order", &[keyword(&BYTE_ORDERS, order)]);
-    }
-    if machine.ignores_upper_bits() {
-        print_line(out, "  upper_bits", &[keyword(&UPPER_BITS, true)]);
-    }
-    if let Some(bytes) = machine.argument_align() {
-        print_line(out, "  argument_align", &[bytes]);
-    }
-    if machine.home_space() != 0 {
-        print_line(out, "  home_space", &[machine.home_space()]);
-    }
-}
-
-fn print_type(out: &mut String, machine: &Machine, ty: Type) {
-    let class = machine.type_class(ty);
-    *out += &format!(
-        "  type {} of {}",
-        spelled(machine.type_name(ty)),
-        spelled(machine.class_name(class))
-    );
-    if machine.type_size(ty) != machine.class_size(class) {
-        *out += &format!(" size {}", machine.type_size(ty));
-    }
-    print_line(out, "", machine.trace(ty).map(|trace| keyword(&TRACES, trace)).as_slice());
-}
-
-fn keyword<T: PartialEq>(table: &[(&'static str, T)], item: T) -> &'static str {
-    table.iter().find(|entry| entry.1 == item).expect("the table has every variant").0
-}
-
-fn print_line(out: &mut String, head: &str, items: &[impl Display]) {
-    *out += head;
-    items.iter().for_each(|item| *out += &format!(" {item}"));
-    out.push('\n');
 }

@@ -25,16 +25,18 @@ mod function;
 mod header;
 mod instruction;
 mod machine;
+mod moves;
 mod outline;
 mod print;
+mod print_machine;
 mod quoting;
 mod version;
 
 pub use dump::dump;
 pub use error::{ParseError, Position};
-pub use machine::print_machine;
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
+pub use print_machine::print_machine;
 pub use quoting::spelled;
 pub use version::Version;
 

@@ -159,7 +159,9 @@ fn find_items(source: &str) -> Parsed<Vec<Found<'_>>> {
                 return Err(cursor.error_at(name_at, message));
             }
             let machine = machine::read(&mut cursor, version)?;
-            found.push(Found::Machine(Target::new(machine, Dictionary::new)));
+            let is_two = version > Some(Version::One);
+            let dictionary = if is_two { Dictionary::new } else { Dictionary::hiding_policies };
+            found.push(Found::Machine(Target::new(machine, dictionary)));
         } else if cursor.peek_name() == "function" {
             let header = Header::skim(&mut cursor)?;
             let end = function_end(source, cursor.at());

@@ -4,8 +4,9 @@ use super::instruction::names_function;
 use super::quoting::spell;
 use crate::spelling::{is_bare, is_bare_input, is_bare_policy};
 use crate::{
-    Allocation, Block, Body, Clobber, Function, Input, Inst, LabelRange, Literal, Location,
-    Machine, Names, Opcode, Operand, Point, Policy, Reg, Role, Rooted, Safepoint, Value,
+    Allocation, Attributes, Block, Body, Clobber, Extension, Function, Input, Inst, LabelRange,
+    Literal, Location, Machine, Move, Names, Opcode, Operand, Point, Policy, Reg, Role, Rooted,
+    Safepoint, Value,
 };
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{borrow::Cow, format, string::String, vec::Vec};
@@ -54,11 +55,12 @@ fn print_with<const UNUSUAL_NAMES: bool>(
         printer.frame();
     }
     printer.text(" {\n").labels();
+    printer.bases_and_hints();
     body.blocks().for_each(|block| printer.block(block));
     printer.text("}\n").has_quoted
 }
 
-/// Whether the function's text has a prologue or a quoted name.
+/// Whether the function's text has a prologue, a quoted name or an [`Extension`].
 pub(super) fn needs_version_2(
     machine: &Machine,
     body: &Body,
@@ -66,6 +68,8 @@ pub(super) fn needs_version_2(
 ) -> bool {
     let mut labels = (0..body.labels.len() as u32).map(|label| body.label_name(label));
     allocation.is_some_and(|allocation| !allocation.prologue().is_empty())
+        || allocation.and_then(Extension::of_allocation).is_some()
+        || Extension::of_function(body).is_some()
         || !is_bare(body.name())
         || !labels.all(is_bare)
         || !body.named_functions().all(names_function)
@@ -208,6 +212,15 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
         }
     }
 
+    fn bases_and_hints(&mut self) {
+        for (&value, &base) in &self.body.bases {
+            self.text("  derived ").value(value).text(" from ").value(base).text("\n");
+        }
+        for (&value, &reg) in &self.body.hints {
+            self.text("  hint ").value(value).text(" = ").reg(reg).text("\n");
+        }
+    }
+
     fn block(&mut self, block: Block) {
         let body = self.body;
         self.text("b").number(body.block_number(block)).text(":");
@@ -228,6 +241,9 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
         self.list(" -> ", (0..).zip(body.successors(block)), "", |this, (edge, to)| {
             let number = this.number_across((block, edge), to);
             this.text("b").number(number);
+            if !body.can_split(block, edge as usize) {
+                this.text("(unsplittable)");
+            }
         });
         for (edge, to) in (0..).zip(body.successors(block)) {
             if let Some(&number) = self.added.get(&(block, edge)) {
@@ -262,6 +278,12 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
     #[inline]
     fn moves(&mut self, point: Point) {
         for group in self.allocation.groups(point) {
+            if let [Move { from: Location::Reg(a), to: Location::Reg(b), .. }, _] = *group
+                && *group == Move::exchange(a, b)
+            {
+                self.text("\n  exchange ").reg(a).text(", ").reg(b);
+                continue;
+            }
             self.list("\n  move ", group, "", |this, step| {
                 this.location(step.from).text(" -> ").location(step.to);
                 if let Some(size) = step.size {
@@ -306,6 +328,11 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
         if body.is_constant(inst) {
             self.text(" constant");
         }
+        let attributes = body.attributes(inst);
+        if !attributes.is_empty() {
+            let named = Attributes::NAMED.iter().filter(|&&(_, it)| attributes.contains(it));
+            self.list(" attrs(", named, ")", |this, (word, _)| _ = this.text(word));
+        }
     }
 
     fn literal(&mut self, literal: Literal, spelling: Option<&str>) {
@@ -327,6 +354,9 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
                 Rooted::Temp(temp) => this.text("temp ").number(temp),
             };
             this.suffix(root.location);
+            if root.base != Location::None {
+                this.text(" from ").location(root.base);
+            }
         });
         if self.body.safepoint(inst) == Safepoint::RootsAndLive {
             let live = allocation.live_registers(inst);
@@ -370,6 +400,14 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
             Policy::Same(input) => self.text("same ").number(input),
             Policy::Arg(offset) => self.location(Location::Arg(offset)),
             Policy::Out(offset) => self.location(Location::Out(offset)),
+            Policy::TiedEither(a, b) => self.text("tied ").number(a).text(" or ").number(b),
+            Policy::TiedAny(input) => self.text("tied ").number(input).text(" any"),
+            Policy::Next(set) => self.text("next ").machine_name(machine.set_name(set), is_bare),
+            Policy::Given(reg) => self.text("given ").reg(reg),
+            Policy::Undefined => self.text("undefined"),
+            Policy::Part(offset) => self.text("part ").number(offset),
+            Policy::Insert(offset) => self.text("insert ").number(offset),
+            Policy::Unread => self.text("unread"),
         }
     }
 
@@ -386,6 +424,15 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
             Location::Reg(reg) => self.reg(reg),
             Location::Slot(offset) => self.text("[").number(offset).text("]"),
             Location::Constant(value) => self.text("#").value(value),
+            _ if let Some((value, inputs)) = self.allocation.remake(location) => {
+                self.text("#").value(value).text("(");
+                self.list("", inputs, "", |this, &input| {
+                    // A remake is never an input, and one that named itself would print for ever.
+                    let is_remake = matches!(input, Location::Remade(_));
+                    this.location(if is_remake { Location::None } else { input });
+                });
+                self.text(")")
+            }
             _ => self.text(&().location_name(self.machine, location)),
         }
     }

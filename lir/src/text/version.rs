@@ -2,7 +2,7 @@
 
 use super::print::needs_version_2;
 use crate::spelling::is_bare;
-use crate::{Allocation, Body, Machine};
+use crate::{Allocation, Body, Extension, Machine};
 use alloc::string::String;
 
 /// A version of the text form. A file is printed in the lowest that can say what it holds, so that
@@ -13,12 +13,14 @@ pub enum Version {
     /// Every machine is little-endian and ignores upper bits, and every name is bare.
     #[default]
     One,
-    /// Adds quoted names, a function's prologue, and what a machine says about its slots.
+    /// Adds all the rest: quoted names, the prologue, a machine's bytes and abilities, and the
+    /// policies, attributes and moves that go with them.
     Two,
 }
 
 impl Version {
-    /// The lowest version that can define `machine`.
+    /// The lowest version that can define `machine`. In version 1 a built-in machine goes without
+    /// its abilities, so [a function](Self::of_function) that may rely on them needs version 2.
     pub fn of_machine(machine: &Machine) -> Self {
         let types = machine.types().map(|ty| machine.type_name(ty));
         let regs = machine.regs().map(|reg| machine.reg_name(reg));
@@ -26,6 +28,8 @@ impl Version {
         let fits_one = (machine.reads_back_any_size() || is_indifferent_to_byte_order(machine))
             && machine.argument_align().is_none()
             && machine.home_space() == 0
+            && machine.classes().all(|class| machine.is_movable(class))
+            && (machine.has_builtin_abilities.0 || machine.abilities == Default::default())
             && types.chain(regs).chain(sets).chain([machine.name()]).all(is_bare);
         if fits_one { Self::One } else { Self::Two }
     }
@@ -33,7 +37,13 @@ impl Version {
     /// The lowest version that can write `body` and its `allocation`, apart from their machine's
     /// definition.
     pub fn of_function(machine: &Machine, body: &Body, allocation: Option<&Allocation>) -> Self {
-        if needs_version_2(machine, body, allocation) { Self::Two } else { Self::One }
+        let needs_abilities = machine.has_builtin_abilities.0
+            && allocation.is_some_and(|it| Extension::needs_abilities(machine, body, it));
+        if needs_abilities || needs_version_2(machine, body, allocation) {
+            Self::Two
+        } else {
+            Self::One
+        }
     }
 
     /// The first line of a file in this version.
@@ -47,7 +57,7 @@ impl Version {
     /// Appends the definition of `machine` to `out`, a file in this version. The version must be
     /// at least that [of the machine](Self::of_machine).
     pub fn print_machine(self, out: &mut String, machine: &Machine) {
-        super::machine::print(out, machine, self);
+        super::print_machine::print(out, machine, self);
     }
 }
 

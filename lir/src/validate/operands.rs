@@ -202,6 +202,7 @@ impl Rules {
             Policy::Same(_) => has::LINK,
             Policy::Arg(_) | Policy::Out(_) => has::ARGUMENT_SLOT,
             Policy::Reg | Policy::Any | Policy::Stack => 0,
+            _ => return Err(cx.error(Problem::Policy, at, "no allocator takes this policy")),
         };
         Ok(by_role | by_policy)
     }
