@@ -85,7 +85,6 @@ fn each_rule_refuses_a_function_and_accepts_its_twin() {
         (Constant, "v3:int = 'x' <v0/1> constant | 'x'"),
         (Constant, "v3:int<(r0)/> = 'x' constant | 'x'"),
         (Constant, "v3:<object/int> = 'x' constant | 'x'"),
-        (Constant, "v3:int = 'x' <clobbers(r0)/> constant | 'x'"),
         (Constant, "v3:int = 'x' <safepoint/> constant | 'x'"),
         (Constant, "v3:int = 'x' constant </| 'x'>"),
         (Unsatisfiable, "v3:single(s1<, early/>) = 'x' clobbers(d0)"),

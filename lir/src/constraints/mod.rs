@@ -7,9 +7,20 @@
 //! then claims on one half, which no longer compete. With them the problem is NP-hard, and a
 //! bounded search takes over when the greedy order fails.
 //!
+//! Groups and ties that leave a choice are first rewritten into plainer policies (`choices`).
+//! Validation and the allocator also share the answers to two questions beyond one instruction's
+//! registers: which moves make a part of a value ([`Route`]), and where the values of immovable
+//! classes are ([`Immovables`]).
+//!
 //! For regproof's own crates: it may change in any release.
 
+mod choices;
+mod immovable;
+mod parts;
 mod search;
+
+pub use immovable::{Immovables, Remake};
+pub use parts::{Route, Step};
 
 use crate::{Class, Function, Inst, Machine, Operand, Policy, Reg, RegSet, Role, Safepoint, Value};
 use alloc::vec::Vec;
@@ -25,6 +36,20 @@ pub enum Unsolved {
     },
     /// Subsets or overlaps made the search too long to tell.
     TooHard,
+}
+
+/// The two inputs that an operand under `policy` may be tied to. Most ties name one twice.
+#[inline]
+pub fn tied_inputs(policy: Policy) -> Option<[u16; 2]> {
+    match policy {
+        Policy::Tied(input) | Policy::TiedAny(input) => Some([input; 2]),
+        Policy::TiedEither(first, second) => Some([first.into(), second.into()]),
+        _ => None,
+    }
+}
+
+fn first_candidate(_: usize, candidates: RegSet) -> Reg {
+    candidates.first().unwrap_or_default()
 }
 
 /// Which halves of a register an operand claims, in the order that the greedy pass takes them.
@@ -162,6 +187,8 @@ pub struct Solver {
     inputs: Vec<(usize, Option<usize>)>,
     regs: Vec<Option<Reg>>,
     board: Board,
+    /// What the searches for this instruction may still spend.
+    budget: usize,
 }
 
 impl Solver {
@@ -170,7 +197,8 @@ impl Solver {
         Self::default()
     }
 
-    /// Gives a register to each operand that must have one, and `None` to the others.
+    /// Gives a register to each operand that must have one, and `None` to the others. Where both
+    /// operands of a `tied K any` get `None`, they must share a slot.
     ///
     /// Inputs share a register only if they name the same value, so replace copies by their
     /// sources first. Where there is a choice, `choose` gets an operand's position (for a tie, the
@@ -181,21 +209,53 @@ impl Solver {
         operands: &[Operand],
         class_of: impl Fn(Value) -> Class,
         effects: Effects,
-        choose: impl FnMut(usize, RegSet) -> Reg,
+        mut choose: impl FnMut(usize, RegSet) -> Reg,
     ) -> Result<&[Option<Reg>], Unsolved> {
         self.regs.clear();
         self.regs.resize(operands.len(), None);
         if self.take_fixed(machine, operands, &class_of) {
             return Ok(&self.regs);
         }
+        if operands.iter().any(|operand| choices::is_choice(operand.policy())) {
+            return self.solve_choices(machine, operands, &class_of, effects, &mut choose);
+        }
+        self.budget = search::BUDGET;
+        self.solve_plain(machine, operands, class_of, effects, choose)?;
+        Ok(&self.regs)
+    }
+
+    #[cold]
+    fn solve_choices(
+        &mut self,
+        machine: &Machine,
+        operands: &[Operand],
+        class_of: &dyn Fn(Value) -> Class,
+        effects: Effects,
+        choose: &mut dyn FnMut(usize, RegSet) -> Reg,
+    ) -> Result<&[Option<Reg>], Unsolved> {
+        let plain = self.simplify(machine, operands, class_of, effects)?;
+        self.budget = search::BUDGET;
+        self.solve_plain(machine, &plain, class_of, effects, choose)?;
+        Ok(&self.regs)
+    }
+
+    /// Fills `regs`, which has an entry for each of `operands`. None of those has a choice to make.
+    #[inline(always)]
+    fn solve_plain(
+        &mut self,
+        machine: &Machine,
+        operands: &[Operand],
+        class_of: impl Fn(Value) -> Class,
+        effects: Effects,
+        choose: impl FnMut(usize, RegSet) -> Reg,
+    ) -> Result<(), Unsolved> {
         self.regs.fill(None);
         let clobbers = machine.overlaps_of(effects.clobbers);
         self.find_ties(operands)?;
         self.collect_claims(machine, operands, class_of, Effects { clobbers, ..effects });
         // Starting again without the caller's choices makes the verdict the same for all callers.
-        let first = |_, candidates: RegSet| candidates.first().unwrap_or_default();
         if self.greedy(machine, clobbers, choose).is_err()
-            && let Err(stuck) = self.greedy(machine, clobbers, first)
+            && let Err(stuck) = self.greedy(machine, clobbers, first_candidate)
         {
             let is_hard = operands
                 .iter()
@@ -204,12 +264,12 @@ impl Solver {
             if !is_hard {
                 return Err(stuck);
             }
-            let found = search::run(machine, &self.claims, &mut self.board)?.ok_or(stuck)?;
-            for (claim, reg) in self.claims.iter().zip(found) {
+            let found = search::run(machine, &self.claims, &mut self.board, &mut self.budget)?;
+            for (claim, reg) in self.claims.iter().zip(found.ok_or(stuck)?) {
                 record(&mut self.regs, claim, reg);
             }
         }
-        Ok(&self.regs)
+        Ok(())
     }
 
     /// Settles an instruction that leaves no choice and has no clash, as most calls do.
@@ -225,10 +285,9 @@ impl Solver {
             let (taken, reg) = match (operand.role(), operand.policy()) {
                 (Role::Input, Policy::Fixed(reg)) => (&mut read, reg),
                 (Role::Output, Policy::Fixed(reg)) => (&mut written, reg),
-                (_, Policy::Reg | Policy::Fixed(_) | Policy::Subset(_) | Policy::Tied(_)) => {
-                    return false;
-                }
-                _ => return true,
+                (_, Policy::Any) => return machine.is_movable(class(machine, *operand, &class_of)),
+                (_, Policy::Stack | Policy::Arg(_) | Policy::Out(_)) => return true,
+                (_, policy) => return policy.is_nowhere(),
             };
             let class = class_of(operand.value().unwrap_or_default());
             let fits = !taken.contains(reg) && machine.allocatable(class).contains(reg);
@@ -279,15 +338,16 @@ impl Solver {
                 }
                 (Role::Temp, _) | (_, Some(_)) => Halves::Temp,
                 (Role::Output, _) => Halves::Write,
+                (Role::Snapshot, _) => Halves::Late,
+                (Role::EarlySnapshot, _) => Halves::Read,
                 _ => continue,
             };
             let value = operand.value().unwrap_or_default();
-            let class =
-                operand.temp_type().map_or_else(|| class_of(value), |t| machine.type_class(t));
+            let class = class(machine, operand, &class_of);
             let mut allowed = machine.allocatable(class);
             match operand.policy() {
                 Policy::Reg => {}
-                Policy::Any if partner.is_some() => {}
+                Policy::Any if partner.is_some() || !machine.is_movable(class) => {}
                 Policy::Fixed(reg) => allowed &= RegSet::of(reg),
                 Policy::Subset(set) => allowed &= machine.set_regs(set),
                 _ => continue,
@@ -326,6 +386,14 @@ impl Solver {
             record(&mut self.regs, claim, reg);
         }
         Ok(())
+    }
+}
+
+#[inline]
+fn class(machine: &Machine, operand: Operand, class_of: impl Fn(Value) -> Class) -> Class {
+    match operand.temp_type() {
+        Some(ty) => machine.type_class(ty),
+        None => class_of(operand.value().unwrap_or_default()),
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{Machine, Reg, RegSet};
 use alloc::{vec, vec::Vec};
 
 /// How many pairs of a claim and a register the search may weigh: some tens of milliseconds.
-const BUDGET: usize = 1 << 22;
+pub(super) const BUDGET: usize = 1 << 22;
 
 /// A claim that has a register, and the way back.
 struct Choice {
@@ -19,6 +19,7 @@ pub(super) fn run(
     machine: &Machine,
     claims: &[Claim],
     board: &mut Board,
+    budget: &mut usize,
 ) -> Result<Option<Vec<Reg>>, Unsolved> {
     if outnumbered(machine, claims) {
         return Ok(None);
@@ -27,7 +28,6 @@ pub(super) fn run(
     let mut regs: Vec<Option<Reg>> = vec![None; claims.len()];
     let mut trail: Vec<Choice> = Vec::new();
     let mut open: Vec<(usize, RegSet)> = Vec::new();
-    let mut budget = BUDGET;
     let mut descending = true;
     loop {
         open.clear();
@@ -41,7 +41,7 @@ pub(super) fn run(
         }
         let Some(choice) = trail.last_mut() else { return Ok(None) };
         let work = claims.len() * (choice.untried.len() + 1);
-        budget = budget.checked_sub(work).ok_or(Unsolved::TooHard)?;
+        *budget = budget.checked_sub(work).ok_or(Unsolved::TooHard)?;
         let pick = choice.untried.iter().min_by_key(|&reg| harm(machine.overlaps(reg), &open));
         descending = pick.is_some();
         if let Some(reg) = pick {

@@ -26,6 +26,11 @@ impl Region {
     pub fn is_reachable(self) -> bool {
         self.length > 0
     }
+
+    /// The places of its blocks in the preorder.
+    pub fn span(self) -> core::ops::Range<u32> {
+        self.start..self.start + self.length
+    }
 }
 
 /// A reachable block, known by its place in the depth-first preorder. The root is 0.
@@ -81,6 +86,11 @@ impl Dominance {
     pub fn parent(&self, block: Block) -> Option<Block> {
         let parent = self.nodes[self.numbers[block.index()] as usize].dominator;
         (parent != 0).then(|| self.nodes[parent as usize].block)
+    }
+
+    /// The region of a reachable block.
+    pub fn region(&self, block: Block) -> Region {
+        self.nodes[self.numbers[block.index()] as usize].region
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {

@@ -75,12 +75,16 @@ impl Machine {
             || self.types().all(|ty| self.type_size(ty) == self.move_size(ty))
     }
 
-    /// `operand`, which has type `ty`, with `reg` in place of an `any` that no slot can serve.
+    /// `operand`, which has type `ty`, with `reg` in place of an `any` that no slot can serve, and
+    /// likewise `tied K` in place of `tied K any`.
     pub fn narrow_policy(&self, operand: Operand, ty: Type) -> Operand {
         let role = operand.role();
-        let needs_register =
-            operand.policy() == Policy::Any && !role.is_snapshot() && !self.slot_suits(role, ty);
-        if needs_register { operand.with(Policy::Reg) } else { operand }
+        let in_register = match operand.policy() {
+            Policy::Any if !role.is_snapshot() => Policy::Reg,
+            Policy::TiedAny(input) => Policy::Tied(input),
+            _ => return operand,
+        };
+        if self.slot_suits(role, ty) { operand } else { operand.with(in_register) }
     }
 
     /// The most alignment that an argument slot needs, if the machine declares a limit.

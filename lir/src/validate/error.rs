@@ -50,6 +50,20 @@ pub enum Problem {
     TooHard,
     /// A value must be in a slot, where it would be read at another size than it was written.
     SlotSize,
+    /// An attribute does not suit its instruction.
+    Attribute,
+    /// A `part`, `insert` or `undefined` output is malformed, or no declared moves can make it.
+    Part,
+    /// A derived pointer or its base is malformed.
+    Base,
+    /// A hint names a register that its value cannot have.
+    Hint,
+    /// A value of an immovable class would have to be copied or spilled.
+    Immovable,
+    /// An edge needs a move and cannot be split, or must be unsplittable and is not.
+    Edge,
+    /// A pointer that is needed after a second return cannot be listed at a later safepoint.
+    ReturnsTwice,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,16 +118,16 @@ impl InvalidFunction {
     }
 
     #[cold]
-    pub(super) fn new(problem: Problem, place: Place, cause: impl Into<String>) -> Self {
+    pub(crate) fn new(problem: Problem, place: Place, cause: impl Into<String>) -> Self {
         Self(Box::new(Details { problem, place, related: None, value: None, cause: cause.into() }))
     }
 
-    pub(super) fn about(mut self, value: Value) -> Self {
+    pub(crate) fn about(mut self, value: Value) -> Self {
         self.0.value = Some(value);
         self
     }
 
-    pub(super) fn see(mut self, place: Place, how: &'static str) -> Self {
+    pub(crate) fn see(mut self, place: Place, how: &'static str) -> Self {
         self.0.related = Some((place, how));
         self
     }

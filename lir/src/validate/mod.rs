@@ -3,23 +3,35 @@
 //! After the block structure, one pass takes the reachable blocks, each after its dominators, so
 //! a use must find its definition already recorded. Unreachable blocks follow, with their
 //! definitions recorded first. Only an error pays for a search of the function.
+//!
+//! Last come the rules that look at the whole function, each only if it has what they are about:
+//! unsplittable edges, instructions that return twice, and immovable classes.
 
+mod annotations;
+mod attributes;
+mod edges;
 mod error;
+mod links;
 mod operands;
+mod parts;
+mod reads;
 mod slots;
 mod structure;
+mod twice;
 mod values;
 
 pub use error::{InvalidFunction, Problem};
 #[cfg(feature = "text")]
 pub(crate) use structure::check as check_structure;
 
+use crate::constraints::Immovables;
 use crate::graph::dominance::{Dominance, Region};
 use crate::limits::MAX_OPERANDS;
 use crate::{Block, Function, Inst, Machine, Operand, Place, Policy, Role, Safepoint, Type, Value};
 use alloc::{format, vec::Vec};
 use core::fmt;
 use operands::Rules;
+use reads::Reads;
 use values::Values;
 
 type Checked<T = ()> = Result<T, InvalidFunction>;
@@ -77,7 +89,8 @@ impl Validator {
         values.reset(function.num_values());
         rules.reset(machine);
 
-        let mut pass = Pass { machine, function, values, rules, operands, size: 0 };
+        let mut pass =
+            Pass { machine, function, values, rules, operands, size: 0, has_unsplittable: false };
         for (block, region) in dominance.reachable() {
             pass.define_phis(block, region)?;
             pass.block(block, region)?;
@@ -91,8 +104,22 @@ impl Validator {
             slots::check(machine, function)?;
         }
         let mut labels = (0..).zip(function.labels());
-        labels
-            .try_for_each(|(at, value)| pass.read(value, None, Region::default(), Place::Label(at)))
+        labels.try_for_each(|(at, value)| {
+            pass.read(value, None, Region::default(), Place::Label(at))
+        })?;
+        let has_unsplittable = pass.has_unsplittable;
+        annotations::check(machine, function, values)?;
+        let reads = Reads { function, dominance, values };
+        if has_unsplittable || rules.seen.given {
+            edges::check(machine, reads)?;
+        }
+        if rules.seen.returns_twice {
+            twice::check(machine, reads)?;
+        }
+        if rules.seen.immovable {
+            Immovables::assign(machine, function)?;
+        }
+        Ok(())
     }
 }
 
@@ -109,6 +136,7 @@ struct Pass<'a, F> {
     operands: &'a mut Vec<Operand>,
     /// How many operands, edges and phi inputs have been seen.
     size: usize,
+    has_unsplittable: bool,
 }
 
 impl<F: Function> Pass<'_, F> {
@@ -128,11 +156,7 @@ impl<F: Function> Pass<'_, F> {
         for (at, value) in (0..).zip(self.function.phis(block)) {
             self.define(value, None, region, Place::Phi(block, at))?;
             let ty = self.function.value_type(value);
-            self.rules.capacity(
-                self.machine,
-                self.machine.type_class(ty),
-                Place::Phi(block, at),
-            )?;
+            self.rules.capacity(self.machine, ty, Place::Phi(block, at))?;
         }
         Ok(())
     }
@@ -164,9 +188,11 @@ impl<F: Function> Pass<'_, F> {
 
     fn block(&mut self, block: Block, region: Region) -> Checked {
         let insts = self.function.insts(block);
-        let has_arguments = insts.first().filter(|_| structure::is_entry(self.function, block));
         for inst in insts.iter() {
-            if self.inst(inst, region)? {
+            // In reachable code, `Immovables` finds out whether a plain instruction's inputs fit.
+            if self.inst(inst, region)?
+                && (region.is_reachable() || !Immovables::may_occur(self.machine))
+            {
                 continue;
             }
             self.operands.clear();
@@ -179,13 +205,13 @@ impl<F: Function> Pass<'_, F> {
                 function: self.function,
                 inst,
                 operands: self.operands,
-                has_arguments: has_arguments == Some(inst),
-                is_terminator: insts.last() == Some(inst),
+                block,
                 is_reachable: region.is_reachable(),
             };
             self.rules.check(&context, self.values)?;
         }
         for (edge, target) in (0..).zip(self.function.successors(block)) {
+            self.has_unsplittable |= !self.function.can_split(block, edge as usize);
             self.edge(block, edge, target, region)?;
         }
         structure::at_most(self.size, MAX_OPERANDS, "operands")
@@ -206,7 +232,7 @@ impl<F: Function> Pass<'_, F> {
                         self.define(value, Some(inst), region, place)?;
                     }
                     let ty = function.value_type(value);
-                    plain &= self.rules.is_usable(self.machine.type_class(ty))
+                    plain &= self.rules.is_ordinary(self.machine.type_class(ty))
                         && (policy == Policy::Reg
                             || policy == Policy::Tied(0) && tied.replace(ty).is_none());
                 }
@@ -225,7 +251,8 @@ impl<F: Function> Pass<'_, F> {
             && (tied.is_none() || tied == first_input.map(|value| function.value_type(value)))
             && function.clobbers(inst).is_empty()
             && function.safepoint(inst) == Safepoint::No
-            && !function.is_constant(inst))
+            && !function.is_constant(inst)
+            && function.attributes(inst).is_empty())
     }
 
     fn edge(&mut self, from: Block, edge: u32, target: Block, region: Region) -> Checked {

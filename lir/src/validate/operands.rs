@@ -1,11 +1,12 @@
 //! The rules on one instruction's policies, and whether they can all be met.
 
+use super::links::Links;
 use super::values::Values;
-use super::{Checked, InvalidFunction, Problem, slots, type_mismatch};
+use super::{Checked, InvalidFunction, Problem, attributes, slots, structure};
 use crate::constraints::{Effects, Solver, Unsolved};
 use crate::{
-    Class, Function, Inst, Machine, Operand, Place, Policy, Reg, RegSet, Role, Safepoint, Type,
-    Value,
+    Attributes, Block, Class, Function, Inst, Machine, Operand, Place, Policy, Reg, RegSet, Role,
+    Safepoint, Type, Value,
 };
 use alloc::{format, string::String, vec::Vec};
 
@@ -15,25 +16,23 @@ pub(super) struct Context<'a, F> {
     pub function: &'a F,
     pub inst: Inst,
     pub operands: &'a [Operand],
-    /// Whether it is the first of an entry.
-    pub has_arguments: bool,
-    pub is_terminator: bool,
+    pub block: Block,
     pub is_reachable: bool,
 }
 
 impl<F: Function> Context<'_, F> {
     #[inline]
-    fn place(&self, at: usize) -> Place {
+    pub fn place(&self, at: usize) -> Place {
         Place::Operand(self.inst, at as u32)
     }
 
     #[cold]
-    fn error(&self, problem: Problem, at: usize, cause: impl Into<String>) -> InvalidFunction {
+    pub fn error(&self, problem: Problem, at: usize, cause: impl Into<String>) -> InvalidFunction {
         InvalidFunction::new(problem, self.place(at), cause)
     }
 
     #[inline]
-    fn ty(&self, at: usize) -> Type {
+    pub fn ty(&self, at: usize) -> Type {
         match self.operands[at].value() {
             Some(value) => self.function.value_type(value),
             None => self.operands[at].temp_type().unwrap_or_default(),
@@ -41,34 +40,62 @@ impl<F: Function> Context<'_, F> {
     }
 
     #[inline]
-    fn class(&self, at: usize) -> Class {
+    pub fn class(&self, at: usize) -> Class {
         self.machine.type_class(self.ty(at))
     }
 
-    fn value(&self, at: usize) -> Value {
+    pub fn value(&self, at: usize) -> Value {
         self.operands[at].value().unwrap_or_default()
+    }
+
+    fn is_first(&self) -> bool {
+        self.function.insts(self.block).first() == Some(self.inst)
+    }
+
+    pub fn is_terminator(&self) -> bool {
+        self.function.insts(self.block).last() == Some(self.inst)
+    }
+
+    /// Whether it is the first of an entry.
+    fn has_arguments(&self) -> bool {
+        self.is_first() && structure::is_entry(self.function, self.block)
+    }
+
+    /// Whether operand `at` was held to registers, because no slot suits it.
+    pub fn is_narrowed(&self, at: usize) -> bool {
+        !self.machine.slots_suit_all()
+            && self.function.operands(self.inst).nth(at) != Some(self.operands[at])
     }
 }
 
 /// What an instruction has, as bits.
 mod has {
     pub const FIXED: u8 = 1;
-    /// A `tied` or `same` policy.
+    /// A tie, or an output that has no location.
     pub const LINK: u8 = 2;
     /// An operand that needs its register both before and after the clobbers.
     pub const LONG: u8 = 4;
     /// An output whose register is not fixed.
     pub const FREE_OUTPUT: u8 = 8;
-    /// A subset, or fixed registers that overlap.
+    /// A subset, fixed registers that overlap, or a policy that leaves the solver a choice.
     pub const PUZZLE: u8 = 16;
     pub const ARGUMENT_SLOT: u8 = 32;
     pub const RECOVERED: u8 = 64;
 }
 
+/// What a function has that needs a look at the whole of it.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub given: bool,
+    pub returns_twice: bool,
+    pub immovable: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Rules {
+    pub seen: Seen,
     /// For each class, how many operands of an instruction find registers whatever the others
-    /// have taken. It is 0 for a class that no value may use.
+    /// have taken. It is 0 for a class that no value may use, and for an immovable one.
     capacities: Vec<usize>,
     /// The least of those that are not 0.
     least_capacity: usize,
@@ -76,17 +103,16 @@ pub(super) struct Rules {
     all_regs: RegSet,
     /// The fixed registers of this instruction's inputs, and those of its other operands.
     fixed: [RegSet; 2],
-    /// For each input, its position among the operands, and that of what is tied to it.
-    inputs: Vec<(usize, Option<usize>)>,
+    links: Links,
     /// Whether each argument slot is outgoing, its offset, and its operand.
     slots: Vec<(bool, u16, usize)>,
-    recoverable: Vec<Value>,
     sources: Vec<Operand>,
     solver: Solver,
 }
 
 impl Rules {
     pub fn reset(&mut self, machine: &Machine) {
+        self.seen = Seen::default();
         self.all_regs = machine.regs().collect();
         self.slots_suit_all = machine.slots_suit_all();
         self.capacities.clear();
@@ -94,7 +120,7 @@ impl Rules {
             let regs = machine.allocatable(class);
             let blocked = machine.overlapping().iter().map(|r| (machine.overlaps(r) & regs).len());
             let capacity = regs.len().div_ceil(blocked.fold(1, usize::max));
-            if machine.class_size(class) == 0 { 0 } else { capacity }
+            if machine.class_size(class) == 0 || !machine.is_movable(class) { 0 } else { capacity }
         }));
         self.least_capacity = self.capacities.iter().copied().filter(|&c| c > 0).min().unwrap_or(0);
     }
@@ -110,14 +136,17 @@ impl Rules {
     }
 
     #[inline]
-    pub fn is_usable(&self, class: Class) -> bool {
+    pub fn is_ordinary(&self, class: Class) -> bool {
         self.capacities[class.index()] > 0
     }
 
     #[inline]
-    pub fn capacity(&self, machine: &Machine, class: Class, user: Place) -> Checked<usize> {
-        match self.capacities[class.index()] {
-            0 => Err(unusable(machine, class, user)),
+    pub fn capacity(&mut self, machine: &Machine, ty: Type, user: Place) -> Checked<usize> {
+        match self.capacities[machine.type_class(ty).index()] {
+            0 => {
+                self.seen.immovable = true;
+                unusual_class(machine, ty, user).map(|()| 0)
+            }
             capacity => Ok(capacity),
         }
     }
@@ -133,7 +162,7 @@ impl Rules {
                     "the machine lacks this temp's type",
                 ));
             }
-            capacity = capacity.min(self.capacity(cx.machine, cx.class(at), cx.place(at))?);
+            capacity = capacity.min(self.capacity(cx.machine, cx.ty(at), cx.place(at))?);
             needs += usize::from(!operand.role().is_snapshot());
             found |= match (operand.role(), operand.policy()) {
                 (Role::Input, Policy::Reg | Policy::Any) => 0,
@@ -146,19 +175,28 @@ impl Rules {
             let cause = "the machine lacks one of these registers";
             return Err(InvalidFunction::new(Problem::OutOfRange, Place::Clobbers(cx.inst), cause));
         }
+        if capacity == 0 {
+            found |= has::PUZZLE;
+            immovable_operands(cx)?;
+        }
         if found & (has::LINK | has::RECOVERED) != 0 {
-            self.links(cx, values)?;
+            self.links.check(cx, values)?;
         }
         if found & has::RECOVERED != 0 {
-            self.recovered(cx)?;
+            self.links.recovered(cx)?;
         }
         if found & has::ARGUMENT_SLOT != 0 {
             self.argument_slots(cx, values)?;
         }
         if cx.function.is_constant(cx.inst) {
-            constant(cx)?;
+            attributes::constant(cx)?;
         }
-        if cx.has_arguments {
+        let attributes = cx.function.attributes(cx.inst);
+        if !attributes.is_empty() {
+            self.seen.returns_twice |= attributes.contains(Attributes::RETURNS_TWICE);
+            attributes::check(cx)?;
+        }
+        if cx.function.safepoint(cx.inst) != Safepoint::No && cx.is_first() {
             arguments_at_safepoint(cx)?;
         }
         // Few enough operands always fit, unless fixed registers or clobbers get in their way.
@@ -176,7 +214,7 @@ impl Rules {
     /// Checks what concerns one operand alone. Returns what it adds to `found`.
     fn operand(&mut self, cx: &Context<'_, impl Function>, at: usize, found: u8) -> Checked<u8> {
         let (role, policy) = (cx.operands[at].role(), cx.operands[at].policy());
-        if let Some(cause) = misfit(role, policy, cx.has_arguments) {
+        if let Some(cause) = misfit(cx, at) {
             return Err(cx.error(Problem::Policy, at, cause));
         }
         if matches!(role, Role::EarlyOutput | Role::Recovered)
@@ -194,15 +232,20 @@ impl Rules {
         };
         let by_policy = match policy {
             Policy::Fixed(reg) => self.fixed(cx, at, reg, found)?,
-            Policy::Subset(set) if set.index() >= cx.machine.sets().len() => {
+            Policy::Subset(set) | Policy::Next(set) if set.index() >= cx.machine.sets().len() => {
                 return Err(cx.error(Problem::OutOfRange, at, "the machine lacks this set"));
             }
             Policy::Subset(_) => has::PUZZLE,
             Policy::Tied(_) => has::LINK | has::LONG,
-            Policy::Same(_) => has::LINK,
+            Policy::TiedEither(..) | Policy::TiedAny(_) => has::LINK | has::PUZZLE,
+            Policy::Same(_) | Policy::Part(_) | Policy::Insert(_) | Policy::Undefined => has::LINK,
+            Policy::Next(_) => has::PUZZLE,
+            Policy::Given(reg) => {
+                self.seen.given = true;
+                self.fixed(cx, at, reg, found)? | has::PUZZLE
+            }
             Policy::Arg(_) | Policy::Out(_) => has::ARGUMENT_SLOT,
-            Policy::Reg | Policy::Any | Policy::Stack => 0,
-            _ => return Err(cx.error(Problem::Policy, at, "no allocator takes this policy")),
+            Policy::Reg | Policy::Any | Policy::Stack | Policy::Unread => 0,
         };
         Ok(by_role | by_policy)
     }
@@ -224,8 +267,12 @@ impl Rules {
             return Err(cx.error(Problem::Policy, at, cause));
         }
         let overlaps = machine.overlaps(reg);
-        if role == Role::EarlyOutput && overlaps.intersects(cx.function.clobbers(cx.inst)) {
-            let cause = format!("an `early` output would not last in `{}`", machine.reg_name(reg));
+        let is_given = cx.operands[at].policy() == Policy::Given(reg);
+        if (is_given || role == Role::EarlyOutput)
+            && overlaps.intersects(cx.function.clobbers(cx.inst))
+        {
+            let kind = if is_given { "a `given`" } else { "an `early`" };
+            let cause = format!("{kind} output would not last in `{}`", machine.reg_name(reg));
             let error = cx.error(Problem::Unsatisfiable, at, cause);
             return Err(error.see(Place::Clobbers(cx.inst), "this destroys it"));
         }
@@ -236,49 +283,6 @@ impl Rules {
         let clashes = taken.contains(reg);
         *taken |= overlaps;
         Ok(if clashes { has::FIXED | has::PUZZLE } else { has::FIXED })
-    }
-
-    /// Checks ties and copies, and fills `inputs`.
-    fn links(&mut self, cx: &Context<'_, impl Function>, values: &mut Values) -> Checked {
-        let operands = || cx.operands.iter().enumerate();
-        self.inputs.clear();
-        self.inputs.extend(operands().filter(|o| o.1.role().is_input()).map(|(at, _)| (at, None)));
-        for (at, operand) in operands() {
-            let (Policy::Tied(number) | Policy::Same(number)) = operand.policy() else { continue };
-            let Some((input, partner)) = self.inputs.get_mut(usize::from(number)) else {
-                let cause =
-                    format!("there is no input {number}: inputs count from 0, skipping literals");
-                return Err(cx.error(Problem::Tie, at, cause));
-            };
-            let input = *input;
-            if operand.policy() == Policy::Tied(number) {
-                tie(cx, at, input, partner.replace(at))?;
-            } else if cx.ty(at) != cx.ty(input) {
-                let error =
-                    type_mismatch(cx.machine, cx.ty(input), "copy", cx.ty(at), cx.place(input));
-                return Err(error.about(cx.value(input)).see(cx.place(at), "the copy"));
-            } else if cx.is_reachable {
-                values.set_source(cx.value(at), values.source(cx.value(input)));
-            }
-        }
-        Ok(())
-    }
-
-    fn recovered(&mut self, cx: &Context<'_, impl Function>) -> Checked {
-        let is_output = |at: usize| cx.operands[at].role().is_output();
-        let tied = self.inputs.iter().filter(|(_, partner)| partner.is_some_and(is_output));
-        self.recoverable.clear();
-        self.recoverable.extend(tied.map(|&(at, _)| cx.value(at)));
-        self.recoverable.sort_unstable();
-        let mut entries =
-            (0..cx.operands.len()).filter(|&at| cx.operands[at].role() == Role::Recovered);
-        match entries.find(|&at| self.recoverable.binary_search(&cx.value(at)).is_err()) {
-            None => Ok(()),
-            Some(at) => {
-                let cause = "is `recovered`, but is not an input with an output tied to it";
-                Err(cx.error(Problem::Recovered, at, cause).about(cx.value(at)))
-            }
-        }
     }
 
     fn argument_slots(&mut self, cx: &Context<'_, impl Function>, values: &Values) -> Checked {
@@ -330,57 +334,79 @@ impl Rules {
     }
 }
 
-/// Why `policy` does not suit an operand of `role`, if it does not.
+/// Why the policy of operand `at` does not suit it, if it does not.
 #[inline]
-fn misfit(role: Role, policy: Policy, has_arguments: bool) -> Option<&'static str> {
+fn misfit(cx: &Context<'_, impl Function>, at: usize) -> Option<&'static str> {
+    let (role, policy) = (cx.operands[at].role(), cx.operands[at].policy());
     let (fits, cause) = match policy {
         _ if role.is_snapshot() => (policy == Policy::Any, "a snapshot entry's policy is `any`"),
-        Policy::Tied(_) => (!role.is_input(), "only an output or a temp can be `tied`"),
+        Policy::Tied(_) | Policy::TiedEither(..) | Policy::TiedAny(_) => {
+            (!role.is_input(), "only an output or a temp can be `tied`")
+        }
         Policy::Same(_) => {
             (role == Role::Output, "only an output that is not `early` can be `same`")
         }
+        Policy::Part(_) | Policy::Insert(_) | Policy::Undefined => (
+            role == Role::Output,
+            "`part`, `insert` and `undefined` are only for outputs that are not `early`",
+        ),
+        Policy::Unread => (role == Role::Input, "`unread` is only for inputs that are not `late`"),
         Policy::Arg(_) => (
-            role == Role::Output && has_arguments,
+            role == Role::Output && cx.has_arguments(),
             "`arg` is only for outputs of an entry's first instruction that are not `early`",
         ),
+        Policy::Given(_) => (
+            role == Role::Output && cx.is_first(),
+            "`given` is only for outputs of a block's first instruction that are not `early`",
+        ),
         Policy::Out(_) => (role == Role::Input, "`out` is only for inputs that are not `late`"),
-        _ => return None,
+        Policy::Next(_) => {
+            let can_lead = |previous: &Operand| {
+                let policy = previous.policy();
+                let is_memory = matches!(policy, Policy::Stack | Policy::Arg(_) | Policy::Out(_));
+                previous.role() == role && !is_memory && !policy.is_nowhere()
+            };
+            (
+                cx.operands[..at].last().is_some_and(can_lead),
+                "`next` must follow an operand of the same role that can take a register",
+            )
+        }
+        Policy::Reg | Policy::Any | Policy::Stack | Policy::Fixed(_) | Policy::Subset(_) => {
+            return None;
+        }
     };
     (!fits).then_some(cause)
 }
 
-/// Checks the tie of operand `at` to operand `input`, to which `rival` is tied already.
-#[inline]
-fn tie(cx: &Context<'_, impl Function>, at: usize, input: usize, rival: Option<usize>) -> Checked {
-    let refuse =
-        |cause, other, how| Err(cx.error(Problem::Tie, at, cause).see(cx.place(other), how));
-    match (cx.operands[input].role(), cx.operands[input].policy(), rival) {
-        (_, _, Some(rival)) => refuse("two operands are tied to one input", rival, "the other one"),
-        (Role::LateInput, ..) => refuse("a tied input cannot be `late`", input, "the input"),
-        (_, Policy::Stack | Policy::Out(_), _) => {
-            refuse("a tied input must be able to take a register", input, "the input")
-        }
-        _ if cx.class(at) != cx.class(input) => {
-            refuse("a tied input must be of the same class", input, "the input")
-        }
-        _ => Ok(()),
+#[cold]
+fn immovable_operands(cx: &Context<'_, impl Function>) -> Checked {
+    let is_member =
+        |at| matches!(cx.operands.get(at).map(|it: &Operand| it.policy()), Some(Policy::Next(_)));
+    for at in (0..cx.operands.len()).filter(|&at| !cx.machine.is_movable(cx.class(at))) {
+        let lack = match cx.operands[at].policy() {
+            Policy::Stack | Policy::Arg(_) | Policy::Out(_) => "has no slots",
+            _ if is_member(at) || is_member(at + 1) => "forms no groups",
+            _ => continue,
+        };
+        let class = cx.machine.class_name(cx.class(at));
+        let cause = format!("class `{class}` is immovable, so it {lack}");
+        return Err(cx.error(Problem::Immovable, at, cause));
     }
+    Ok(())
 }
 
 /// The caller has put the arguments in place before the first instruction of an entry begins, but
-/// that instruction's stack map cannot list its own outputs.
+/// that instruction's stack map cannot list its own outputs. A `given` output is like an argument.
 fn arguments_at_safepoint(cx: &Context<'_, impl Function>) -> Checked {
     let safepoint = cx.function.safepoint(cx.inst);
-    if safepoint == Safepoint::No {
-        return Ok(());
-    }
     let clobbered = cx.machine.overlaps_of(cx.function.clobbers(cx.inst));
     let is_lost = |&at: &usize| {
         let is_traced = cx.machine.trace(cx.ty(at)).is_some();
         match (cx.operands[at].role(), cx.operands[at].policy()) {
             (Role::Output, Policy::Arg(_)) => is_traced,
             // What comes in a clobbered register is the result of a call, and no argument.
-            (Role::Output, Policy::Fixed(reg)) if !clobbered.contains(reg) => {
+            (_, Policy::Fixed(reg)) if clobbered.contains(reg) || !cx.has_arguments() => false,
+            (Role::Output, Policy::Fixed(_) | Policy::Given(_)) => {
                 is_traced || safepoint == Safepoint::RootsAndLive
             }
             _ => false,
@@ -388,43 +414,49 @@ fn arguments_at_safepoint(cx: &Context<'_, impl Function>) -> Checked {
     };
     let Some(at) = (0..cx.operands.len()).find(is_lost) else { return Ok(()) };
     let cause = "is an argument, which this safepoint cannot list: \
-                 give the safepoint an instruction of its own, after the entry's first";
+                 give the safepoint an instruction of its own, after the block's first";
     let error = cx.error(Problem::Safepoint, at, cause).about(cx.value(at));
     Err(error.see(Place::Safepoint(cx.inst), "the argument is in place already"))
 }
 
-fn constant(cx: &Context<'_, impl Function>) -> Checked {
-    let cause = match cx.operands {
-        [only] if *only != Operand::output(cx.value(0)) => {
-            "a `constant` has one plain `reg` output"
-        }
-        [_] if cx.machine.trace(cx.ty(0)).is_some() => "a `constant` cannot be of a traced type",
-        [_] if cx.is_terminator => "a `constant` cannot end its block",
-        [_] if !cx.function.clobbers(cx.inst).is_empty() => "a `constant` has no clobbers",
-        [_] if cx.function.safepoint(cx.inst) != Safepoint::No => "a `constant` is no safepoint",
-        [_] => return Ok(()),
-        _ => "a `constant` has one output and no other operand",
-    };
-    Err(InvalidFunction::new(Problem::Constant, Place::Inst(cx.inst), cause))
-}
-
+/// Accepts `ty`, whose class is not an ordinary one, only if it is a usable immovable one.
 #[cold]
-fn unusable(machine: &Machine, class: Class, user: Place) -> InvalidFunction {
-    let lack = if machine.class_size(class) == 0 { "size 0" } else { "no allocatable register" };
-    let cause = format!("class `{}` has {lack}, so nothing may use it", machine.class_name(class));
-    InvalidFunction::new(Problem::UnusableClass, user, cause)
+fn unusual_class(machine: &Machine, ty: Type, user: Place) -> Checked {
+    let class = machine.type_class(ty);
+    let overlaps = machine.overlaps_of(machine.allocatable(class));
+    let (problem, flaw) = if machine.class_size(class) == 0 {
+        (Problem::UnusableClass, "has size 0, so nothing may use it")
+    } else if overlaps.is_empty() {
+        (Problem::UnusableClass, "has no allocatable register, so nothing may use it")
+    } else if machine.trace(ty).is_some() {
+        (Problem::Immovable, "is immovable, so it can hold no traced value")
+    } else if overlaps.iter().any(|reg| machine.is_movable(machine.reg_class(reg))) {
+        (Problem::Immovable, "is immovable, but overlaps a class that is not")
+    } else {
+        return Ok(());
+    };
+    Err(InvalidFunction::new(
+        problem,
+        user,
+        format!("class `{}` {flaw}", machine.class_name(class)),
+    ))
 }
 
 #[cold]
 fn unsatisfiable(cx: &Context<'_, impl Function>, at: usize) -> InvalidFunction {
     let machine = cx.machine;
-    let given = cx.function.operands(cx.inst).nth(at);
-    if given != Some(cx.operands[at]) {
+    if cx.is_narrowed(at) {
         let needs = "finds no register";
         return slots::refusal(machine, cx.function, cx.value(at), cx.place(at), needs);
     }
     let lack = match cx.operands[at].policy() {
-        Policy::Fixed(reg) => format!("`{}` is not free", machine.reg_name(reg)),
+        Policy::Fixed(reg) | Policy::Given(reg) => {
+            format!("`{}` is not free", machine.reg_name(reg))
+        }
+        Policy::Next(set) => {
+            format!("no consecutive registers of `{}` are left", machine.set_name(set))
+        }
+        Policy::TiedEither(..) => "the register of neither input will do".into(),
         Policy::Subset(set) => format!("no register of `{}` is left", machine.set_name(set)),
         _ => format!("no register of class `{}` is left", machine.class_name(cx.class(at))),
     };

@@ -28,7 +28,9 @@ pub(super) fn check(machine: &Machine, function: &impl Function) -> Checked {
         for (at, operand) in (0..).zip(function.operands(inst)) {
             let Some(value) = operand.value() else { continue };
             let (role, place) = (operand.role(), Place::Operand(inst, at));
-            if (role.is_snapshot() || operand.policy() == Policy::Stack) && !suits(role, value) {
+            let class = machine.type_class(function.value_type(value));
+            let may_need_slot = role.is_snapshot() || operand.policy() == Policy::Stack;
+            if may_need_slot && machine.is_movable(class) && !suits(role, value) {
                 return Err(refusal(
                     machine,
                     function,

@@ -50,6 +50,21 @@ impl Values {
         })
     }
 
+    /// The region of the block that defines `value`, and the instruction unless it is a phi.
+    pub fn definition(&self, value: Value) -> (Region, Option<Inst>) {
+        let Definition { region, site, .. } = self.0[value.index()];
+        (region, (site < PHI).then(|| Inst::new(site)))
+    }
+
+    /// Whether `first` is defined before `second` or together with it, on every path.
+    pub fn is_defined_by_then(&self, first: Value, second: Value) -> bool {
+        let [(above, before), (below, after)] = [first, second].map(|it| self.definition(it));
+        if !below.is_reachable() {
+            return self.0[first.index()].site != UNSEEN || self.0[second.index()].site == UNSEEN;
+        }
+        above.dominates(below) && (above.span() != below.span() || before <= after)
+    }
+
     /// The value that the chain of copies to `value` starts from.
     #[inline]
     pub fn source(&self, value: Value) -> Value {
