@@ -3,14 +3,27 @@
 use crate::draft::{Draft, DraftInst};
 use crate::feature::{FEW_REGISTERS, MANY_OPERANDS, MANY_REGISTERS, SWITCH_WIDTH};
 use crate::{Feature, Features, graph};
-use regproof_lir::{Class, Machine, Operand, Policy, RegKind, Role, Safepoint, Type, Value};
+use regproof_lir::{
+    Attributes, ByteOrder, Class, Machine, Operand, Policy, RegKind, Rest, Role, Safepoint, Type,
+    Value,
+};
 use std::collections::BTreeSet;
+
+const ATTRIBUTES: [(Feature, Attributes); 5] = [
+    (Feature::Pure, Attributes::PURE),
+    (Feature::ZeroConstants, Attributes::ZERO),
+    (Feature::NoCall, Attributes::NO_CALL),
+    (Feature::NoReturn, Attributes::NO_RETURN),
+    (Feature::ReturnsTwice, Attributes::RETURNS_TWICE),
+];
 
 pub(crate) fn features(machine: &Machine, draft: &Draft) -> Features {
     let mut found = machine_features(machine);
     flow(draft, &mut found);
     phis(draft, &mut found);
     found.note(Feature::Labels, !draft.labels.is_empty());
+    found.note(Feature::Derived, !draft.bases.is_empty());
+    found.note(Feature::Hints, !draft.hints.is_empty());
     for block in &draft.blocks {
         let terminator = block.insts.last();
         found.note(Feature::TerminatorOutputs, terminator.is_some_and(|t| t.outputs().count() > 0));
@@ -20,13 +33,15 @@ pub(crate) fn features(machine: &Machine, draft: &Draft) -> Features {
 }
 
 pub(crate) fn machine_features(machine: &Machine) -> Features {
-    let mut found = Features::NONE;
+    let mut found = abilities(machine);
     let has = |kind| !machine.regs_of_kind(kind).is_empty();
     let usable: Vec<Class> = machine.classes().filter(|&c| is_usable(machine, c)).collect();
     found.note(Feature::Classes, usable.len() > 1);
-    found.note(Feature::EmptyClass, usable.len() < machine.classes().len());
+    let movable = machine.classes().filter(|&class| machine.is_movable(class)).count();
+    found.note(Feature::EmptyClass, usable.len() < movable);
+    found.note(Feature::Immovable, movable < machine.classes().len());
     found.note(Feature::Saved, has(RegKind::Saved));
-    found.note(Feature::Reserved, has(RegKind::Reserved));
+    found.note(Feature::Reserved, machine.regs_of_kind(RegKind::Reserved) != machine.zero_regs());
     found.note(Feature::Scratch, has(RegKind::Scratch));
     found.note(Feature::Overlaps, !machine.overlapping().is_empty());
     found.note(Feature::StackMoves, !machine.stack_moves().is_empty());
@@ -48,11 +63,39 @@ pub(crate) fn machine_features(machine: &Machine) -> Features {
     found
 }
 
-pub(crate) fn is_usable(machine: &Machine, class: Class) -> bool {
-    machine.class_size(class) > 0 && !machine.allocatable(class).is_empty()
+/// What `machine` declares of its bytes, and of the moves that version 1 lacks.
+fn abilities(machine: &Machine) -> Features {
+    let mut found = Features::NONE;
+    let has_rest = |rest| machine.rests().any(|(.., declared)| declared == rest);
+    // A machine of whole registers loses nothing by silence on these two, so it stays in version 1.
+    let is_indifferent = machine.byte_order().is_none()
+        && !machine.ignores_upper_bits()
+        && machine.has_only_whole_registers();
+    found.note(Feature::AnyByteOrder, machine.byte_order().is_none() && !is_indifferent);
+    found.note(Feature::UpperBits, !machine.ignores_upper_bits() && !is_indifferent);
+    found.note(Feature::BigEndian, machine.byte_order() == Some(ByteOrder::Big));
+    found.note(Feature::OrderedParts, machine.has_ordered_parts());
+    found.note(Feature::Zeroes, has_rest(Rest::Zeroed));
+    found.note(Feature::Keeps, has_rest(Rest::Kept));
+    found.note(Feature::CrossMoves, machine.cross_moves().next().is_some());
+    found.note(Feature::Exchanges, machine.classes().any(|class| machine.can_exchange(class)));
+    found.note(Feature::ConstantStores, !machine.constant_stores().is_empty());
+    found.note(Feature::ConstantOperands, machine.has_constant_operands());
+    found.note(Feature::SlotAlign, machine.slot_align().is_some());
+    found.note(Feature::ArgumentAlign, machine.argument_align().is_some());
+    found.note(Feature::HomeSpace, machine.home_space() > 0);
+    found.note(Feature::ZeroRegisters, !machine.zero_regs().is_empty());
+    found
 }
 
-/// The types that a value can have.
+/// Whether `class` can have values that are copied and spilled.
+pub(crate) fn is_usable(machine: &Machine, class: Class) -> bool {
+    machine.class_size(class) > 0
+        && !machine.allocatable(class).is_empty()
+        && machine.is_movable(class)
+}
+
+/// The types that a value can have, but for those of immovable classes.
 pub fn usable_types(machine: &Machine) -> Vec<Type> {
     machine.types().filter(|&ty| is_usable(machine, machine.type_class(ty))).collect()
 }
@@ -67,6 +110,7 @@ fn flow(draft: &Draft, found: &mut Features) {
         found.note(Feature::Switches, targets.len() >= SWITCH_WIDTH);
         found.note(Feature::RepeatedEdges, has_repeats(targets.iter()));
         found.note(Feature::Unreachable, !graph.is_reachable(from));
+        found.note(Feature::Unsplittable, block.edges.iter().any(|edge| edge.unsplittable));
         found.note(Feature::Osr, block.osr);
         found.note(Feature::Cold, block.cold);
         found.note(Feature::Frequencies, block.frequency.is_some());
@@ -113,6 +157,8 @@ fn instruction(machine: &Machine, draft: &Draft, inst: &DraftInst, found: &mut F
     found.note(Feature::Clobbers, !inst.clobbers.is_empty());
     found.note(Feature::Literals, !inst.literals.is_empty());
     found.note(Feature::Constants, inst.constant);
+    found.note(Feature::ConstantClobbers, inst.constant && !inst.clobbers.is_empty());
+    ATTRIBUTES.iter().for_each(|&(feature, attribute)| found.note(feature, inst.is(attribute)));
     found.note(Feature::Safepoints, at_safepoint);
     found.note(Feature::LiveSafepoints, inst.safepoint == Safepoint::RootsAndLive);
     for operand in inst.operands() {
@@ -148,6 +194,14 @@ fn policy_feature(operand: Operand) -> Option<Feature> {
         Policy::Same(_) => Some(Feature::Copies),
         Policy::Arg(_) => Some(Feature::Arg),
         Policy::Out(_) => Some(Feature::Out),
+        Policy::TiedEither(..) => Some(Feature::TiedEither),
+        Policy::TiedAny(_) => Some(Feature::TiedAny),
+        Policy::Next(_) => Some(Feature::Groups),
+        Policy::Given(_) => Some(Feature::Given),
+        Policy::Undefined => Some(Feature::Undefined),
+        Policy::Part(_) => Some(Feature::Parts),
+        Policy::Insert(_) => Some(Feature::Inserts),
+        Policy::Unread => Some(Feature::Unread),
         _ => None,
     }
 }
@@ -159,7 +213,8 @@ fn pressure(operands: impl Iterator<Item = Operand>) -> usize {
     for operand in operands {
         let is_tied = match operand.policy() {
             Policy::Reg | Policy::Fixed(_) | Policy::Subset(_) => false,
-            Policy::Tied(_) => true,
+            Policy::Next(_) | Policy::Given(_) => false,
+            Policy::Tied(_) | Policy::TiedEither(..) => true,
             _ => continue,
         };
         if operand.role().is_input() {

@@ -144,6 +144,70 @@ features! {
     TracedTemps "traced-temps",
     /// A debug label.
     Labels "labels",
+    /// Overlapping registers that share bytes, under `overlap_order`.
+    OrderedParts "ordered-parts",
+    /// A write that zeroes the rest of its register.
+    Zeroes "zeroes",
+    /// A write that keeps the rest of its register.
+    Keeps "keeps",
+    /// `byte_order big`.
+    BigEndian "big-endian",
+    /// No `byte_order`, so that an allocation must suit both.
+    AnyByteOrder "any-byte-order",
+    /// Upper bits that matter.
+    UpperBits "upper-bits",
+    /// Moves between registers of two classes.
+    CrossMoves "cross-moves",
+    /// A class whose registers can be exchanged.
+    Exchanges "exchanges",
+    /// Constants that can be stored straight into a slot.
+    ConstantStores "constant-stores",
+    /// Constants that can be operands.
+    ConstantOperands "constant-operands",
+    /// A limit on the alignment of spill slots.
+    SlotAlign "slot-align",
+    /// A limit on the alignment of argument slots.
+    ArgumentAlign "argument-align",
+    /// A `home_space`.
+    HomeSpace "home-space",
+    /// A register that reads as zero.
+    ZeroRegisters "zero-registers",
+    /// A class that can be neither copied nor spilled.
+    Immovable "immovable",
+    /// The policy `undefined`.
+    Undefined "undefined",
+    /// The policy `part`.
+    Parts "parts",
+    /// The policy `insert`.
+    Inserts "inserts",
+    /// The policy `unread`.
+    Unread "unread",
+    /// Operands in consecutive registers, by the policy `next`.
+    Groups "groups",
+    /// A tie to either of two inputs.
+    TiedEither "tied-either",
+    /// A tie that may be in memory.
+    TiedAny "tied-any",
+    /// The policy `given`.
+    Given "given",
+    /// A `pure` instruction.
+    Pure "pure",
+    /// A `constant` instruction with clobbers.
+    ConstantClobbers "constant-clobbers",
+    /// A constant that is known to be `zero`.
+    ZeroConstants "zero-constants",
+    /// A `no_call` instruction.
+    NoCall "no-call",
+    /// A `no_return` instruction.
+    NoReturn "no-return",
+    /// An instruction that `returns_twice`.
+    ReturnsTwice "returns-twice",
+    /// An edge that cannot be split.
+    Unsplittable "unsplittable",
+    /// A derived pointer.
+    Derived "derived",
+    /// A register hint.
+    Hints "hints",
 }
 
 impl Feature {
@@ -171,6 +235,10 @@ impl Features {
 
     /// Every feature, and so more in a later release.
     pub const ALL: Self = Self((1 << Feature::ALL.len()) - 1);
+
+    /// The features whose cases version 1 of the text form can write. This set never grows, and is
+    /// what an allocator gets unless it asks for more.
+    pub const VERSION_1: Self = Self((1 << Feature::OrderedParts as u32) - 1);
 
     /// Whether `feature` is in the set.
     pub fn contains(self, feature: Feature) -> bool {

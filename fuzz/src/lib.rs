@@ -13,7 +13,7 @@
 //!     result.map(|result| Answer::new(result.allocation)).map_err(Fault::refusal)
 //! }
 //!
-//! let features = Features::ALL.without([Feature::Overlaps]);
+//! let features = Features::VERSION_1.without([Feature::Overlaps]);
 //! let summary = Campaign::new().features(features).cases(20).run(|| subject, |_event| {})?;
 //! assert!(summary.passed(), "{summary}");
 //! # Ok::<(), std::io::Error>(())

@@ -23,7 +23,7 @@ fn unit(case: &Case, allocation: &Allocation) -> Unit {
 }
 
 fn allocated(seed: u64, algorithm: usize) -> (Case, Allocation) {
-    let case = Case::from_seed(seed, Features::ALL);
+    let case = Case::from_seed(seed, Features::VERSION_1);
     let options = Options::new().algorithm(Algorithm::ALL[algorithm % Algorithm::ALL.len()]);
     let allocation = allocate(&case.machine, &case.body, &options).unwrap().allocation;
     (case, allocation)

@@ -16,6 +16,12 @@ inputs:
   only:
     description: Use no other features than these, with commas between.
     default: ""
+  with:
+    description: Use these features too, with commas between. Those of LIR version 2 are off by default.
+    default: ""
+  all-features:
+    description: If `true`, use every feature, those of LIR version 2 included.
+    default: "false"
   without:
     description: Leave out these features, with commas between.
     default: ""
@@ -37,13 +43,15 @@ runs:
         DURATION: ${{ inputs.seconds }}
         SEED: ${{ inputs.seed }}
         ONLY: ${{ inputs.only }}
+        WITH: ${{ inputs.with }}
+        ALL: ${{ inputs.all-features == 'true' && '--all-features' || '' }}
         WITHOUT: ${{ inputs.without }}
         TIMEOUT: ${{ inputs.timeout }}
       run: |
         mkdir -p findings
         "$RUNNER_TEMP/regproof/bin/regproof" fuzz --allocator-cmd "$ALLOCATOR" --seconds "$DURATION" \
           --seed "$SEED" --timeout "$TIMEOUT" ${ONLY:+--only "$ONLY"} ${WITHOUT:+--without "$WITHOUT"} \
-          --out findings --junit findings/junit.xml
+          ${WITH:+--with "$WITH"} ${ALL:+"$ALL"} --out findings --junit findings/junit.xml
     - uses: actions/upload-artifact@v4
       if: failure()
       with:

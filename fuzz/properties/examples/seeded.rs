@@ -2,12 +2,14 @@
 //!
 //! The inputs are the files of any `--inputs` folders, whatever the time, and then seeds from 0.
 
+use regproof_fuzz::{Feature, Features};
 use regproof_properties::{Property, Tester};
 use std::error::Error;
 use std::process::ExitCode;
 use std::{fs, time::Instant};
 
-const USAGE: &str = "usage: seeded [--no-reduce] [--inputs FOLDER]... SECONDS [PROPERTY...]";
+const USAGE: &str = "usage: seeded [--no-reduce] [--without FEATURE,...] [--inputs FOLDER]... \
+                     SECONDS [PROPERTY...]";
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (mut tester, mut files, mut properties) = (Tester::new(), Vec::new(), Vec::new());
@@ -15,6 +17,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let seconds: f64 = loop {
         match arguments.next().ok_or(USAGE)?.as_str() {
             "--no-reduce" => tester = tester.reduce(false),
+            "--without" => {
+                let names = arguments.next().ok_or(USAGE)?;
+                let features: Option<Vec<_>> = names.split(',').map(Feature::from_name).collect();
+                tester = tester.features(Features::ALL.without(features.ok_or(USAGE)?));
+            }
             "--inputs" => {
                 for entry in fs::read_dir(arguments.next().ok_or(USAGE)?)? {
                     files.push(fs::read(entry?.path())?);

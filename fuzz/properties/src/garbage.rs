@@ -3,7 +3,7 @@
 
 use crate::state::{Tested, Tester, require};
 use regproof_fuzz::dice::Dice;
-use regproof_fuzz::{Features, generate};
+use regproof_fuzz::generate;
 use regproof_lir::{
     Allocation, Block, FlatFunction, Inst, InstRange, LabelRange, Location, Machine, Move, Operand,
     Point, Policy, Reg, Root, Safepoint, Set, Type, Value, validate,
@@ -15,7 +15,7 @@ const ROUNDS: usize = 6;
 impl Tester {
     pub(super) fn takes_garbage(&mut self, dice: &mut Dice<'_>) -> Tested {
         // The fuzzer's bytes go to the damage, where they matter more.
-        let case = generate::case(&mut Dice::from_seed(dice.seed()), Features::ALL);
+        let case = generate::case(&mut Dice::from_seed(dice.seed()), self.features);
         let (machine, correct) = (&case.machine, self.correct(&case, dice)?);
         for _ in 0..ROUNDS {
             let mut vandal = Vandal {

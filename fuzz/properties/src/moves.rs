@@ -29,7 +29,7 @@ struct Held {
 
 impl Tester {
     pub(super) fn resolves(&mut self, dice: &mut Dice<'_>) -> Tested {
-        let (machine, mut resolver) = (generate::machine(dice), Resolver::new());
+        let (machine, mut resolver) = (generate::machine(dice, self.features), Resolver::new());
         for _ in 0..ROUNDS {
             let mut scene = Scene::new(dice, &machine);
             let (transfers, room) = scene.populate();

@@ -115,7 +115,7 @@ impl Tester {
         body: fn(&mut Self, &Case, u64) -> Tested,
     ) -> Result<(), Box<Violation>> {
         let seed = dice.seed();
-        let case = generate::case_of_version_2(dice, seed);
+        let case = generate::case(dice, self.features);
         let is_hasty = self.is_hasty;
         let mut test = |case: &Case| catch(|| body(self, case, seed));
         let Err(fault) = test(&case) else { return Ok(()) };

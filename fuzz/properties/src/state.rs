@@ -3,15 +3,15 @@
 use regproof_checker::Checker;
 use regproof_core::Allocator;
 use regproof_exec::program::Comparison;
-use regproof_fuzz::{Case, Fault, FaultKind, Judge};
+use regproof_fuzz::{Case, Fault, FaultKind, Features, Judge};
 use regproof_lir::{Allocation, text::print};
 use std::collections::BTreeMap;
 
 pub(crate) type Tested = Result<(), Fault>;
 
 /// Tests properties, and keeps its memory between inputs.
-#[derive(Default)]
 pub struct Tester {
+    pub(crate) features: Features,
     pub(crate) judge: Judge,
     pub(crate) checker: Checker,
     pub(crate) allocator: Allocator,
@@ -19,10 +19,29 @@ pub struct Tester {
     pub(crate) is_hasty: bool,
 }
 
+impl Default for Tester {
+    fn default() -> Self {
+        Self {
+            features: Features::VERSION_1,
+            judge: Judge::new(),
+            checker: Checker::default(),
+            allocator: Allocator::default(),
+            tally: BTreeMap::new(),
+            is_hasty: false,
+        }
+    }
+}
+
 impl Tester {
     /// A tester that has seen no input.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Generates cases with no other features than these.
+    #[must_use]
+    pub fn features(self, features: Features) -> Self {
+        Self { features, ..self }
     }
 
     /// Whether to reduce a violation, as is the default.

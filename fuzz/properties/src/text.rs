@@ -4,7 +4,7 @@ use crate::program::Program;
 use crate::state::{Tested, Tester, called_correct, require};
 use regproof_fuzz::catch;
 use regproof_fuzz::dice::Dice;
-use regproof_fuzz::{Case, Fault, Features, Mutant, generate};
+use regproof_fuzz::{Case, Fault, Mutant, generate};
 use regproof_lir::text::{self, Unit};
 use regproof_lir::{Machine, Place, check_unchanged, isa, validate};
 
@@ -65,7 +65,7 @@ impl Tester {
                 .map_err(|fault| fault.with_answer(program.to_string()))?;
             return Ok(program.to_string());
         }
-        let case = generate::case(dice, Features::ALL);
+        let case = generate::case(dice, self.features);
         let allocation = self.correct(&case, dice)?;
         let varied =
             Mutant::harmless(&case, &allocation, dice.seed()).map(|m| (m.case, m.allocation));

@@ -57,7 +57,7 @@ impl Default for Campaign {
             cases: u64::MAX,
             duration: Duration::MAX,
             jobs: thread::available_parallelism().map_or(1, usize::from),
-            features: Features::ALL,
+            features: Features::VERSION_1,
             timeout: Duration::from_secs(10),
             max_findings: 10,
             reduces: true,
@@ -68,7 +68,8 @@ impl Default for Campaign {
 }
 
 impl Campaign {
-    /// The defaults: seed 0, every feature, a thread for each core, and no end but at ten findings.
+    /// The defaults: seed 0, the features of [version 1](Features::VERSION_1), a thread for each
+    /// core, and no end but at ten findings.
     pub fn new() -> Self {
         Self::default()
     }

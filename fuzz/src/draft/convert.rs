@@ -23,6 +23,7 @@ impl Draft {
         let read_edge = |from: Block, (edge, to): (usize, Block)| Edge {
             to: to.index(),
             passed: body.phi_inputs(from, edge).collect(),
+            unsplittable: !body.can_split(from, edge),
             moves: groups(allocation, Point::Edge(from, edge as u32)),
         };
         let read_block = |block| DraftBlock {
@@ -33,15 +34,21 @@ impl Draft {
             insts: insts.by_ref().take(body.insts(block).len()).collect(),
             edges: body.successors(block).enumerate().map(|e| read_edge(block, e)).collect(),
         };
+        let values = || (0..body.num_values() as u32).map(Value::new);
+        let remakes = (0..).map_while(|number| allocation.remake(Location::Remade(number)));
         Self {
             name: body.name().into(),
-            types: (0..body.num_values() as u32).map(|v| body.value_type(Value::new(v))).collect(),
+            types: values().map(|value| body.value_type(value)).collect(),
             labels: (0..)
                 .zip(body.labels())
                 .map(|(at, v)| (body.label_name(at).into(), v))
                 .collect(),
             blocks: body.blocks().map(read_block).collect(),
             frame,
+            bases: values().filter_map(|value| Some((value, body.base(value)?))).collect(),
+            hints: values().filter_map(|value| Some((value, body.hint(value)?))).collect(),
+            prologue: *allocation.prologue(),
+            remakes: remakes.map(|(value, inputs)| (value, inputs.to_vec())).collect(),
         }
     }
 
@@ -54,6 +61,8 @@ impl Draft {
         for (name, value) in &self.labels {
             builder.label(name, *value);
         }
+        self.bases.iter().for_each(|(&value, &base)| builder.set_base(value, base));
+        self.hints.iter().for_each(|(&value, &reg)| builder.set_hint(value, reg));
         let blocks: Vec<Block> = self.blocks.iter().map(|_| builder.block()).collect();
         let mut incoming = vec![Vec::new(); blocks.len()];
         for (&from, block) in blocks.iter().zip(&self.blocks) {
@@ -78,6 +87,10 @@ impl Draft {
     pub fn allocation(&self) -> Option<Allocation> {
         let mut allocation = Allocation::new();
         allocation.set_frame_size(self.frame?);
+        *allocation.prologue_mut() = self.prologue;
+        for (value, inputs) in &self.remakes {
+            allocation.add_remake(*value, inputs.iter().copied());
+        }
         let mut numbers = 0..;
         for (from, block) in (0..).map(Block::new).zip(&self.blocks) {
             let known = allocation.label_ranges().len();
@@ -123,6 +136,7 @@ impl DraftInst {
             clobbers: body.clobber_list(inst).to_vec(),
             safepoint: body.safepoint(inst),
             constant: body.is_constant(inst),
+            attributes: body.attributes(inst),
             moves: groups(allocation, Point::Before(inst)),
             roots: allocation.roots(inst).to_vec(),
             live: allocation.live_registers(inst),
@@ -148,9 +162,12 @@ impl DraftInst {
             inst = inst.operands(operand);
         }
         inst = self.clobbers.iter().fold(inst, |inst, &clobber| inst.clobber(clobber));
-        inst = inst.safepoint(self.safepoint);
+        inst = inst.safepoint(self.safepoint).attributes(self.attributes);
         inst = if self.constant { inst.constant() } else { inst };
-        edges.iter().fold(inst, |inst, edge| inst.to(Block::new(edge.to as u32)));
+        for edge in edges {
+            inst = inst.to(Block::new(edge.to as u32));
+            inst = if edge.unsplittable { inst.unsplittable() } else { inst };
+        }
     }
 }
 

@@ -12,9 +12,10 @@ mod convert;
 use crate::graph::{self, Graph};
 use regproof_lir::isa::{Cond, Op};
 use regproof_lir::{
-    Clobber, Literal, Location, Move, Operand, RegSet, Root, Safepoint, Type, Value,
+    Attributes, Clobber, Literal, Location, Machine, Move, Operand, Policy, Prologue, Reg, RegSet,
+    Root, Safepoint, Type, Value,
 };
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 /// The groups of moves at one point.
 pub type Groups = Vec<Vec<Move>>;
@@ -32,6 +33,14 @@ pub struct Draft {
     pub blocks: Vec<DraftBlock>,
     /// The frame size, if the function is allocated.
     pub frame: Option<u32>,
+    /// The base of each derived pointer.
+    pub bases: BTreeMap<Value, Value>,
+    /// The register hints.
+    pub hints: BTreeMap<Value, Reg>,
+    /// What the allocation says of the prologue.
+    pub prologue: Prologue,
+    /// What each `Location::Remade` stands for: a value, and the locations of its inputs.
+    pub remakes: Vec<(Value, Vec<Location>)>,
 }
 
 /// A block, with its outgoing edges.
@@ -58,6 +67,8 @@ pub struct Edge {
     pub to: usize,
     /// The input of each of the successor's phis.
     pub passed: Vec<Value>,
+    /// Whether no block may be added on it.
+    pub unsplittable: bool,
     /// The moves that need a block of their own on this edge.
     pub moves: Groups,
 }
@@ -88,6 +99,8 @@ pub struct DraftInst {
     pub safepoint: Safepoint,
     /// Whether it may be rematerialized.
     pub constant: bool,
+    /// What else is known of it.
+    pub attributes: Attributes,
     /// The moves before it.
     pub moves: Groups,
     /// Its stack map.
@@ -109,6 +122,7 @@ impl DraftInst {
             clobbers: Vec::new(),
             safepoint: Safepoint::No,
             constant: false,
+            attributes: Attributes::NONE,
             moves: Vec::new(),
             roots: Vec::new(),
             live: RegSet::EMPTY,
@@ -119,6 +133,25 @@ impl DraftInst {
     /// Whether its opcode has no known meaning.
     pub fn is_opaque(&self) -> bool {
         matches!(self.code, Code::Opaque(_))
+    }
+
+    /// Whether it has `attribute`.
+    pub fn is(&self, attribute: Attributes) -> bool {
+        self.attributes.contains(attribute)
+    }
+
+    /// Whether it has an output that is in place from the start of its block.
+    pub fn has_given(&self) -> bool {
+        self.operands().any(|operand| matches!(operand.policy(), Policy::Given(_)))
+    }
+
+    /// The registers that its clobbers name.
+    pub fn clobbered(&self, machine: &Machine) -> RegSet {
+        self.clobbers.iter().fold(RegSet::EMPTY, |all, clobber| match *clobber {
+            Clobber::Reg(reg) => all | RegSet::of(reg),
+            Clobber::Set(set) => all | machine.set_regs(set),
+            _ => all,
+        })
     }
 
     /// Its operands, without their locations.
@@ -193,10 +226,14 @@ impl Draft {
                 all.extend(ends(&mut inst.moves));
                 all.extend(inst.labels.iter_mut().map(|(_, location)| location));
                 all.extend(inst.operands.iter_mut().map(|(_, location)| location));
-                all.extend(inst.roots.iter_mut().map(|root| &mut root.location));
+                for Root { location, base, .. } in &mut inst.roots {
+                    all.push(location);
+                    all.extend((*base != Location::None).then_some(base));
+                }
             }
             all.extend(block.edges.iter_mut().flat_map(|edge| ends(&mut edge.moves)));
         }
+        all.extend(self.remakes.iter_mut().flat_map(|(_, inputs)| inputs));
         all
     }
 

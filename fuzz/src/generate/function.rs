@@ -1,16 +1,20 @@
 //! Filling a graph with phis and instructions, in SSA form.
+//!
+//! An edge is *closed* if no move can run between its terminator and its target's phis or `given`
+//! outputs: it is unsplittable, and its target has other edges in or such outputs. The terminator's
+//! outputs could not always be brought into place there, so none is live on a closed edge.
 
 use super::instruction::{self, Position};
 use super::{flow, scope::Scope, style::Style};
 use crate::detect::usable_types;
-use crate::draft::{Draft, DraftInst};
+use crate::draft::{Draft, DraftInst, Edge};
 use crate::{Feature, graph};
-use regproof_lir::{Machine, Operand, Policy, Role, Type, Value};
+use regproof_lir::{Machine, Operand, Role, Value};
+use std::collections::BTreeSet;
 
 /// A case has at most one of these numbers of blocks, and of instructions in a block.
 const BLOCK_LIMITS: [usize; 6] = [1, 4, 8, 8, 16, 32];
 const INST_LIMITS: [usize; 4] = [2, 4, 8, 16];
-const MOST_PHIS: usize = 20;
 
 pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
     let most_blocks = style.dice.of(&BLOCK_LIMITS);
@@ -21,28 +25,73 @@ pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
     style.dice.shuffle(&mut types);
     types.truncate(style.dice.between(1, types.len()));
     let most_insts = style.dice.of(&INST_LIMITS) * if count == 1 { 3 } else { 1 };
-    let mut scope = Scope { style, machine, draft, types, sources: Vec::new(), values: Vec::new() };
-    let mut ends = scope.fill_blocks(most_insts);
-    scope.pass_phi_inputs(&mut ends);
+    let mut scope = Scope {
+        style,
+        machine,
+        draft,
+        types,
+        sources: Vec::new(),
+        values: Vec::new(),
+        late_values: BTreeSet::new(),
+        flags: None,
+        remakable: BTreeSet::new(),
+    };
+    let pads = scope.mark_unsplittable_edges();
+    let mut ends = scope.fill_blocks(most_insts, &pads);
+    scope.pass_phi_inputs(&mut ends, &pads);
     scope.finish()
 }
 
+pub(super) fn is_closed(edge: &Edge, predecessors: &[Vec<usize>], pads: &[bool]) -> bool {
+    edge.unsplittable && (predecessors[edge.to].len() > 1 || pads[edge.to])
+}
+
 impl Scope<'_, '_, '_> {
+    /// Returns whether each block may start with `given` outputs, as a landing pad does.
+    fn mark_unsplittable_edges(&mut self) -> Vec<bool> {
+        let Self { style, draft, .. } = self;
+        let is_pad = |block| {
+            (draft.is_entry(block) || style.has(Feature::Unsplittable))
+                && style.wants(Feature::Given)
+        };
+        let pads: Vec<bool> = (0..draft.blocks.len()).map(is_pad).collect();
+        for block in &mut draft.blocks {
+            let is_computed_goto = style.wants(Feature::Unsplittable);
+            for edge in &mut block.edges {
+                edge.unsplittable = pads[edge.to] || is_computed_goto && !style.dice.one_in(4);
+            }
+        }
+        pads
+    }
+
     /// Returns the values that are available at the end of each block.
-    fn fill_blocks(&mut self, most_insts: usize) -> Vec<Vec<Value>> {
+    fn fill_blocks(&mut self, most_insts: usize, pads: &[bool]) -> Vec<Vec<Value>> {
         let graph = self.draft.graph();
         let predecessors = graph::predecessors(&self.draft.successors());
         let mut ends = vec![Vec::new(); predecessors.len()];
+        let mut flags_at_end = vec![None; predecessors.len()];
         for block in graph.order.iter().copied().chain(graph.unreachable()) {
             self.values = match graph.parent(block) {
                 Some(parent) => ends[parent].clone(),
                 None if graph.is_reachable(block) => Vec::new(),
                 None => self.all_values().collect(),
             };
+            let is_sequel = predecessors[block].len() == 1 && !pads[block];
+            self.flags = graph.parent(block).filter(|_| is_sequel).and_then(|it| flags_at_end[it]);
+            if let Some(parent) = graph.parent(block).map(|it| &self.draft.blocks[it])
+                && !is_sequel
+                && parent.edges.iter().any(|edge| is_closed(edge, &predecessors, pads))
+            {
+                let late: Vec<Value> =
+                    parent.insts.last().into_iter().flat_map(DraftInst::outputs).collect();
+                self.values.retain(|value| !late.contains(value));
+            }
             self.add_phis(block, predecessors[block].len());
             let edges = &self.draft.blocks[block].edges;
             let joins = edges.iter().any(|edge| predecessors[edge.to].len() > 1);
-            self.add_insts(block, most_insts, joins && !self.style.has(Feature::CriticalEdges));
+            let ends_bare = joins && !self.style.has(Feature::CriticalEdges);
+            self.add_insts(block, most_insts, pads[block], ends_bare);
+            flags_at_end[block] = self.flags;
             ends[block] = std::mem::take(&mut self.values);
         }
         ends
@@ -52,28 +101,24 @@ impl Scope<'_, '_, '_> {
         (0..self.draft.types.len() as u32).map(Value::new)
     }
 
-    fn add_phis(&mut self, block: usize, incoming: usize) {
-        let wanted = match incoming {
-            0 => false,
-            1 => self.style.wants(Feature::Phis) && self.style.dice.one_in(2),
-            _ => self.style.has(Feature::Phis) && !self.style.dice.one_in(4),
-        };
-        let most = if self.style.dice.one_in(6) { MOST_PHIS } else { 4 };
-        for _ in 0..if wanted { 1 + self.style.dice.few(most - 1) } else { 0 } {
-            let ty = self.any_type();
-            let phi = self.define(ty);
-            self.values.push(phi);
-            self.draft.blocks[block].phis.push(phi);
-        }
+    /// A pointer that is live after a second return is a root of every later safepoint, so it must
+    /// be defined once, and on every path to them.
+    fn may_return_twice(&self, block: usize) -> bool {
+        let collects = self.style.has(Feature::Safepoints)
+            && self.types.iter().any(|&ty| self.machine.trace(ty).is_some());
+        !collects || block == 0 && self.draft.blocks.iter().all(|block| !block.osr)
     }
 
-    fn add_insts(&mut self, block: usize, most: usize, ends_bare: bool) {
+    fn add_insts(&mut self, block: usize, most: usize, is_pad: bool, ends_bare: bool) {
+        let may_return_twice = self.may_return_twice(block);
         let count = self.style.dice.between(0, most);
         let (is_entry, successors) =
             (self.draft.is_entry(block), self.draft.blocks[block].edges.len());
         for at in 0..=count {
             let position = Position {
                 starts_entry: is_entry && at == 0,
+                starts_pad: is_pad && at == 0,
+                may_return_twice: may_return_twice && at > 0 && at < count,
                 successors: (at == count).then_some(successors),
             };
             let inst = if at == count && successors == 1 && (ends_bare || self.style.dice.one_in(2))
@@ -83,58 +128,9 @@ impl Scope<'_, '_, '_> {
                 instruction::instruction(self, position)
             };
             self.values.extend(inst.outputs());
+            self.late_values.extend(inst.outputs().filter(|_| at == count));
             self.draft.blocks[block].insts.push(inst);
         }
-    }
-
-    fn pass_phi_inputs(&mut self, ends: &mut [Vec<Value>]) {
-        for (from, available) in ends.iter_mut().enumerate() {
-            for edge in 0..self.draft.blocks[from].edges.len() {
-                let phis = self.draft.blocks[self.draft.blocks[from].edges[edge].to].phis.clone();
-                let passed = self.phi_inputs(from, &phis, available);
-                self.draft.blocks[from].edges[edge].passed = passed;
-            }
-        }
-    }
-
-    fn phi_inputs(
-        &mut self,
-        from: usize,
-        phis: &[Value],
-        available: &mut Vec<Value>,
-    ) -> Vec<Value> {
-        let may_cycle = self.style.has(Feature::CyclicPhis);
-        let mut permuted: Vec<Value> = Vec::new();
-        if self.style.often(Feature::CyclicPhis) {
-            permuted.extend(phis.iter().filter(|phi| available.contains(phi)));
-            self.style.dice.shuffle(&mut permuted);
-        }
-        let mut input = |phi: &Value| {
-            let ty = self.draft.types[phi.index()];
-            let fits = |value: &Value| self.draft.types[value.index()] == ty;
-            if let Some(at) = permuted.iter().position(fits) {
-                return permuted.swap_remove(at);
-            }
-            let usable = available.iter().rev().filter(|value| fits(value));
-            let usable = usable.filter(|&value| may_cycle || value == phi || !phis.contains(value));
-            let recent = self.style.dice.of(&[3, usize::MAX]);
-            self.style.dice.pick(usable.take(recent).copied()).unwrap_or_else(|| {
-                available.push(self.define_at_end(from, ty));
-                available[available.len() - 1]
-            })
-        };
-        phis.iter().map(&mut input).collect()
-    }
-
-    fn define_at_end(&mut self, block: usize, ty: Type) -> Value {
-        let value = self.define(ty);
-        let insts = &mut self.draft.blocks[block].insts;
-        // An instruction that takes arguments must stay the first.
-        if insts.len() == 1 && insts[0].operands().any(|op| matches!(op.policy(), Policy::Arg(_))) {
-            insts.push(DraftInst::new("jump", []));
-        }
-        insts.insert(insts.len() - 1, DraftInst::new("def", [Operand::output(value)]));
-        value
     }
 
     fn finish(mut self) -> Draft {
@@ -151,6 +147,7 @@ impl Scope<'_, '_, '_> {
             let value = self.style.dice.pick(self.all_values());
             self.draft.labels.extend(value.map(|value| (name.into(), value)));
         }
+        self.add_hints();
         let mut order = [graph.order, unreachable].concat();
         if self.style.often(Feature::ShuffledBlocks) {
             self.style.dice.shuffle(&mut order[1..]);
@@ -159,14 +156,24 @@ impl Scope<'_, '_, '_> {
         self.draft
     }
 
+    fn add_hints(&mut self) {
+        for value in self.all_values() {
+            if self.style.wants(Feature::Hints) {
+                let regs = self.machine.allocatable(self.machine.type_class(self.type_of(value)));
+                self.draft.hints.extend(self.style.dice.reg(regs).map(|reg| (value, reg)));
+            }
+        }
+    }
+
     /// An unreachable block may read any value at all.
     fn use_before_definition(&mut self, block: usize) {
         for at in 0..self.draft.blocks[block].insts.len() {
             let Some(value) = self.style.dice.pick(self.all_values()) else { return };
+            let is_movable = self.is_movable(value);
             let inst = &mut self.draft.blocks[block].insts[at];
             let is_read = inst.reads().any(|read| read == value);
             let entry = inst.operands.iter_mut().find(|(op, _)| op.role() == Role::Snapshot);
-            if let Some((operand, _)) = entry.filter(|_| !is_read) {
+            if let Some((operand, _)) = entry.filter(|_| is_movable && !is_read) {
                 *operand = operand.with_value(value);
             }
         }
@@ -177,7 +184,11 @@ impl Scope<'_, '_, '_> {
         self.draft.insts().flat_map(DraftInst::reads).for_each(|value| used[value.index()] = true);
         for block in &mut self.draft.blocks {
             for &phi in block.phis.iter().filter(|phi| !used[phi.index()]) {
-                let at = self.style.dice.below(block.insts.len());
+                let first = usize::from(block.insts[0].has_given());
+                if first == block.insts.len() {
+                    block.insts.push(DraftInst::new("jump", []));
+                }
+                let at = self.style.dice.below(block.insts.len()).max(first);
                 block.insts.insert(at, DraftInst::new("use", [Operand::input(phi)]));
             }
         }

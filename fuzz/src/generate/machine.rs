@@ -1,11 +1,11 @@
 //! Machines: the built-in ones, parts of x86-64, and invented ones.
 
-use super::style::Style;
+use super::{abilities, style::Style};
 use crate::Feature;
 use crate::detect::machine_features;
-use crate::dice::Dice;
 use crate::feature::{FEW_REGISTERS, MANY_REGISTERS};
-use regproof_lir::{ByteOrder, Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Trace};
+use regproof_lir::text::Version;
+use regproof_lir::{Class, Machine, MachineBuilder, MachineError, Reg, RegKind, Trace};
 use std::sync::LazyLock;
 
 const MOST_IN_CLASS: usize = 64;
@@ -19,45 +19,32 @@ const GENERAL: [&str; 15] = [
     "r15",
 ];
 
-static BUILT_IN: LazyLock<Vec<Machine>> = LazyLock::new(|| {
-    Machine::builtin_names().filter_map(Machine::builtin).map(in_version_1).collect()
+/// Each built-in machine as it is, and as version 1 of the text form has it. A copy that is read
+/// from text is printed with all its abilities, on which a finding may depend.
+static BUILT_IN: LazyLock<Vec<[Machine; 2]>> = LazyLock::new(|| {
+    let both = |machine| [Version::Two, Version::One].map(|version| in_version(&machine, version));
+    Machine::builtin_names().filter_map(Machine::builtin).map(both).collect()
 });
 
-/// `machine` with the memory that version 1 of the text form gives every machine.
-fn in_version_1(machine: Machine) -> Machine {
-    let mut builder = MachineBuilder::from(machine);
-    builder.byte_order(ByteOrder::Little);
-    builder.ignore_upper_bits(true);
-    builder.home_space(0);
-    builder.argument_align(None).expect("no limit is always allowed");
-    builder.finish()
-}
-
-/// `machine`, half of the time with other declarations about its slots and argument areas.
-pub(super) fn with_memory_declarations(machine: Machine, dice: &mut Dice<'_>) -> Machine {
-    let mut builder = MachineBuilder::from(machine);
-    if dice.one_in(2) {
-        builder.byte_order(dice.of(&[None, Some(ByteOrder::Big), Some(ByteOrder::Little)]));
-        builder.ignore_upper_bits(dice.one_in(3));
-        builder.home_space(dice.of(&[0, 0, 32]));
-        builder
-            .argument_align(dice.of(&[None, Some(2), Some(8)]))
-            .expect("these are powers of two");
-    }
-    builder.finish()
+/// `machine` without what `version` cannot say.
+fn in_version(machine: &Machine, version: Version) -> Machine {
+    let mut source = String::from(version.line());
+    version.print_machine(&mut source, machine);
+    source.parse().expect("a printed machine reads back")
 }
 
 pub(super) fn machine(style: &mut Style<'_, '_>) -> Machine {
     if style.dice.one_in(16) {
-        let machine = &BUILT_IN[style.dice.below(BUILT_IN.len())];
-        if machine_features(machine).iter().all(|feature| style.allowed.contains(feature)) {
+        let forms = &BUILT_IN[style.dice.below(BUILT_IN.len())];
+        let is_allowed =
+            |it: &&Machine| machine_features(it).iter().all(|f| style.allowed.contains(f));
+        if let Some(machine) = forms.iter().find(is_allowed) {
             return machine.clone();
         }
     }
     let is_x64 = style.dice.one_in(2);
     let builder = MachineBuilder::new(if is_x64 { "x86" } else { "m" });
-    let designed = Designer { style, builder }.design(is_x64);
-    in_version_1(designed.expect("the generator's declarations are sound"))
+    Designer { style, builder }.design(is_x64).expect("the generator's declarations are sound")
 }
 
 type Designed<T = ()> = Result<T, MachineError>;
@@ -95,7 +82,13 @@ impl Designer<'_, '_, '_> {
         if self.style.wants(Feature::EmptyClass) {
             self.builder.class("empty", 0)?;
         }
+        if self.style.often(Feature::Immovable) {
+            let flags = self.builder.class("flags", self.style.dice.of(&[1, 4, 8]))?;
+            self.builder.reg(flags, "cc", RegKind::Volatile)?;
+            self.builder.immovable(flags)?;
+        }
         self.sets()?;
+        abilities::declare(self.style, &mut self.builder)?;
         Ok(self.builder.finish())
     }
 
@@ -124,6 +117,9 @@ impl Designer<'_, '_, '_> {
             let size = self.style.dice.of(&SIZES);
             let names = (0..MOST_IN_CLASS + 4).map(|n| format!("{prefix}{n}")).collect();
             let class = self.class(name, size, names)?;
+            if self.style.has(Feature::ZeroRegisters) {
+                self.builder.zero_reg(class, &format!("{prefix}z"))?;
+            }
             if self.style.often(Feature::Overlaps) {
                 self.overlaps(class, name, size)?;
             }
@@ -213,6 +209,7 @@ impl Designer<'_, '_, '_> {
         let mut planned = Vec::new();
         for whole in machine.regs().filter(|&reg| machine.reg_class(reg) == class) {
             let kind = match machine.reg_kind(whole) {
+                _ if machine.zero_regs().contains(whole) => continue,
                 RegKind::Scratch => RegKind::Scratch,
                 _ if planned.len() + 2 > MOST_IN_CLASS || self.style.dice.one_in(5) => continue,
                 RegKind::Volatile if self.style.wants(Feature::Saved) => RegKind::Saved,

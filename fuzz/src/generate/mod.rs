@@ -6,10 +6,12 @@
 //!
 //! For regproof's own crates: it may change in any release.
 
+mod abilities;
 mod flow;
 mod function;
 mod instruction;
 mod machine;
+mod phis;
 mod scope;
 mod style;
 mod witness;
@@ -23,30 +25,16 @@ pub use crate::detect::usable_types;
 pub use flow::blocks;
 pub use style::Style;
 
-/// A machine with any features.
-pub fn machine(dice: &mut Dice<'_>) -> Machine {
-    machine::machine(&mut Style::new(dice, Features::ALL))
+/// A machine with none but the `allowed` features.
+pub fn machine(dice: &mut Dice<'_>, allowed: Features) -> Machine {
+    machine::machine(&mut Style::new(dice, allowed))
 }
 
-/// A case that version 1 of the text form can write, since other allocators parse it.
+/// A case with none but the `allowed` features.
 pub fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
-    case_on(dice, allowed, |machine| machine)
-}
-
-/// A case whose machine may have any of the declarations of version 2, as `seed` decides.
-pub fn case_of_version_2(dice: &mut Dice<'_>, seed: u64) -> Case {
-    let mut extra = Dice::from_seed(seed);
-    case_on(dice, Features::ALL, |machine| machine::with_memory_declarations(machine, &mut extra))
-}
-
-fn case_on(
-    dice: &mut Dice<'_>,
-    allowed: Features,
-    mut adapt: impl FnMut(Machine) -> Machine,
-) -> Case {
     loop {
         let mut style = Style::new(dice, allowed);
-        let machine = adapt(machine::machine(&mut style));
+        let machine = machine::machine(&mut style);
         let body = function::function(&mut style, &machine).body(&machine);
         let body = body.expect("the generator's pieces fit together");
         // Validation may give up on constraints that can be met, and the generator takes no care
@@ -75,12 +63,13 @@ impl Case {
     }
 }
 
+/// A case of [version 1](Features::VERSION_1). [`Case::from_bytes`] takes any features.
 impl<'a> Arbitrary<'a> for Case {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(Self::from_bytes(bytes.arbitrary()?, Features::ALL))
+        Ok(Self::from_bytes(bytes.arbitrary()?, Features::VERSION_1))
     }
 
     fn arbitrary_take_rest(bytes: Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(Self::from_bytes(bytes.take_rest(), Features::ALL))
+        Ok(Self::from_bytes(bytes.take_rest(), Features::VERSION_1))
     }
 }

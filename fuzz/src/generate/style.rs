@@ -41,6 +41,15 @@ impl<'d, 'a> Style<'d, 'a> {
         self.odds[feature as usize] = 1;
     }
 
+    /// Goes without `features` until the result is given to [`resume`](Self::resume).
+    pub(super) fn suspend(&mut self, features: &[Feature]) -> Vec<(Feature, usize)> {
+        features.iter().map(|&it| (it, std::mem::take(&mut self.odds[it as usize]))).collect()
+    }
+
+    pub(super) fn resume(&mut self, suspended: Vec<(Feature, usize)>) {
+        suspended.into_iter().for_each(|(feature, odds)| self.odds[feature as usize] = odds);
+    }
+
     /// Whether this case may have `feature`.
     pub fn has(&self, feature: Feature) -> bool {
         self.odds[feature as usize] > 0

@@ -5,7 +5,7 @@
 //! use, so a solver that gives up wrongly is caught.
 
 use crate::dice::Dice;
-use regproof_lir::{Class, Machine, Reg, RegSet, Role, Value};
+use regproof_lir::{Machine, Reg, RegSet, Role, Value};
 
 /// A register that inputs read.
 struct Read {
@@ -44,11 +44,11 @@ impl<'m> Witness<'m> {
         }
     }
 
-    /// A register for an input whose value has `source`.
+    /// A register `among` these for an input whose value has `source`.
     pub fn read(
         &mut self,
         dice: &mut Dice<'_>,
-        class: Class,
+        among: RegSet,
         source: Value,
         is_late: bool,
     ) -> Option<Reg> {
@@ -56,7 +56,8 @@ impl<'m> Witness<'m> {
         let can_share =
             |read: &&Read| read.source == source && (read.is_kept || !blocked.contains(read.reg));
         let shared: RegSet = self.reads.iter().filter(can_share).map(|read| read.reg).collect();
-        let vacant = self.machine.allocatable(class) - self.taken_before - blocked;
+        let shared = shared & among;
+        let vacant = among - self.taken_before - blocked;
         let shares = vacant.is_empty() || !shared.is_empty() && dice.one_in(2);
         let reg = dice.reg(if shares { shared } else { vacant })?;
         self.take(reg, true, is_late)?;
@@ -69,11 +70,12 @@ impl<'m> Witness<'m> {
         Some(reg)
     }
 
-    /// A register for an output or a temp. Only an output that names it may have a clobbered one.
+    /// A register `among` these for an output or a temp. Only an output that names it may have a
+    /// clobbered one.
     pub fn write(
         &mut self,
         dice: &mut Dice<'_>,
-        class: Class,
+        among: RegSet,
         role: Role,
         is_named: bool,
     ) -> Option<Reg> {
@@ -83,7 +85,7 @@ impl<'m> Witness<'m> {
             _ if is_named => RegSet::EMPTY,
             _ => self.clobbered,
         };
-        let reg = dice.reg(self.machine.allocatable(class) - self.taken_after - blocked)?;
+        let reg = dice.reg(among - self.taken_after - blocked)?;
         self.take(reg, role != Role::Output, true).map(|()| reg)
     }
 

@@ -5,7 +5,9 @@ use super::repair::{replace_uses, retain_labels, retain_operands, retain_phis};
 use crate::draft::{Code, Draft, DraftInst};
 use crate::graph::predecessors;
 use regproof_lir::isa::Op;
-use regproof_lir::{Literal, Machine, Operand, Policy, RegSet, Role, Safepoint, Value};
+use regproof_lir::{
+    Attributes, Literal, Location, Machine, Operand, Policy, RegSet, Role, Rooted, Safepoint, Value,
+};
 use std::{mem::take, ops::Range};
 
 /// Which of an edit's opportunities to take, by their positions.
@@ -110,10 +112,8 @@ fn remove_phis(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
 }
 
 fn remove_operands(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    for inst in draft.insts_mut() {
-        let is_opaque = inst.is_opaque();
-        retain_operands(inst, |op| !((is_opaque || op.role().is_snapshot()) && chosen.takes()));
-    }
+    let can_go = |is_opaque, operand: Operand| is_opaque || operand.role().is_snapshot();
+    retain_operands(draft, |is_opaque, op| !(can_go(is_opaque, op) && chosen.takes()));
 }
 
 /// Joins a block to its only successor, if that has no other predecessor.
@@ -167,9 +167,19 @@ fn bypass_blocks(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     draft.arrange(&kept);
 }
 
-/// Removes labels, hints, literals, safepoints and `constant`.
+/// Removes labels, hints, bases, literals, safepoints, attributes, `constant` and `unsplittable`.
 fn remove_marks(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     retain_labels(draft, |_| !chosen.takes());
+    draft.hints.retain(|_, _| !chosen.takes());
+    let derived = draft.bases.clone();
+    draft.bases.retain(|_, _| !chosen.takes());
+    let is_plain_now = |value| derived.contains_key(&value) && !draft.bases.contains_key(&value);
+    for root in draft.blocks.iter_mut().flat_map(|it| &mut it.insts).flat_map(|it| &mut it.roots) {
+        if matches!(root.holds, Rooted::Value(value) if is_plain_now(value)) {
+            root.base = Location::None;
+        }
+    }
+    draft.edges_mut().for_each(|edge| edge.unsplittable = edge.unsplittable && !chosen.takes());
     for block in &mut draft.blocks {
         block.cold = block.cold && !chosen.takes();
         block.osr = block.osr && !chosen.takes();
@@ -178,6 +188,11 @@ fn remove_marks(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
     for inst in draft.insts_mut().filter(|inst| inst.is_opaque()) {
         inst.literals.retain(|_| !chosen.takes());
         inst.constant = inst.constant && !chosen.takes();
+        for &(_, attribute) in Attributes::NAMED {
+            if inst.is(attribute) && chosen.takes() {
+                inst.attributes = inst.attributes.without(attribute);
+            }
+        }
         if inst.safepoint != Safepoint::No && chosen.takes() {
             let is_live = inst.safepoint == Safepoint::RootsAndLive;
             inst.safepoint = if is_live { Safepoint::Roots } else { Safepoint::No };
@@ -193,7 +208,14 @@ fn remove_clobbers(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
 
 /// Removes moves, and the rest of what an allocation lists.
 fn remove_moves(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    draft.points_mut().flatten().for_each(|group| group.retain(|_| !chosen.takes()));
+    for group in draft.points_mut().flatten() {
+        // The halves of an exchange go together.
+        let together = group.iter().any(|step| step.is_exchange()).then(|| chosen.takes());
+        group.retain(|_| !together.unwrap_or_else(|| chosen.takes()));
+    }
+    draft.prologue.saved.take_if(|_| chosen.takes());
+    draft.prologue.frame_align.take_if(|_| chosen.takes());
+    draft.prologue.outgoing_size.take_if(|_| chosen.takes());
     for inst in draft.insts_mut() {
         inst.roots.retain(|_| !chosen.takes());
         inst.labels.retain(|_| !chosen.takes());
@@ -241,8 +263,8 @@ fn forward_values(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
         |op: Operand| op.role().is_output() && op.value().is_some_and(|v| is_gone[v.index()]);
     for block in &mut draft.blocks {
         block.insts.retain(|inst| inst.is_opaque() || !inst.operands().any(goes));
-        block.insts.iter_mut().for_each(|inst| retain_operands(inst, |op| !goes(op)));
     }
+    retain_operands(draft, |_, operand| !goes(operand));
 }
 
 fn define_phis_plainly(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {

@@ -71,8 +71,11 @@ fn panics_count_once_for_each_place() {
 
 #[test]
 fn reduction_brings_in_no_feature_that_is_switched_off() {
-    let features =
-        Features::ALL.without([Feature::NoScratch, Feature::FewRegisters, Feature::OneRegister]);
+    let features = Features::VERSION_1.without([
+        Feature::NoScratch,
+        Feature::FewRegisters,
+        Feature::OneRegister,
+    ]);
     let found = first_finding(Campaign::new().features(features), drops_a_spill).case.features();
     assert_eq!(found.without(features.iter()), Features::NONE);
 }

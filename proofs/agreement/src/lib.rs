@@ -101,7 +101,7 @@ impl Judges {
     pub fn generated(&mut self, seeds: Range<u64>) -> Outcome<Features> {
         let (mut allocator, mut features) = (Allocator::new(), Features::NONE);
         for seed in seeds {
-            let case = Case::from_seed(seed, Features::ALL);
+            let case = Case::from_seed(seed, Features::VERSION_1);
             features = features.with(case.features().iter());
             for &algorithm in Algorithm::ALL {
                 let options = Options::new().algorithm(algorithm).check(false);

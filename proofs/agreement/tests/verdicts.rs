@@ -94,7 +94,7 @@ fn the_correct_cases_with_any_one_word_changed() {
 #[test]
 fn generated_allocations_and_their_mutants() {
     let mut judges = agreed(Judges::start());
-    assert!(agreed(judges.generated(0..200)) == Features::ALL, "a feature never came up");
+    assert!(agreed(judges.generated(0..200)) == Features::VERSION_1, "a feature never came up");
     assert!(judges.accepted > 500 && judges.total_rejected() > 700, "{:?}", judges.rejected);
     let (accepted, rejected) = (judges.accepted_not_ssa, judges.rejected_not_ssa);
     assert!(accepted > 100 && rejected > 100, "out of SSA: {accepted} and {rejected}");

@@ -23,6 +23,7 @@ const FUZZ_EXAMPLES: &str = "\
 Examples:
   regproof fuzz --seconds 10
   regproof fuzz --allocator-cmd './my-allocator' --without overlaps,osr --junit report.xml
+  regproof fuzz --allocator-cmd './my-allocator' --with pure,unsplittable
   regproof fuzz --allocator-cmd './my-allocator' --replay findings/wrong-checker-clobber.lir
   regproof fuzz --list-features";
 const REDUCE_EXAMPLES: &str = "\
@@ -114,7 +115,8 @@ impl Fuzz {
         while absent != Features::NONE {
             let Some(found) = sample.next() else {
                 let names = Vec::from_iter(absent.iter().map(Feature::name)).join(", ");
-                let title = format!("--only: none of {CENSUS_CASES} cases has {names}");
+                let option = self.testing.option_for(absent.iter().next()?);
+                let title = format!("{option}: none of {CENSUS_CASES} cases has {names}");
                 let help = "some features occur only with others, as `loops` do with `branches`";
                 return session.fail(Diagnostic::bad_input(title).help(help));
             };

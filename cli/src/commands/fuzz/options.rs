@@ -27,6 +27,12 @@ pub struct Testing {
     /// Use no other features than these
     #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
     only: Option<Vec<Feature>>,
+    /// Use these features too. With --allocator-cmd, those that need LIR version 2 are off by default
+    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
+    with: Vec<Feature>,
+    /// Use every feature, those of LIR version 2 included [default without --allocator-cmd]
+    #[arg(long, conflicts_with = "only")]
+    all_features: bool,
     /// Leave out these features
     #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = features(), hide_possible_values = true)]
     without: Vec<Feature>,
@@ -52,13 +58,24 @@ fn features() -> impl TypedValueParser<Value = Feature> {
 
 impl Testing {
     pub fn features(&self) -> Features {
-        let only = self.only.as_ref().map(|only| Features::NONE.with(only.iter().copied()));
-        only.unwrap_or(Features::ALL).without(self.without.iter().copied())
+        let unnamed = match () {
+            () if self.only.is_some() => Features::NONE,
+            // Another allocator may read no other version.
+            () if !self.all_features => Features::VERSION_1,
+            () => Features::ALL,
+        };
+        unnamed.without(self.without.iter().copied()).with(self.named_features().iter())
     }
 
     /// Those of the features that were asked for by name.
     pub fn named_features(&self) -> Features {
-        if self.only.is_some() { self.features() } else { Features::NONE }
+        let named = self.only.iter().flatten().chain(&self.with).copied();
+        Features::NONE.with(named).without(self.without.iter().copied())
+    }
+
+    /// The option that names `feature`.
+    pub fn option_for(&self, feature: Feature) -> &'static str {
+        if self.with.contains(&feature) { "--with" } else { "--only" }
     }
 
     pub fn names_an_allocator(&self) -> bool {

@@ -51,7 +51,7 @@ pub(crate) fn naive_program(dice: &mut Dice<'_>) -> Program {
 
 fn write_program(dice: &mut Dice<'_>, is_naive: bool) -> Program {
     let machine = machine::machine(dice);
-    let mut style = Style::new(dice, Features::ALL.without([Feature::EndlessLoops]));
+    let mut style = Style::new(dice, Features::VERSION_1.without([Feature::EndlessLoops]));
     // A block that splits an edge would hide which way is forward.
     style.always(Feature::CriticalEdges);
     let mut kinds = Kind::ALL.to_vec();

@@ -24,7 +24,8 @@ pub(super) fn supported(features: Features) -> Features {
     let flow = [CriticalEdges, Unreachable, Osr, Frequencies];
     let operands =
         [Copies, Arg, Out, Constants, Recovered, Safepoints, LiveSafepoints, TracedTemps];
-    features.without(machine).without(flow).without(operands)
+    let version_2 = Features::ALL.without(Features::VERSION_1.iter());
+    features.without(version_2.iter()).without(machine).without(flow).without(operands)
 }
 
 /// The case that `seed` stands for, within regalloc2's contract and with none but `features`.
