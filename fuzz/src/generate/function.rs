@@ -9,7 +9,7 @@ use super::{flow, scope::Scope, style::Style};
 use crate::detect::usable_types;
 use crate::draft::{Draft, DraftInst, Edge};
 use crate::{Feature, graph};
-use regproof_lir::{Machine, Operand, Role, Value};
+use regproof_lir::{Attributes, Machine, Operand, Role, Value};
 use std::collections::BTreeSet;
 
 /// A case has at most one of these numbers of blocks, and of instructions in a block.
@@ -186,6 +186,8 @@ impl Scope<'_, '_, '_> {
             for &phi in block.phis.iter().filter(|phi| !used[phi.index()]) {
                 let first = usize::from(block.insts[0].has_given());
                 if first == block.insts.len() {
+                    let attributes = &mut block.insts[0].attributes;
+                    *attributes = attributes.without(Attributes::NO_RETURN);
                     block.insts.push(DraftInst::new("jump", []));
                 }
                 let at = self.style.dice.below(block.insts.len()).max(first);

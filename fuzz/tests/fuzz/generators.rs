@@ -7,9 +7,7 @@ use std::collections::BTreeSet;
 
 fn valid(seed: u64, features: Features) -> Case {
     let case = Case::from_seed(seed, features);
-    if case.to_string().starts_with("lir 1") {
-        assert_eq!(validate(&case.machine, &case.body), Ok(()), "seed {seed}:\n{case}");
-    }
+    assert_eq!(validate(&case.machine, &case.body), Ok(()), "seed {seed}:\n{case}");
     case
 }
 
@@ -56,7 +54,7 @@ fn the_features_of_version_1_make_files_of_version_1() {
 #[test]
 fn any_bytes_make_a_valid_case() {
     for bytes in [&[][..], &[0; 4096], &[0xff; 4096], &[0x55; 7]] {
-        let case = Case::from_bytes(bytes, Features::VERSION_1);
+        let case = Case::from_bytes(bytes, Features::ALL);
         assert_eq!(validate(&case.machine, &case.body), Ok(()), "{case}");
     }
 }

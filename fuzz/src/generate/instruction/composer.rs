@@ -19,7 +19,7 @@ pub(super) struct Input {
 
 pub(super) struct Composer<'c, 's, 'd, 'a> {
     pub scope: &'c mut Scope<'s, 'd, 'a>,
-    position: Position,
+    pub position: Position,
     /// `PURE`, `RETURNS_TWICE` or neither.
     kind: Attributes,
     pub witness: Witness<'s>,
@@ -254,7 +254,20 @@ impl<'c, 's, 'd, 'a> Composer<'c, 's, 'd, 'a> {
     /// A `given` output has its register from before the inputs are read, as an early one does.
     fn given(&mut self) -> Option<()> {
         let ty = self.written_type(Role::Output, None)?;
-        let regs = self.scope.machine.allocatable(self.scope.machine.type_class(ty));
+        let machine = self.scope.machine;
+        let given = self.operands.iter().filter_map(|operand| match operand.policy() {
+            Policy::Given(reg) => Some(reg),
+            _ => None,
+        });
+        let taken = machine.overlaps_of(given.collect());
+        // The moves for the block's phis need a register of each class.
+        let leaves_room = |&reg: &Reg| {
+            let left = |&ty: &Type| {
+                machine.allocatable(machine.type_class(ty)) - taken - machine.overlaps(reg)
+            };
+            self.position.starts_entry || self.scope.types.iter().all(|ty| !left(ty).is_empty())
+        };
+        let regs = machine.allocatable(machine.type_class(ty)).iter().filter(leaves_room).collect();
         let reg = self.witness.write(self.scope.style.dice, regs, Role::EarlyOutput, false)?;
         self.push_write(Role::Output, ty, Policy::Given(reg));
         Some(())

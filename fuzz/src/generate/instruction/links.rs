@@ -125,7 +125,8 @@ impl Composer<'_, '_, '_, '_> {
             let scope = &mut *self.scope;
             let remakable = scope.values.iter().copied().filter(|it| scope.remakable.contains(it));
             let old = scope.style.dice.pick(remakable).filter(|_| scope.style.dice.one_in(3));
-            scope.flags = old.or(scope.flags);
+            // The `given` outputs may leave no registers for the inputs of a remake.
+            scope.flags = old.filter(|_| !self.position.starts_pad).or(scope.flags);
             reads = scope.flags.is_some();
             self.operands.extend(scope.flags.map(Operand::input));
         }
