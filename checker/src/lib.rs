@@ -1,18 +1,13 @@
 //! An independent checker for register allocations, whoever made them.
 //!
-//! [`check`] takes a machine, a function and an allocation, and trusts none of them. It works in
-//! two stages:
+//! [`check`] takes a machine, a function and an allocation, and trusts none of them. It judges the
+//! allocation against a machine made of bytes, in three parts:
 //!
-//! 1. One pass over the function applies the rules that need no data flow, and reduces each block
-//!    to a list of what its moves and instructions read and write.
-//! 2. Each read is a *demand*: a value and the location that must hold it. Demands flow backward,
-//!    to a fixpoint. A move changes a demand's location, a phi or a copy its value, and the value's
-//!    definition meets it. Any other write to its location is a fault, and so is reaching an entry.
-//!
-//! Two groups of rules then look at the reachable writes: those for incoming argument slots, and
-//! those for the [`Prologue`](regproof_lir::Prologue).
-//!
-//! Only after a failure do the stages run again, to find the use and the path for [`CheckError`].
+//! 1. A search follows each read backward, through moves, phis and safepoints, to the write that
+//!    meets it. What it finds is a certificate.
+//! 2. A small kernel applies the rules, and checks the certificate in one forward pass. Only the kernel
+//!    can accept.
+//! 3. After a failure, the backward walk is made again to find the path for [`CheckError`].
 //!
 //! # Checking a compiler's own IR
 //!
@@ -75,24 +70,25 @@
 
 extern crate alloc;
 
-mod address;
+mod array;
 mod error;
-mod flow;
-mod incoming;
-mod lower;
+mod explain;
+mod import;
+mod kernel;
 mod message;
-mod program;
-mod prologue;
+mod search;
+mod stack_maps;
 
 pub use error::{CheckError, ErrorKind, Site, Step};
 /// The data model, so that the checker can be a program's only dependency.
 pub use regproof_lir as lir;
 
-use flow::Flow;
-use incoming::Incoming;
-use lower::{Lowering, Mode};
-use program::Program;
-use regproof_lir::{Allocation, Function, Machine, RegSet, Rooted, Safepoint};
+use explain::Explainer;
+use kernel::Kernel;
+use kernel::input::Input;
+use regproof_lir::{Allocation, Function, Machine};
+use search::{Search, Stop};
+use stack_maps::StackMaps;
 
 /// Checks that `allocation` is correct for `function`. To check many, reuse a [`Checker`].
 pub fn check(
@@ -115,10 +111,9 @@ pub fn fill_safepoints(
 /// A checker that keeps its memory from one function to the next.
 #[derive(Debug, Default)]
 pub struct Checker {
-    lowering: Lowering,
-    program: Program,
-    flow: Flow,
-    incoming: Incoming,
+    input: Input,
+    kernel: Kernel,
+    search: Search,
 }
 
 impl Checker {
@@ -137,72 +132,91 @@ impl Checker {
         function: &impl Function,
         allocation: &Allocation,
     ) -> Result<(), CheckError> {
-        self.judge(machine, function, allocation, Mode::default())
+        self.check_cancellable(machine, function, allocation, &|| false)
+    }
+
+    /// The same, but it calls `cancel` between its passes and every few thousand steps of its search. If
+    /// that returns true, it gives up with [`ErrorKind::Cancelled`].
+    pub fn check_cancellable(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        allocation: &Allocation,
+        cancel: &dyn Fn() -> bool,
+    ) -> Result<(), CheckError> {
+        import::machine(machine, &mut self.input.machine)?;
+        let extra = import::function(function, allocation, &mut self.input)?;
+        self.judge(machine, extra, cancel)
     }
 
     /// Replaces the roots and live registers of every safepoint with those that are read later,
     /// and the traced temps. Then checks the result.
     ///
     /// An allocation that is wrong in some other way is left as it was. One that keeps a traced
-    /// value where no root may be is filled in, and then refused.
+    /// value where no root may be, or a derived pointer without its base, is filled in, and then refused.
     pub fn fill_safepoints(
         &mut self,
         machine: &Machine,
         function: &impl Function,
         allocation: &mut Allocation,
     ) -> Result<(), CheckError> {
-        self.judge(machine, function, allocation, Mode { fill: true, ..Mode::default() })?;
-        let mut maps = self.flow.stack_maps(machine, &self.program);
-        maps.roots.extend(&self.program.traced_temps);
-        maps.roots.sort_unstable();
-        for &inst in &self.program.safepoints {
-            allocation.set_roots(inst, []);
-            allocation.set_live_registers(inst, RegSet::EMPTY);
-        }
-        for (inst, live) in maps.live {
-            allocation.set_live_registers(inst, live);
-        }
-        for roots in maps.roots.chunk_by(|a, b| a.0 == b.0) {
-            let inst = roots[0].0;
-            allocation.set_roots(inst, roots.iter().map(|&(_, root)| root));
-            if function.safepoint(inst) == Safepoint::RootsAndLive {
-                let temps = roots.iter().filter(|(_, root)| matches!(root.holds, Rooted::Temp(_)));
-                let temps: RegSet = temps.filter_map(|(_, root)| root.location.reg()).collect();
-                allocation.set_live_registers(inst, allocation.live_registers(inst) | temps);
-            }
-        }
+        import::machine(machine, &mut self.input.machine)?;
+        let extra = import::function(function, allocation, &mut self.input)?;
+        self.well_formed(machine)?;
+        stack_maps::remove_safepoints(&mut self.input);
+        self.judge(machine, extra, &|| false)?;
+
+        import::function(function, allocation, &mut self.input)?;
+        stack_maps::list_temps(machine, &mut self.input);
+        self.well_formed(machine)?;
+        self.lower(machine)?;
+        self.search.versions.build(self.kernel.program());
+        StackMaps::find(&self.explainer(machine)).write(&self.input, allocation);
         self.check(machine, function, allocation)
     }
 
+    /// Succeeds only if the kernel accepts the input, in each byte order that the machine may have.
     fn judge(
         &mut self,
         machine: &Machine,
-        function: &impl Function,
-        allocation: &Allocation,
-        mode: Mode,
+        extra: Option<Site>,
+        cancel: &dyn Fn() -> bool,
     ) -> Result<(), CheckError> {
-        let Self { lowering, program, flow, incoming } = self;
-        let mut lower =
-            |mode, program: &mut _| lowering.run(machine, function, allocation, mode, program);
-        if let Err(error) = lower(mode, program) {
-            lower(Mode { function_only: true, ..mode }, program)?;
-            return Err(error);
+        let cancelled = || CheckError::new(ErrorKind::Cancelled, Site::Function);
+        let poll = || if cancel() { Err(cancelled()) } else { Ok(()) };
+        self.well_formed(machine)?;
+        if let Some(site) = extra {
+            return Err(CheckError::new(ErrorKind::Extra, site));
         }
-        let mut frame_rules = |flow: &Flow, program: &Program| {
-            if program.uses_incoming {
-                incoming.argument_declared(machine, function, program)?;
-            }
-            match allocation.prologue() {
-                given if given.is_empty() => Ok(()),
-                given => prologue::check(machine, program, flow.reachable(), given),
-            }
-        };
-        if flow.run(machine, program).is_ok() && frame_rules(flow, program).is_ok() {
-            return Ok(());
+        for &is_big_endian in import::byte_orders(machine, &self.input) {
+            self.input.machine.is_big_endian = is_big_endian;
+            poll()?;
+            self.lower(machine)?;
+            poll()?;
+            self.search.certify(self.kernel.program(), cancel).map_err(|stop| match stop {
+                Stop::Unmet { op, traced } => self.explainer(machine).unmet(op, traced, cancel),
+                Stop::Cancelled => cancelled(),
+            })?;
+            poll()?;
+            self.kernel
+                .verify(&self.search.certificate)
+                .map_err(|fault| self.explainer(machine).rule(fault))?;
         }
-        lower(Mode { explain: true, ..mode }, program)?;
-        flow.run(machine, program).map_err(|fault| flow.explain(machine, program, fault))?;
-        frame_rules(flow, program)?;
-        Err(CheckError::new(ErrorKind::UnstableFunction, Site::Function))
+        Ok(())
+    }
+
+    fn well_formed(&mut self, machine: &Machine) -> Result<(), CheckError> {
+        self.kernel.well_formed(&self.input).map_err(|fault| self.explainer(machine).rule(fault))
+    }
+
+    fn lower(&mut self, machine: &Machine) -> Result<(), CheckError> {
+        self.search.plan(&self.input, self.kernel.definitions());
+        self.kernel
+            .lower(&self.input, &self.search.plan)
+            .map_err(|fault| self.explainer(machine).rule(fault))
+    }
+
+    fn explainer<'a>(&'a self, machine: &'a Machine) -> Explainer<'a> {
+        Explainer { machine, input: &self.input, kernel: &self.kernel, search: &self.search }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::toy::{Toy, block, inst, value};
 use regproof_checker::{ErrorKind, Site, fill_safepoints};
-use regproof_lir::{Location, Move, Names, Operand, Point, Policy, Root, Value};
+use regproof_lir::{Location, Move, Names, Operand, Point, Root, Value};
 
 const MACHINE: &str = "
 machine m {
@@ -138,15 +138,17 @@ fn a_safepoint_may_list_the_old_value_of_what_it_assigns() {
 }
 
 #[test]
-fn a_copy_that_is_assigned_again_is_its_own_source() {
+fn a_root_stands_for_its_copy_until_that_is_assigned_again() {
     let mut toy = toy(r#"
   v0:object@r0 = "entry"
   v1:object(same 0) = "pass" v0@r0
   "poll" safepoint(v0@r0)
   "exit" v1@r0"#);
     assert_eq!(fault(&toy), None);
-    toy.add_operand(3, Operand::output(value(1)).with(Policy::Any), toy.reg("r1"));
-    assert_eq!(fault(&toy), Some((ErrorKind::MissingRoot, Site::Inst(inst(2)))));
+    toy.add_operand(3, Operand::output(value(1)), toy.reg("r1"));
+    assert_eq!(fault(&toy), None);
+    toy.add_operand(2, Operand::output(value(1)), toy.reg("r1"));
+    assert_eq!(fault(&toy), Some((ErrorKind::DefinedElsewhere, Site::Operand(inst(2), 0))));
 }
 
 #[test]
@@ -183,9 +185,36 @@ fn a_long_path_is_complete_but_printed_by_its_ends() {
 }
 
 #[test]
+fn a_check_can_be_cancelled_in_its_search_too() {
+    let diamonds: String = (0..3000)
+        .map(|n| {
+            format!(
+                "\"branch\" -> b{0}, b{1}\nb{0}:\nmove r0 -> r0\n\"jump\" -> b{1}\nb{1}:\n",
+                2 * n + 1,
+                2 * n + 2
+            )
+        })
+        .collect();
+    let toy = toy(&format!("v0:int@r0 = \"entry\"\n{diamonds}\"exit\" v0@r0"));
+    let verdict = |allowed: usize| {
+        let calls = std::cell::Cell::new(0);
+        let cancel = || calls.replace(calls.get() + 1) >= allowed;
+        let mut checker = regproof_checker::Checker::new();
+        let verdict =
+            checker.check_cancellable(&toy.machine, &toy.function, &toy.allocation, &cancel);
+        (verdict.map_err(|error| error.kind()), calls.get())
+    };
+    let (accepted, calls) = verdict(usize::MAX);
+    // Three of the calls come between the passes.
+    assert!(accepted.is_ok() && calls > 3, "{calls}");
+    (0..calls)
+        .for_each(|allowed| assert_eq!(verdict(allowed), (Err(ErrorKind::Cancelled), allowed + 1)));
+}
+
+#[test]
 fn the_manual_lists_every_rule() {
     let manual = include_str!("../../../docs/checker.md");
-    for kind in ErrorKind::ALL {
+    for kind in ErrorKind::ALL.iter().filter(|kind| kind.rule() != "none") {
         assert!(manual.contains(&format!("| `{}` |", kind.rule())), "{kind:?}");
     }
 }

@@ -1,5 +1,5 @@
 //! The pairs of right and wrong allocations in `tests/cases`, those that need version 2 of the
-//! format, in `tests/version_2`, and those that are not in SSA form, in `tests/assignments.lir`.
+//! format, in `tests/version_2` and `tests/hardware`, and those that are not in SSA form, in `tests/assignments.lir`.
 //!
 //! A wrong one may mark lines with `; <- KIND` for its fault and `; <- read` for the use.
 
@@ -16,10 +16,11 @@ fn path(name: &str) -> PathBuf {
 
 /// Each file's name, text and functions, in order of name.
 pub fn files() -> Vec<(String, String, Vec<Unit>)> {
-    let folders = ["cases", "version_2"].into_iter();
+    let folders = ["cases", "version_2", "hardware"].into_iter();
     let entries = folders
         .flat_map(|folder| fs::read_dir(path(folder)).unwrap())
-        .map(|entry| entry.unwrap().path());
+        .map(|entry| entry.unwrap().path())
+        .filter(|file| !file.ends_with("inputs.lir"));
     let mut files: Vec<_> = entries
         .chain([path("assignments.lir")])
         .map(|file| {
@@ -54,7 +55,10 @@ fn pairs_are_judged_as_marked() {
             let problem = validate(&unit.machine, &unit.body).err().map(|error| error.problem());
             let is_not_ssa =
                 problem.map(|p| [Problem::Redefined, Problem::NotDominated].contains(&p));
-            assert_eq!(is_not_ssa, (file == "assignments.lir").then_some(true), "{name}");
+            // The fault of a twin may be one that no allocation avoids.
+            if name.starts_with("ok_") {
+                assert_eq!(is_not_ssa, (file == "assignments.lir").then_some(true), "{name}");
+            }
             let again = reused.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap());
             assert_eq!(again, verdict, "{name}");
             let marked = |site: regproof_checker::Site, mark: &str| {
@@ -70,7 +74,10 @@ fn pairs_are_judged_as_marked() {
                 |()| name.starts_with("ok_"),
             );
             if !as_marked {
-                writeln!(wrong, "{file}: {name}: {verdict:?}").unwrap();
+                let shown = verdict.map_err(|it| {
+                    format!("{:?}: {}", it.kind(), it.display(&unit.machine, &unit.body))
+                });
+                writeln!(wrong, "{file}: {name}: {shown:?}").unwrap();
             }
         }
     }
@@ -121,6 +128,12 @@ fn filling_mends_stack_maps_and_nothing_else() {
         let mut filled = given.clone();
         let result = fill_safepoints(&unit.machine, &unit.body, &mut filled);
         match verdict(unit).map_err(|error| error.kind()) {
+            // Nothing reads the base, so nothing says where it is.
+            _ if name.contains("_derived_with") => assert_eq!(result.unwrap_err().kind(), RootBase),
+            // Nor does any read lead to a root that only a second return needs.
+            _ if name.ends_with("_jump_buffer") || name.ends_with("_second_return") => {
+                assert!(result.is_err())
+            }
             Ok(())
             | Err(
                 MissingRoot | NotLive | TempNotListed | TempNotLive | RootLocation | LiveRegister,

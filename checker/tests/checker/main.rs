@@ -5,7 +5,6 @@ extern crate alloc;
 mod api;
 mod cases;
 mod dependencies;
-mod forest;
 mod growth;
 mod malformed;
 mod model;

@@ -225,9 +225,8 @@ fn safepoints_and_constants() {
         add(toy, Operand::input(value(2)), "r1");
         add(toy, Operand::recovered(value(2)), "r1");
     });
-    let edits: [fn(&mut Toy); 6] = [
+    let edits: [fn(&mut Toy); 5] = [
         |toy| toy.insts[1].safepoint = Safepoint::Roots,
-        |toy| toy.insts[1].clobbers = RegSet::of(toy.reg("r1")),
         |toy| toy.insts[1].operands[0] = Operand::early_output(value(3)),
         |toy| toy.insts[1].operands[0] = Operand::output(value(3)).with(Policy::Any),
         |toy| toy.add_operand(1, Operand::input(value(0)), toy.reg("r0")),
@@ -309,23 +308,16 @@ fn allocations() {
 }
 
 #[test]
-fn only_a_critical_edge_has_moves() {
+fn any_edge_has_moves_unless_it_is_unsplittable() {
     let step = Move::new(Reg::new(0), Reg::new(1));
-    for (from, edge) in [(0, 0), (1, 0)] {
-        refused(EdgeNotCritical, Site::Edge(block(from), edge), |toy| {
+    for (from, edge) in [(0, 0), (0, 1), (1, 0)] {
+        let mut toy = Toy::parse(SOURCE);
+        toy.allocation.push_move(Point::Edge(block(from), edge), step);
+        assert_eq!(toy.check(), Ok(()));
+        refused(EdgeUnsplittable, Site::Edge(block(from), edge), |toy| {
+            toy.blocks[from].unsplittable.push(edge as usize);
             toy.allocation.push_move(Point::Edge(block(from), edge), step);
         });
-    }
-    let busy_jumps: [fn(&mut Toy); 3] = [
-        |toy| toy.add_operand(5, Operand::input(value(0)), toy.reg("r0")),
-        |toy| toy.insts[5].clobbers = RegSet::of(toy.reg("r2")),
-        |toy| toy.insts[5].safepoint = Safepoint::Roots,
-    ];
-    for edit in busy_jumps {
-        let mut toy = Toy::parse(SOURCE);
-        edit(&mut toy);
-        toy.allocation.push_move(Point::Edge(block(1), 0), step);
-        assert_eq!(toy.check(), Ok(()));
     }
 }
 

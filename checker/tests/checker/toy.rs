@@ -40,6 +40,10 @@ impl Toy {
         check(&self.machine, &self.function, &self.allocation)
     }
 
+    pub fn text(&self) -> String {
+        text::dump(&self.machine, "f", &self.function, &(), Some(&self.allocation)).unwrap()
+    }
+
     pub fn reg(&self, name: &str) -> Reg {
         self.machine.reg_named(name).unwrap()
     }

@@ -11,9 +11,20 @@ const FRAME: u32 = 96;
 /// Blocks of empty instructions, for a plain machine, or one with a scratch register or overlaps.
 /// The seed also chooses what the machine says about its slots.
 pub fn skeleton(dice: &mut Dice, seed: u64) -> Toy {
-    let extra = ["", "scratch f9", "overlap f0 = r0 r1"][seed as usize % 3];
+    let ordered = "overlap f0 = r0 r1\n overlap f1 = r2\n overlap_order low_to_high\n keeps 8";
+    let extras =
+        ["", "scratch f9", "overlap f0 = r0 r1", ordered, "keeps 8\n cross_moves int float 8"];
+    let extra = extras[seed as usize % extras.len()];
     let any_size = "byte_order little\n upper_bits ignored";
-    let slots = [any_size, "", any_size, "byte_order little", any_size][seed as usize % 5];
+    let orders = [
+        any_size,
+        "",
+        any_size,
+        "byte_order little",
+        "byte_order big\n upper_bits ignored",
+        "upper_bits ignored",
+    ];
+    let slots = orders[seed as usize % orders.len()];
     let mut toy = Toy::parse(&format!(
         "machine m {{\n class int size 8\n regs r0 r1 r2 r3 r4\n widths 4\n\
          class float size 16\n regs f0 f1\n widths 8\n {extra}\n\
@@ -54,7 +65,7 @@ pub fn edit(toy: &mut Toy, analysis: &Analysis, dice: &mut Dice, reassigns: bool
     let (at, nothing) = (dice.below(toy.insts.len()), Facts::new());
     let facts = analysis.before[at].as_ref().unwrap_or(&nothing);
     let mut editor = Editor { toy, dice, at, facts, analysis, reassigns };
-    match editor.dice.below(24) {
+    match editor.dice.below(28) {
         0..5 => editor.moves(),
         5..7 => editor.phi(),
         7 => editor.edge(),
@@ -65,6 +76,8 @@ pub fn edit(toy: &mut Toy, analysis: &Analysis, dice: &mut Dice, reassigns: bool
         19 => editor.copy(),
         20 => editor.constant(),
         21 => editor.clobber(),
+        22 | 23 => editor.part(),
+        24 | 25 => editor.undefined(),
         _ => editor.safepoint(),
     }
 }
@@ -161,6 +174,32 @@ impl Editor<'_> {
         self.add_output(output, Policy::Same(inputs as u16), Location::None)
     }
 
+    /// Takes a part of the first input, or puts the second into it.
+    fn part(&mut self) -> Option<()> {
+        let is_stored =
+            |toy: &Toy, value, at| !is_traced(toy, value) && !matches!(at, Location::Constant(_));
+        let is_bare = self.toy.insts[self.at].operands.iter().all(|it| !it.role().is_input());
+        let [(whole, whole_at), (other, other_at)] =
+            [self.claim(is_stored)?, self.claim(is_stored)?];
+        let (whole_size, part_size) = (size(self.toy, whole), size(self.toy, other));
+        (is_bare && part_size <= whole_size).then_some(())?;
+        let offset = self.dice.below((whole_size / part_size).into()) as u16 * part_size;
+        self.toy.add_operand(self.at, Operand::input(whole).with(Policy::Any), whole_at);
+        self.toy.add_operand(self.at, Operand::input(other).with(Policy::Any), other_at);
+        let (like, policy) =
+            self.dice.pick([(other, Policy::Part(offset)), (whole, Policy::Insert(offset))])?;
+        let output = self.output(self.toy.types[like.index()]);
+        self.add_output(output, policy, Location::None)
+    }
+
+    fn undefined(&mut self) -> Option<()> {
+        let ty = self
+            .dice
+            .pick(self.toy.machine.types().filter(|&ty| self.toy.machine.trace(ty).is_none()))?;
+        let output = self.output(ty);
+        self.add_output(output, Policy::Undefined, Location::None)
+    }
+
     fn constant(&mut self) -> Option<()> {
         let this = &mut self.toy.insts[self.at];
         let is_bare = this.operands.is_empty() && this.clobbers.is_empty();
@@ -218,6 +257,9 @@ impl Editor<'_> {
             (1, Some(from @ Location::Slot(offset))) if offset % u32::from(size) == 0 => {
                 Move::new(from, reg)
             }
+            (2, _) if machine.cross_moves().next().is_some() && self.dice.below(2) == 0 => {
+                return Some(Move::new(reg, self.dice.pick(machine.regs())?).sized(8));
+            }
             (2, _) => Move::new(slot, reg),
             (3 | 4, _) => Move::new(reg, slot),
             _ => Move::new(reg, peer),
@@ -227,11 +269,7 @@ impl Editor<'_> {
 
     fn moves(&mut self) -> Option<()> {
         let (from, edge) = (self.block(), self.dice.below(8));
-        let edges = &self.toy.blocks[from].edges;
-        let all = self.toy.blocks.iter().flat_map(|block| &block.edges);
-        let joins = edges.get(edge).is_some_and(|this| all.filter(|e| e.0 == this.0).count() > 1);
-        let is_critical = joins && edges.len() > 1;
-        let point = if is_critical {
+        let point = if edge < self.toy.blocks[from].edges.len() {
             Point::Edge(block(from), edge as u32)
         } else {
             Point::Before(inst(self.at))
@@ -246,7 +284,10 @@ impl Editor<'_> {
     /// An input for a phi of type `ty`: if possible, one that `from` has in `at` as it ends.
     fn phi_input(&mut self, from: usize, ty: Type, at: Option<Location>) -> Option<Value> {
         let facts = self.analysis.before[(from + 1) * BLOCK_LENGTH - 1].iter().flatten();
-        let there = facts.filter(|fact| Some(fact.1) == at && self.toy.types[fact.0.index()] == ty);
+        // An undefined value is everywhere, and the analysis lists it in this slot.
+        let places = [at, Some(Location::Slot(32))];
+        let there = facts
+            .filter(|fact| places.contains(&Some(fact.1)) && self.toy.types[fact.0.index()] == ty);
         self.dice.pick(there.map(|fact| fact.0)).or_else(|| self.any_value(ty))
     }
 

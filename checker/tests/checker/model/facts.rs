@@ -1,11 +1,13 @@
-//! Which locations hold which values on every path, worked out forward with plain sets.
+//! Which locations hold which values on every path, worked out forward, byte by byte.
 
+use super::bytes::{Byte, Bytes, Content, Hardware};
 use crate::toy::{Toy, block};
 use regproof_checker::Site;
 use regproof_lir::*;
 use std::collections::BTreeSet;
 
 pub type Facts = BTreeSet<(Value, Location)>;
+type Renaming = Vec<((Value, u16), Option<(Value, u16)>)>;
 
 pub struct Analysis {
     /// What holds as each reachable instruction begins, after its moves.
@@ -15,81 +17,88 @@ pub struct Analysis {
 }
 
 pub fn analyse(toy: &Toy) -> Analysis {
-    let mut analysis = Analysis { before: vec![None; toy.insts.len()], failed: Vec::new() };
+    let in_order = |is_big_endian| analyse_on(Hardware { toy, is_big_endian });
+    let mut analysis = in_order(toy.machine.byte_order() == Some(ByteOrder::Big));
+    if toy.machine.byte_order().is_none() {
+        analysis.failed.extend(in_order(true).failed);
+    }
+    analysis
+}
+
+fn analyse_on(hardware: Hardware<'_>) -> Analysis {
+    let toy = hardware.toy;
+    let (mut before, mut failed) = (vec![None; toy.insts.len()], Vec::new());
     let is_entry = |number: usize| number == 0 || toy.blocks[number].osr;
     let mut starts: Vec<_> =
         (0..toy.blocks.len()).map(|number| is_entry(number).then(|| constants(toy))).collect();
     loop {
         let previous = starts.clone();
-        analysis.failed.clear();
+        failed.clear();
         for (number, toy_block) in toy.blocks.iter().enumerate() {
-            let Some(mut facts) = starts[number].clone() else { continue };
+            let Some(mut bytes) = starts[number].clone() else { continue };
             for inst in toy_block.insts.iter() {
-                moves(toy, Point::Before(inst), &mut facts);
-                analysis.before[inst.index()] =
-                    Some(facts.iter().copied().filter(|fact| !is_size(fact.0)).collect());
-                instruction(toy, inst, &mut facts, &mut analysis.failed);
+                moves(hardware, Point::Before(inst), &mut bytes);
+                before[inst.index()] = Some(bytes.clone());
+                instruction(hardware, inst, &mut bytes, &mut failed);
             }
             for ((target, inputs), edge) in toy_block.edges.iter().zip(0..) {
-                let mut facts = facts.clone();
-                moves(toy, Point::Edge(block(number), edge), &mut facts);
-                expire(toy, &mut facts);
-                let phis = toy.blocks[target.index()].phis.iter().copied();
-                rename(&mut facts, &phis.zip(inputs.iter().copied()).collect::<Vec<_>>());
+                let mut bytes = bytes.clone();
+                moves(hardware, Point::Edge(block(number), edge), &mut bytes);
+                clobber(hardware, toy.machine.regs_of_kind(RegKind::Scratch), &mut bytes);
+                let phis = toy.blocks[target.index()].phis.iter().zip(inputs);
+                bytes.rename(
+                    &phis.flat_map(|(&phi, &input)| part(toy, phi, input, 0)).collect::<Renaming>(),
+                );
                 let start = &mut starts[target.index()];
-                *start = Some(start.take().map_or(facts.clone(), |start| &start & &facts));
+                *start = Some(start.take().map_or(bytes.clone(), |start| start.meet(&bytes)));
             }
         }
         if starts == previous {
-            return analysis;
+            let before = before.iter().map(|bytes| Some(whole_values(hardware, bytes.as_ref()?)));
+            return Analysis { before: before.collect(), failed };
         }
     }
 }
 
-fn constants(toy: &Toy) -> Facts {
-    let outputs = toy.insts.iter().filter(|inst| inst.constant).map(|inst| inst.operands[0]);
-    outputs.filter_map(Operand::value).map(|value| (value, Location::Constant(value))).collect()
-}
-
-/// A stand-in for a value, which is in a slot if a read of `size` bytes gets back what is there.
-fn readable(size: u16) -> Value {
-    Value::new(u32::MAX - u32::from(size))
-}
-
-fn is_size(value: Value) -> bool {
-    value >= readable(16)
-}
-
-fn can_read(facts: &Facts, at: Location, size: u16) -> bool {
-    !at.is_memory() || facts.contains(&(readable(size), at))
-}
-
-/// The sizes at which a write of `written` bytes may be read, by the words of the manual.
-fn sizes_after(toy: &Toy, written: u16) -> Vec<u16> {
-    let is_little = toy.machine.byte_order() == Some(ByteOrder::Little);
-    let sizes = match (is_little, toy.machine.ignores_upper_bits()) {
-        (false, _) => written..=written,
-        (true, false) => 1..=written,
-        (true, true) => 1..=16,
-    };
-    sizes.filter(|size| size.is_power_of_two()).collect()
-}
-
-fn write(toy: &Toy, at: Location, size: u16, facts: &mut Facts) {
-    if at.is_memory() {
-        facts.extend(sizes_after(toy, size).into_iter().map(|size| (readable(size), at)));
+/// The values that are whole in some location. An undefined one is given a few.
+fn whole_values(hardware: Hardware<'_>, bytes: &Bytes) -> Facts {
+    let toy = hardware.toy;
+    let mut facts = Facts::new();
+    for &(byte, (value, _, _)) in bytes.0.iter().filter(|fact| (fact.1.1, fact.1.2) == (0, None)) {
+        let size = u32::from(size(toy, value));
+        let places: Vec<Location> = match byte {
+            Byte::Frame(offset) => vec![Location::Slot(offset / size * size)],
+            Byte::Constant(constant, _) => vec![Location::Constant(constant)],
+            Byte::Unit(unit, _) => toy.machine.overlaps(unit).iter().map(Location::Reg).collect(),
+            Byte::Any => vec![Location::Slot(0), Location::Slot(32)],
+        };
+        let fits = |at: &Location| match *at {
+            Location::Constant(constant) => u32::from(self::size(toy, constant)) >= size,
+            _ => hardware.row(*at, size as u16).len() >= size as usize,
+        };
+        facts.extend(
+            places
+                .into_iter()
+                .filter(|at| fits(at) && bytes.holds(hardware, value, *at))
+                .map(|at| (value, at)),
+        );
     }
+    facts
+}
+
+fn constants(toy: &Toy) -> Bytes {
+    let outputs = toy.insts.iter().filter(|inst| inst.constant).map(|inst| inst.operands[0]);
+    let bytes =
+        |it: Value| (0..size(toy, it)).map(move |at| (Byte::Constant(it, at), (it, at, None)));
+    Bytes(outputs.filter_map(Operand::value).flat_map(bytes).collect())
 }
 
 pub fn size(toy: &Toy, value: Value) -> u16 {
-    if is_size(value) {
-        return 1;
-    }
     toy.machine.type_size(toy.types[value.index()])
 }
 
 pub fn is_traced(toy: &Toy, value: Value) -> bool {
-    !is_size(value) && toy.machine.trace(toy.types[value.index()]).is_some()
+    toy.machine.trace(toy.types[value.index()]).is_some()
 }
 
 pub fn overlap(toy: &Toy, (a, a_size): (Location, u16), (b, b_size): (Location, u16)) -> bool {
@@ -102,41 +111,9 @@ pub fn overlap(toy: &Toy, (a, a_size): (Location, u16), (b, b_size): (Location, 
     }
 }
 
-fn destroy(toy: &Toy, written: (Location, u16), facts: &mut Facts) {
-    facts.retain(|&(value, at)| !overlap(toy, written, (at, size(toy, value))));
-}
-
-fn expire(toy: &Toy, facts: &mut Facts) {
-    facts
-        .retain(|(_, at)| at.reg().is_none_or(|reg| toy.machine.reg_kind(reg) != RegKind::Scratch));
-}
-
-fn rename(facts: &mut Facts, pairs: &[(Value, Value)]) {
-    let old = facts.clone();
-    facts.retain(|(value, _)| pairs.iter().all(|(output, _)| output != value));
-    for &(output, input) in pairs {
-        facts.extend(old.iter().filter(|fact| fact.0 == input).map(|fact| (output, fact.1)));
-    }
-}
-
 pub fn move_size(toy: &Toy, step: &Move) -> u16 {
     let class = || toy.machine.reg_class(step.to.reg().or(step.from.reg()).unwrap());
     step.size.unwrap_or_else(|| toy.machine.class_size(class()))
-}
-
-fn moves(toy: &Toy, point: Point, facts: &mut Facts) {
-    for group in toy.allocation.groups(point) {
-        let old = facts.clone();
-        group.iter().for_each(|step| destroy(toy, (step.to, move_size(toy, step)), facts));
-        for step in group {
-            let bytes = move_size(toy, step);
-            let carried = |&&(v, at): &&_| {
-                at == step.from && !is_size(v) && size(toy, v) <= bytes && can_read(&old, at, bytes)
-            };
-            write(toy, step.to, bytes, facts);
-            facts.extend(old.iter().filter(carried).map(|fact| (fact.0, step.to)));
-        }
-    }
 }
 
 fn copies(operands: &[Operand]) -> Vec<(Value, Value)> {
@@ -161,12 +138,55 @@ fn source(toy: &Toy, value: Value) -> Value {
     copy.filter(|_| definitions(toy, value) == 1).map_or(value, |copy| source(toy, copy.1))
 }
 
-fn instruction(toy: &Toy, this: Inst, facts: &mut Facts, failed: &mut Vec<Site>) {
+fn clobber(hardware: Hardware<'_>, regs: RegSet, bytes: &mut Bytes) {
+    for reg in regs {
+        let size = hardware.toy.machine.class_size(hardware.toy.machine.reg_class(reg));
+        bytes.write(hardware, reg.into(), &vec![Vec::new(); size.into()], true);
+    }
+}
+
+fn moves(hardware: Hardware<'_>, point: Point, bytes: &mut Bytes) {
+    let toy = hardware.toy;
+    for group in toy.allocation.groups(point) {
+        let read = |step: &Move| bytes.read(hardware, step.from, move_size(toy, step));
+        for (step, contents) in group.iter().zip(group.iter().map(read).collect::<Vec<_>>()) {
+            bytes.write(hardware, step.to, &contents, true);
+        }
+    }
+}
+
+/// `output` becomes the bytes of `input` from `offset` on.
+fn part(toy: &Toy, output: Value, input: Value, offset: u16) -> Renaming {
+    (0..size(toy, output)).map(|at| ((output, at), Some((input, offset + at)))).collect()
+}
+
+fn renamings(toy: &Toy, operands: &[Operand]) -> Renaming {
+    let inputs: Vec<Value> =
+        operands.iter().filter(|it| it.role().is_input()).filter_map(|it| it.value()).collect();
+    let of = |operand: &Operand| {
+        let output = operand.value().unwrap();
+        match operand.policy() {
+            Policy::Same(k) => part(toy, output, inputs[usize::from(k)], 0),
+            Policy::Part(offset) => part(toy, output, inputs[0], offset),
+            Policy::Insert(offset) => {
+                let mut whole = part(toy, output, inputs[0], 0);
+                (0..size(toy, inputs[1]))
+                    .for_each(|at| whole[usize::from(offset + at)].1 = Some((inputs[1], at)));
+                whole
+            }
+            Policy::Undefined => (0..size(toy, output)).map(|at| ((output, at), None)).collect(),
+            _ => Vec::new(),
+        }
+    };
+    operands.iter().flat_map(of).collect()
+}
+
+fn instruction(hardware: Hardware<'_>, this: Inst, bytes: &mut Bytes, failed: &mut Vec<Site>) {
+    let toy = hardware.toy;
     let (allocation, toy_inst) = (&toy.allocation, &toy.insts[this.index()]);
     let operands = || toy_inst.operands.iter().zip(allocation.locations(this)).zip(0..);
-    let mut read = |facts: &Facts, value, at, site| {
-        let is_found = facts.contains(&(value, at)) && can_read(facts, at, size(toy, value));
-        failed.extend((!is_found).then_some(site));
+    let mut read = |bytes: &Bytes, value, at, site| {
+        failed.extend((!bytes.holds(hardware, value, at)).then_some(site));
     };
     let reads = |roles: [Role; 2]| {
         let chosen = operands().filter(move |((operand, _), _)| roles.contains(&operand.role()));
@@ -176,44 +196,56 @@ fn instruction(toy: &Toy, this: Inst, facts: &mut Facts, failed: &mut Vec<Site>)
         if range.insts.contains(this) {
             let label = toy.labels[range.label as usize];
             let value = Some(source(toy, label)).filter(|&source| definitions(toy, source) <= 1);
-            let value = value.unwrap_or(label);
-            read(facts, value, range.location, Site::Label(number, this));
+            read(bytes, value.unwrap_or(label), range.location, Site::Label(number, this));
         }
     }
-    reads([Role::Input, Role::EarlySnapshot]).for_each(|(v, at, site)| read(facts, v, at, site));
+    reads([Role::Input, Role::EarlySnapshot]).for_each(|(v, at, site)| read(bytes, v, at, site));
 
-    expire(toy, facts);
-    toy_inst.clobbers.iter().for_each(|reg| destroy(toy, (reg.into(), 0), facts));
-    let outputs = || operands().filter(|((operand, _), _)| operand.role().is_output());
-    for ((operand, &at), _) in outputs() {
-        destroy(toy, (at, size(toy, operand.value().unwrap())), facts);
-    }
-    let roots = allocation.roots(this).iter().zip(0..).map(|(root, number)| match root.holds {
-        Rooted::Value(value) => (value, root.location, Site::Root(this, number)),
-        _ => unreachable!("edits add no temps"),
-    });
-    if toy_inst.safepoint != Safepoint::No {
-        let listed: Facts = roots.clone().map(|(value, at, _)| (source(toy, value), at)).collect();
-        facts.retain(|&(v, at)| !is_traced(toy, v) || listed.contains(&(source(toy, v), at)));
-        for (value, root, _) in roots.clone() {
-            let sizes: Vec<_> =
-                sizes_after(toy, size(toy, value)).into_iter().map(readable).collect();
-            facts.retain(|&(v, at)| at != root || !is_size(v) || sizes.contains(&v));
-        }
+    clobber(hardware, toy.machine.regs_of_kind(RegKind::Scratch) | toy_inst.clobbers, bytes);
+    let starts_entry = (0..toy.blocks.len())
+        .any(|at| (at == 0 || toy.blocks[at].osr) && toy.blocks[at].insts.first() == Some(this));
+    let outputs = operands()
+        .filter(|((operand, at), _)| operand.role().is_output() && **at != Location::None);
+    let outputs = outputs.map(|((operand, &at), _)| (operand.value().unwrap(), at));
+    let is_stored = |at| !matches!(at, Location::Constant(_));
+    for (value, at) in outputs.clone().filter(|it| is_stored(it.1)) {
+        bytes.write(hardware, at, &vec![Vec::new(); size(toy, value).into()], !starts_entry);
     }
     if toy_inst.safepoint == Safepoint::RootsAndLive {
-        facts
-            .retain(|(_, at)| at.reg().is_none_or(|r| allocation.live_registers(this).contains(r)));
+        let live = allocation.live_registers(this).iter().flat_map(|reg| toy.machine.units(reg));
+        let live: RegSet = live.collect();
+        bytes.0.retain(|fact| !matches!(fact.0, Byte::Unit(unit, _) if !live.contains(unit)));
     }
-    for (value, at, site) in reads([Role::LateInput, Role::Snapshot]).chain(roots) {
-        read(facts, value, at, site);
+    if toy_inst.safepoint != Safepoint::No {
+        let mut rewritten = Vec::new();
+        for (root, number) in allocation.roots(this).iter().zip(0..) {
+            let Rooted::Value(value) = root.holds else { unreachable!("edits add no temps") };
+            read(bytes, value, root.location, Site::Root(this, number));
+            let is_right = bytes.holds(hardware, value, root.location);
+            let contents = bytes.read(hardware, root.location, size(toy, value));
+            rewritten.push((
+                root.location,
+                if is_right { contents } else { vec![Vec::new(); contents.len()] },
+            ));
+        }
+        bytes.0.retain(|fact| !is_traced(toy, fact.1.0));
+        for (at, mut contents) in rewritten {
+            // Anything else that was there is undefined on every path, or the root would be wrong.
+            contents.iter_mut().for_each(|it| it.retain(|content| is_traced(toy, content.0)));
+            bytes.write(hardware, at, &contents, false);
+        }
     }
+    reads([Role::LateInput, Role::Snapshot]).for_each(|(v, at, site)| read(bytes, v, at, site));
 
-    rename(facts, &copies(&toy_inst.operands));
-    for ((operand, &at), _) in outputs().filter(|((_, at), _)| **at != Location::None) {
-        let value = operand.value().unwrap();
-        facts.retain(|fact| toy_inst.constant || fact.0 != value);
-        facts.insert((value, at));
-        write(toy, at, size(toy, value), facts);
+    bytes.rename(&renamings(toy, &toy_inst.operands));
+    for (value, at) in outputs.filter(|it| is_stored(it.1)) {
+        let mut contents: Vec<Vec<Content>> =
+            (0..size(toy, value)).map(|at| vec![(value, at, None)]).collect();
+        if toy_inst.constant {
+            contents = bytes.read(hardware, Location::Constant(value), size(toy, value));
+        } else {
+            bytes.0.retain(|fact| fact.1.0 != value);
+        }
+        bytes.write(hardware, at, &contents, !starts_entry);
     }
 }

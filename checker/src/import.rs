@@ -1,0 +1,365 @@
+//! Copies a machine, a function and an allocation into the kernel's arrays. It is trusted, so it
+//! decides nothing: whatever it is given, it hands on.
+
+use crate::array::Array;
+use crate::kernel::input::{self as to, Area, Input, NONE, Place, Policy, Sizes, Span, place};
+use crate::kernel::mask::{EMPTY, Mask};
+use crate::{CheckError, ErrorKind, Site};
+use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
+use regproof_lir::{
+    self as lir, Allocation, Attributes, Block, ByteOrder, Function, Inst, Location, Machine,
+    Point, RegKind, RegSet, Rest, Role, Rooted, Safepoint, Value,
+};
+
+/// How many of the latest masks an instruction's clobbers are compared with, to share one.
+const RECENT_MASKS: usize = 8;
+
+fn mask(regs: RegSet) -> Mask {
+    Mask { words: regs.words() }
+}
+
+fn sizes(sizes: impl IntoIterator<Item = u16>) -> Sizes {
+    Sizes { sum: sizes.into_iter().fold(0, |sum, size| sum | u32::from(size)) }
+}
+
+fn span(range: core::ops::Range<usize>) -> Span {
+    Span { start: range.start as u32, end: range.end as u32 }
+}
+
+/// Adds `items` to `array`, unless that makes more than a function may have.
+#[inline]
+fn append<T: Copy>(
+    array: &mut Array<T>,
+    items: impl Iterator<Item = T>,
+) -> Result<Span, CheckError> {
+    let start = array.len();
+    for item in items {
+        if array.0.len() == MAX_OPERANDS {
+            return Err(CheckError::new(ErrorKind::TooLarge, Site::Function));
+        }
+        array.push(item);
+    }
+    Ok(Span { start, end: array.len() })
+}
+
+pub fn machine(from: &Machine, to: &mut to::Machine) -> Result<(), CheckError> {
+    to.all = mask(from.regs().collect());
+    to.saved = mask(from.regs_of_kind(RegKind::Saved));
+    to.scratch = mask(from.regs_of_kind(RegKind::Scratch));
+    to.allocatable = to.saved.or(mask(from.regs_of_kind(RegKind::Volatile)));
+    to.stack_moves = sizes(from.stack_moves().iter().copied());
+    to.constant_stores = sizes(from.constant_stores().iter().copied());
+    to.constant_operands = from.has_constant_operands();
+    to.has_ordered_parts = from.has_ordered_parts();
+    to.upper_bits_matter = !from.ignores_upper_bits();
+    to.slot_align = from.slot_align().map_or(NONE, u32::from);
+    to.argument_align = from.argument_align().map_or(NONE, u32::from);
+    to.home_space = from.home_space().into();
+
+    to.classes.truncate(0);
+    to.classes.0.extend(from.classes().map(|class| {
+        let size = from.class_size(class);
+        let with =
+            |rest| sizes(from.rests().filter(|it| (it.0, it.2) == (class, rest)).map(|it| it.1));
+        to::Class {
+            size: size.into(),
+            moves: sizes(from.widths(class).iter().copied().chain([size])),
+            zeroes: with(Rest::Zeroed),
+            keeps: with(Rest::Kept),
+            has_allocatable: !from.allocatable(class).is_empty(),
+            has_zero: from.zero_regs().iter().any(|reg| from.reg_class(reg) == class),
+            is_movable: from.is_movable(class),
+            exchanges: from.can_exchange(class),
+        }
+    }));
+    let classes = from.classes().len();
+    to.cross_moves.reset((classes * classes) as u32, Sizes::default());
+    for (a, b, size) in from.cross_moves() {
+        to.cross_moves.0[a.index() * classes + b.index()].sum |= u32::from(size);
+        to.cross_moves.0[b.index() * classes + a.index()].sum |= u32::from(size);
+    }
+    to.types.truncate(0);
+    to.types.0.extend(from.types().map(|ty| to::Type {
+        number: ty.index() as u32,
+        class: from.type_class(ty).index() as u32,
+        size: from.type_size(ty).into(),
+        move_size: from.move_size(ty).into(),
+        traced: from.trace(ty).is_some(),
+    }));
+    to.regs.truncate(0);
+    to.units.truncate(0);
+    for reg in from.regs() {
+        to.regs.push(to::Reg {
+            class: from.reg_class(reg).index() as u32,
+            is_allocatable: to.allocatable.has(reg.index() as u32),
+            is_scratch: to.scratch.has(reg.index() as u32),
+            is_zero: from.zero_regs().contains(reg),
+            unit_size: from.unit_size(reg).into(),
+            row: append(&mut to.units, from.units(reg).map(|unit| unit.index() as u32))?,
+            units: mask(from.units(reg).collect()),
+            rest: mask(from.rest_units(reg)),
+        });
+    }
+    to.sets.truncate(0);
+    to.members.truncate(0);
+    for set in from.sets() {
+        let start = to.members.len();
+        to.members.0.extend(from.set_members(set).iter().map(|reg| reg.index() as u8));
+        to.sets.push(to::Set {
+            regs: mask(from.set_regs(set)),
+            listed: Span { start, end: to.members.len() },
+        });
+    }
+    Ok(())
+}
+
+/// For each order in which the allocation must be correct, whether that is big-endian.
+pub fn byte_orders(machine: &Machine, input: &Input) -> &'static [bool] {
+    // If nothing tells one end of a register from the other, each order is the other's mirror image.
+    let is_symmetric = || {
+        let is_part = |it: &to::Operand| matches!(it.policy, Policy::Part | Policy::Insert);
+        machine.has_only_whole_registers()
+            && !machine.has_ordered_parts()
+            && machine.cross_moves().next().is_none()
+            && !input.operands.0.iter().any(is_part)
+    };
+    match machine.byte_order() {
+        Some(ByteOrder::Little) => &[false],
+        Some(ByteOrder::Big) => &[true],
+        None if is_symmetric() => &[false],
+        _ => &[false, true],
+    }
+}
+
+/// Returns what the allocation describes that the function does not have, if anything.
+pub fn function(
+    function: &impl Function,
+    allocation: &Allocation,
+    input: &mut Input,
+) -> Result<Option<Site>, CheckError> {
+    let (values, blocks, insts) =
+        (function.num_values(), function.num_blocks(), function.num_insts());
+    if values > MAX_VALUES || blocks.max(insts) > MAX_INSTS {
+        return Err(CheckError::new(ErrorKind::TooLarge, Site::Function));
+    }
+    clear(input);
+    input.values.0.extend((0..values as u32).map(Value::new).map(|value| {
+        let base = function.base(value);
+        let ty = function.value_type(value).index() as u32;
+        to::Value { ty, is_derived: base.is_some(), base: number(base.unwrap_or_default()) }
+    }));
+    for block in (0..blocks as u32).map(Block::new) {
+        self::block(function, block, input)?;
+    }
+    for inst in (0..insts as u32).map(Inst::new) {
+        self::inst(function, allocation, inst, input)?;
+    }
+    if !allocation.label_ranges().is_empty() {
+        append(&mut input.labels, function.labels().take(MAX_VALUES).map(number))?;
+    }
+    let ranges = allocation.label_ranges().iter().map(|range| to::LabelRange {
+        label: range.label,
+        insts: span(range.insts.indices()),
+        place: location(range.location),
+    });
+    append(&mut input.ranges, ranges)?;
+    let prologue = allocation.prologue();
+    input.frame_size = allocation.frame_size();
+    input.prologue = to::Prologue {
+        has_saved: prologue.saved.is_some(),
+        saved: mask(prologue.saved.unwrap_or_default()),
+        has_align: prologue.frame_align.is_some(),
+        align: prologue.frame_align.unwrap_or_default(),
+        has_outgoing: prologue.outgoing_size.is_some(),
+        outgoing: prologue.outgoing_size.unwrap_or_default(),
+    };
+    for (block, edge) in allocation.split_edges() {
+        let edges = input.blocks.0.get(block.index()).map(|block| block.edges);
+        let Some(edges) = edges.filter(|edges| edge < edges.len()) else {
+            return Ok(Some(Site::Edge(block, edge)));
+        };
+        input.edges[edges.start + edge].moves = moves(allocation, Point::Edge(block, edge), input)?;
+    }
+    Ok((allocation.num_insts() > insts).then_some(Site::Function))
+}
+
+fn clear(input: &mut Input) {
+    for numbers in [&mut input.phis, &mut input.passed, &mut input.inputs, &mut input.labels] {
+        numbers.truncate(0);
+    }
+    input.values.truncate(0);
+    input.blocks.truncate(0);
+    input.edges.truncate(0);
+    input.insts.truncate(0);
+    input.operands.truncate(0);
+    input.masks.reset(1, EMPTY);
+    input.moves.truncate(0);
+    input.remakes.truncate(0);
+    input.remake_inputs.truncate(0);
+    input.roots.truncate(0);
+    input.ranges.truncate(0);
+}
+
+#[inline]
+fn number(value: Value) -> u32 {
+    value.index() as u32
+}
+
+#[inline]
+fn block(function: &impl Function, block: Block, input: &mut Input) -> Result<(), CheckError> {
+    let phis = append(&mut input.phis, function.phis(block).map(number))?;
+    let start = input.edges.len();
+    for (edge, target) in function.successors(block).enumerate() {
+        let passed = append(&mut input.passed, function.phi_inputs(block, edge).map(number))?;
+        let (target, can_split) = (target.index() as u32, function.can_split(block, edge));
+        let edge = to::Edge { target, passed, moves: Span::default(), can_split };
+        append(&mut input.edges, [edge].into_iter())?;
+    }
+    input.blocks.push(to::Block {
+        insts: span(function.insts(block).indices()),
+        phis,
+        edges: Span { start, end: input.edges.len() },
+        is_entry: block.index() == 0 || function.is_osr(block),
+    });
+    Ok(())
+}
+
+#[inline]
+fn inst(
+    function: &impl Function,
+    allocation: &Allocation,
+    inst: Inst,
+    input: &mut Input,
+) -> Result<(), CheckError> {
+    let (locations, first_input) = (allocation.locations(inst), input.inputs.len());
+    let operands = function.operands(inst).enumerate().map(|(at, from)| {
+        if from.role().is_input() {
+            input.inputs.push(at as u32);
+        }
+        operand(from, locations.get(at).copied().unwrap_or_default())
+    });
+    let operands = append(&mut input.operands, operands)?;
+    let roots = allocation.roots(inst).iter().map(|root| {
+        let (is_temp, subject) = match root.holds {
+            Rooted::Value(value) => (false, number(value)),
+            Rooted::Temp(temp) => (true, temp),
+            _ => (true, NONE),
+        };
+        to::Root { is_temp, subject, place: location(root.location), base: location(root.base) }
+    });
+    let (safepoint, attributes) = (function.safepoint(inst), function.attributes(inst));
+    let inst = to::Inst {
+        operands,
+        inputs: Span { start: first_input, end: input.inputs.len() },
+        located: locations.len() as u32,
+        roots: append(&mut input.roots, roots)?,
+        moves: moves(allocation, Point::Before(inst), input)?,
+        clobbers: share(&mut input.masks, function.clobbers(inst)),
+        live: share(&mut input.masks, allocation.live_registers(inst)),
+        is_safepoint: safepoint != Safepoint::No,
+        lists_live: safepoint == Safepoint::RootsAndLive,
+        is_constant: function.is_constant(inst),
+        is_zero: attributes.contains(Attributes::ZERO),
+        is_pure: attributes.contains(Attributes::PURE),
+        no_call: attributes.contains(Attributes::NO_CALL),
+        no_return: attributes.contains(Attributes::NO_RETURN),
+        returns_twice: attributes.contains(Attributes::RETURNS_TWICE),
+    };
+    input.insts.push(inst);
+    Ok(())
+}
+
+/// The position of `regs` among `masks`.
+#[inline]
+pub fn share(masks: &mut Array<Mask>, regs: RegSet) -> u32 {
+    if regs.is_empty() {
+        return 0;
+    }
+    let recent = masks.0.iter().rev().take(RECENT_MASKS).position(|&it| it == mask(regs));
+    if recent.is_none() {
+        masks.push(mask(regs));
+    }
+    masks.len() - 1 - recent.unwrap_or(0) as u32
+}
+
+#[inline]
+fn moves(allocation: &Allocation, point: Point, input: &mut Input) -> Result<Span, CheckError> {
+    let start = input.moves.len();
+    for group in allocation.groups(point) {
+        for (step, at) in group.iter().zip(0..) {
+            let mut from = location(step.from);
+            if let Some((value, inputs)) = allocation.remake(step.from) {
+                let inputs =
+                    append(&mut input.remake_inputs, inputs.iter().copied().map(location))?;
+                from = place(Area::Remake, input.remakes.len());
+                input.remakes.push(to::Remake { value: number(value), inputs });
+            }
+            let (to, size) = (location(step.to), step.size.map_or(NONE, u32::from));
+            let step = to::Move {
+                from,
+                to,
+                size,
+                group: group.len() as u32 - at,
+                is_exchange: step.is_exchange(),
+            };
+            append(&mut input.moves, [step].into_iter())?;
+        }
+    }
+    Ok(Span { start, end: input.moves.len() })
+}
+
+#[inline]
+fn location(at: Location) -> Place {
+    match at {
+        Location::Reg(reg) => place(Area::Reg, reg.index() as u32),
+        Location::None => to::NOWHERE,
+        Location::Slot(offset) => place(Area::Slot, offset),
+        Location::Arg(offset) => place(Area::Arg, offset.into()),
+        Location::Out(offset) => place(Area::Out, offset.into()),
+        Location::Constant(value) => place(Area::Constant, number(value)),
+        _ => place(Area::Unknown, 0),
+    }
+}
+
+#[inline]
+fn operand(from: lir::Operand, at: Location) -> to::Operand {
+    let role = match from.role() {
+        Role::Output => to::OUTPUT,
+        Role::EarlyOutput => to::EARLY_OUTPUT,
+        Role::Temp => to::TEMP,
+        Role::Input => to::INPUT,
+        Role::LateInput => to::LATE_INPUT,
+        Role::Snapshot => to::SNAPSHOT,
+        Role::EarlySnapshot => to::EARLY_SNAPSHOT,
+        Role::Recovered => to::RECOVERED,
+        _ => unreachable!("the two crates have one version"),
+    };
+    let (policy, named) = match from.policy() {
+        lir::Policy::Reg => (Policy::Reg, 0),
+        lir::Policy::Any => (Policy::Any, 0),
+        lir::Policy::Stack => (Policy::Stack, 0),
+        lir::Policy::Fixed(reg) => (Policy::Fixed, reg.index() as u16),
+        lir::Policy::Subset(set) => (Policy::Subset, set.index() as u16),
+        lir::Policy::Tied(input) => (Policy::Tied, input),
+        lir::Policy::Same(input) => (Policy::Same, input),
+        lir::Policy::Arg(offset) => (Policy::Arg, offset),
+        lir::Policy::Out(offset) => (Policy::Out, offset),
+        lir::Policy::TiedEither(a, b) => (Policy::TiedEither, u16::from_le_bytes([a, b])),
+        lir::Policy::TiedAny(input) => (Policy::TiedAny, input),
+        lir::Policy::Next(set) => (Policy::Next, set.index() as u16),
+        lir::Policy::Given(reg) => (Policy::Given, reg.index() as u16),
+        lir::Policy::Undefined => (Policy::Undefined, 0),
+        lir::Policy::Part(offset) => (Policy::Part, offset),
+        lir::Policy::Insert(offset) => (Policy::Insert, offset),
+        lir::Policy::Unread => (Policy::Unread, 0),
+        _ => unreachable!("the two crates have one version"),
+    };
+    let subject = from.temp_type().map(|ty| ty.index() as u32).or(from.value().map(number));
+    to::Operand {
+        subject: subject.unwrap_or(NONE),
+        role,
+        policy,
+        number: named,
+        place: location(at),
+    }
+}

@@ -1,0 +1,316 @@
+//! One pass over the program, on tokens.
+//!
+//! The pass takes the blocks in order and never goes back, so a cell has the token that its latest write or
+//! claim in that order gave it. In the same block that is simply true. In a later one it is true if
+//! every path there passes the token's block, and no other write afterwards. The first holds within the
+//! block's `end`. For the second, such a path stays among the blocks up to the present one and the loops
+//! that are open at it and begin after the token's block, so it is enough that the cell's next
+//! write lies beyond those. Where either fails the token is unknown, and the certificate must have a
+//! claim, which is checked on each edge into its block.
+//!
+//! So a value costs nothing in the blocks that it merely passes. A collection is handled in the same
+//! way, as a write to every register and slot that has a traced token.
+
+use super::certificate::{CLAIMED, Certificate, Lemma, TRACED, Token, UNDEFINED, UNKNOWN, token};
+use super::fault::{Fault, Verdict, certified};
+use super::input::NONE;
+use super::program::{Block, Edge, Kind, MAX_OPS, Program};
+use crate::array::Array;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Known {
+    token: Token,
+    /// The block in which the cell got the token.
+    since: u32,
+    /// The block of the cell's next write.
+    until: u32,
+    /// How many collections came before it got the token.
+    collections: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Flow {
+    cells: Array<Known>,
+    block: u32,
+    collections: u32,
+    /// The first blocks of the open loops, the outermost first, and that of the innermost or 0.
+    loops: Array<u32>,
+    innermost: u32,
+    /// For each block, its immediate dominator.
+    parents: Array<u32>,
+    /// For each claim of an edge's target so far, the token that arrives.
+    arrived: Array<Token>,
+}
+
+impl Flow {
+    pub fn verify(&mut self, program: &Program, certificate: &Certificate) -> Verdict {
+        certified(certificate.claims.len() < MAX_OPS)?;
+        self.dominators(program)?;
+        self.cells.truncate(0);
+        for cell in 0..program.first_writes.len() {
+            let until = program.first_writes[cell];
+            self.cells.push(Known { token: UNKNOWN, since: 0, until, collections: 0 });
+        }
+        self.loops.truncate(0);
+        self.collections = 0;
+        for number in 0..program.blocks.len() {
+            let block = program.blocks[number];
+            self.block = number;
+            self.open_loops(program, block)?;
+            self.enter(program, certificate, block)?;
+            for op in block.ops.start + block.phis..block.ops.end {
+                self.run(program, certificate, op)?;
+            }
+            for edge in block.edges.start..block.edges.end {
+                self.leave(program, certificate, program.edges[edge])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The blocks' ends must nest. `leave` then requires each edge to come from under its target's parent.
+    fn dominators(&mut self, program: &Program) -> Verdict {
+        certified(program.blocks[0].end == program.blocks.len())?;
+        self.parents.reset(program.blocks.len(), 0);
+        for block in 1..program.blocks.len() {
+            let mut parent = block - 1;
+            while program.blocks[parent].end <= block {
+                parent = self.parents[parent];
+            }
+            let end = program.blocks[block].end;
+            certified(block < end && end <= program.blocks[parent].end)?;
+            self.parents[block] = parent;
+        }
+        Ok(())
+    }
+
+    /// Loops must nest too.
+    #[inline]
+    fn open_loops(&mut self, program: &Program, block: Block) -> Verdict {
+        let mut open = self.loops.len();
+        while open > 0 && program.blocks[self.loops[open - 1]].last < self.block {
+            open -= 1;
+        }
+        self.loops.truncate(open);
+        self.innermost = if open == 0 { 0 } else { self.loops[open - 1] };
+        if block.last != 0 {
+            certified(self.block <= block.last && block.last < program.blocks.len())?;
+            certified(open == 0 || block.last <= program.blocks[self.innermost].last)?;
+            self.loops.push(self.block);
+            self.innermost = self.block;
+        }
+        Ok(())
+    }
+
+    /// The last block of the outermost open loop that begins after `since`, or 0.
+    #[inline]
+    fn horizon(&self, program: &Program, since: u32) -> u32 {
+        if self.innermost <= since {
+            return 0;
+        }
+        let (mut low, mut high) = (0, self.loops.len() - 1);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if self.loops[middle] <= since {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        program.blocks[self.loops[low]].last
+    }
+
+    /// The token that `cell` has here, on every path.
+    #[inline(always)]
+    fn token(&self, program: &Program, cell: u32) -> Token {
+        let known = self.cells[cell];
+        let horizon = self.horizon(program, known.since);
+        if program.blocks[known.since].end <= self.block || horizon != 0 && known.until <= horizon {
+            return UNKNOWN;
+        }
+        if known.token & TRACED != 0 && cell < program.storage_end {
+            let is_stale = known.collections != self.collections
+                || known.collections < program.blocks[horizon].collections;
+            if is_stale {
+                return UNKNOWN;
+            }
+        }
+        known.token
+    }
+
+    #[inline]
+    fn set(&mut self, cell: u32, token: Token, until: u32) {
+        self.cells[cell] = Known { token, since: self.block, until, collections: self.collections };
+    }
+
+    /// Assumes the block's claims.
+    #[inline]
+    fn enter(&mut self, program: &Program, certificate: &Certificate, block: Block) -> Verdict {
+        for op in block.ops.start..block.ops.start + block.phis {
+            self.set(program.ops[op].cell, UNKNOWN, program.next_writes[op]);
+        }
+        if self.block == 0 {
+            return Ok(());
+        }
+        let (claims, lemmas) =
+            (certificate.claims_of(self.block), certificate.lemmas_of(self.block));
+        certified(claims.start <= claims.end && lemmas.start <= lemmas.end)?;
+        for index in claims.start..claims.end {
+            let claim = certificate.claims[index];
+            let known = self.cells[claim.cell];
+            if claim.phi == NONE {
+                certified(known.since != self.block)?;
+            } else {
+                certified(claim.phi < block.phis)?;
+                certified(program.ops[block.ops.start + claim.phi].cell == claim.cell)?;
+            }
+            self.set(claim.cell, claim.token, known.until);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn run(&mut self, program: &Program, certificate: &Certificate, index: u32) -> Verdict {
+        let op = program.ops[index];
+        let written = match op.kind {
+            Kind::Read => return self.read(program, certificate, op.cell, op.from),
+            Kind::Keep => {
+                if certificate.kept[op.cell - program.snapshots.start] {
+                    self.read(program, certificate, op.cell, op.from)?;
+                }
+                return Ok(());
+            }
+            Kind::Collect => {
+                self.collections += 1;
+                return Ok(());
+            }
+            Kind::Fresh => token(index, op.traced as u32),
+            Kind::Copy => self.token(program, op.from),
+            Kind::Destroy | Kind::Phi => UNKNOWN,
+            Kind::Undefine => UNDEFINED,
+            Kind::Spare => {
+                let held = self.token(program, op.cell);
+                if held == self.token(program, op.from) { held } else { UNKNOWN }
+            }
+            Kind::Restore => {
+                let is_kept = certificate.kept[op.from - program.snapshots.start];
+                if is_kept { self.token(program, op.from) } else { UNKNOWN }
+            }
+        };
+        self.set(op.cell, written, program.next_writes[index]);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read(&self, program: &Program, certificate: &Certificate, value: u32, from: u32) -> Verdict {
+        let (value, place) = (self.token(program, value), self.token(program, from));
+        certified(self.holds(program, certificate, value, place))
+    }
+
+    /// Whether `place` has the bits of `value`, wherever those are defined.
+    #[inline(always)]
+    fn holds(
+        &self,
+        program: &Program,
+        certificate: &Certificate,
+        value: Token,
+        place: Token,
+    ) -> bool {
+        value == place && value != UNKNOWN
+            || value == UNDEFINED
+            || self.has_lemma(program, certificate, Lemma { value, place, block: self.block })
+    }
+
+    /// Whether the certificate has `wanted`, for its block or one that dominates it.
+    fn has_lemma(&self, program: &Program, certificate: &Certificate, wanted: Lemma) -> bool {
+        let (mut low, mut high, mut found) = (0, certificate.lemma_order.len(), NONE);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            let lemma = certificate.lemmas[certificate.lemma_order[middle]];
+            let is_after = lemma.value > wanted.value
+                || lemma.value == wanted.value && lemma.place > wanted.place
+                || lemma.value == wanted.value
+                    && lemma.place == wanted.place
+                    && lemma.block > wanted.block;
+            if is_after {
+                high = middle;
+            } else {
+                found = certificate.lemma_order[middle];
+                low = middle + 1;
+            }
+        }
+        if found == NONE {
+            return false;
+        }
+        let lemma = certificate.lemmas[found];
+        if lemma.block == 0 || lemma.value != wanted.value || lemma.place != wanted.place {
+            return false;
+        }
+        let own = certificate.lemmas_of(lemma.block);
+        let dominates =
+            lemma.block <= wanted.block && wanted.block < program.blocks[lemma.block].end;
+        own.start <= found && found < own.end && dominates
+    }
+
+    /// Proves the claims and lemmas of the edge's target.
+    #[inline]
+    fn leave(&mut self, program: &Program, certificate: &Certificate, edge: Edge) -> Verdict {
+        let (target, parent) = (edge.target, self.parents[edge.target]);
+        certified(target != 0 && parent <= self.block && self.block < program.blocks[parent].end)?;
+        certified(self.block < target || self.block <= program.blocks[target].last)?;
+        self.arrived.truncate(0);
+        let claims = certificate.claims_of(target);
+        for index in claims.start..claims.end {
+            let claim = certificate.claims[index];
+            let from = if claim.phi == NONE {
+                claim.cell
+            } else {
+                program.passed[edge.passed + claim.phi]
+            };
+            let mut found = self.token(program, from);
+            if claim.token | TRACED != token(index, CLAIMED | TRACED) {
+                certified(
+                    found != UNKNOWN
+                        && found == self.arriving(program, certificate, target, claim.token)?,
+                )?;
+            } else if found == UNKNOWN
+                || found != UNDEFINED && found & TRACED != claim.token & TRACED
+            {
+                // A token may say less than a register or slot holds, but must say all of a value.
+                certified(claim.cell < program.storage_end)?;
+                found = UNKNOWN;
+            }
+            self.arrived.push(found);
+        }
+        let lemmas = certificate.lemmas_of(target);
+        for index in lemmas.start..lemmas.end {
+            let lemma = certificate.lemmas[index];
+            let value = self.arriving(program, certificate, target, lemma.value)?;
+            let place = self.arriving(program, certificate, target, lemma.place)?;
+            certified(lemma.value != UNKNOWN && self.holds(program, certificate, value, place))?;
+        }
+        Ok(())
+    }
+
+    /// What `wanted` stands for on the way into `target`: itself if an earlier block makes it, and what
+    /// has arrived if it is the own token of one of the target's claims.
+    #[inline]
+    fn arriving(
+        &self,
+        program: &Program,
+        certificate: &Certificate,
+        target: u32,
+        wanted: Token,
+    ) -> Result<Token, Fault> {
+        let first_claim = certificate.claims_of(target).start;
+        let first =
+            if wanted & CLAIMED != 0 { first_claim } else { program.blocks[target].ops.start };
+        if wanted < token(first, 0) {
+            return Ok(wanted);
+        }
+        let index = wanted / 4 - 1;
+        certified(wanted & CLAIMED != 0 && index - first < self.arrived.len())?;
+        certified(certificate.claims[index].token == wanted)?;
+        Ok(self.arrived[index - first])
+    }
+}

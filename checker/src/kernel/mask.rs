@@ -1,0 +1,60 @@
+//! Sets of registers, or of their units.
+
+/// One more than the highest register.
+pub const REGS: u32 = 256;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mask {
+    pub words: [u64; 4],
+}
+
+pub const EMPTY: Mask = Mask { words: [0, 0, 0, 0] };
+
+impl Mask {
+    #[inline]
+    pub fn has(self, reg: u32) -> bool {
+        self.words[(reg / 64 % 4) as usize] >> (reg % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub fn or(self, other: Mask) -> Mask {
+        let (a, b) = (self.words, other.words);
+        Mask { words: [a[0] | b[0], a[1] | b[1], a[2] | b[2], a[3] | b[3]] }
+    }
+
+    #[inline]
+    pub fn and(self, other: Mask) -> Mask {
+        let (a, b) = (self.words, other.words);
+        Mask { words: [a[0] & b[0], a[1] & b[1], a[2] & b[2], a[3] & b[3]] }
+    }
+
+    #[inline]
+    pub fn minus(self, other: Mask) -> Mask {
+        let (a, b) = (self.words, other.words);
+        Mask { words: [a[0] & !b[0], a[1] & !b[1], a[2] & !b[2], a[3] & !b[3]] }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.words[0] | self.words[1] | self.words[2] | self.words[3] == 0
+    }
+
+    #[inline]
+    pub fn meets(self, other: Mask) -> bool {
+        !self.and(other).is_empty()
+    }
+
+    /// The first member from `reg` on, or `REGS`.
+    #[inline]
+    pub fn next(&self, reg: u32) -> u32 {
+        let mut from = reg;
+        while from < REGS {
+            let bits = self.words[(from / 64) as usize] >> (from % 64);
+            if bits != 0 {
+                return from + bits.trailing_zeros();
+            }
+            from = from / 64 * 64 + 64;
+        }
+        REGS
+    }
+}

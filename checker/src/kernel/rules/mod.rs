@@ -1,0 +1,110 @@
+//! The rules that need no data flow. They hold in unreachable blocks too.
+
+mod function;
+mod instruction;
+mod moves;
+mod operands;
+mod roots;
+mod writes;
+
+use super::cells::Cells;
+use super::fault::{Part, Verdict, item, require};
+use super::input::{Input, Operand, Span};
+use super::mask::Mask;
+use crate::ErrorKind;
+use crate::array::Array;
+pub use instruction::alignment;
+pub use operands::is_dropped;
+use writes::Writes;
+
+/// What the function says of a value.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Definition {
+    /// The latest instruction that defines it, or the number of those plus a block with such a phi, or
+    /// `NONE`.
+    pub definer: u32,
+    /// The value that its chain of copies starts from.
+    pub source: u32,
+    /// How many bytes it has, or 0 if its type is not usable.
+    pub size: u16,
+    pub is_reassigned: bool,
+    pub is_constant: bool,
+    pub is_remade: bool,
+}
+
+/// What the rules find out, for the model to use.
+#[derive(Debug, Default)]
+pub struct Definitions {
+    pub values: Array<Definition>,
+    /// For each instruction, its block, the roles of its operands, and whether one is a renaming.
+    pub owners: Array<u32>,
+    pub roles: Array<u8>,
+    pub renames: Array<bool>,
+    /// For each block, whether its first instruction has a `given` output.
+    pub starts_with_given: Array<bool>,
+    /// For each of the input's masks, the units that are destroyed with its registers.
+    pub destroyed: Array<Mask>,
+    /// The instructions that return twice, and the constants.
+    pub twice: Array<u32>,
+    pub constants: Array<u32>,
+    pub incoming_size: u32,
+    pub outgoing_size: u32,
+    /// Whether an instruction keeps the outgoing area.
+    pub keeps_outgoing: bool,
+    /// The operands of the remakes, with the remakes' places, and for each remake its own.
+    pub remade: Array<Operand>,
+    pub remakes: Array<Span>,
+    /// The outputs of `same` copies, by their operands.
+    copies: Array<u32>,
+    /// For each value, the latest instruction that has an output tied to it, if one has a `recovered` entry.
+    marks: Array<u32>,
+}
+
+impl Definitions {
+    /// The value that a label on `value` reads. A source that is assigned again no longer stands for
+    /// its earlier copies.
+    pub fn labelled(&self, value: u32) -> u32 {
+        let source = self.values[value].source;
+        if self.values[source].is_reassigned { value } else { source }
+    }
+}
+
+/// The memory of the rules for locations.
+#[derive(Debug, Default)]
+pub struct Legality {
+    writes: Writes,
+    /// The current instruction's temps, by their operands, and whether each is a root.
+    temps: Array<u32>,
+    listed: Array<bool>,
+    /// For each value, the latest safepoint that reads it.
+    readers: Array<u32>,
+}
+
+impl Legality {
+    pub fn legal(&mut self, input: &Input, known: &mut Definitions, cells: &Cells) -> Verdict {
+        self.writes.reset(cells);
+        self.readers.truncate(0);
+        known.remade.truncate(0);
+        known.remakes.reset(input.remakes.len(), Span { start: 0, end: 0 });
+        self.prologue(input)?;
+        for number in 0..input.blocks.len() {
+            let block = input.blocks[number];
+            for inst in block.insts.start..block.insts.end {
+                self.moves(input, known, cells, input.insts[inst].moves)?;
+                self.instruction(input, known, cells, inst)?;
+                self.safepoint(input, known, inst)?;
+            }
+            self.in_place(input, known, cells, block)?;
+        }
+        for number in 0..input.edges.len() {
+            let edge = input.edges[number];
+            let site = item(Part::Edge, number);
+            require(edge.can_split || edge.moves.len() == 0, ErrorKind::EdgeUnsplittable, site)?;
+            self.moves(input, known, cells, edge.moves)?;
+        }
+        for range in 0..input.ranges.len() {
+            roots::label_fits(input, known, range)?;
+        }
+        Ok(())
+    }
+}
