@@ -2,22 +2,21 @@
 //!
 //! Only the slots that ops name take room, so a huge frame or offset costs nothing.
 
-use super::plan::{Area, Cell, Plan};
+use super::plan::{Area, Cell, Op, Plan};
+use super::registers::{RegisterFile, Span};
 use crate::Error;
-use crate::x64::{RegMap, SCRATCH_BYTES, X64Reg};
-use regproof_lir::{Machine, Reg};
+use crate::x64::SCRATCH_BYTES;
 
 /// The most memory that the registers, the slots in use and one segment's data may take.
-const MAX_BYTES: u64 = 1 << 30;
+pub const MAX_BYTES: u64 = 1 << 30;
 const AREAS: [Area; 8] = {
     use Area::*;
-    [Frame, Arg, Out, Saved, Poison, Stash, Fresh, Seen]
+    [Frame, Arg, Out, JumpBuffer, Poison, Constants, Fresh, Seen]
 };
 
-/// The offsets of things in one buffer: the registers, then the areas in order, then scratch.
+/// The offsets of things in one buffer: the register file, then the areas in order, then scratch.
 #[derive(Debug)]
 pub struct Layout {
-    regs: Vec<u32>,
     /// The key and the offset at which each run of adjoining cells starts, sorted.
     runs: Vec<(u64, u32)>,
     /// Where each area starts.
@@ -25,6 +24,8 @@ pub struct Layout {
     /// Where the room for carrying out a group of moves starts.
     pub scratch: u32,
     pub bytes: u32,
+    /// Whether two accesses share only some of their bytes. If none do, byte order cannot matter.
+    pub has_partial_accesses: bool,
 }
 
 /// Orders cells by area and offset, with a gap between areas.
@@ -32,66 +33,66 @@ fn key(area: Area, offset: u32) -> u64 {
     (area as u64) << 33 | u64::from(offset)
 }
 
-fn is_sparse(area: Area) -> bool {
-    matches!(area, Area::Frame | Area::Arg | Area::Out)
-}
-
 impl Layout {
-    /// With `hardware`, overlapping registers share bytes. Without, each register has its own.
-    pub fn new(machine: &Machine, plan: &Plan, hardware: Option<&RegMap>) -> Result<Self, Error> {
-        let size_of = |reg| u32::from(machine.class_size(machine.reg_class(reg)));
-        let mut next = hardware.map_or(0, |_| X64Reg::FILE_BYTES);
-        let place = |reg| match hardware {
-            Some(map) => map.get(reg).map_or(0, |it| it.bytes().start),
-            None => {
-                next += size_of(reg);
-                next - size_of(reg)
-            }
-        };
-        let regs = machine.regs().map(place).collect();
-
+    pub fn new(plan: &Plan) -> Result<Self, Error> {
         let mut extents = [0; AREAS.len()];
-        extents[Area::Poison as usize] = machine.regs().map(size_of).max().unwrap_or(0).into();
+        // Native code loads whole registers with poison.
+        extents[Area::Poison as usize] = SCRATCH_BYTES.into();
+        extents[Area::Constants as usize] = plan.pool.iter().map(|it| u64::from(it.size)).sum();
+        if plan.ops.iter().any(|op| matches!(op, Op::SaveRegisters)) {
+            extents[Area::JumpBuffer as usize] = plan.file.len.into();
+        }
         let mut spans = Vec::new();
-        for (cell, size) in plan.ops.iter().flat_map(|op| [(op.from, op.size), (op.to, op.size)]) {
+        let moves = plan.ops.iter().filter_map(Op::as_move);
+        for (cell, size) in moves.flat_map(|step| [(step.from, step.size), (step.to, step.size)]) {
             let Cell::Memory(area, offset) = cell else { continue };
-            if is_sparse(area) {
+            if area.has_slots() {
                 spans.push((key(area, offset), u64::from(size)));
             } else {
                 let extent = &mut extents[area as usize];
                 *extent = (u64::from(offset) + u64::from(size)).max(*extent);
             }
         }
+        spans.sort_unstable();
+        spans.dedup();
+        let has_partial_accesses = spans.array_windows().any(|[a, b]| b.0 < a.0 + a.1);
         spans.extend(AREAS.map(|area| (key(area, 0), extents[area as usize])));
-        let (runs, scratch) = pack(spans, next.into());
+        let (runs, scratch) = pack(spans, plan.file.len.into());
 
         let groups = plan.segments.iter().flat_map(|segment| plan.groups(segment));
-        let staged = groups.map(|group| group.iter().map(|op| u64::from(op.size)).sum()).max();
+        let size = |op: &Op| op.as_move().map_or(0, |step| u64::from(step.size));
+        let staged = groups.map(|group| group.iter().map(size).sum()).max();
         let bytes = scratch + u64::from(SCRATCH_BYTES) + staged.unwrap_or(0);
         if bytes > MAX_BYTES {
             let limit = "the slots in use and the operands take more than 1 GiB";
             return Err(Error::TooLarge(limit.into()));
         }
-        let (scratch, bytes) = (scratch as u32, bytes as u32);
-        let mut layout = Self { regs, runs, starts: [0; AREAS.len()], scratch, bytes };
+        let (scratch, bytes, starts) = (scratch as u32, bytes as u32, [0; AREAS.len()]);
+        let mut layout = Self { runs, starts, scratch, bytes, has_partial_accesses };
         layout.starts = AREAS.map(|area| layout.search(area, 0));
         Ok(layout)
-    }
-
-    pub fn reg(&self, reg: Reg) -> u32 {
-        self.regs[reg.index()]
     }
 
     pub fn start(&self, area: Area) -> u32 {
         self.starts[area as usize]
     }
 
-    pub fn offset(&self, cell: Cell) -> u32 {
-        match cell {
-            Cell::Reg(reg) => self.reg(reg),
-            Cell::Memory(area, offset) if is_sparse(area) => self.search(area, offset),
-            Cell::Memory(area, offset) => self.start(area) + offset,
-        }
+    pub fn offset(&self, area: Area, offset: u32) -> u32 {
+        if area.has_slots() { self.search(area, offset) } else { self.start(area) + offset }
+    }
+
+    /// Where the first `size` bytes of `cell` are, in order.
+    pub fn pieces<'a>(
+        &self,
+        file: &'a RegisterFile,
+        cell: Cell,
+        size: u16,
+    ) -> impl Iterator<Item = Span> + use<'a> {
+        let (register, memory) = match cell {
+            Cell::Reg(reg) => (Some(file.slice(reg, 0..size)), None),
+            Cell::Memory(area, offset) => (None, Some(self.offset(area, offset))),
+        };
+        register.into_iter().flatten().chain(memory.map(|start| start..start + u32::from(size)))
     }
 
     /// How many bytes at the start of the buffer outlast a segment.

@@ -14,6 +14,7 @@
 mod emit;
 mod encodable;
 mod facts;
+mod hardware;
 mod interpreter;
 mod layout;
 mod lower;
@@ -24,6 +25,7 @@ mod plan;
 mod process;
 mod random;
 mod reference;
+mod registers;
 mod report;
 mod tape;
 mod tour;
@@ -32,11 +34,12 @@ mod trial;
 pub use options::{Executor, Options};
 pub use report::{Difference, Error, Failure, Malformed, Report};
 
+use crate::Stopped;
 use crate::x64::RegMap;
-use crate::{Stopped, native};
 use facts::Facts;
 use interpreter::Interpreter;
 use layout::Layout;
+use registers::RegisterFile;
 use regproof_lir::{Allocation, ByteOrder, Function, Machine, Validator};
 use tape::Tape;
 use trial::Trial;
@@ -91,7 +94,8 @@ impl Runner {
         if options.validate {
             self.validator.validate(machine, function).map_err(Error::Invalid)?;
         }
-        let (hardware, interpreted_because) = match (options.executor, hardware(machine)) {
+        let (hardware, interpreted_because) = match (options.executor, hardware::registers(machine))
+        {
             (Some(Executor::Interpreted), _) => (None, None),
             (_, Ok(regs)) => (Some(regs), None),
             (None, Err(why)) => (None, Some(why)),
@@ -107,42 +111,49 @@ impl Runner {
             edges_covered: 0,
             failure: None,
         };
-        // Big-endian slots show a read at another size than the write, which only a machine that
-        // says it is little-endian may rely on.
-        let is_big_endian = hardware.is_none() && machine.byte_order() != Some(ByteOrder::Little);
-        match lower::lower(&facts, options.saved, is_big_endian) {
-            Ok(plan) => self.run(machine, &plan, hardware.as_ref(), options, &mut report)?,
-            Err(malformed) => report.failure = Some(Failure::Malformed(malformed)),
+        let order = machine.byte_order().unwrap_or(ByteOrder::Little);
+        let order_matters = self.run(&facts, hardware.as_ref(), order, options, &mut report)?;
+        // A machine that declares no order may have either. No processor here has the second.
+        if order_matters && machine.byte_order().is_none() && report.ok() {
+            self.run(&facts, None, ByteOrder::Big, options, &mut report)?;
+            if let Some(Failure::Difference(difference)) = &mut report.failure {
+                difference.assumes_big_endian = true;
+            }
         }
         Ok(report)
     }
 
+    /// Runs the function in one byte order, and says whether the other could give another outcome.
     fn run(
         &mut self,
-        machine: &Machine,
-        plan: &plan::Plan,
+        facts: &Facts<'_, impl Function>,
         hardware: Option<&RegMap>,
+        order: ByteOrder,
         options: &Options,
         report: &mut Report,
-    ) -> Result<(), Error> {
-        let layout = Layout::new(machine, plan, hardware)?;
-        let trial = Trial::new(plan, &layout, options);
-        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-        if let Some(regs) = hardware {
-            let code = emit::emit(plan, &layout, regs)?;
-            let mut loaded =
-                self.process.load(code, &layout, &trial.initial, process::TIME_LIMIT)?;
-            return trial.run(&mut loaded, report);
+    ) -> Result<bool, Error> {
+        let machine = facts.machine;
+        let plan = match lower::lower(facts, RegisterFile::new(machine, hardware), options.saved)? {
+            Ok(plan) => plan,
+            Err(malformed) => {
+                report.failure = Some(Failure::Malformed(malformed));
+                return Ok(false);
+            }
+        };
+        let layout = Layout::new(&plan)?;
+        let trial = Trial::new(machine, &plan, &layout, options);
+        let initial = &trial.initial;
+        match hardware {
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Some(regs) => {
+                let code = emit::emit(&plan, &layout, regs, initial)?;
+                let mut loaded = self.process.load(code, &layout, initial, process::TIME_LIMIT)?;
+                trial.run(&mut loaded, report)?;
+            }
+            _ => {
+                trial.run(&mut Interpreter::new(machine, &plan, &layout, order, initial), report)?
+            }
         }
-        trial.run(&mut Interpreter::new(machine, plan, &layout, &trial.initial), report)
+        Ok(layout.has_partial_accesses)
     }
-}
-
-/// The hardware registers of `machine`, or why its code cannot run on this host.
-fn hardware(machine: &Machine) -> Result<RegMap, String> {
-    if machine.byte_order() == Some(ByteOrder::Big) {
-        return Err("the machine is not x86-64: it is big-endian".into());
-    }
-    let regs = RegMap::new(machine).map_err(|why| format!("the machine is not x86-64: {why}"))?;
-    native::obstacle().map_or(Ok(regs), |why| Err(why.into()))
 }

@@ -56,6 +56,6 @@ fn postorder(plan: &Plan) -> Vec<u32> {
         plan.successors[plan.segments[segment].successors.clone()].iter().map(|&next| next as usize)
     };
     let order =
-        regproof_lir::graph::postorder(plan.segments.len(), [Plan::PROLOGUE as usize], successors);
+        regproof_lir::graph::postorder(plan.segments.len(), [Plan::START as usize], successors);
     order.into_iter().map(|segment| segment as u32).collect()
 }

@@ -61,8 +61,8 @@ impl Options {
         Self { rounds: Some(rounds.max(1)), ..self }
     }
 
-    /// Has the prologue save these registers, as an allocator reported them, so that one it left
-    /// out shows. By default it saves those that the function writes or clobbers.
+    /// Has the epilogue restore these registers, as an allocator reported them, so that one it left
+    /// out shows. By default it restores those of the allocation's prologue, or else all.
     pub fn saved(self, saved: RegSet) -> Self {
         Self { saved: Some(saved), ..self }
     }

@@ -153,7 +153,9 @@ impl Engine for Loaded<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{emit::emit, facts::Facts, lower::lower, trial::Trial};
+    use super::super::{
+        emit::emit, facts::Facts, lower::lower, registers::RegisterFile, trial::Trial,
+    };
     use super::*;
     use crate::{Failure, Options, Runner, x64::RegMap};
     use regproof_lir::text;
@@ -169,11 +171,13 @@ mod tests {
         let sound = runner.compare(machine, &unit.body, allocation, &options).unwrap();
 
         let regs = RegMap::new(machine).unwrap();
-        let plan = lower(&Facts::new(machine, &unit.body, allocation), None, false).unwrap();
-        let layout = Layout::new(machine, &plan, Some(&regs)).unwrap();
-        let mut compiled = emit(&plan, &layout, &regs).unwrap();
+        let facts = Facts::new(machine, &unit.body, allocation);
+        let plan = lower(&facts, RegisterFile::new(machine, Some(&regs)), None).unwrap().unwrap();
+        let layout = Layout::new(&plan).unwrap();
+        let trial = Trial::new(machine, &plan, &layout, &options);
+        let mut compiled = emit(&plan, &layout, &regs, &trial.initial).unwrap();
         compiled.code[compiled.entries[1] as usize..][..bytes.len()].copy_from_slice(bytes);
-        let (trial, limit) = (Trial::new(&plan, &layout, &options), Duration::from_millis(100));
+        let limit = Duration::from_millis(100);
         let mut loaded = runner.process.load(compiled, &layout, &trial.initial, limit).unwrap();
         let mut report = sound.clone();
         trial.run(&mut loaded, &mut report).unwrap();

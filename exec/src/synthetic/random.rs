@@ -26,13 +26,20 @@ impl Random {
         if len == 1 { 0 } else { self.below(len as u64) as usize }
     }
 
-    /// Appends `size` bytes. A shorter request would give a prefix of them.
+    /// Replaces each of `bytes` by a mix of it and a random byte. Fewer bytes would get a prefix
+    /// of the same random ones.
     #[inline]
-    pub fn extend(&mut self, bytes: &mut Vec<u8>, size: usize) {
-        let end = bytes.len() + size;
-        while bytes.len() < end {
-            bytes.extend_from_slice(&self.next().to_le_bytes());
+    pub fn mix_into(&mut self, bytes: &mut [u8], mix: impl Fn(u8, u8) -> u8) {
+        for chunk in bytes.chunks_mut(8) {
+            for (byte, noise) in chunk.iter_mut().zip(self.next().to_le_bytes()) {
+                *byte = mix(*byte, noise);
+            }
         }
-        bytes.truncate(end);
+    }
+
+    pub fn bytes(&mut self, size: u32) -> Vec<u8> {
+        let mut bytes = vec![0; size as usize];
+        self.mix_into(&mut bytes, |_, noise| noise);
+        bytes
     }
 }

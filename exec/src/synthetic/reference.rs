@@ -1,7 +1,6 @@
 //! The interpreter of the unallocated function. It knows values, and nothing of their locations.
 
-use super::layout::Layout;
-use super::plan::{Bits, Event, Plan};
+use super::plan::{Bits, Event, Padded, Padding, Plan};
 use super::random::Random;
 use super::report::Found;
 use super::tour::Step;
@@ -9,56 +8,143 @@ use regproof_lir::Value;
 
 /// Fewer bytes than this match by chance too often to say whose they are.
 const TELLING_BYTES: usize = 4;
+const DEFINED: u8 = 0xff;
+const UNDEFINED: u8 = 0;
+
+/// A stack of copies of some of the function's bytes. Each copy is the bytes and then their mask.
+#[derive(Default)]
+struct Log {
+    entries: Vec<Bits>,
+    contents: Vec<u8>,
+}
+
+/// How long a [`Log`] is.
+#[derive(Clone, Copy, Default)]
+struct Length {
+    entries: usize,
+    contents: usize,
+}
+
+/// The function's bytes, and for each whether it is `DEFINED`.
+struct Store {
+    bytes: Vec<u8>,
+    mask: Vec<u8>,
+}
+
+impl Log {
+    fn length(&self) -> Length {
+        Length { entries: self.entries.len(), contents: self.contents.len() }
+    }
+
+    /// Records what `from` has now, as contents for `to`.
+    #[inline]
+    fn push(&mut self, store: &Store, from: Bits, to: Bits) {
+        self.entries.push(to);
+        self.contents.extend_from_slice(&store.bytes[from.range()]);
+        self.contents.extend_from_slice(&store.mask[from.range()]);
+    }
+
+    /// The entries since `start`, the latest first.
+    fn since(&self, start: Length) -> impl Iterator<Item = (Bits, &[u8])> {
+        self.entries[start.entries..].iter().rev().scan(self.contents.len(), |end, &bits| {
+            let size = 2 * usize::from(bits.size);
+            *end -= size;
+            Some((bits, &self.contents[*end..][..size]))
+        })
+    }
+
+    fn truncate(&mut self, length: Length) {
+        self.entries.truncate(length.entries);
+        self.contents.truncate(length.contents);
+    }
+}
+
+impl Store {
+    fn put(&mut self, to: Bits, contents: &[u8]) {
+        let (bytes, mask) = contents.split_at(to.size.into());
+        self.bytes[to.range()].copy_from_slice(bytes);
+        self.mask[to.range()].copy_from_slice(mask);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Checkpoint {
+    undo: Length,
+    heaps: usize,
+    first_return: Length,
+}
 
 /// The values on the current path.
 pub struct Reference<'a> {
     plan: &'a Plan,
-    layout: &'a Layout,
-    /// The executor's memory as the function is entered.
-    initial: &'a [u8],
     random: Random,
-    /// For each variable, the number that its bits are drawn from. Last comes the heap's, which
-    /// is mixed into every traced value, so that changing it moves them all.
-    seeds: Vec<u64>,
-    /// Each seed that the path has replaced, and how many there were at each checkpoint.
-    undo: Vec<(u32, u64)>,
-    checkpoints: Vec<usize>,
-    phis: Vec<(u32, u64)>,
+    store: Store,
+    /// A number for each state of the heap on the path. Bits drawn from the last are mixed into
+    /// every traced value, so that a new one moves them all.
+    heaps: Vec<u64>,
+    /// All that the path has overwritten.
+    undo: Log,
+    /// Assignments that happen at once, and have not happened yet.
+    pending: Log,
+    checkpoints: Vec<Checkpoint>,
+    /// How long `undo` was when the values were last as at the first return.
+    first_return: Length,
+    /// A hash of the inputs of the current `pure` instruction.
+    digest: u64,
     /// What the last segment must be given, and what it must then record.
     pub fresh: Vec<u8>,
     pub expected: Vec<u8>,
+    /// Which of the first bytes of `expected` count. All after these do.
+    pub mask: Vec<u8>,
 }
 
 impl<'a> Reference<'a> {
-    pub fn new(plan: &'a Plan, layout: &'a Layout, initial: &'a [u8], seed: u64) -> Self {
+    /// The function starts with `bytes`. A value has those until it is defined, and no location
+    /// gets them unless it is a constant.
+    pub fn new(plan: &'a Plan, bytes: &[u8], seed: u64) -> Self {
         let mut random = Random::new(seed);
-        // A constant keeps these bits. Any other value has them until it is defined, and no
-        // location gets them.
-        let seeds = (0..=plan.variables).map(|_| random.next()).collect();
-        let (undo, checkpoints, phis, fresh, expected) = Default::default();
-        Self { plan, layout, initial, random, seeds, undo, checkpoints, phis, fresh, expected }
+        Self {
+            plan,
+            store: Store { bytes: bytes.to_vec(), mask: vec![DEFINED; bytes.len()] },
+            heaps: vec![random.next()],
+            random,
+            undo: Log::default(),
+            pending: Log::default(),
+            checkpoints: Vec::new(),
+            first_return: Length::default(),
+            digest: 0,
+            fresh: Vec::new(),
+            expected: Vec::new(),
+            mask: Vec::new(),
+        }
     }
 
     pub fn step(&mut self, step: Step) {
         self.fresh.clear();
-        self.expected.clear();
+        self.forget_reads();
         match step {
             Step::Run(segment) => {
                 self.events(segment).iter().for_each(|&event| self.event(event));
-                while let Some((phi, seed)) = self.phis.pop() {
-                    self.assign(phi, seed);
-                }
+                self.assign_pending();
             }
             Step::Save(number) => {
+                let (undo, heaps) = (self.undo.length(), self.heaps.len());
                 self.checkpoints.truncate(number);
-                self.checkpoints.push(self.undo.len());
+                self.checkpoints.push(Checkpoint { undo, heaps, first_return: self.first_return });
             }
             Step::Restore(number) => {
-                for (variable, seed) in self.undo.drain(self.checkpoints[number]..).rev() {
-                    self.seeds[variable as usize] = seed;
-                }
+                let Checkpoint { undo, heaps, first_return } = self.checkpoints[number];
+                self.undo.since(undo).for_each(|(bits, contents)| self.store.put(bits, contents));
+                self.undo.truncate(undo);
+                self.heaps.truncate(heaps);
+                self.first_return = first_return;
             }
         }
+    }
+
+    pub fn forget_reads(&mut self) {
+        self.expected.clear();
+        self.mask.clear();
     }
 
     pub fn events(&self, segment: u32) -> &'a [Event] {
@@ -68,60 +154,132 @@ impl<'a> Reference<'a> {
     #[inline]
     pub fn event(&mut self, event: Event) {
         match event {
-            Event::Define(variable) => self.renew(variable),
-            Event::Collect => self.renew(self.heap()),
-            Event::Supply(bits) => self.stream(bits).extend(&mut self.fresh, bits.size.into()),
-            Event::Expect(bits) => self.stream(bits).extend(&mut self.expected, bits.size.into()),
-            Event::ExpectCaller(reg, size) => {
-                let bytes = &self.initial[self.layout.reg(reg) as usize..][..size.into()];
-                self.expected.extend_from_slice(bytes);
+            Event::Define(bits) => {
+                let seed = self.random.next();
+                self.define(bits, seed);
             }
-            Event::Phi { phi, input } => self.phis.push((phi, self.seeds[input as usize])),
+            Event::Undefine(bits) => {
+                self.undo.push(&self.store, bits, bits);
+                self.store.mask[bits.range()].fill(UNDEFINED);
+            }
+            Event::Copy { from, to } => {
+                self.pending.push(&self.store, from, to);
+                self.assign_pending();
+            }
+            Event::Phi { from, to } => self.pending.push(&self.store, from, to),
+            Event::Pure => self.digest = self.heaps[0],
+            Event::Argument(bits) => {
+                for at in bits.range() {
+                    let byte = self.store.bytes[at] & self.store.mask[at];
+                    self.digest = Random::new(self.digest ^ u64::from(byte)).next();
+                }
+            }
+            Event::Result(bits) => {
+                self.define(bits, Random::new(self.digest ^ u64::from(bits.start)).next());
+            }
+            Event::Supply(padded) => {
+                let heap = self.heap();
+                pad(self.plan, &self.store.bytes, heap, padded, &mut self.fresh);
+            }
+            Event::Expect(padded) => self.expect(padded),
+            Event::Collect => self.heaps.push(self.random.next()),
+            Event::FirstReturn => self.first_return = self.undo.length(),
+            Event::SecondReturn => self.return_again(),
         }
     }
 
-    fn heap(&self) -> u32 {
-        self.plan.variables
+    fn heap(&self) -> u64 {
+        self.heaps[self.heaps.len() - 1]
     }
 
-    fn renew(&mut self, variable: u32) {
-        let seed = self.random.next();
-        self.assign(variable, seed);
+    #[inline]
+    fn define(&mut self, bits: Bits, seed: u64) {
+        self.undo.push(&self.store, bits, bits);
+        Random::new(seed).mix_into(&mut self.store.bytes[bits.range()], |_, noise| noise);
+        self.store.mask[bits.range()].fill(DEFINED);
     }
 
-    fn assign(&mut self, variable: u32, seed: u64) {
-        self.undo.push((variable, std::mem::replace(&mut self.seeds[variable as usize], seed)));
+    fn assign_pending(&mut self) {
+        for (bits, contents) in self.pending.since(Length::default()) {
+            self.undo.push(&self.store, bits, bits);
+            self.store.put(bits, contents);
+        }
+        self.pending.truncate(Length::default());
     }
 
-    fn stream(&self, bits: Bits) -> Random {
-        let heap = if bits.traced { self.seeds[self.heap() as usize] } else { 0 };
-        Random::new(self.seeds[bits.variable as usize] ^ heap)
+    /// Takes back every assignment since the first return, in a way that can itself be taken back.
+    fn return_again(&mut self) {
+        for (bits, contents) in self.undo.since(self.first_return) {
+            self.pending.push(&self.store, bits, bits);
+            self.store.put(bits, contents);
+        }
+        self.undo.entries.append(&mut self.pending.entries);
+        self.undo.contents.append(&mut self.pending.contents);
+        self.first_return = self.undo.length();
     }
 
-    /// Whose bytes `found` are, given that `wanted` was expected.
-    pub(super) fn identify(&self, found: &[u8], wanted: Option<Bits>) -> Found {
+    #[inline]
+    fn expect(&mut self, padded: Padded) {
+        let (start, heap) = (self.expected.len(), self.heap());
+        pad(self.plan, &self.store.bytes, heap, padded, &mut self.expected);
+        let own = &self.store.mask[padded.bits.range()];
+        let above = match padded.padding {
+            Padding::Anything if padded.size > padded.bits.size => UNDEFINED,
+            _ => own.last().copied().unwrap_or(DEFINED),
+        };
+        if above == UNDEFINED || own.iter().any(|&it| it != DEFINED) {
+            self.mask.resize(start, DEFINED);
+            self.mask.extend_from_slice(own);
+            self.mask.resize(self.expected.len(), above);
+        }
+    }
+
+    /// Whose bytes `found` are, given that `wanted` was the last to be expected.
+    pub(super) fn identify(&self, found: &[u8], wanted: Bits) -> Found {
+        let (plan, size) = (self.plan, usize::from(wanted.size));
+        let marked = self.expected.iter().map(|byte| byte | super::plan::CALLERS_MARK);
+        if found[..size] == self.expected[..size] {
+            return Found::Unextended;
+        } else if found.iter().all(|&it| it == plan.poison) || marked.eq(found.iter().copied()) {
+            return Found::Destroyed;
+        }
         let Some(head) = found.get(..TELLING_BYTES) else { return Found::Unknown };
-        let gives = |seed| Random::new(seed).next().to_le_bytes().starts_with(head);
-        let heap = self.seeds[self.heap() as usize];
-        let is = |seed| gives(seed) || gives(seed ^ heap);
-        let former = |variable| self.undo.iter().filter(move |it| it.0 == variable).map(|it| it.1);
-        if let Some(Bits { variable, .. }) = wanted {
-            let seed = self.seeds[variable as usize];
-            if is(seed) {
-                return Found::Truncated;
-            } else if former(self.heap()).any(|heap| gives(seed ^ heap)) {
-                return Found::Unmoved;
-            } else if former(variable).any(is) {
-                return Found::Outdated;
-            }
-        }
-        match self.seeds[..self.heap() as usize].iter().position(|&seed| is(seed)) {
-            Some(it) if it < self.plan.values as usize => Found::Value(Value::new(it as u32)),
-            Some(_) => Found::Temp,
-            None if self.initial[self.layout.lasting() as usize..].starts_with(head) => {
-                Found::Destroyed
-            }
-            None => Found::Unknown,
+        let is_moved = |bytes: &[u8], heap: u64| {
+            let mut head = head.to_vec();
+            Random::new(heap).mix_into(&mut head, |byte, noise| byte ^ noise);
+            bytes.starts_with(&head)
+        };
+        let is = |bytes: &[u8]| bytes.starts_with(head) || is_moved(bytes, self.heap());
+        let now = |bits: &Bits| &self.store.bytes[bits.range()];
+        let mut former = self.undo.since(Length::default()).filter(|it| it.0 == wanted);
+        if is(now(&wanted)) {
+            Found::Truncated
+        } else if self.heaps.iter().any(|&heap| is_moved(now(&wanted), heap)) {
+            Found::Unmoved
+        } else if former.any(|(_, contents)| is(contents)) {
+            Found::Outdated
+        } else if let Some(value) = plan.values.iter().position(|bits| is(now(bits))) {
+            Found::Value(Value::new(value as u32))
+        } else if plan.temps.iter().any(|bits| is(now(bits))) {
+            Found::Temp
+        } else {
+            Found::Unknown
         }
     }
+}
+
+/// Appends the bytes of `padded` to `out`, given the function's bytes and the state of the heap.
+#[inline]
+pub fn pad(plan: &Plan, bytes: &[u8], heap: u64, padded: Padded, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend_from_slice(&bytes[padded.bits.range()]);
+    if padded.bits.traced {
+        Random::new(heap).mix_into(&mut out[start..], |byte, noise| byte ^ noise);
+    }
+    let above = match (padded.padding, out.last()) {
+        (Padding::Extension(class), Some(&top)) => plan.extensions[class.index()][usize::from(top)],
+        (Padding::Zeros, _) => 0,
+        _ => plan.poison,
+    };
+    out.resize(start + usize::from(padded.size), above);
 }

@@ -51,19 +51,25 @@ pub enum Failure {
 pub struct Difference {
     /// The instruction that was running.
     pub inst: Inst,
-    /// What read: an operand, a root, a label range, or the instruction that left the function.
+    /// What read: an operand, a root, a label range, a remake, or the instruction that left the
+    /// function. Or else what wrote to a slot of the caller's.
     pub place: Place,
-    /// The value that was wanted; `None` for a temp or the caller's `saved` register.
+    /// The value that was wanted; `None` for a temp or for what is the caller's.
     pub value: Option<Value>,
+    pub(super) is_callers: bool,
     /// Where it was read.
     pub location: Location,
-    /// The bytes that the unallocated function has, lowest first.
+    /// The bytes that the unallocated function has, lowest first. Undefined ones are as found.
     pub expected: Vec<u8>,
     /// The bytes that were there.
     pub found: Vec<u8>,
     pub(super) holds: Found,
     /// The blocks from an entry to the read.
     pub path: Vec<Block>,
+    /// The last instruction on the path to return a second time.
+    pub(super) second_return: Option<Inst>,
+    /// Whether the machine declares no byte order, and the read is right in the other one.
+    pub(super) assumes_big_endian: bool,
 }
 
 /// What a location held in place of the wanted value, judging by its first four bytes.
@@ -77,6 +83,8 @@ pub(super) enum Found {
     Destroyed,
     /// The value's first bytes, and then others.
     Truncated,
+    /// The value, without its extension.
+    Unextended,
     /// The value as it was before a collection.
     Unmoved,
     /// The value from an earlier run of its definition.
@@ -132,7 +140,10 @@ impl Difference {
             (self.place.describe(names), names.location_name(machine, self.location));
         let wanted = self.value.map_or("a temp".into(), |value| names.value_name(value));
         match self.place {
-            Place::Inst(_) => {
+            _ if self.is_callers && self.location.is_memory() => {
+                write!(f, "{place} writes {location}, which is the caller's")?;
+            }
+            _ if self.is_callers => {
                 write!(f, "{place} leaves the function without restoring {location}")?
             }
             Place::LabelRange(_) => {
@@ -152,9 +163,16 @@ impl Difference {
                 f.write_str(" (destroyed by an instruction or an overlapping write)")?
             }
             Found::Truncated => f.write_str(" (only its first bytes)")?,
+            Found::Unextended => f.write_str(" (the bits above it are not its extension)")?,
             Found::Unmoved => f.write_str(" (stale: the collector has moved it)")?,
             Found::Outdated => f.write_str(" (from an earlier run of its definition)")?,
             Found::Unknown => {}
+        }
+        if self.assumes_big_endian {
+            f.write_str(", if the machine is big-endian")?;
+        }
+        if let Some(inst) = self.second_return {
+            write!(f, ", after {} returns a second time", names.inst_name(inst))?;
         }
         let (hidden, shown) = self.path.split_at(self.path.len().saturating_sub(SHOWN_BLOCKS));
         f.write_str(if hidden.is_empty() { ", on the path" } else { ", on the path ..." })?;

@@ -6,12 +6,12 @@ use super::plan::Area;
 const RUN: u32 = 0;
 const SAVE: u32 = 1;
 const RESTORE: u32 = 2;
-const HEADER_WORDS: usize = 4;
+const HEADER_WORDS: usize = 5;
 
 /// A tape is played once it is this long, which bounds the memory that a run takes.
 pub const FULL_BYTES: usize = 1 << 20;
 
-/// A list of commands. Each is a kind, an argument and two lengths, then that many bytes.
+/// A list of commands. Each is a kind, an argument and three lengths, then that many bytes.
 #[derive(Debug, Default)]
 pub struct Tape {
     pub bytes: Vec<u8>,
@@ -22,7 +22,7 @@ impl Tape {
     /// The most bytes that a tape for `layout` has when it is played.
     #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
     pub fn max_bytes(layout: &Layout) -> usize {
-        FULL_BYTES + 4 * HEADER_WORDS + layout.bytes as usize
+        FULL_BYTES + 4 * HEADER_WORDS + 2 * layout.bytes as usize
     }
 
     pub fn clear(&mut self) {
@@ -30,19 +30,19 @@ impl Tape {
         self.commands = 0;
     }
 
-    /// Runs the executor's code at `entry`, which is given `fresh` and must record `expected`.
-    pub fn run(&mut self, entry: u32, fresh: &[u8], expected: &[u8]) {
-        self.header([RUN, entry, fresh.len() as u32, expected.len() as u32]);
-        self.bytes.extend_from_slice(fresh);
-        self.bytes.extend_from_slice(expected);
+    /// Runs the executor's code at `entry`, which is given `fresh` and must record `expected`. Of
+    /// the first bytes of that, only those in `mask` count.
+    pub fn run(&mut self, entry: u32, fresh: &[u8], expected: &[u8], mask: &[u8]) {
+        self.header([RUN, entry, fresh.len() as u32, expected.len() as u32, mask.len() as u32]);
+        [fresh, expected, mask].iter().for_each(|part| self.bytes.extend_from_slice(part));
     }
 
     pub fn save(&mut self, checkpoint: usize) {
-        self.header([SAVE, checkpoint as u32, 0, 0]);
+        self.header([SAVE, checkpoint as u32, 0, 0, 0]);
     }
 
     pub fn restore(&mut self, checkpoint: usize) {
-        self.header([RESTORE, checkpoint as u32, 0, 0]);
+        self.header([RESTORE, checkpoint as u32, 0, 0, 0]);
     }
 
     fn header(&mut self, words: [u32; HEADER_WORDS]) {
@@ -78,10 +78,11 @@ impl Player {
     ) -> u64 {
         let mut played = 0;
         while let Some((header, rest)) = tape.split_first_chunk::<{ 4 * HEADER_WORDS }>() {
-            let [kind, argument, fresh, expected] =
+            let [kind, argument, fresh, expected, mask] =
                 std::array::from_fn(|i| u32::from_le_bytes(header.as_chunks().0[i]));
             let (fresh, rest) = rest.split_at(fresh as usize);
             let (expected, rest) = rest.split_at(expected as usize);
+            let (mask, rest) = rest.split_at(mask as usize);
             let checkpoint = || argument as usize * self.lasting;
             match kind {
                 SAVE => {
@@ -95,7 +96,7 @@ impl Player {
                 _ => {
                     state[self.fresh..][..fresh.len()].copy_from_slice(fresh);
                     run(argument, state);
-                    if !state[self.seen..].starts_with(expected) {
+                    if !agrees(&state[self.seen..][..expected.len()], expected, mask) {
                         break;
                     }
                 }
@@ -105,4 +106,10 @@ impl Player {
         }
         played
     }
+}
+
+/// Whether `found` is `expected`, where only those of the first bytes count that are in `mask`.
+pub fn agrees(found: &[u8], expected: &[u8], mask: &[u8]) -> bool {
+    found[mask.len()..] == expected[mask.len()..]
+        && mask.iter().zip(found).zip(expected).all(|((mask, a), b)| (a ^ b) & mask == 0)
 }

@@ -7,9 +7,11 @@
 //! guards.
 //!
 //! Half of the excursions give each successor even odds, and half each path onward.
+//!
+//! A second return is an edge too, from each call to wherever the path has last set the jump buffer.
 
 use super::odds::Odds;
-use super::plan::Plan;
+use super::plan::{Origin, Plan};
 use super::random::Random;
 use std::ops::ControlFlow;
 
@@ -18,6 +20,8 @@ use std::ops::ControlFlow;
 const FUEL: u64 = 24;
 /// An excursion gets at most the fuel to run the whole function about this many times.
 const MAX_LAPS: u64 = 4;
+/// An excursion takes only one in so many of the second returns that it draws, to get past calls.
+const JUMP_RARITY: u64 = 4;
 /// Small functions get more rounds: as many as make about this much work.
 const SMALL_WORK: u64 = 4096;
 const MIN_ROUNDS: u64 = 12;
@@ -48,8 +52,10 @@ pub struct Tour<'a> {
     /// The plan's successors. Those that this round has not taken come first in each segment's.
     successors: Vec<u32>,
     untaken: Vec<u32>,
-    /// The segments from the prologue to the current one.
+    /// The segments from the start to the current one.
     pub path: Vec<u32>,
+    /// The positions of the `SetJump` segments in the path.
+    set_jumps: Vec<usize>,
     /// How long the path was at each checkpoint.
     checkpoints: Vec<usize>,
     max_checkpoints: usize,
@@ -72,6 +78,7 @@ impl<'a> Tour<'a> {
             successors: plan.successors.clone(),
             untaken: Vec::new(),
             path: Vec::new(),
+            set_jumps: Vec::new(),
             checkpoints: Vec::new(),
             max_checkpoints,
             spacing: (u64::from(state_bytes) / BYTES_PER_STEP).max(size / max_checkpoints as u64),
@@ -87,7 +94,7 @@ impl<'a> Tour<'a> {
         visit: &mut impl FnMut(Step) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         let usual = (SMALL_WORK / self.size).clamp(MIN_ROUNDS, MAX_ROUNDS);
-        self.enter(Plan::PROLOGUE, visit)?;
+        self.enter(Plan::START, visit)?;
         self.save(visit)?;
         for _ in 0..rounds.map_or(usual, u64::from) {
             self.untaken.clear();
@@ -108,7 +115,10 @@ impl<'a> Tour<'a> {
         while let Some(&here) = self.path.last() {
             let choices = self.plan.segment(here).successors.clone();
             let untaken = self.untaken[here as usize] as usize;
-            let next = if untaken > 0 {
+            let next = if let Origin::LongJump(_) = self.plan.segment(here).origin {
+                let Some(landing) = self.landing(here) else { break };
+                landing
+            } else if untaken > 0 {
                 if untaken > 1 && self.checkpoint_due() {
                     self.save(visit)?;
                 }
@@ -120,11 +130,16 @@ impl<'a> Tour<'a> {
                 even = self.random.below(2) == 0;
                 open[untaken - 1]
             } else if fuel > 0 && !choices.is_empty() {
-                let next = if even || choices.len() == 1 {
+                let mut next = if even || choices.len() == 1 {
                     self.successors[choices.start + self.random.index(choices.len())]
                 } else {
                     self.odds.choose(self.plan, here, &mut self.random)
                 };
+                if let Origin::LongJump(_) = self.plan.segment(next).origin
+                    && (self.landing(next).is_none() || self.random.below(JUMP_RARITY) != 0)
+                {
+                    next = self.plan.successors[choices.start];
+                }
                 fuel = fuel.saturating_sub(self.plan.segment(next).weight.into());
                 next
             } else {
@@ -135,11 +150,23 @@ impl<'a> Tour<'a> {
         ControlFlow::Continue(())
     }
 
+    /// Where the `LongJump` segment `jump` leads on this path, if anywhere.
+    fn landing(&self, jump: u32) -> Option<u32> {
+        let set = self.path[*self.set_jumps.last()?];
+        match (self.plan.segment(set).origin, self.plan.segment(jump).origin) {
+            (Origin::SetJump(target), Origin::LongJump(call)) if target != call => Some(set + 1),
+            _ => None,
+        }
+    }
+
     fn enter<B>(
         &mut self,
         segment: u32,
         visit: &mut impl FnMut(Step) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
+        if let Origin::SetJump(_) = self.plan.segment(segment).origin {
+            self.set_jumps.push(self.path.len());
+        }
         self.path.push(segment);
         self.unsaved += u64::from(self.plan.segment(segment).weight);
         visit(Step::Run(segment))
@@ -167,6 +194,7 @@ impl<'a> Tour<'a> {
         self.checkpoints.truncate(kept);
         self.path.truncate(len);
         let again = self.path.split_off(self.checkpoints[kept - 1]);
+        self.set_jumps.truncate(self.set_jumps.partition_point(|&at| at < self.path.len()));
         self.unsaved = 0;
         visit(Step::Restore(kept - 1))?;
         again.into_iter().try_for_each(|segment| self.enter(segment, visit))

@@ -2,12 +2,13 @@
 
 use super::Engine;
 use super::layout::Layout;
-use super::plan::{Area, Event, Origin, Plan};
+use super::plan::{Area, CALLERS_MARK, Event, Origin, Plan, Wanted};
 use super::random::Random;
-use super::reference::Reference;
+use super::reference::{self, Reference};
 use super::tape::{self, Tape};
 use super::tour::{Step, Tour};
 use crate::{Difference, Error, Failure, Options, Report, Stopped};
+use regproof_lir::{Machine, RegKind};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 /// Why a tour ended early.
@@ -25,8 +26,10 @@ pub struct Trial<'a> {
     rounds: Option<u32>,
     path_seed: u64,
     value_seed: u64,
-    /// The executor's memory as the function is entered: noise.
+    /// The executor's memory as the function is entered.
     pub initial: Vec<u8>,
+    /// The unallocated function's bytes then.
+    source: Vec<u8>,
 }
 
 /// What a tour has done so far.
@@ -59,17 +62,54 @@ impl<'a> Progress<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(plan: &'a Plan, layout: &'a Layout, options: &Options) -> Self {
+    pub fn new(machine: &Machine, plan: &'a Plan, layout: &'a Layout, options: &Options) -> Self {
         let mut random = Random::new(options.seed);
         let (path_seed, value_seed) = (random.next(), random.next());
-        let mut initial = Vec::new();
-        random.extend(&mut initial, layout.bytes as usize);
-        Self { plan, layout, rounds: options.rounds, path_seed, value_seed, initial }
+        let (initial, source) = (random.bytes(layout.bytes), random.bytes(plan.source_bytes));
+        let rounds = options.rounds;
+        let mut trial = Self { plan, layout, rounds, path_seed, value_seed, initial, source };
+        trial.fill_constants(&mut random);
+        trial.fill_registers(machine);
+        trial
+    }
+
+    fn fill_constants(&mut self, random: &mut Random) {
+        let (plan, layout) = (self.plan, self.layout);
+        // No later round draws a constant again, so none of its bytes may be right by chance.
+        let is_telling = |byte: u8| byte != 0 && byte != plan.poison && !byte & CALLERS_MARK != 0;
+        for &(bits, is_zero) in &plan.constants {
+            for byte in &mut self.source[bits.range()] {
+                while !is_telling(*byte) {
+                    *byte = random.next() as u8;
+                }
+                *byte *= u8::from(!is_zero);
+            }
+        }
+        let mut pool = Vec::new();
+        plan.pool.iter().for_each(|&it| reference::pad(plan, &self.source, 0, it, &mut pool));
+        let [poison, constants] =
+            [Area::Poison, Area::Constants].map(|it| layout.start(it) as usize);
+        self.initial[poison..constants].fill(plan.poison);
+        self.initial[constants..][..pool.len()].copy_from_slice(&pool);
+    }
+
+    fn fill_registers(&mut self, machine: &Machine) {
+        let file = &self.plan.file;
+        let offsets = |regs| file.bytes(regs).into_iter().flatten().map(|at| at as usize);
+        offsets(machine.zero_regs()).for_each(|at| self.initial[at] = 0);
+        offsets(machine.regs_of_kind(RegKind::Saved))
+            .for_each(|at| self.initial[at] |= CALLERS_MARK);
+        for &(cell, bits) in &self.plan.callers {
+            for (from, to) in self.layout.pieces(file, cell, bits.size).flatten().zip(bits.range())
+            {
+                self.source[to] = self.initial[from as usize];
+            }
+        }
     }
 
     fn start(&self) -> (Tour<'_>, Reference<'_>, Progress<'_>) {
         let tour = Tour::new(self.plan, self.path_seed, self.layout.lasting());
-        let reference = Reference::new(self.plan, self.layout, &self.initial, self.value_seed);
+        let reference = Reference::new(self.plan, &self.source, self.value_seed);
         (tour, reference, Progress::new(self.plan))
     }
 
@@ -81,7 +121,10 @@ impl<'a> Trial<'a> {
             reference.step(step);
             match step {
                 _ if !progress.count(step) => {}
-                Step::Run(it) => tape.run(engine.entry(it), &reference.fresh, &reference.expected),
+                Step::Run(segment) => {
+                    let Reference { fresh, expected, mask, .. } = &reference;
+                    tape.run(engine.entry(segment), fresh, expected, mask);
+                }
                 Step::Save(checkpoint) => tape.save(checkpoint),
                 Step::Restore(checkpoint) => tape.restore(checkpoint),
             }
@@ -116,11 +159,13 @@ impl<'a> Trial<'a> {
         let seen = &state[self.layout.start(Area::Seen) as usize..];
         let difference = culprit.break_value().and_then(|it| self.first_wrong(it, reference, seen));
         let mut difference = difference.expect("a tour repeats itself, and so does its difference");
-        let origins = tour.path.iter().map(|&segment| self.plan.segment(segment).origin);
-        difference.path.extend(origins.filter_map(|origin| match origin {
-            Origin::Block(block) => Some(block),
-            _ => None,
-        }));
+        for &segment in &tour.path {
+            match self.plan.segment(segment).origin {
+                Origin::Block(block) => difference.path.push(block),
+                Origin::Landing(inst) => difference.second_return = Some(inst),
+                _ => {}
+            }
+        }
         report.failure = Some(Failure::Difference(difference));
     }
 
@@ -132,26 +177,31 @@ impl<'a> Trial<'a> {
     ) -> Option<Difference> {
         let mut reads = self.plan.reads[self.plan.segment(segment).first_read..].iter();
         for &event in reference.events(segment) {
-            reference.expected.clear();
+            reference.forget_reads();
             reference.event(event);
-            let wanted = match event {
-                Event::Expect(bits) => Some(bits),
-                Event::ExpectCaller(..) => None,
-                _ => continue,
-            };
+            let Event::Expect(wanted) = event else { continue };
             let (read, found) = (reads.next()?, seen.split_off(..reference.expected.len())?);
-            if found != reference.expected {
-                return Some(Difference {
-                    inst: read.inst,
-                    place: read.place,
-                    value: read.value,
-                    location: read.location,
-                    holds: reference.identify(found, wanted),
-                    expected: reference.expected,
-                    found: found.to_vec(),
-                    path: Vec::new(),
-                });
+            if tape::agrees(found, &reference.expected, &reference.mask) {
+                continue;
             }
+            for ((byte, mask), found) in
+                reference.expected.iter_mut().zip(&reference.mask).zip(found)
+            {
+                *byte = *byte & mask | found & !mask;
+            }
+            return Some(Difference {
+                inst: read.inst,
+                place: read.place,
+                value: if let Wanted::Value(value) = read.wanted { Some(value) } else { None },
+                is_callers: read.wanted == Wanted::Callers,
+                location: read.location,
+                holds: reference.identify(found, wanted.bits),
+                expected: reference.expected,
+                found: found.to_vec(),
+                path: Vec::new(),
+                second_return: None,
+                assumes_big_endian: false,
+            });
         }
         None
     }

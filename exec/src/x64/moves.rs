@@ -2,7 +2,8 @@
 //!
 //! The code changes its destination and the scratch bytes it is given, and nothing else: no flag,
 //! no other register, not `rsp`. A move narrower than its destination register clears the rest of
-//! that register. Moves of 1 or 2 bytes between `xmm` registers and memory need SSE4.1.
+//! that register, unless it is a merge. Merges into `xmm` registers need SSE4.1, and so do moves of
+//! 1 or 2 bytes between those and memory.
 
 use super::{Asm, X64Reg};
 use iced_x86::{Code, Instruction, Register};
@@ -42,7 +43,7 @@ impl From<Place> for Source {
 pub struct Transfer {
     /// What is read.
     pub from: Source,
-    /// What is written. Memory is either the source itself or disjoint from it.
+    /// What is written.
     pub to: Place,
     /// How many bytes move: a power of two that fits each register involved.
     pub size: u16,
@@ -99,12 +100,80 @@ impl Asm {
         }
     }
 
+    /// Appends a move that keeps the rest of its destination. No instruction does that for 4 bytes
+    /// of a general register, so those clear it.
+    pub fn merge(&mut self, step: Transfer, scratch: i32) {
+        let size = step.size;
+        match (step.from, step.to) {
+            (_, Place::Reg(X64Reg::Gpr { number, size: whole })) if size < whole.into() => {
+                let to = Place::Reg(X64Reg::Gpr { number, size: size as u8 });
+                self.transfer(Transfer { to, ..step }, scratch);
+            }
+            (from, Place::Reg(to @ X64Reg::Xmm(_))) if size < to.size() => match from {
+                Source::Place(Place::Reg(from @ X64Reg::Xmm(_))) if size >= 4 => {
+                    let code =
+                        if size == 4 { Code::Movss_xmm_xmmm32 } else { Code::Movsd_xmm_xmmm64 };
+                    self.emit(Instruction::with2(code, to.register(), from.register()));
+                }
+                Source::Place(Place::Stack(from)) => self.insert_lane(from, to, 0, size),
+                _ => {
+                    self.transfer(Transfer { to: Place::Stack(scratch), ..step }, scratch);
+                    self.insert_lane(scratch, to, 0, size);
+                }
+            },
+            _ => self.transfer(step, scratch),
+        }
+    }
+
+    /// Appends an exchange of two general registers of one size.
+    pub fn exchange(&mut self, a: X64Reg, b: X64Reg, scratch: i32) {
+        let code = match (a, b) {
+            // No instruction can name both `ah` and `sil`.
+            (X64Reg::High(_), X64Reg::Gpr { number: 4.., .. })
+            | (X64Reg::Gpr { number: 4.., .. }, X64Reg::High(_)) => {
+                self.store(a, scratch, 1);
+                self.emit(Instruction::with2(
+                    Code::Xchg_rm8_r8,
+                    Self::stack(scratch),
+                    b.register(),
+                ));
+                return self.load(scratch, a, 1);
+            }
+            _ if a.size() == 1 => Code::Xchg_rm8_r8,
+            _ if a.size() == 2 => Code::Xchg_rm16_r16,
+            _ if a.size() == 4 => Code::Xchg_rm32_r32,
+            _ => Code::Xchg_rm64_r64,
+        };
+        self.emit(Instruction::with2(code, a.register(), b.register()));
+    }
+
+    /// Appends a load of up to 8 bytes at `[rsp + from]` into the `xmm` register `to`, from its byte
+    /// `offset` on, which is a multiple of `size`.
+    pub(crate) fn insert_lane(&mut self, from: i32, to: X64Reg, offset: u16, size: u16) {
+        let code = match size {
+            1 => Code::Pinsrb_xmm_r32m8_imm8,
+            2 => Code::Pinsrw_xmm_r32m16_imm8,
+            4 => Code::Pinsrd_xmm_rm32_imm8,
+            _ => Code::Pinsrq_xmm_rm64_imm8,
+        };
+        let lane = u32::from(offset / size);
+        self.emit(Instruction::with3(code, to.register(), Self::stack(from), lane));
+    }
+
     fn copy(&mut self, from: X64Reg, to: X64Reg, size: u16, scratch: i32) {
         use X64Reg::{Gpr, High, Xmm};
         match (from, to) {
             (Xmm(_), Xmm(_)) if size >= 8 => {
                 let code = if size == 8 { Code::Movq_xmm_xmmm64 } else { Code::Movaps_xmm_xmmm128 };
                 self.emit(Instruction::with2(code, to.register(), from.register()));
+            }
+            (Gpr { .. }, Xmm(_)) if size >= 4 => {
+                let code = if size == 4 { Code::Movd_xmm_rm32 } else { Code::Movq_xmm_rm64 };
+                self.emit(Instruction::with2(code, to.register(), from.low(size)));
+            }
+            (Xmm(_), Gpr { .. }) if size >= 4 => {
+                let code = if size == 4 { Code::Movd_rm32_xmm } else { Code::Movq_rm64_xmm };
+                self.emit(Instruction::with2(code, to.low(size), from.register()));
             }
             (Gpr { .. }, Gpr { .. })
             | (High(_), High(_) | Gpr { number: 0..4, size: 1 })
@@ -121,23 +190,17 @@ impl Asm {
     }
 
     fn load(&mut self, from: i32, to: X64Reg, size: u16) {
-        let from = Self::stack(from);
         let (code, to) = match (to, size) {
             (X64Reg::Xmm(_), 1 | 2) => {
-                let code = match size {
-                    1 => Code::Pinsrb_xmm_r32m8_imm8,
-                    _ => Code::Pinsrw_xmm_r32m16_imm8,
-                };
-                let to = to.register();
-                self.emit(Instruction::with2(Code::Pxor_xmm_xmmm128, to, to));
-                return self.emit(Instruction::with3(code, to, from, 0));
+                self.emit(Instruction::with2(Code::Pxor_xmm_xmmm128, to.register(), to.register()));
+                return self.insert_lane(from, to, 0, size);
             }
             (X64Reg::Xmm(_), 4) => (Code::Movss_xmm_xmmm32, to.register()),
             (X64Reg::Xmm(_), 8) => (Code::Movsd_xmm_xmmm64, to.register()),
             (X64Reg::Xmm(_), _) => (Code::Movups_xmm_xmmm128, to.register()),
             _ => widening_load(to, size),
         };
-        self.emit(Instruction::with2(code, to, from));
+        self.emit(Instruction::with2(code, to, Self::stack(from)));
     }
 
     fn store(&mut self, from: X64Reg, to: i32, size: u16) {
@@ -160,7 +223,11 @@ impl Asm {
     fn copy_memory(&mut self, from: i32, to: i32, size: u16, scratch: i32) {
         let piece = size.min(BORROWED.size());
         self.store(BORROWED, scratch, BORROWED.size());
-        for at in (0..i32::from(size)).step_by(piece.into()) {
+        let pieces = i32::from(size / piece);
+        // Slots that are aligned to less than their size may overlap, so the order matters.
+        for number in (0..pieces).map(|number| if to > from { pieces - 1 - number } else { number })
+        {
+            let at = number * i32::from(piece);
             self.load(from + at, BORROWED, piece);
             self.store(BORROWED, to + at, piece);
         }

@@ -1,6 +1,6 @@
 //! Allocations that are known to be right or wrong.
 
-use crate::{PLANTED, both_executors, message, run, units};
+use crate::{MODEL, PLANTED, both_executors, message, run, units};
 use regproof_exec::{Error, Executor, Failure, Options, Runner, compare, native};
 use regproof_lir::{Block, Inst, Location, Move, Place, Point, Reg, RegSet, Value, text::Unit};
 use regproof_samples::shared;
@@ -33,18 +33,21 @@ fn judge(source: &str, check_failure: impl Fn(&Unit, &Failure)) {
 
 #[test]
 fn each_planted_fault_is_exposed_and_explained() {
-    judge(PLANTED, |unit, failure| {
-        let words = comment(PLANTED, unit).expect("a comment gives the words");
-        let message = failure.display(&unit.machine, &unit.body).to_string();
-        assert!(message.contains(words), "{}: {message}", unit.body.name());
-    });
+    for source in [PLANTED, MODEL] {
+        judge(source, |unit, failure| {
+            let words = comment(source, unit).expect("a comment gives the words");
+            let message = failure.display(&unit.machine, &unit.body).to_string();
+            assert!(message.contains(words), "{}: {message}", unit.body.name());
+        });
+    }
 }
 
 #[test]
 fn the_planted_faults_run_natively() {
     let expected = if native::available() { Executor::Native } else { Executor::Interpreted };
     let mut runner = Runner::new();
-    for unit in &units(PLANTED) {
+    let is_x86 = |unit: &Unit| !["pairs", "riscv64"].contains(&unit.machine.name());
+    for unit in &[PLANTED, MODEL].into_iter().flat_map(units).filter(is_x86).collect::<Vec<_>>() {
         assert_eq!(run(&mut runner, unit, &Options::new().rounds(1)).executor, expected);
     }
 }
@@ -67,35 +70,52 @@ fn the_shared_allocations_get_their_labels() {
     }
 }
 
-/// The checker's cases mark a fault of data flow with the read that it spoils.
+/// The text of each file in a folder of the checker's tests.
+fn checker_cases(folder: &str) -> Vec<String> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../checker/tests").join(folder);
+    let files = fs::read_dir(folder).expect("the folder exists");
+    files
+        .map(|file| fs::read_to_string(file.expect("it is listed").path()).expect("it is text"))
+        .collect()
+}
+
 #[test]
-fn the_checkers_cases_agree_wherever_data_flow_is_concerned() {
-    // These break a rule, and yet the right bits arrive.
-    const HARMLESS: [&str; 2] = ["bad_inner_offset", "bad_root_of_phi"];
-    // And these break a rule of location, by destroying bits that are needed.
-    const DESTRUCTIVE: [&str; 4] = [
-        "bad_move_before_entry",
-        "bad_move_before_osr_entry",
-        "bad_traced_temp_clobbered",
-        "bad_traced_temp_not_live",
+fn the_checkers_cases_get_their_labels() {
+    // These break a rule that is the checker's alone, and every read in them is right.
+    const UNJUDGED: &[&str] = &[
+        "bad_argument_move_size",
+        "bad_constant_size",
+        "bad_frame_align",
+        "bad_inner_offset",
+        "bad_root_of_phi",
+        "bad_unreachable_late_input",
     ];
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../checker/tests/cases");
-    let (mut runner, mut exposed) = (Runner::new(), 0);
-    for file in fs::read_dir(folder).unwrap() {
-        let source = fs::read_to_string(file.unwrap().path()).unwrap();
-        for unit in &units(&source) {
-            let name = unit.body.name();
-            let ok = name.starts_with("ok_") || HARMLESS.contains(&name);
-            if ok || DESTRUCTIVE.contains(&name) || source[unit.span.clone()].contains(" read") {
-                for options in both_executors() {
-                    let report = run(&mut runner, unit, &options);
-                    assert_eq!(report.ok(), ok, "{name}: {}", message(unit, &report));
-                }
-                exposed += usize::from(!ok);
+    let (mut runner, mut wrong, mut exposed) = (Runner::new(), Vec::new(), 0);
+    for source in ["cases", "version_2", "hardware"].into_iter().flat_map(checker_cases) {
+        for unit in units(&source).iter().filter(|unit| unit.allocation.is_some()) {
+            let (name, ok) = (unit.body.name(), unit.body.name().starts_with("ok_"));
+            if UNJUDGED.contains(&name) {
+                continue;
             }
+            for (options, seed) in both_executors().into_iter().cycle().zip(0..6) {
+                let allocation = unit.allocation.as_ref().expect("the function is allocated");
+                match runner.compare(
+                    &unit.machine,
+                    &unit.body,
+                    allocation,
+                    &options.seed(seed).validate(false),
+                ) {
+                    Ok(report) if report.ok() == ok => {}
+                    Ok(report) => wrong.push(format!("{name}: {}", message(unit, &report))),
+                    Err(error) => wrong.push(format!("{name}: {error}")),
+                }
+            }
+            exposed += usize::from(!ok);
         }
     }
-    assert!(exposed > 50, "only {exposed} cases mark a read");
+    wrong.dedup();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert!(exposed > 150, "only {exposed} cases are wrong");
 }
 
 fn planted(name: &str) -> Unit {
@@ -188,17 +208,5 @@ fn moves_on_an_edge_run_on_it_alone_and_its_jump_destroys_scratch() {
         for options in both_executors() {
             assert_eq!(run(&mut Runner::new(), &unit, &options).ok(), ok, "{moves:?}");
         }
-    }
-}
-
-/// The interpreter's slots are big-endian unless the machine says otherwise. It has no model of
-/// the bits above a value, so it cannot expose the faults on the machine `little`.
-#[test]
-fn a_read_at_another_size_is_exposed_unless_the_machine_is_little_endian() {
-    let source = include_str!("../../../checker/tests/version_2/slots.lir");
-    let mut runner = Runner::new();
-    for unit in units(source).iter().filter(|unit| unit.machine.name() != "little") {
-        let (name, report) = (unit.body.name(), run(&mut runner, unit, &Options::new()));
-        assert_eq!(report.ok(), name.starts_with("ok_"), "{name}: {}", message(unit, &report));
     }
 }

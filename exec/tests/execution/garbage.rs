@@ -1,6 +1,6 @@
 //! Allocations that make no sense get a report, and never a panic, a crash or an error.
 
-use crate::{PLANTED, both_executors, run, units};
+use crate::{MODEL, PLANTED, both_executors, run, units};
 use regproof_exec::{Failure, Runner};
 use regproof_lir::{Allocation, Block, Function, Inst, InstRange, LabelRange, Location};
 use regproof_lir::{Move, Point, Reg, Root, Value};
@@ -42,7 +42,23 @@ impl Dice {
     fn damage(&mut self, allocation: &mut Allocation, insts: u32) {
         let inst = Inst::new(self.below(insts + 1));
         let edge = Point::Edge(Block::new(self.number(3)), self.number(2));
-        match self.below(10) {
+        match self.below(14) {
+            10 => {
+                let inputs: Vec<_> = (0..self.below(3)).map(|_| self.location()).collect();
+                let from = allocation.add_remake(Value::new(self.number(3)), inputs);
+                allocation.push_move(Point::Before(inst), Move::new(from, self.location()));
+            }
+            11 => {
+                let [a, b] = [(); 2].map(|()| Reg::new(self.number(16) as u8));
+                allocation.push_group(Point::Before(inst), &Move::exchange(a, b));
+            }
+            12 => {
+                allocation.prologue_mut().saved = Some(self.location().reg().into_iter().collect())
+            }
+            13 => {
+                let root = Root::value(Value::new(self.number(3)), self.location());
+                allocation.set_roots(inst, [root.with_base(self.location())]);
+            }
             0 => allocation.set_frame_size(self.number(32)),
             1 => allocation.push_move(Point::Before(inst), self.step()),
             2 => allocation.push_group(Point::Before(inst), &[self.step(), self.step()]),
@@ -70,14 +86,21 @@ impl Dice {
 fn damaged_allocations_are_reported() {
     let (mut runner, mut dice) = (Runner::new(), Dice(fastrand::Rng::with_seed(1)));
     let [mut agreed, mut differed, mut malformed] = [0; 3];
-    for unit in units(PLANTED).iter().filter(|unit| unit.body.name().starts_with("ok_")) {
+    let idioms = include_str!("../../../checker/tests/hardware/idioms.lir");
+    let cases = [PLANTED, MODEL, idioms].into_iter().flat_map(units);
+    for unit in cases.filter(|unit| unit.body.name().starts_with("ok_")) {
         for _ in 0..CHANGES_PER_CASE {
             let mut unit = unit.clone();
             let allocation = unit.allocation.as_mut().expect("the case is allocated");
             dice.damage(allocation, unit.body.num_insts() as u32);
             let [interpreted, native] = both_executors().map(|it| run(&mut runner, &unit, &it));
-            // On the processor, a value can outlive a write to a register that overlaps its own.
-            assert!(native.ok() || !interpreted.ok(), "{unit:?}: {native:?}");
+            // On the processor, registers that overlap share bytes, even if the machine does not say so.
+            let may_differ =
+                !unit.machine.has_ordered_parts() && !unit.machine.overlapping().is_empty();
+            assert!(
+                native.ok() == interpreted.ok() || may_differ && native.ok(),
+                "{unit:?}: {native:?}"
+            );
             match native.failure {
                 None => agreed += 1,
                 Some(Failure::Difference(_)) => differed += 1,

@@ -42,6 +42,21 @@ fn a_machine_that_disagrees_with_the_hardware_is_interpreted() {
         ("class a size 32; regs xmm0", "`xmm0` has 16 bytes on x86-64, not 32"),
         ("class a size 8; regs rax xmm0", "are in one class"),
         ("class a size 8; regs rax; class b size 1; regs ah", "overlap on x86-64, but not"),
+        ("class a size 8; regs rax; byte_order big", "big-endian"),
+        ("class a size 8; regs rax; zero rcx", "`rcx` reads as zero"),
+        ("class a size 8; regs rax; widths 4", "does not say `upper_bits ignored`"),
+        ("class a size 16; regs xmm0; exchanges", "no instruction exchanges `xmm0`"),
+        ("class a size 8; regs rax; keeps 4", "4-byte write to `rax` does not keep the rest"),
+        (
+            "class a size 8; regs rax; class b size 1; regs al; zeroes 1; overlap rax = al; \
+             overlap_order low_to_high",
+            "1-byte write to `al` does not zero the rest",
+        ),
+        (
+            "class a size 2; regs ax; class b size 1; regs al ah; overlap ax = ah al; \
+             overlap_order low_to_high",
+            "`ah` is elsewhere in `ax`",
+        ),
         ("class a size 8; regs rax rcx; overlap rax = rcx", "overlap in the machine, but not"),
     ] {
         let unit = unit(machine);

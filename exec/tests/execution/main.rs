@@ -13,6 +13,7 @@ use regproof_exec::{Executor, Options, Report, Runner};
 use regproof_lir::text::{self, Unit};
 
 const PLANTED: &str = include_str!("../cases/x64.lir");
+const MODEL: &str = include_str!("../cases/model.lir");
 
 fn units(source: &str) -> Vec<Unit> {
     text::parse(source).expect("the test's text is well formed").functions
@@ -20,7 +21,8 @@ fn units(source: &str) -> Vec<Unit> {
 
 fn run(runner: &mut Runner, unit: &Unit, options: &Options) -> Report {
     let allocation = unit.allocation.as_ref().expect("the function is allocated");
-    let report = runner.compare(&unit.machine, &unit.body, allocation, options);
+    let options = options.clone().validate(false);
+    let report = runner.compare(&unit.machine, &unit.body, allocation, &options);
     report.unwrap_or_else(|error| panic!("{}: {error}", unit.body.name()))
 }
 

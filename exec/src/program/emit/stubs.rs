@@ -125,13 +125,13 @@ fn enter(asm: &mut Asm, unwind: Label) -> usize {
         asm.op2(Mov_r64_rm64, to, from);
     }
     asm.emit(copy());
-    asm.load_registers();
+    asm.load_registers(0);
     asm.reserve(-FILE);
     asm.op1(Call_rm64, Cell::Target.arg());
     let host_return = asm.offset();
 
     asm.reserve(FILE);
-    asm.dump_registers();
+    asm.dump_registers(0);
     asm.op2(Mov_r64_rm64, rsi, rsp);
     asm.op2(Mov_r64_rm64, rdi, Cell::Unwind.arg());
     asm.op2(Mov_r64_rm64, rdi, Arg::Mem(MemoryOperand::with_base(Register::RDI)));
@@ -153,13 +153,13 @@ fn enter(asm: &mut Asm, unwind: Label) -> usize {
 fn call_handler(asm: &mut Asm, unwind: Label) {
     let (status, frame) = (Arg::Reg(Register::EAX), TO_CALLER - 8);
     asm.reserve(frame);
-    asm.dump_registers();
+    asm.dump_registers(0);
     asm.op2(Mov_r64_rm64, Arg::Reg(Register::RDI), Cell::Context.arg());
     asm.op2(Mov_r64_rm64, Arg::Reg(Register::RSI), Arg::Reg(Register::RSP));
     asm.op1(Call_rm64, Cell::Handler.arg());
     asm.op2(Test_rm32_r32, status, status);
     asm.branch(Jne_rel32_64, unwind);
-    asm.load_registers();
+    asm.load_registers(0);
     asm.reserve(-frame);
     asm.bare(Retnq);
 }

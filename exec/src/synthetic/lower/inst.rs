@@ -1,157 +1,132 @@
 //! The synthetic meaning of an instruction: its four steps.
 
+use super::operands::Placed;
 use super::{Lowered, Lowering, at};
-use crate::synthetic::encodable::{Spot, require};
-use crate::synthetic::plan::{Bits, Event, Read, Write};
-use regproof_lir::{Function, Inst, Location, Operand, Place, Point, Policy, Role, Safepoint};
-
-/// An operand that has a location: any but a copy.
-#[derive(Clone, Copy, Debug)]
-pub struct Placed {
-    pub operand: Operand,
-    pub spot: Spot,
-    pub bits: Bits,
-    pub read: Read,
-    /// For an input, whether a temp or an `early` output is tied to it.
-    consumed_early: bool,
-    /// For an input, whether an output is tied to it.
-    overwritten: bool,
-}
-
-impl Placed {
-    pub fn role(&self) -> Role {
-        self.operand.role()
-    }
-}
+use crate::synthetic::encodable::require;
+use crate::synthetic::plan::{Event, Wanted};
+use regproof_lir::{Attributes, Function, Inst, Place, Point, Policy, Role, Safepoint};
 
 impl<F: Function> Lowering<'_, F> {
-    pub(super) fn inst(&mut self, inst: Inst, operands: &mut Vec<Placed>) -> Lowered {
-        let Self { facts, observed, .. } = *self;
-        self.place(inst, operands)?;
+    /// Runs `inst`. `is_entry` says that it is the first of an entry.
+    pub(super) fn inst(
+        &mut self,
+        inst: Inst,
+        is_entry: bool,
+        operands: &mut Vec<Placed>,
+    ) -> Lowered {
+        let facts = self.facts;
+        self.place_own(inst, is_entry, operands)?;
+        self.outputs_have_room(inst, operands)?;
+        self.evaluate(inst, operands);
+        let safepoint = facts.function.safepoint(inst);
+        let may_have_roots = safepoint != Safepoint::No || facts.allocation.roots(inst).is_empty();
+        at(Place::Inst(inst), require(may_have_roots, "it has roots, but is no safepoint"))?;
+        let is_optional = facts.function.is_constant(inst) || facts.has(inst, Attributes::PURE);
+        if is_optional && !operands.iter().any(Placed::is_stored) {
+            return Ok(());
+        }
         // Reading back what was written shows two writes that overlap, even if neither is used.
         let writes = operands.iter().filter(|it| it.role().is_output() || it.role() == Role::Temp);
-        let read_back = writes.count() > 1;
+        let reads_back = writes.filter(|it| it.is_stored()).count() > 1;
 
-        self.read_each(operands, |it| it.consumed_early);
-        self.define_each(inst, operands, |role| matches!(role, Role::Temp | Role::EarlyOutput));
-
-        self.read_each(operands, |it| match it.role() {
-            Role::Input | Role::EarlySnapshot => !it.consumed_early,
-            role => role == Role::Temp && read_back,
-        });
+        self.first_steps(operands, reads_back);
 
         // A temp has been destroyed already: it holds bits that no value has.
-        self.destroy(facts.function.clobbers(inst) & observed, Write::Next);
-        self.expire();
-        let roots = match facts.function.safepoint(inst) {
-            Safepoint::No => {
-                let none = facts.allocation.roots(inst).is_empty();
-                at(Place::Inst(inst), require(none, "it has roots, but is no safepoint"))?;
-                Vec::new()
-            }
-            safepoint => self.safepoint(inst, safepoint, operands)?,
+        self.clobber(facts.function.clobbers(inst));
+        self.destroy_scratch();
+        if !facts.calls_nothing(inst) {
+            self.destroy_outgoing();
+        }
+        let roots = match safepoint {
+            Safepoint::No => Vec::new(),
+            _ => self.safepoint(inst, safepoint, operands)?,
         };
-        self.define_each(inst, operands, |role| role == Role::Output);
+        if facts.returning_twice > 0 && facts.is_call(inst) {
+            self.long_jump(inst);
+        }
+        self.write_each(operands, |it| it.role() == Role::Output && !it.is_in_place);
 
         self.read_each(operands, |it| match it.role() {
             Role::LateInput | Role::Snapshot => true,
-            role => role.is_output() && read_back,
+            role => role.is_output() && reads_back,
         });
-        for root in roots.iter().filter(|root| root.read.value.is_some()) {
-            self.read(root.spot, root.bits, root.read);
+        for root in roots.iter().filter(|root| root.read.wanted != Wanted::Temp) {
+            self.read_root(root);
+        }
+        if facts.has(inst, Attributes::RETURNS_TWICE) {
+            self.set_jump(inst, operands);
         }
         Ok(())
     }
 
-    /// Runs the moves before `inst`, the first of an entry. The caller has filled the locations of
-    /// its outputs already, and they must be the same afterwards.
-    pub(super) fn moves_at_entry(&mut self, inst: Inst, operands: &mut Vec<Placed>) -> Lowered {
+    /// Steps 1 and 2: writes the temps and `early` outputs, and reads the inputs.
+    pub(super) fn first_steps(&mut self, operands: &[Placed], reads_temps_back: bool) {
+        self.read_each(operands, |it| it.is_consumed_early);
+        self.write_each(operands, |it| matches!(it.role(), Role::Temp | Role::EarlyOutput));
+        self.read_each(operands, |it| match it.role() {
+            Role::Input | Role::EarlySnapshot => !it.is_consumed_early,
+            role => role == Role::Temp && reads_temps_back,
+        });
+    }
+
+    /// Runs the moves before `inst`, the first of its block. Its `given` outputs are in place by
+    /// then, and at an entry any output may be. They must be the same afterwards.
+    pub(super) fn first_moves(
+        &mut self,
+        inst: Inst,
+        is_entry: bool,
+        operands: &mut Vec<Placed>,
+    ) -> Lowered {
         let point = Point::Before(inst);
-        if self.facts.allocation.moves(point).is_empty() {
-            return Ok(());
+        let has_moves = !self.facts.allocation.moves(point).is_empty();
+        self.place_own(inst, is_entry, operands)?;
+        if is_entry {
+            self.take_incoming(operands);
         }
-        self.place(inst, operands)?;
-        self.define_each(inst, operands, Role::is_output);
-        self.moves(point)?;
-        self.read_each(operands, |it| it.role().is_output());
+        let may_be_in_place = |it: &Placed| {
+            is_entry && has_moves && it.role().is_output() && !self.is_callers(it.read.location)
+        };
+        operands.retain(|it| it.is_in_place || it.is_stored() && may_be_in_place(it));
+        if !self.facts.function.is_constant(inst) {
+            self.plan.events.extend(operands.iter().map(|it| Event::Define(it.bits)));
+        }
+        self.write_each(operands, |_| true);
+        self.moves(point, inst)?;
+        self.read_each(operands, |_| has_moves);
         Ok(())
     }
 
-    /// Fills `placed` with the operands of `inst`: the inputs in order, then the others.
-    fn place(&mut self, inst: Inst, placed: &mut Vec<Placed>) -> Lowered {
-        let facts = self.facts;
-        let locations = facts.allocation.locations(inst);
-        let operands = || {
-            let numbered = facts.function.operands(inst).enumerate();
-            numbered.map(|(i, operand)| (i, operand, locations.get(i).copied().unwrap_or_default()))
-        };
-        let counted = locations.len() <= operands().count();
-        at(Place::Inst(inst), require(counted, "it has more locations than operands"))?;
-        placed.clear();
-        let mut next_temp = self.plan.values;
-        let inputs = operands().filter(|(_, operand, _)| operand.role().is_input());
-        let others = operands().filter(|(_, operand, _)| !operand.role().is_input());
-        for (number, operand, location) in inputs.chain(others) {
-            let place = Place::Operand(inst, number as u32);
-            if let Policy::Same(_) = operand.policy() {
-                at(place, require(location == Location::None, "a copy has no location"))?;
-                continue;
-            }
-            let tied = |input| {
-                let input: &mut Placed = &mut placed[usize::from(input)];
-                input.consumed_early |= operand.role() != Role::Output;
-                input.overwritten |= operand.role().is_output();
-                input.read.location
+    /// An instruction's code may write an output before it is done with its temps and clobbers, unless
+    /// it was written for that very register. No read would show that.
+    fn outputs_have_room(&self, inst: Inst, operands: &[Placed]) -> Lowered {
+        let machine = self.facts.machine;
+        let temps = operands.iter().filter(|it| it.role() == Role::Temp);
+        let temps = machine.overlaps_of(temps.filter_map(|it| it.read.location.reg()).collect());
+        let clobbered = machine.overlaps_of(self.facts.function.clobbers(inst));
+        for output in operands.iter().filter(|it| it.role().is_output()) {
+            let Some(reg) = output.read.location.reg() else { continue };
+            let is_fixed = matches!(output.operand.policy(), Policy::Fixed(_));
+            let place = output.read.place;
+            at(place, require(!temps.contains(reg), "the output overlaps a temp"))?;
+            at(place, require(is_fixed || !clobbered.contains(reg), "the register is clobbered"))?;
+        }
+        Ok(())
+    }
+
+    /// Places the operands of `inst` where the allocation has them.
+    fn place_own(&self, inst: Inst, is_entry: bool, operands: &mut Vec<Placed>) -> Lowered {
+        self.place(inst, self.facts.allocation.locations(inst), None, operands)?;
+        let is_computed = self.facts.has(inst, Attributes::PURE);
+        for it in operands.iter_mut().filter(|it| is_entry && it.role().is_output()) {
+            let is_argument = match it.operand.policy() {
+                Policy::Arg(_) => true,
+                // Until the instruction runs, a move may still save what the caller had there.
+                Policy::Fixed(reg) => !it.is_received && !self.is_callers(reg.into()),
+                _ => false,
             };
-            let spot = at(place, facts.operand_spot(operand, location, tied))?;
-            let bits = operand.value().map(|value| self.value_bits(value)).unwrap_or_else(|| {
-                next_temp += 1;
-                self.bits(next_temp - 1, facts.operand_type(operand))
-            });
-            let read = Read { inst, place, value: operand.value(), location };
-            let (consumed_early, overwritten) = (false, false);
-            placed.push(Placed { operand, spot, bits, read, consumed_early, overwritten });
+            it.is_in_place |= is_argument && it.role() == Role::Output && !is_computed;
+            it.is_received = true;
         }
-        self.plan.variables = self.plan.variables.max(next_temp);
-        recoverable(placed)
+        Ok(())
     }
-
-    pub(super) fn read_each(&mut self, operands: &[Placed], chosen: impl Fn(&Placed) -> bool) {
-        for it in operands.iter().filter(|it| chosen(it)) {
-            self.read_sized(it.spot, self.accessed_size(it), it.bits, it.read);
-        }
-    }
-
-    fn define_each(&mut self, inst: Inst, operands: &[Placed], chosen: impl Fn(Role) -> bool) {
-        let facts = self.facts;
-        for it in operands.iter().filter(|it| chosen(it.role())) {
-            if !facts.function.is_constant(inst) {
-                self.plan.events.push(Event::Define(it.bits.variable));
-            }
-            self.write(it.spot, Bits { size: self.accessed_size(it), ..it.bits });
-        }
-    }
-
-    /// How many bytes an operand accesses in a slot. The calling convention passes whole moves.
-    fn accessed_size(&self, placed: &Placed) -> u16 {
-        match placed.operand.policy() {
-            Policy::Arg(_) | Policy::Out(_) => {
-                self.facts.machine.move_size(self.facts.operand_type(placed.operand))
-            }
-            _ => placed.bits.size,
-        }
-    }
-}
-
-/// A bailout gets a `recovered` entry by undoing an operation, so there must be one to undo.
-fn recoverable(operands: &[Placed]) -> Lowered {
-    for entry in operands.iter().filter(|it| it.role() == Role::Recovered) {
-        let undone = operands.iter().any(|input| {
-            input.overwritten
-                && input.spot == entry.spot
-                && input.bits.variable == entry.bits.variable
-        });
-        at(entry.read.place, require(undone, "no output is tied to an input of the value there"))?;
-    }
-    Ok(())
 }

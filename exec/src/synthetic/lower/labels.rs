@@ -3,7 +3,7 @@
 use super::{Lowered, Lowering, at};
 use crate::synthetic::encodable::require;
 use crate::synthetic::facts::Facts;
-use crate::synthetic::plan::Read;
+use crate::synthetic::plan::{Read, Wanted};
 use regproof_lir::{Function, Inst, InstRange, Location, Place, Point, Value};
 
 /// A read of a label range as an instruction begins.
@@ -17,7 +17,7 @@ pub struct LabelRead {
 /// The reads that test every range, sorted.
 ///
 /// A location that loses its value stays wrong until it is written. So it is enough to read a
-/// range at both ends and before each such write, and a long range costs no more than a short one.
+/// range at both ends and before each write near it, and a long range costs no more than a short one.
 pub fn reads<F: Function>(facts: &Facts<'_, F>) -> Lowered<Vec<LabelRead>> {
     let ranges = facts.allocation.label_ranges();
     if ranges.is_empty() {
@@ -33,8 +33,10 @@ pub fn reads<F: Function>(facts: &Facts<'_, F>) -> Lowered<Vec<LabelRead>> {
         let ends = range.insts.first().zip(range.insts.last());
         let ends = ends.filter(|(_, last)| last.index() < facts.function.num_insts());
         let (first, last) = at(place, ends.ok_or("it is empty, or leaves its block"))?;
-        let position = |inst| rewrites.partition_point(|&it| it < (range.location, inst));
-        let between = rewrites[position(first)..position(last)].iter().map(|&(_, inst)| inst);
+        let between = regions(facts, range.location, facts.widest).flat_map(|region| {
+            let position = |inst| rewrites.partition_point(|&it| it < (region, inst));
+            rewrites[position(first)..position(last)].iter().map(|&(_, inst)| inst)
+        });
         let insts = between.chain([first, last]);
         reads.extend(insts.map(|inst| LabelRead { inst, range: number, value }));
     }
@@ -43,15 +45,42 @@ pub fn reads<F: Function>(facts: &Facts<'_, F>) -> Lowered<Vec<LabelRead>> {
     Ok(reads)
 }
 
-/// Each location and instruction such that the location is written before the next one begins.
+/// The regions that `size` bytes at `location` touch. Two places that overlap have one in common: a
+/// register that both overlap, or an aligned stretch of memory, which goes by its first byte.
+fn regions<F: Function>(
+    facts: &Facts<'_, F>,
+    location: Location,
+    size: u16,
+) -> impl Iterator<Item = Location> + use<F> {
+    let (machine, length) = (facts.machine, u32::from(facts.widest).max(1));
+    let known = location.reg().filter(|reg| reg.index() < machine.regs().len());
+    let registers = known.map(|reg| machine.overlaps(reg)).unwrap_or_default();
+    let offset = match location {
+        Location::Slot(offset) => Some(offset),
+        Location::Arg(offset) => Some(offset.into()),
+        _ => None,
+    };
+    let last = move |offset: u32| offset.saturating_add(size.saturating_sub(1).into());
+    let stretches = offset.into_iter().flat_map(move |it| it / length..=last(it) / length);
+    let memory = stretches.map(move |number| match location {
+        Location::Slot(_) => Location::Slot(number * length),
+        _ => Location::Arg((number * length) as u16),
+    });
+    registers.iter().map(Location::Reg).chain(memory)
+}
+
+/// Each region and instruction such that the region is written before the next one begins.
 fn rewrites<F: Function>(facts: &Facts<'_, F>) -> Vec<(Location, Inst)> {
     let mut rewrites = Vec::new();
     for number in 0..facts.function.num_insts() as u32 {
         let inst = Inst::new(number);
         let operands = facts.function.operands(inst).zip(facts.allocation.locations(inst));
-        let outputs = operands.filter(|(it, _)| it.role().is_output()).map(|(_, &at)| at);
+        let outputs = operands.filter(|(it, _)| it.role().is_output()).map(|(_, &at)| (at, None));
         let moves = facts.allocation.moves(Point::Before(Inst::new(number + 1)));
-        rewrites.extend(outputs.chain(moves.iter().map(|step| step.to)).map(|to| (to, inst)));
+        for (to, size) in outputs.chain(moves.iter().map(|step| (step.to, step.size))) {
+            let regions = regions(facts, to, size.unwrap_or(facts.widest));
+            rewrites.extend(regions.map(|region| (region, inst)));
+        }
     }
     rewrites.sort_unstable();
     rewrites
@@ -69,8 +98,9 @@ impl<F: Function> Lowering<'_, F> {
             at(place, require(inside, "it leaves its block"))?;
             let ty = facts.function.value_type(due.value);
             let spot = at(place, facts.listed_spot(range.location, ty))?;
-            let read = Read { inst, place, value: Some(due.value), location: range.location };
-            self.read(spot, self.value_bits(due.value), read);
+            let read =
+                Read { inst, place, wanted: Wanted::Value(due.value), location: range.location };
+            self.read(spot, self.bits(due.value), ty, read);
             next += 1;
         }
         Ok(())
