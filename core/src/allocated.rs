@@ -1,7 +1,9 @@
 //! What the client gets back.
 
+use crate::cancel::Cancel;
+use crate::error::Error;
 use crate::trace::Trace;
-use regproof_checker::{CheckError, Checker};
+use regproof_checker::{Checker, ErrorKind};
 use regproof_lir::{Allocation, Function, Machine, Prologue, RegSet};
 
 /// An allocation, and what a prologue needs to know of it.
@@ -39,10 +41,15 @@ impl Allocated {
         checker: &mut Checker,
         machine: &Machine,
         function: &impl Function,
-    ) -> Result<(), CheckError> {
+        cancel: Cancel<'_>,
+    ) -> Result<(), Error> {
         *self.allocation.prologue_mut() = self.prologue();
-        let verdict = checker.check(machine, function, &self.allocation);
+        let is_cancelled = || cancel.poll().is_err();
+        let verdict = checker.check_cancellable(machine, function, &self.allocation, &is_cancelled);
         *self.allocation.prologue_mut() = Prologue::default();
-        verdict
+        verdict.map_err(|error| match error.kind() {
+            ErrorKind::Cancelled => Error::Cancelled,
+            _ => Error::Rejected(error),
+        })
     }
 }

@@ -11,26 +11,25 @@ use crate::error::Error;
 use crate::frequency::Frequencies;
 use crate::intervals::{Analyses, LiveIntervals};
 use crate::liveness::Liveness;
+use crate::lower::Lowered;
 use crate::moves::Resolver;
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::prune::Pruner;
 use crate::resolve::{Schedule, Written, write_locations, write_moves};
-use crate::spill_slots::{Frame, SpillSlots};
+use crate::second_return;
+use crate::spill_slots::{Frame, Homes, SpillSlots};
 use crate::spill_stores::SpillStores;
 use crate::stack_maps::{DebugRanges, StackMaps, Whereabouts};
 use crate::trace::Recorder;
 use crate::unreachable;
 use regproof_checker::Checker;
 use regproof_lir::constraints::Solver;
-use regproof_lir::{Function, Machine, RegKind, Validator};
+use regproof_lir::{Allocation, Function, Machine, RegKind, Validator, Value};
 
 /// After a function of more instructions than this, the stages give their memory back before the
 /// checker takes its own.
 const HUGE_FUNCTION: usize = 1 << 18;
-
-/// Leaves room for emergency slots below 4 GiB.
-const MAX_FRAME: u64 = 1 << 31;
 
 /// An allocator that keeps its memory from one function to the next. It is `Send` and `Sync`.
 #[derive(Default)]
@@ -84,17 +83,55 @@ impl Allocator {
             self.validator.validate(machine, function).map_err(Error::Invalid)?;
         }
         options.cancel.poll()?;
-        let frame = self.plan(machine, function, options)?;
-        options.cancel.poll()?;
-        self.write(machine, function, options, frame)?;
+        self.cfg.build(function);
+        self.code.build(machine, function, &self.cfg);
+        if self.code.needs_lowering {
+            self.allocate_lowered(machine, function, options)?;
+        } else {
+            self.slots.homes = Homes::default();
+            let frame = self.plan(machine, function, options)?;
+            options.cancel.poll()?;
+            self.write(machine, function, options, frame)?;
+        }
         if function.num_insts() > HUGE_FUNCTION {
             *self = Self { result: std::mem::take(&mut self.result), ..Self::default() };
         }
         if options.check {
             options.cancel.poll()?;
-            self.result.check(&mut self.checker, machine, function).map_err(Error::Rejected)?;
+            self.result.check(&mut self.checker, machine, function, options.cancel)?;
         }
         Ok(&self.result)
+    }
+
+    /// Takes the same steps for a rewritten function, and maps the result back.
+    #[cold]
+    fn allocate_lowered(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        options: &Options<'_>,
+    ) -> Result<(), Error> {
+        let Self { cfg, code, solver, .. } = self;
+        let (input, mut allocation) = (Input { machine, cfg, code }, Allocation::new());
+        let unreachable = unreachable::allocate(input, function, solver, &mut allocation)
+            .map_err(|_| Error::Unsolved)?;
+        allocation.set_frame_size(unreachable.checked_size()?);
+        let lowered = Lowered::new(input, function, solver)?;
+        let sources: Vec<Value> = code.values.values().map(|info| info.source).collect();
+        options.cancel.poll()?;
+
+        cfg.build(&lowered.function);
+        code.build(machine, &lowered.function, cfg);
+        code.pin(lowered.pins.clone());
+        self.slots.homes = lowered.homes.clone();
+        let frame = self.plan(machine, &lowered.function, options)?;
+        options.cancel.poll()?;
+        self.write(machine, &lowered.function, options, frame)?;
+
+        let source = |value: Value| sources[value.index()];
+        lowered.raise(machine, function, &source, allocation, options.trace, &mut self.result);
+        self.result.frame_align = self.result.frame_align.max(unreachable.align);
+        Ok(())
     }
 
     /// Makes every decision: the registers, the spills, the slots and where the stores go.
@@ -105,8 +142,6 @@ impl Allocator {
         options: &Options<'_>,
     ) -> Result<Frame, Error> {
         let Self { cfg, code, frequencies, liveness, intervals, plan, slots, stores, .. } = self;
-        cfg.build(function);
-        code.build(machine, function, cfg);
         let input = Input { machine, cfg, code };
         plan.reset(code);
         self.recorder.reset(options.trace);
@@ -118,6 +153,7 @@ impl Allocator {
                 frequencies.estimate(function, cfg);
                 liveness.build(cfg, code);
                 intervals.build(input, liveness);
+                second_return::isolate(input, intervals, &mut slots.homes);
                 options.cancel.poll()?;
                 let analyses = Analyses { machine, cfg, code, frequencies, liveness, intervals };
                 algorithm.run(analyses, options.cancel, &mut self.recorder, plan)?;
@@ -128,9 +164,10 @@ impl Allocator {
             #[cfg(any(feature = "simple", feature = "greedy"))]
             Tier::Baseline(algorithm) => {
                 // The algorithm needs no liveness, but a stack map must not list a dead pointer.
-                if code.has_safepoints || code.has_labels {
+                if code.has_safepoints || code.needs_all_states {
                     liveness.build(cfg, code);
                     intervals.build(input, liveness);
+                    second_return::isolate(input, intervals, &mut slots.homes);
                 }
                 options.cancel.poll()?;
                 algorithm.run(input, options.cancel, &mut self.recorder, plan)?;
@@ -153,27 +190,29 @@ impl Allocator {
         allocation.clear();
         let unreachable = unreachable::allocate(input, function, &mut self.solver, allocation)
             .map_err(|_| Error::Unsolved)?;
-        let frame_size = frame.size.max(unreachable.size);
-        if frame_size > MAX_FRAME {
-            return Err(Error::FrameTooLarge);
-        }
-        allocation.set_frame_size(frame_size as u32);
+        allocation.set_frame_size(frame.checked_size()?.max(unreachable.checked_size()?));
         let regs = write_locations(input, function.num_insts(), plan, slots, allocation);
 
         let whereabouts = Whereabouts { machine, code, intervals, plan, slots };
         if code.has_safepoints {
             self.stack_maps.write(whereabouts, stores, allocation);
         }
-        if code.has_labels {
+        if code.needs_all_states {
             self.debug_ranges.write(whereabouts, &mut function.labels(), allocation);
         }
 
         schedule.build(input, plan, slots, stores);
-        if options.prune {
+        // The pruner takes it that a slot keeps its contents, which after a second return is false.
+        if options.prune && code.returns_twice.is_empty() {
             self.pruner.run(input, plan, slots, allocation, schedule);
         }
         let written = Written { regs, frame_align: frame.align.max(unreachable.align) };
-        let written = write_moves(input, schedule, &mut self.resolver, written, allocation);
+        let (resolver, trace) = (&mut self.resolver, &mut self.recorder);
+        let mut written = write_moves(input, schedule, resolver, written, allocation);
+        if !code.returns_twice.is_empty() {
+            written =
+                second_return::back_up(input, whereabouts, resolver, trace, written, allocation)?;
+        }
         result.saved = machine.overlaps_of(written.regs) & machine.regs_of_kind(RegKind::Saved);
         result.frame_align = written.frame_align;
         result.outgoing_size = code.outgoing_size;

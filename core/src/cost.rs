@@ -1,7 +1,8 @@
 //! The cost of an allocation, by a model that stands in for run time.
 //!
 //! Each load, store, copy and rematerialization has a weight, which is multiplied by its block's
-//! frequency. *Overhead* is their sum for each instruction that runs.
+//! frequency. *Overhead* is their sum for each instruction that runs. The function's own
+//! instructions cost nothing, so leaving one out, as a constant or a dropped `pure` one, saves nothing.
 
 use crate::cfg::Cfg;
 use crate::collections::Table;
@@ -31,15 +32,15 @@ pub(crate) fn reload_cost(is_constant: bool) -> f32 {
 pub struct Cost {
     /// The function's own instructions.
     pub instructions: u64,
-    /// Moves and inputs that read memory.
+    /// Moves and inputs that read memory, the inputs of remakes included.
     pub loads: u64,
     /// Moves and outputs that write memory.
     pub stores: u64,
-    /// Moves between registers.
+    /// Moves between registers, of one class or two. An exchange counts as two.
     pub copies: u64,
-    /// Moves from a constant.
+    /// Remakes, and moves from a constant to a register. One to memory is just a store.
     pub rematerializations: u64,
-    /// Saved registers that are written.
+    /// Saved registers that are written, but for those that the allocation saves with its own moves.
     pub saved: u64,
     /// The size of the frame.
     pub frame_bytes: u64,
@@ -51,15 +52,12 @@ impl Cost {
     /// Counts a move between two places, where `Location::None` is an instruction, and returns its
     /// weight.
     fn count(&mut self, from: Location, to: Location) -> f64 {
+        let is_made = matches!(from, Location::Constant(_) | Location::Remade(_));
         let kinds = [
             (&mut self.loads, LOAD, from.is_memory()),
             (&mut self.stores, STORE, to.is_memory()),
             (&mut self.copies, COPY, from.reg().and(to.reg()).is_some()),
-            (
-                &mut self.rematerializations,
-                REMATERIALIZATION,
-                matches!(from, Location::Constant(_)) && to != Location::None,
-            ),
+            (&mut self.rematerializations, REMATERIALIZATION, is_made && to.reg().is_some()),
         ];
         let mut sum = 0.0;
         for (count, weight, _) in kinds.into_iter().filter(|kind| kind.2) {
@@ -105,7 +103,9 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
     let (mut spent, mut executed, mut written) = (0.0, 0.0, RegSet::EMPTY);
     let mut count = |from: Location, to: Location| {
         written |= to.reg().into_iter().collect();
-        cost.count(from, to)
+        let inputs = allocation.remake(from).map_or(&[][..], |(_, inputs)| inputs);
+        let loads: f64 = inputs.iter().map(|&input| cost.count(input, Location::None)).sum();
+        loads + cost.count(from, to)
     };
     for (block, id) in cfg.block_ids.iter() {
         let frequency = id.map(|id| frequencies[id]).unwrap_or(0.0);
@@ -133,6 +133,7 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
         spent += weight * frequency;
         executed += function.insts(block).len() as f64 * frequency;
     }
+    written &= allocation.prologue().saved.unwrap_or(written);
     cost.saved = (written & machine.regs_of_kind(RegKind::Saved)).len() as u64;
     spent += cost.saved as f64 * f64::from(SAVE);
     cost.overhead = if executed > 0.0 { spent / executed } else { 0.0 };

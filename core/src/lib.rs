@@ -113,11 +113,13 @@
 //! |---|---|
 //! | `cfg` | The reachable blocks in linear order, their edges and their loops. |
 //! | `code` | Flat tables of the instructions, uses and definitions. |
+//! | `lower` | Only for a function with groups, parts, flags, unsplittable edges and the like: one without them, for the stages below. |
 //! | `frequency`, `liveness`, `intervals` | Block frequencies, live-in sets, and live ranges with use chains. |
 //! | `algorithms` | A `plan`: a register or a slot for each operand, and the moves. Spills are decided here. |
 //! | `spill_slots`, `spill_stores` | The frame's layout, and where each spilled value is stored. |
 //! | `unreachable`, `stack_maps` | Locations in dead code; stack maps and debug ranges. |
 //! | `resolve`, `prune`, `moves` | The moves in order, without redundant ones on request, and with cycles broken. |
+//! | `second_return` | The slots and copies that an instruction needs if it returns twice. |
 //!
 //! # Features
 //!
@@ -143,11 +145,13 @@ mod error;
 mod frequency;
 pub mod intervals;
 mod liveness;
+mod lower;
 pub mod moves;
 mod options;
 mod plan;
 mod prune;
 mod resolve;
+mod second_return;
 mod spill_slots;
 mod spill_stores;
 mod stack_maps;

@@ -14,7 +14,7 @@ pub(crate) fn allocate(
     solver: &mut Solver,
     allocation: &mut Allocation,
 ) -> Result<Frame, Unsolved> {
-    let mut frame = Frame { size: 0, align: 1 };
+    let mut frame = Frame::default();
     if cfg.blocks.len() == function.num_blocks() {
         return Ok(frame);
     }
@@ -30,26 +30,35 @@ pub(crate) fn allocate(
         let first = |_, regs: RegSet| regs.first().unwrap_or_default();
         let regs =
             solver.solve(machine, &operands, class_of, Effects::of(function, inst), first)?;
-        // Each operand in memory gets a slot of its own.
-        let mut end: u64 = 0;
+        // Each operand in memory gets a slot of its own. One that may be shared suits its whole class.
+        let has_memory_tie = operands.iter().any(|it| matches!(it.policy(), Policy::TiedAny(_)));
+        let mut own = Frame::default();
         let locations =
             operands.iter().zip(regs).map(|(operand, reg)| match (reg, operand.policy()) {
                 (Some(reg), _) => Location::Reg(*reg),
-                (_, Policy::Same(_)) => Location::None,
                 (_, Policy::Out(offset)) => Location::Out(offset),
+                (_, policy) if policy.is_nowhere() => Location::None,
                 _ if operand.role() == Role::Recovered => Location::None,
                 _ => {
                     let value_type = operand.value().map(|value| code.values[value].ty);
-                    let size =
-                        machine.type_size(operand.temp_type().or(value_type).unwrap_or_default());
-                    let offset = end.next_multiple_of(size.into());
-                    (end, frame.align) = (offset + u64::from(size), frame.align.max(size.into()));
-                    Location::Slot(offset as u32)
+                    let mut ty = operand.temp_type().or(value_type).unwrap_or_default();
+                    if has_memory_tie {
+                        ty = machine.class_type(machine.type_class(ty));
+                    }
+                    Location::Slot(own.reserve(machine.type_size(ty).into()))
                 }
             });
         allocation.set_locations(inst, locations);
-        frame.size = frame.size.max(end);
+        frame = Frame { size: frame.size.max(own.size), align: frame.align.max(own.align) };
         let locations = allocation.locations_mut(inst);
+        let inputs =
+            (0..operands.len()).filter(|&at| has_memory_tie && operands[at].role().is_input());
+        let inputs: Vec<usize> = inputs.collect();
+        for (at, operand) in operands.iter().enumerate() {
+            if let Policy::TiedAny(input) = operand.policy() {
+                locations[at] = locations[inputs[usize::from(input)]];
+            }
+        }
         for (entry, output) in recoveries(function, inst) {
             locations[entry] = locations[output];
         }

@@ -1,11 +1,13 @@
 //! Reads the client's function into [`Code`].
 
+use super::Pins;
 use super::tables::{Access, BlockCode, Code, EdgeSite, InstInfo, OperandInfo, Origin, ValueInfo};
 use crate::cfg::Cfg;
 use crate::collections::{IdRange, Key, Span, Table, keys};
 use crate::entities::{BlockId, OperandId, Position};
+use regproof_lir::constraints::Immovables;
 use regproof_lir::{
-    Function, Inst, Machine, Operand, Policy, RegSet, Role, Safepoint, Type, Value,
+    Attributes, Function, Inst, Machine, Operand, Policy, RegSet, Role, Safepoint, Type, Value,
 };
 
 impl Code {
@@ -15,7 +17,8 @@ impl Code {
         self.values
             .set_all(values.map(|value| undefined(machine, value, function.value_type(value))));
         (self.named_regs, self.outgoing_size, self.has_safepoints) = (RegSet::EMPTY, 0, false);
-        self.has_labels = function.labels().next().is_some();
+        (self.needs_lowering, self.has_calls, self.pins) = (false, false, Pins::default());
+        self.returns_twice.clear();
         self.globals.clear();
         self.blocks.clear();
         self.insts.clear();
@@ -39,8 +42,14 @@ impl Code {
                 *constraint = machine.narrow_policy(*constraint, self.values[operand.value].ty);
             }
         }
-        // Any of these may be a call, and the callee then uses its home space.
-        if !self.clobbers.is_empty() || self.has_safepoints || self.outgoing_size != 0 {
+        self.needs_all_states =
+            function.labels().next().is_some() || !self.returns_twice.is_empty();
+        self.needs_lowering |= self.has_safepoints
+            && keys(function.num_values()).any(|value| function.base(value).is_some())
+            || Immovables::may_occur(machine)
+                && self.values.values().any(|info| !machine.is_movable(info.class));
+        // A callee may use its home space.
+        if self.has_calls || self.outgoing_size != 0 {
             self.outgoing_size = self.outgoing_size.max(machine.home_space().into());
         }
     }
@@ -71,6 +80,7 @@ impl Code {
             ends_in_bare_jump: edges.len() == 1 && self.insts[insts.last()].is_bare(),
         });
         for (successor, edge) in edges.iter().enumerate() {
+            self.needs_lowering |= !function.can_split(client, successor);
             let start = self.phi_values.len();
             for input in function.phi_inputs(client, successor) {
                 let input = self.add_use(input, block, insts.last().late());
@@ -135,9 +145,16 @@ impl Code {
         if !clobbered.is_empty() {
             (clobbers, is_unconstrained) = (self.clobbers.push((inst, clobbered)).into(), false);
             self.named_regs |= clobbered;
+            self.needs_lowering |= function.is_constant(client);
+            self.has_calls |= may_call(function, client);
         }
         if safepoint != Safepoint::No {
             (self.has_safepoints, is_unconstrained) = (true, false);
+            self.has_calls |= may_call(function, client);
+        }
+        if function.attributes(client).contains(Attributes::RETURNS_TWICE) {
+            self.returns_twice.push(inst);
+            is_unconstrained = false;
         }
         self.insts.push(InstInfo {
             client,
@@ -169,7 +186,9 @@ impl Code {
                 let size = machine.move_size(self.values[value].ty);
                 self.outgoing_size = self.outgoing_size.max(u32::from(offset) + u32::from(size));
             }
-            _ => {}
+            Policy::Reg | Policy::Any | Policy::Stack | Policy::Subset(_) => {}
+            Policy::Tied(_) | Policy::Same(_) | Policy::Arg(_) => {}
+            _ => self.needs_lowering = true,
         }
         value
     }
@@ -232,6 +251,13 @@ impl Code {
     }
 }
 
+/// Whether `inst` is a call, if it has clobbers or a safepoint.
+#[inline]
+fn may_call(function: &impl Function, inst: Inst) -> bool {
+    let attributes = function.attributes(inst);
+    !attributes.contains(Attributes::NO_CALL) && !attributes.contains(Attributes::PURE)
+}
+
 /// A value whose definition has not been seen.
 #[inline]
 fn undefined(machine: &Machine, value: Value, ty: Type) -> ValueInfo {
@@ -268,6 +294,7 @@ pub(crate) fn recoveries(function: &impl Function, inst: Inst) -> Vec<(usize, us
 fn access(operand: Operand) -> Access {
     match operand.role() {
         Role::Output if matches!(operand.policy(), Policy::Same(_)) => Access::Neither,
+        Role::Output if matches!(operand.policy(), Policy::Given(_)) => Access::EarlyDef,
         Role::Output => Access::Def,
         Role::EarlyOutput | Role::Temp => Access::EarlyDef,
         Role::Input | Role::EarlySnapshot => Access::Use,

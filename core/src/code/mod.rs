@@ -7,9 +7,11 @@
 
 mod build;
 mod copies;
+mod pins;
 mod tables;
 
 pub(crate) use build::recoveries;
+pub(crate) use pins::Pins;
 pub(crate) use tables::{
     Access, Code, EdgeSite, Input, InstInfo, OperandInfo, Operands, Origin, ValueInfo,
 };

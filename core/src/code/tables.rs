@@ -1,5 +1,6 @@
 //! What is known of each value, operand, instruction and block.
 
+use super::Pins;
 use crate::cfg::Cfg;
 use crate::collections::{IdRange, Span, Table, ValueMap, entity};
 use crate::entities::{BlockId, EdgeId, GlobalId, InstId, OperandId, Position};
@@ -199,7 +200,15 @@ pub(crate) struct Code {
     /// How many bytes of outgoing argument slots the instructions use.
     pub outgoing_size: u32,
     pub has_safepoints: bool,
-    pub has_labels: bool,
+    /// Whether the plan needs the register state at every instruction, and not just at safepoints.
+    pub needs_all_states: bool,
+    /// Whether the function has something that only [`crate::lower`] knows how to allocate.
+    pub needs_lowering: bool,
+    /// The instructions that return twice, in order.
+    pub returns_twice: Vec<InstId>,
+    pub pins: Pins,
+    /// Whether an instruction has clobbers or a safepoint, and may call something.
+    pub(super) has_calls: bool,
     /// The lists of phis and of phi inputs.
     pub(super) phi_values: Vec<Value>,
     pub(super) phi_inputs: PrimaryMap<EdgeId, Span>,
@@ -208,6 +217,15 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    /// Adds what the lowering asks for, to the tables of the function that it made.
+    pub fn pin(&mut self, pins: Pins) {
+        // Only a constrained instruction is asked whether it is flushed.
+        for inst in self.insts.values_mut() {
+            inst.is_unconstrained &= !pins.flushed.contains(&inst.client);
+        }
+        self.pins = pins;
+    }
+
     #[inline]
     pub fn phis(&self, block: BlockId) -> &[Value] {
         &self.phi_values[self.blocks[block].phis]

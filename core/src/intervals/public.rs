@@ -6,7 +6,10 @@ use crate::code::{Access, Code, Input};
 use crate::collections::IdRange;
 use crate::entities::InstId;
 use crate::liveness::{LiveSet, Liveness};
-use regproof_lir::{Block, Function, Inst, InvalidFunction, Machine, Operand, Reg, Value};
+use crate::lower::{base_entries_for_phis, base_entry};
+use regproof_lir::{
+    Block, FlatFunction, Function, Inst, InvalidFunction, Machine, Operand, Reg, Value,
+};
 use std::ops::Range;
 
 /// An operand that reads a value.
@@ -53,6 +56,10 @@ impl Intervals {
         let Self { cfg, code, liveness, intervals } = &mut result;
         cfg.build(function);
         code.build(machine, function, cfg);
+        if code.needs_lowering && code.has_safepoints {
+            let extended = with_bases(Input { machine, cfg, code }, function);
+            code.build(machine, &extended, cfg);
+        }
         liveness.build(cfg, code);
         intervals.build(Input { machine, cfg, code }, liveness);
         Ok(result)
@@ -98,6 +105,8 @@ impl Intervals {
     }
 
     /// The inputs and snapshot entries that read `value`, in the order of their instructions.
+    /// An `unread` input counts. If the function has a safepoint, each read of a derived pointer is
+    /// also a snapshot entry for its base.
     pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> {
         let first = self.intervals.values[self.source(value)].first_use.expand();
         std::iter::successors(first, |&id| self.intervals.links[id].next_use.expand()).map(|id| {
@@ -124,6 +133,24 @@ impl Intervals {
             depth: inner.depth,
         })
     }
+}
+
+/// `function`, with a snapshot entry for the base wherever it reads a derived pointer.
+fn with_bases(input: Input<'_>, function: &impl Function) -> FlatFunction {
+    let mut extended = FlatFunction::copy_of(function);
+    let source = |value| input.code.values[value].source;
+    for block in input.cfg.blocks.values().map(|block| block.client) {
+        let insts = function.insts(block);
+        for inst in insts.iter() {
+            let operands = &mut extended.insts[inst.index()].operands;
+            operands
+                .extend(function.operands(inst).filter_map(|it| base_entry(function, source, it)));
+            if insts.last() == Some(inst) {
+                operands.extend(base_entries_for_phis(function, input, block));
+            }
+        }
+    }
+    extended
 }
 
 fn positions(insts: IdRange<InstId>) -> Range<u32> {

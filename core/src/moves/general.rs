@@ -256,7 +256,7 @@ impl Sequencer<'_> {
 
     fn free_register(&self, class: Class, barred: RegSet) -> Option<Reg> {
         let machine = self.machine;
-        let busy = machine.overlaps_of(self.settled | self.unread | barred);
+        let busy = machine.overlaps_of(self.settled | self.unread | barred | self.room.barred);
         let scratch = machine.regs_of_kind(RegKind::Scratch) - busy;
         let free = machine.allocatable(class) - busy;
         let scratch = scratch.iter().find(|&reg| machine.reg_class(reg) == class);
@@ -265,7 +265,8 @@ impl Sequencer<'_> {
 
     /// The first register of `class`, with it and its aliases saved until `restore_borrowed`.
     fn borrow(&mut self, class: Class) -> Reg {
-        let reg = self.machine.allocatable(class).first().unwrap_or_default();
+        let regs = self.machine.allocatable(class) - self.machine.overlaps_of(self.room.barred);
+        let reg = regs.first().unwrap_or_default();
         let saved: RegSet = self.scratch.borrowed.iter().map(|&(reg, _)| reg).collect();
         for held in ((self.machine.overlaps(reg) & (self.settled | self.unread)) - saved).iter() {
             let slot = self.emergency_slot(self.machine.class_size(self.machine.reg_class(held)));

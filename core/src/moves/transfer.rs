@@ -46,12 +46,14 @@ pub struct Room {
     pub costly: RegSet,
     /// Where emergency slots may start.
     pub frame_size: u32,
+    /// Registers that may not be written even for a moment.
+    pub(crate) barred: RegSet,
 }
 
 impl Room {
     /// Every register but the `live` ones, and the frame from `frame_size` on.
     pub fn new(live: RegSet, frame_size: u32) -> Self {
-        Self { live, costly: RegSet::EMPTY, frame_size }
+        Self { live, costly: RegSet::EMPTY, frame_size, barred: RegSet::EMPTY }
     }
 }
 

@@ -42,7 +42,13 @@ impl Pruner {
             let transfer = &mut schedule.transfers[candidate.move_id];
             let cannot_improve = transfer.from == transfer.to
                 || transfer.from.reg().is_some() && candidate.location != transfer.to;
-            if cannot_improve || !self.search.finds_value(input, allocation, log, id) {
+            // A `given` register has lost what the sweep saw there before its block began.
+            let next = schedule.infos[candidate.move_id].before.expand();
+            let guard = next.map(|inst| input.code.pins.guard(input.code.insts[inst].client));
+            let is_lost = guard
+                .zip(candidate.location.reg())
+                .is_some_and(|(guard, reg)| input.machine.overlaps(reg).intersects(guard));
+            if cannot_improve || is_lost || !self.search.finds_value(input, allocation, log, id) {
                 continue;
             }
             transfer.from = candidate.location;

@@ -1,9 +1,9 @@
 //! Puts the operands' locations and the resolved moves in the allocation.
 
 use super::schedule::{ParallelInfo, Schedule};
-use crate::code::{EdgeSite, Input};
+use crate::code::{EdgeSite, Input, Pins};
 use crate::collections::Table;
-use crate::moves::{Resolver, Room};
+use crate::moves::{Resolved, Resolver, Room};
 use crate::plan::{Place, Plan};
 use crate::spill_slots::SpillSlots;
 use regproof_lir::{Allocation, Location, Machine, Move, Point, RegKind, RegSet};
@@ -49,7 +49,8 @@ pub(crate) fn write_moves(
     allocation: &mut Allocation,
 ) -> Written {
     let slots_end = allocation.frame_size();
-    let mut writer = Writer { machine, schedule, resolver, allocation, slots_end, written };
+    let mut writer =
+        Writer { machine, pins: &code.pins, schedule, resolver, allocation, slots_end, written };
     // An edge's moves come before all others at the start of its target, and after all others at
     // the end of its source.
     let write_edges = |writer: &mut Writer<'_>, at_start: bool| {
@@ -75,6 +76,7 @@ pub(crate) fn write_moves(
 
 struct Writer<'a> {
     machine: &'a Machine,
+    pins: &'a Pins,
     schedule: &'a Schedule,
     resolver: &'a mut Resolver,
     allocation: &'a mut Allocation,
@@ -86,18 +88,10 @@ struct Writer<'a> {
 impl Writer<'_> {
     #[inline]
     fn push_parallel(&mut self, point: Point, &ParallelInfo { moves, live }: &ParallelInfo) {
-        let Self { machine, slots_end, schedule, .. } = *self;
-        let costly = machine.regs_of_kind(RegKind::Saved) - self.written.regs;
-        let room = Room { live, costly, frame_size: slots_end };
+        let Self { machine, pins, slots_end, schedule, .. } = *self;
+        let room = self.written.room(machine, pins, point, live, slots_end);
         let resolved = self.resolver.resolve(machine, &schedule.transfers[moves], room);
-        let (allocation, written) = (&mut *self.allocation, &mut self.written);
-        for &single in resolved.moves {
-            written.note(machine, slots_end, single);
-            allocation.push_move(point, single);
-        }
-        if resolved.frame_size > allocation.frame_size() {
-            allocation.set_frame_size(resolved.frame_size);
-        }
+        self.written.append(machine, slots_end, point, resolved, self.allocation);
     }
 
     #[inline(always)]
@@ -108,6 +102,40 @@ impl Writer<'_> {
 }
 
 impl Written {
+    /// What the resolver may use at `point`, with emergency slots from `slots_end` on.
+    #[inline(always)]
+    pub fn room(
+        &self,
+        machine: &Machine,
+        pins: &Pins,
+        point: Point,
+        live: RegSet,
+        slots_end: u32,
+    ) -> Room {
+        let costly = machine.regs_of_kind(RegKind::Saved) - self.regs;
+        let barred = if let Point::Before(inst) = point { pins.guard(inst) } else { RegSet::EMPTY };
+        Room { live, costly, frame_size: slots_end, barred }
+    }
+
+    /// Adds the `resolved` moves after those at `point`, and their emergency slots to the frame.
+    #[inline(always)]
+    pub fn append(
+        &mut self,
+        machine: &Machine,
+        slots_end: u32,
+        point: Point,
+        resolved: Resolved<'_>,
+        allocation: &mut Allocation,
+    ) {
+        for &single in resolved.moves {
+            self.note(machine, slots_end, single);
+            allocation.push_move(point, single);
+        }
+        if resolved.frame_size > allocation.frame_size() {
+            allocation.set_frame_size(resolved.frame_size);
+        }
+    }
+
     #[inline(always)]
     fn note(&mut self, machine: &Machine, slots_end: u32, single: Move) {
         match single.to {

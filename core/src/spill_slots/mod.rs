@@ -3,11 +3,15 @@
 //! Phis in memory are first coalesced with their inputs into `webs`. Webs of one size then share a
 //! slot wherever they are never live at once.
 
+mod homes;
 mod webs;
+
+pub(crate) use homes::Homes;
 
 use crate::code::Input;
 use crate::collections::{Table, ValueMap};
 use crate::entities::Position;
+use crate::error::Error;
 use crate::intervals::Analyses;
 use crate::plan::{Place, Plan};
 use cranelift_entity::PrimaryMap;
@@ -21,11 +25,34 @@ const MAX_PROBES: usize = 24;
 /// About how many slots an instruction's short form of offset reaches.
 const SHORT_OFFSET_SLOTS: usize = 8;
 
+/// Leaves room for emergency slots below 4 GiB.
+const MAX_FRAME: u64 = 1 << 31;
+
 /// The size and the alignment of some spill slots, in bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Frame {
     pub size: u64,
     pub align: u32,
+}
+
+impl Default for Frame {
+    fn default() -> Self {
+        Self { size: 0, align: 1 }
+    }
+}
+
+impl Frame {
+    /// Adds a slot of `size` bytes that is aligned to its size, and returns its offset. That is
+    /// truncated only in a frame that [`checked_size`](Self::checked_size) refuses.
+    pub fn reserve(&mut self, size: u32) -> u32 {
+        let offset = self.size.next_multiple_of(size.max(1).into());
+        (self.size, self.align) = (offset + u64::from(size), self.align.max(size));
+        offset as u32
+    }
+
+    pub fn checked_size(self) -> Result<u32, Error> {
+        if self.size > MAX_FRAME { Err(Error::FrameTooLarge) } else { Ok(self.size as u32) }
+    }
 }
 
 /// A web that needs a slot. They sort by falling size, and then by start.
@@ -38,6 +65,8 @@ struct Request {
 
 #[derive(Default)]
 pub(crate) struct SpillSlots {
+    /// The caller sets these before each function.
+    pub homes: Homes,
     locations: ValueMap<Location>,
     webs: Webs,
     requests: Vec<Request>,
@@ -55,7 +84,7 @@ impl SpillSlots {
     /// With exact intervals, a web can go in the holes of others.
     pub fn assign(&mut self, analyses: Analyses<'_>, plan: &Plan) -> Frame {
         let (input, Analyses { intervals, frequencies, .. }) = (analyses.input(), analyses);
-        self.adopt_argument_slots(input);
+        self.adopt_given_slots(input);
         self.webs.collect(input, plan, &self.locations, |value| intervals.ranges_of(value));
         self.webs.coalesce(input, plan, |edge| frequencies.edge_magnitude(edge));
         self.list_requests();
@@ -71,7 +100,7 @@ impl SpillSlots {
     pub fn assign_conservatively(&mut self, input: Input<'_>, plan: &Plan) -> Frame {
         let intervals =
             crate::intervals::ConservativeIntervals { cfg: input.cfg, code: input.code };
-        self.adopt_argument_slots(input);
+        self.adopt_given_slots(input);
         self.webs.collect(input, plan, &self.locations, |it| std::iter::once(intervals.range(it)));
         self.webs.coalesce(input, plan, |_| 0);
         self.list_requests();
@@ -106,10 +135,13 @@ impl SpillSlots {
         }
     }
 
-    /// An argument that arrives on the stack is spilled there. Only an entry block's first
-    /// instruction defines such values.
-    fn adopt_argument_slots(&mut self, Input { cfg, code, .. }: Input<'_>) {
+    /// A value with a home is spilled there, and so is an argument that arrives on the stack. Only
+    /// an entry block's first instruction defines such arguments.
+    fn adopt_given_slots(&mut self, Input { cfg, code, .. }: Input<'_>) {
         self.locations.refill(code.values.len(), Location::None);
+        for (&value, &offset) in &self.homes.offsets {
+            self.locations[value] = Location::Slot(offset);
+        }
         for (entry, _) in cfg.blocks.iter().filter(|(_, block)| block.is_entry()) {
             let first = &code.insts[code.blocks[entry].insts.start];
             for (_, constraint, operand) in code.operands_of(first).iter() {
@@ -166,11 +198,12 @@ impl SpillSlots {
         });
     }
 
-    /// Larger slots come first, so that all are aligned with no padding.
+    /// After the homes, larger slots come first, so that all are aligned with no further padding.
     fn lay_out(&mut self) -> Frame {
-        let Self { webs, offsets, slots, locations, .. } = self;
+        let Self { homes, webs, offsets, slots, locations, .. } = self;
         offsets.refill(webs.spills.len(), 0);
-        let mut size = 0;
+        let align = slots.first().map_or(1, |&web| u32::from(webs.spills[web].size));
+        let mut size = homes.frame.size.next_multiple_of(align.into());
         for &web in &*slots {
             // The caller refuses a frame so large that this truncates.
             offsets[web] = size as u32;
@@ -179,6 +212,6 @@ impl SpillSlots {
         for (id, spill) in &webs.spills {
             locations[spill.value] = Location::Slot(offsets[webs.sets.find(id)]);
         }
-        Frame { size, align: slots.first().map_or(1, |&web| webs.spills[web].size.into()) }
+        Frame { size, align: align.max(homes.frame.align) }
     }
 }

@@ -73,9 +73,10 @@ impl Webs {
                 if let Place::Slot(phi) = planned.to
                     && phi != planned.value
                     && let Some(source) = self.spill_ids[planned.value].expand()
+                    && let Some(phi) = self.spill_ids[phi].expand()
                     && !input.code.is_constant(planned.value)
                 {
-                    self.affinities.push((priority, self.spill_ids[phi].unwrap(), source));
+                    self.affinities.push((priority, phi, source));
                 }
             }
         }

@@ -9,4 +9,4 @@ mod sweep;
 
 pub(crate) use debug_ranges::DebugRanges;
 pub(crate) use safepoints::{StackMaps, temp_roots};
-pub(crate) use sweep::Whereabouts;
+pub(crate) use sweep::{LiveSweep, Whereabouts};

@@ -21,7 +21,7 @@ pub(crate) struct Whereabouts<'a> {
 
 /// A sweep over the intervals of some values, each of which the caller knows by a `T`.
 #[derive(Default)]
-pub(super) struct LiveSweep<T> {
+pub(crate) struct LiveSweep<T> {
     /// For each range, the instructions that it spans from before to after; latest first.
     coming: Vec<(IdRange<InstId>, T)>,
     active: Vec<(IdRange<InstId>, T)>,

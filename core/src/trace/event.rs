@@ -15,6 +15,10 @@ impl Trace {
         &self.events
     }
 
+    pub(crate) fn events_mut(&mut self) -> &mut Vec<Event> {
+        &mut self.events
+    }
+
     /// The events of `value`. A copy has none: they are its source's.
     pub fn of(&self, value: Value) -> impl Iterator<Item = &Event> {
         self.events.iter().filter(move |event| event.value == Some(value))
@@ -211,6 +215,8 @@ pub enum MemoryReason {
     NotCarried,
     /// The priority queue gave this part of the interval no register (`backtracking`).
     Unassigned,
+    /// An edge into the block cannot be split, so every value arrives in memory.
+    Unsplittable,
 }
 
 /// What leaves no register vacant for a part of an interval.
@@ -237,4 +243,12 @@ pub enum MoveReason {
     SpillAtDefinition,
     /// The edge's target expects the value there, as itself or as a phi.
     Edge,
+    /// It goes in the slot of a phi before an unsplittable edge, or of an output that is tied to it.
+    InPlace,
+    /// It is a step toward a `part` or `insert` output, which is the event's value.
+    Part,
+    /// Its class is immovable, so it is made again where it has not stayed in its register.
+    Immovable,
+    /// It must be there even if the instruction returns a second time.
+    SecondReturn,
 }

@@ -52,7 +52,9 @@ impl Event {
                 }
                 Decision::Move { from, to, reason, .. } => {
                     match from {
-                        Location::Constant(_) => f.write_str("is rematerialized in")?,
+                        Location::Constant(_) | Location::Remade(_) => {
+                            f.write_str("is rematerialized in")?
+                        }
                         Location::Reg(_) if to.is_memory() => {
                             write!(f, "is stored from {} to", place(from))?;
                         }
@@ -154,6 +156,9 @@ fn memory(reason: MemoryReason) -> &'static str {
         MemoryReason::NotExpected => "no later code expects it in one",
         MemoryReason::NotCarried => "`greedy` keeps none for a back edge or an unlikely edge",
         MemoryReason::Unassigned => "this part of its interval was split off and left in memory",
+        MemoryReason::Unsplittable => {
+            "an edge into the block cannot be split, so it arrives in memory"
+        }
     }
 }
 
@@ -175,5 +180,9 @@ fn moved(reason: MoveReason) -> &'static str {
             "it is spilled later, and one store here costs about the same as storing it there, or less"
         }
         MoveReason::Edge => "the next block expects it there",
+        MoveReason::InPlace => "a phi beyond an unsplittable edge, or a tied output, has that slot",
+        MoveReason::Part => "it is made from the bytes of other values",
+        MoveReason::Immovable => "its class is immovable, and it could not stay in its register",
+        MoveReason::SecondReturn => "it must outlast a second return of the instruction",
     }
 }

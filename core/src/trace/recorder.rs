@@ -98,6 +98,6 @@ impl Recorder {
 
     /// `value` as an event names it. A temp's number would mean nothing to the client.
     pub fn subject(code: &Code, value: Value) -> Option<Value> {
-        (value.index() < code.num_client_values).then_some(value)
+        (value.index() < code.num_client_values).then(|| code.pins.original(value))
     }
 }

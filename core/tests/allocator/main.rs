@@ -4,6 +4,7 @@
 mod backtracking;
 mod constraints;
 mod growth;
+mod hardware;
 mod interface;
 mod intervals;
 mod linear;
@@ -40,6 +41,15 @@ machine toy {
   set all = r0 r1 r2 r3 f0 f1
 }
 ";
+
+/// Three values at once in a class of two registers.
+const CROWDED: &str = r#"b0:
+  v0:float = "op"
+  v1:float = "op"
+  v2:float = "op"
+  "op" v2
+  "op" v0
+  "exit" v1"#;
 
 /// A function of the toy machine with these lines.
 fn function(lines: &str) -> Unit {

@@ -1,17 +1,9 @@
 //! The choices of `simple` and `greedy`.
 
-use crate::run_with;
+use crate::{CROWDED, run_with};
 use regproof_core::Algorithm::{Greedy, Simple};
 
 /// Three values for two registers. `v0` has been unused longest, and `v1` is read last.
-const CROWDED: &str = r#"b0:
-  v0:float = "op"
-  v1:float = "op"
-  v2:float = "op"
-  "op" v2
-  "op" v0
-  "exit" v1"#;
-
 const DIAMOND: &str = r#"b0:
   v0:int = "op"
   v1:int = "op"

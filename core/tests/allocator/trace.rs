@@ -1,6 +1,6 @@
 //! The trace explains every spill, agrees with the allocation, and does not change it.
 
-use crate::{function, run_as};
+use crate::{CROWDED, function, run_as};
 use regproof_core::trace::{Decision, Event, MoveReason, Site};
 use regproof_core::{Algorithm, Allocated, Allocator, Options, allocate};
 use regproof_lir::text::{self, Unit};
@@ -24,14 +24,6 @@ fn assert_says(algorithm: Algorithm, lines: &str, expected: &[&str]) {
 }
 
 /// Three values for two registers. `v0` has been unused longest, and `v1` is read last.
-const CROWDED: &str = r#"b0:
-  v0:float = "op"
-  v1:float = "op"
-  v2:float = "op"
-  "op" v2
-  "op" v0
-  "exit" v1"#;
-
 const ACROSS_A_CALL: &str = r#"b0:
   v0:int(r0), v1:float(f0) = "entry"
   "call" clobbers(volatile)

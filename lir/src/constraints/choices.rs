@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 
 /// Whether [`Solver::simplify`] would replace `policy`.
 #[inline]
-pub(super) fn is_choice(policy: Policy) -> bool {
+pub fn is_choice(policy: Policy) -> bool {
     matches!(
         policy,
         Policy::TiedEither(..) | Policy::TiedAny(_) | Policy::Next(_) | Policy::Given(_)

@@ -19,6 +19,7 @@ mod immovable;
 mod parts;
 mod search;
 
+pub use choices::is_choice;
 pub use immovable::{Immovables, Remake};
 pub use parts::{Route, Step};
 
@@ -216,7 +217,7 @@ impl Solver {
         if self.take_fixed(machine, operands, &class_of) {
             return Ok(&self.regs);
         }
-        if operands.iter().any(|operand| choices::is_choice(operand.policy())) {
+        if operands.iter().any(|operand| is_choice(operand.policy())) {
             return self.solve_choices(machine, operands, &class_of, effects, &mut choose);
         }
         self.budget = search::BUDGET;

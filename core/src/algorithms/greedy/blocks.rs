@@ -99,6 +99,9 @@ impl Pass<'_> {
     #[inline]
     pub(super) fn finish_block(&mut self, primary: Option<EdgeId>) {
         let (cfg, code, at) = (self.cfg, self.code, At::Entry(self.block));
+        if code.pins.sealed.contains(&cfg.blocks[self.block].client) {
+            self.load_demands();
+        }
         let falls_through = matches!(*cfg.in_edges(self.block), [only] if Some(only) == primary);
         if falls_through && code.insts[self.inst - 1].is_bare() {
             return;
@@ -124,6 +127,18 @@ impl Pass<'_> {
         in_edges
             .take_while(|&&edge| cfg.edges[edge].is_back())
             .for_each(|&edge| self.resolve(edge));
+    }
+
+    /// Meets every demand by a load at the start of the block, so that its edges bring no register.
+    #[cold]
+    fn load_demands(&mut self) {
+        for reg in self.demands.occupied.iter() {
+            let value = self.demands.occupant(reg);
+            self.demands.release(value);
+            let load = self.reload(value, Place::Reg(reg));
+            self.plan.sequential.push((self.inst, load));
+            self.trace.no_register(At::Entry(self.block), value, MemoryReason::Unsplittable);
+        }
     }
 
     /// Plans the moves of `edge`. Each value that it loads must then be stored at its definition.

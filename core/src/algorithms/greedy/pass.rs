@@ -52,7 +52,7 @@ impl Pass<'_> {
     /// Notes where the values are, if a stack map or a debug label needs to know.
     #[inline]
     pub fn record_register_state(&mut self, inst: &InstInfo) {
-        if self.code.has_labels || inst.safepoint != Safepoint::No {
+        if self.code.needs_all_states || inst.safepoint != Safepoint::No {
             self.plan.add_register_state(self.inst, self.demands.bindings());
         }
     }

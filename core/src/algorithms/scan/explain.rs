@@ -35,7 +35,8 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
                 let others =
                     candidates - state.machine.overlaps_of(state.in_the_way_of(choice.reg));
                 let runner_up = strategy.lightest(state, others).and_then(|(reg, weight)| {
-                    Some((state.registers.occupant(state.in_the_way_of(reg).first()?), weight))
+                    let value = state.registers.occupant(state.in_the_way_of(reg).first()?);
+                    Some((state.code.pins.original(value), weight))
                 });
                 EvictReason::Lightest { by, weight, runner_up }
             }

@@ -63,11 +63,14 @@ impl Scanner {
             for (inst, info) in code.insts.entries(block_code.insts) {
                 scan.state.inst = inst;
                 scan.prepare_inst(block_code.insts);
-                if info.is_bare() && !code.has_labels {
+                if info.is_bare() && !code.needs_all_states {
                     // There is no operand to place, and no register state to record.
                 } else if info.is_unconstrained && !has_aliases {
                     scan.allocate_unconstrained(info);
                 } else {
+                    if code.pins.flushed.contains(&info.client) {
+                        scan.write_back();
+                    }
                     scan.allocate_constrained(info, solver, scratch)
                         .map_err(|_| Error::Unsolved)?;
                 }

@@ -52,7 +52,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         let output = output.and_then(|(id, output)| {
             Some((id, output.value, self.place_output(id, output, input_regs)?))
         });
-        if code.has_labels {
+        if code.needs_all_states {
             self.record_register_state();
         }
         if let Some((id, value, reg)) = output {

@@ -23,8 +23,9 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
     pub fn enter_block(&mut self) {
         let State { cfg, code, block, .. } = self.state;
         let (in_edges, phis) = (cfg.in_edges(block), code.phis(block));
+        let is_sealed = code.pins.sealed.contains(&cfg.blocks[block].client);
         let is_inherited = match (in_edges, phis) {
-            (&[edge], []) if !S::IS_BLOCK_LOCAL => {
+            (&[edge], []) if !S::IS_BLOCK_LOCAL && !is_sealed => {
                 self.inherit_from(cfg.edges[edge].from);
                 true
             }
@@ -43,6 +44,8 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             let exit = |&edge: &EdgeId| self.state.block_states.exit(cfg.edges[edge].from);
             let is_dirty = |exit: &[Binding]| exit.iter().any(|binding| binding.is_dirty);
             needs_resolution = !phis.is_empty() || in_edges.iter().map(exit).any(is_dirty);
+        } else if is_sealed {
+            self.enter_sealed_block();
         } else {
             self.strategy.enter_block(entry);
         }
@@ -58,6 +61,17 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             self.strategy.on_phi(phi, reg);
         }
         self.state.block_states.set_entry(block, self.state.registers.bindings());
+    }
+
+    /// The strategy must see every block, but what it chooses for this one is undone.
+    #[cold]
+    fn enter_sealed_block(&mut self) {
+        let (state, needs_resolution) = (&mut self.state, &mut true);
+        let trace = &mut Recorder::default();
+        self.strategy.enter_block(Entry { state, trace, is_inherited: false, needs_resolution });
+        state.registers.clear();
+        let mut entry = Entry { state, trace: self.trace, is_inherited: false, needs_resolution };
+        entry.decline_the_rest(MemoryReason::Unsplittable);
     }
 
     #[inline]
@@ -81,6 +95,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         let inst = self.state.inst;
         if inst != insts.start
             && let moves @ [_, ..] = self.strategy.moves_before_inst(&self.state)
+            && self.state.code.pins.guard(self.state.code.insts[inst].client).is_empty()
         {
             let parts = &mut self.plan.parallel_parts;
             self.state.rearrange(moves, self.trace, At::Inst(inst), |part| parts.push(part));
@@ -93,7 +108,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
 
     /// Stores the dirty values that other blocks use.
     #[inline]
-    fn write_back(&mut self) {
+    pub fn write_back(&mut self) {
         let State { code, inst, registers, .. } = &mut self.state;
         registers.occupied.iter().for_each(|reg| {
             let value = registers.occupant(reg);

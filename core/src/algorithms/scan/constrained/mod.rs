@@ -40,7 +40,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         {
             self.plan.operands[operands.ids.start] = Place::Constant(only.value);
             self.trace.no_register(self.here(), only.value, MemoryReason::Rematerialized);
-            if code.has_labels {
+            if code.needs_all_states {
                 self.record_register_state();
             }
             return Ok(());
@@ -67,7 +67,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         let live = usage.read | self.state.registers.occupied;
         self.plan.end_parallel_move(MoveSite::Before(self.state.inst), live);
 
-        if code.has_labels || inst.safepoint != Safepoint::No {
+        if code.needs_all_states || inst.safepoint != Safepoint::No {
             self.record_register_state();
         }
         if !scratch.read_late.is_empty() {

@@ -1,0 +1,170 @@
+//! Lowers the blocks, their phis and their edges.
+
+use super::{Lowering, Meaning, base_entries_for_phis};
+use crate::entities::BlockId;
+use crate::error::Error;
+use regproof_lir::{
+    Block, FlatBlock, FlatInst, Function, InstRange, Operand, Policy, RegSet, Safepoint, Value,
+};
+use std::collections::BTreeMap;
+
+impl<F: Function> Lowering<'_, F> {
+    pub(super) fn run(&mut self) -> Result<(), Error> {
+        let (cfg, function) = (self.input.cfg, self.function);
+        self.house_undefined_values();
+        self.seal_blocks();
+        self.lowered.function.blocks.resize(function.num_blocks(), FlatBlock::default());
+        for (id, block) in &cfg.blocks {
+            self.lowered.function.blocks[block.client.index()] = self.block(id)?;
+        }
+        // Unreachable code is allocated as the client wrote it, so only a stub stands in for it.
+        let lowered = &mut self.lowered.function;
+        for (block, _) in cfg.block_ids.iter().filter(|(_, id)| id.is_none()) {
+            let stub = lowered.insts.len() as u32;
+            lowered.insts.push(FlatInst::default());
+            lowered.blocks[block.index()].insts = InstRange::new(stub, stub + 1);
+        }
+        self.lowered.function.labels = function.labels().map(|it| self.source(it)).collect();
+        Ok(())
+    }
+
+    /// Gives all undefined values one slot, which nothing ever writes.
+    fn house_undefined_values(&mut self) {
+        let operands = self.input.code.constraints.values();
+        let undefined = operands.filter(|it| it.policy() == Policy::Undefined);
+        let values: Vec<Value> =
+            undefined.filter_map(|it| it.value()).filter(|&it| self.is_movable(it)).collect();
+        if let Some(size) = values.iter().map(|&value| self.move_size(value)).max() {
+            let offset = self.lowered.homes.frame.reserve(size.into());
+            self.lowered.homes.offsets.extend(values.into_iter().map(|value| (value, offset)));
+            self.lowered.undefined = Some(offset);
+        }
+    }
+
+    fn is_undefined(&self, value: Value) -> bool {
+        let home = self.lowered.homes.offsets.get(&value).copied();
+        home.is_some() && home == self.lowered.undefined
+    }
+
+    /// The registers that have their values from the start of `block`, unless that is an entry.
+    fn given(&self, block: BlockId) -> RegSet {
+        let code = self.input.code;
+        let operands = code.operands_of(&code.insts[code.blocks[block].insts.start]).constraints;
+        let given = |policy| if let Policy::Given(reg) = policy { Some(reg) } else { None };
+        let is_entry = self.input.cfg.blocks[block].is_entry();
+        operands.iter().filter(|_| !is_entry).filter_map(|it| given(it.policy())).collect()
+    }
+
+    /// Finds the closed edges and the sealed blocks, and gives the phis of those their slots.
+    fn seal_blocks(&mut self) {
+        let (cfg, code) = (self.input.cfg, self.input.code);
+        for (id, block) in &cfg.blocks {
+            let has_given = !self.given(id).is_empty();
+            let mut is_sealed = has_given;
+            for &edge in cfg.in_edges(id).iter().filter(|_| has_given || block.is_join) {
+                let from = cfg.edges[edge].from;
+                let (client, number) =
+                    (cfg.blocks[from].client, edge - cfg.blocks[from].out_edges.start);
+                // The moves of an edge can go before a bare jump.
+                if !self.function.can_split(client, number as usize)
+                    && !code.blocks[from].ends_in_bare_jump
+                {
+                    self.lowered.closed.insert((client, number));
+                    is_sealed = true;
+                }
+            }
+            if !is_sealed {
+                continue;
+            }
+            self.lowered.pins.sealed.insert(block.client);
+            for &phi in code.phis(id) {
+                if self.is_movable(phi) {
+                    let (arriving, size) = (self.copy_of(phi), self.move_size(phi));
+                    self.lowered.homes.add(arriving, size);
+                    self.phi_slots.insert(phi, arriving);
+                }
+            }
+        }
+    }
+
+    fn block(&mut self, id: BlockId) -> Result<FlatBlock, Error> {
+        let (machine, function) = (self.input.machine, self.function);
+        let client = self.input.cfg.blocks[id].client;
+        let (insts, start) = (function.insts(client), self.lowered.function.insts.len() as u32);
+        let mut block = FlatBlock::default();
+        (block.osr, block.cold, block.frequency) =
+            (function.is_osr(client), function.is_cold(client), function.frequency(client));
+        self.inst = insts.first().unwrap_or_default();
+        let given = self.given(id).iter();
+        self.guard = given.filter(|&reg| machine.is_movable(machine.reg_class(reg))).collect();
+        for phi in function.phis(client) {
+            if let Some(&arriving) = self.phi_slots.get(&phi) {
+                block.phis.push(arriving);
+                let copy = [Operand::input(arriving), Operand::output(phi).with(Policy::Tied(0))];
+                self.push_helper(FlatInst::new(copy), Meaning::Nothing);
+            } else if self.is_movable(phi) {
+                block.phis.push(phi);
+            }
+        }
+        for inst in insts.iter() {
+            self.inst = inst;
+            let (mut own, meaning) = self.instruction()?;
+            let is_flushed = insts.last() == Some(inst) && self.edges(client, &mut own, &mut block);
+            let id = self.push(own, meaning);
+            self.lowered.pins.flushed.extend(is_flushed.then_some(id));
+            self.guard = RegSet::EMPTY;
+        }
+        block.insts = InstRange::new(start, self.lowered.function.insts.len() as u32);
+        Ok(block)
+    }
+
+    /// Gives `block` the edges of `client`, and adds what they need to its `terminator` and before
+    /// that. Returns whether one of them is closed.
+    fn edges(&mut self, client: Block, terminator: &mut FlatInst, block: &mut FlatBlock) -> bool {
+        let function = self.function;
+        if self.input.code.has_safepoints {
+            let bases = base_entries_for_phis(function, self.input, client);
+            if terminator.safepoint != Safepoint::No {
+                terminator.operands.extend(bases);
+            } else if !bases.is_empty() {
+                // A bare jump must stay bare, so that its edge's moves can go before it.
+                self.push_helper(FlatInst::new(bases), Meaning::Nothing);
+            }
+        }
+        // Closed edges to one target pass the same values, so they share the copies.
+        let (mut copies, mut has_closed) = (BTreeMap::new(), false);
+        for (edge, target) in (0..).zip(function.successors(client)) {
+            let is_closed = self.lowered.closed.contains(&(client, edge));
+            let mut inputs = Vec::new();
+            for (phi, input) in
+                function.phis(target).zip(function.phi_inputs(client, edge as usize))
+            {
+                let input = self.source(input);
+                match self.is_movable(phi) {
+                    false => {}
+                    true if is_closed => {
+                        let fill = || self.fill_phi_slot(phi, input, terminator);
+                        inputs.push(*copies.entry(phi).or_insert_with(fill));
+                    }
+                    true => inputs.push(input),
+                }
+            }
+            block.edges.push((target, inputs));
+            has_closed |= is_closed;
+        }
+        has_closed
+    }
+
+    /// Returns a copy of `input` that is in the slot of `phi` once `terminator` has run.
+    fn fill_phi_slot(&mut self, phi: Value, input: Value, terminator: &mut FlatInst) -> Value {
+        let offset = self.lowered.homes.offsets[&self.phi_slots[&phi]];
+        if !self.is_undefined(input) {
+            return self.deposit(input, offset);
+        }
+        // The terminator itself may define the input. Whatever is in the slot will do for it.
+        let copy = self.copy_of(input);
+        self.lowered.homes.offsets.insert(copy, offset);
+        terminator.operands.push(Operand::output(copy).with(Policy::Stack));
+        copy
+    }
+}

@@ -1,0 +1,208 @@
+//! Lowering: how the algorithms come to be right on what they know nothing of.
+//!
+//! A function that has any of these is rewritten into one that has none. The other stages allocate
+//! that, and `raise` turns their result into an allocation of the client's function.
+//!
+//! | the function has | the lowered one has |
+//! |---|---|
+//! | A group, `tied K or L`, `given` | Fixed registers or a plain tie, as the solver chooses. |
+//! | `tied K any` | A plain tie, or if that cannot be, a copy of the input in the output's slot. |
+//! | `part`, `insert` | The steps of a [`Route`](regproof_lir::constraints::Route), before the instruction. |
+//! | `undefined` | A `stack` output. Loads from its slot are left out of the result. |
+//! | An immovable value | Nothing but the inputs of its remakes. [`Immovables`](regproof_lir::constraints::Immovables) has its register. |
+//! | A constant with clobbers | An ordinary instruction, whose value is spilled like any other. |
+//! | A derived pointer | A snapshot entry for the base at each use. |
+//! | A *closed* edge: an unsplittable one, into a join or to a `given` output | See below. |
+//!
+//! No move can run on a closed edge, so all values cross it in memory. Its target is *sealed*: it
+//! starts with empty registers. Each of its phis has a slot that is written only on the way there,
+//! and is copied out of that at once, so a predecessor can fill the slot before it knows which way
+//! it will go.
+//!
+//! The instructions that the lowering adds are *helpers*. Each stands before one of the client's,
+//! and becomes a few moves there, or nothing. `crate::second_return` does the rest, for an
+//! instruction that returns twice.
+
+mod blocks;
+mod instruction;
+mod raise;
+
+use crate::code::{Input, Pins};
+use crate::error::Error;
+use crate::spill_slots::Homes;
+use regproof_lir::constraints::{Immovables, Remake, Solver, Step};
+use regproof_lir::{
+    Block, FlatFunction, FlatInst, Function, Inst, Location, Machine, Operand, Policy, RegSet,
+    Role, Value,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The rewritten function. The client's blocks, edges and values keep their numbers.
+#[derive(Default)]
+pub(crate) struct Lowered {
+    pub function: FlatFunction,
+    pub pins: Pins,
+    pub homes: Homes,
+    /// For each lowered instruction in reachable code, the client's that it is or precedes.
+    meanings: Vec<(Inst, Meaning)>,
+    closed: BTreeSet<(Block, u32)>,
+    /// The slot that all undefined values share.
+    undefined: Option<u32>,
+    /// The `part` and `insert` outputs. They are made before their instructions, which define them.
+    made_early: BTreeMap<Value, Inst>,
+    immovables: Immovables,
+}
+
+/// What a lowered instruction stands for.
+enum Meaning {
+    /// The client's own, with the whereabouts of each of its operands.
+    Own(Vec<Whereabouts>),
+    /// A helper that needs no code.
+    Nothing,
+    /// A helper that stores its input in the slot of its output.
+    Deposit,
+    /// A step toward `output`, with the scratch area at this offset.
+    Step {
+        step: Step,
+        scratch: u32,
+        output: Value,
+    },
+    Remake(Remake),
+}
+
+#[derive(Clone, Copy)]
+enum Whereabouts {
+    /// Those of the lowered instruction's operand at this position.
+    Operand(usize),
+    Known(Location),
+}
+
+impl Lowered {
+    /// `input` has the tables of `function`.
+    pub fn new(
+        input: Input<'_>,
+        function: &impl Function,
+        solver: &mut Solver,
+    ) -> Result<Self, Error> {
+        let mut lowered = Self::default();
+        if Immovables::may_occur(input.machine) {
+            lowered.immovables =
+                Immovables::assign(input.machine, function).map_err(Error::Invalid)?;
+        }
+        let values = (0..function.num_values() as u32).map(Value::new);
+        lowered.function.types = values.map(|value| function.value_type(value)).collect();
+        let mut lowering = Lowering {
+            input,
+            function,
+            solver,
+            lowered,
+            phi_slots: BTreeMap::new(),
+            scratch: BTreeMap::new(),
+            inst: Inst::default(),
+            guard: RegSet::EMPTY,
+        };
+        lowering.run()?;
+        Ok(lowering.lowered)
+    }
+}
+
+/// The work in progress.
+struct Lowering<'a, F> {
+    input: Input<'a>,
+    function: &'a F,
+    solver: &'a mut Solver,
+    lowered: Lowered,
+    /// For each phi of a sealed block, the value that stands for it until it is copied out.
+    phi_slots: BTreeMap<Value, Value>,
+    /// The offset of the scratch area of each size.
+    scratch: BTreeMap<u32, u32>,
+    /// The client's instruction that is being lowered, and the movable registers that it is `given`.
+    inst: Inst,
+    guard: RegSet,
+}
+
+impl<F: Function> Lowering<'_, F> {
+    fn machine(&self) -> &Machine {
+        self.input.machine
+    }
+
+    fn source(&self, value: Value) -> Value {
+        self.input.code.values[value].source
+    }
+
+    fn is_movable(&self, value: Value) -> bool {
+        self.machine().is_movable(self.input.code.values[value].class)
+    }
+
+    fn move_size(&self, value: Value) -> u16 {
+        self.machine().move_size(self.function.value_type(value))
+    }
+
+    /// A new value that will hold the same as `original`.
+    fn copy_of(&mut self, original: Value) -> Value {
+        let types = &mut self.lowered.function.types;
+        let copy = Value::new(types.len() as u32);
+        types.push(types[original.index()]);
+        self.lowered.pins.originals.insert(copy, original);
+        copy
+    }
+
+    fn push(&mut self, inst: FlatInst, meaning: Meaning) -> Inst {
+        let Lowered { function, pins, meanings, .. } = &mut self.lowered;
+        let id = Inst::new(function.insts.len() as u32);
+        if !self.guard.is_empty() {
+            pins.guards.insert(id, self.guard);
+        }
+        function.insts.push(inst);
+        meanings.push((self.inst, meaning));
+        id
+    }
+
+    fn push_helper(&mut self, mut helper: FlatInst, meaning: Meaning) {
+        let machine = self.machine();
+        let temp = |reg| Operand::temp(machine.class_type(machine.reg_class(reg)));
+        helper.operands.extend(self.guard.iter().map(|reg| temp(reg).with(Policy::Fixed(reg))));
+        self.push(helper, meaning);
+    }
+
+    /// Adds a helper that puts a copy of `value` in the slot at `offset`, and returns the copy.
+    fn deposit(&mut self, value: Value, offset: u32) -> Value {
+        let copy = self.copy_of(value);
+        self.lowered.homes.offsets.insert(copy, offset);
+        let operands = [Operand::input(value), Operand::output(copy).with(Policy::Stack)];
+        self.push_helper(FlatInst::new(operands), Meaning::Deposit);
+        copy
+    }
+}
+
+/// The snapshot entry that keeps the base of what `operand` reads alive for just as long, if it
+/// reads a derived pointer. `source` gives the start of a value's chain of copies.
+pub(crate) fn base_entry(
+    function: &impl Function,
+    source: impl Fn(Value) -> Value,
+    operand: Operand,
+) -> Option<Operand> {
+    let entry = match operand.role() {
+        Role::Input | Role::EarlySnapshot => Operand::early_snapshot,
+        Role::LateInput | Role::Snapshot => Operand::snapshot,
+        _ => return None,
+    };
+    Some(entry(source(function.base(source(operand.value()?))?)))
+}
+
+/// The same for the derived pointers that are in `block` before its terminator, and passed to phis.
+pub(crate) fn base_entries_for_phis(
+    function: &impl Function,
+    Input { code, .. }: Input<'_>,
+    block: Block,
+) -> Vec<Operand> {
+    let source = |value| code.values[value].source;
+    let terminator = function.insts(block).last();
+    let exists = |&input: &Value| {
+        let info = &code.values[source(input)];
+        info.is_phi() || Some(code.insts[info.def.inst()].client) != terminator
+    };
+    let edges = 0..function.successors(block).count();
+    let inputs = edges.flat_map(|edge| function.phi_inputs(block, edge)).filter(exists);
+    inputs.filter_map(|input| base_entry(function, source, Operand::snapshot(input))).collect()
+}
