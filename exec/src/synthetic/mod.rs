@@ -23,6 +23,8 @@ mod options;
 mod plan;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod process;
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod processors;
 mod random;
 mod reference;
 mod registers;

@@ -109,7 +109,6 @@ impl Bits {
 #[derive(Clone, Copy, Debug)]
 pub enum Padding {
     Anything,
-    Zeros,
     Extension(Class),
 }
 

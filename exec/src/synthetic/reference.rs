@@ -278,7 +278,6 @@ pub fn pad(plan: &Plan, bytes: &[u8], heap: u64, padded: Padded, out: &mut Vec<u
     }
     let above = match (padded.padding, out.last()) {
         (Padding::Extension(class), Some(&top)) => plan.extensions[class.index()][usize::from(top)],
-        (Padding::Zeros, _) => 0,
         _ => plan.poison,
     };
     out.resize(start + usize::from(padded.size), above);

@@ -29,7 +29,7 @@ pub struct Trial<'a> {
     /// The executor's memory as the function is entered.
     pub initial: Vec<u8>,
     /// The unallocated function's bytes then.
-    source: Vec<u8>,
+    pub source: Vec<u8>,
 }
 
 /// What a tour has done so far.

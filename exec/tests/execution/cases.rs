@@ -99,12 +99,9 @@ fn the_checkers_cases_get_their_labels() {
             }
             for (options, seed) in both_executors().into_iter().cycle().zip(0..6) {
                 let allocation = unit.allocation.as_ref().expect("the function is allocated");
-                match runner.compare(
-                    &unit.machine,
-                    &unit.body,
-                    allocation,
-                    &options.seed(seed).validate(false),
-                ) {
+                // Validation refuses a faulty twin that no allocation could mend.
+                let options = options.seed(seed).validate(ok);
+                match runner.compare(&unit.machine, &unit.body, allocation, &options) {
                     Ok(report) if report.ok() == ok => {}
                     Ok(report) => wrong.push(format!("{name}: {}", message(unit, &report))),
                     Err(error) => wrong.push(format!("{name}: {error}")),

@@ -21,8 +21,7 @@ fn units(source: &str) -> Vec<Unit> {
 
 fn run(runner: &mut Runner, unit: &Unit, options: &Options) -> Report {
     let allocation = unit.allocation.as_ref().expect("the function is allocated");
-    let options = options.clone().validate(false);
-    let report = runner.compare(&unit.machine, &unit.body, allocation, &options);
+    let report = runner.compare(&unit.machine, &unit.body, allocation, options);
     report.unwrap_or_else(|error| panic!("{}: {error}", unit.body.name()))
 }
 

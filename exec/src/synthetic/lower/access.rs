@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use crate::synthetic::encodable::Spot;
-use crate::synthetic::plan::{Area, Bits, Cell, Event, Move, Op, Padded, Padding, Read, Timing};
+use crate::synthetic::plan::{Area, Bits, Cell, Event, Move, Op, Padded, Read, Timing};
 use crate::synthetic::registers::{self, size_of};
 use regproof_lir::{Function, Reg, RegSet, Rest, Type, Value};
 
@@ -69,18 +69,12 @@ impl<F: Function> Lowering<'_, F> {
         self.plan.ops.push(Op::Move(step));
     }
 
-    /// A cell that always has the constant `value`, as its instruction leaves it in a register.
+    /// A cell that always has the constant `value`, and above it its extension if that matters.
     pub(super) fn constant(&mut self, value: Value) -> Cell {
-        let (machine, widest) = (self.facts.machine, self.facts.widest);
+        let (ty, widest) = (self.facts.function.value_type(value), self.facts.widest);
         let next = (self.plan.pool.len() as u32).saturating_mul(widest.into());
         if !self.pooled.contains_key(&value) {
-            let (bits, ty) = (self.bits(value), self.facts.function.value_type(value));
-            let mut padded = self.extended(bits, ty, widest);
-            let zeroes = machine.rest(machine.type_class(ty), bits.size) == Rest::Zeroed;
-            if zeroes && machine.ignores_upper_bits() {
-                padded.padding = Padding::Zeros;
-            }
-            self.plan.pool.push(padded);
+            self.plan.pool.push(self.extended(self.bits(value), ty, widest));
         }
         Cell::Memory(Area::Constants, *self.pooled.entry(value).or_insert(next))
     }
