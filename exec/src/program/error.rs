@@ -7,7 +7,8 @@ use std::{fmt, io};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
-    /// A function is not valid, not executable, or does not fit one that it names.
+    /// A function is not valid, not executable, or does not fit one that it names. Or its allocation,
+    /// which may be correct, does something that the runtime cannot follow.
     #[non_exhaustive]
     Invalid {
         /// The function's position in the program.

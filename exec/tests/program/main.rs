@@ -3,6 +3,7 @@
 
 mod examples;
 mod faults;
+mod idioms;
 mod opcodes;
 mod runtime;
 

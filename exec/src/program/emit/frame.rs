@@ -9,7 +9,10 @@ use super::operand::Arg;
 use crate::program::link::Routine;
 use crate::x64::{Asm, Place, RegMap, SCRATCH_BYTES, Transfer, X64Reg};
 use iced_x86::Code;
-use regproof_lir::{Allocation, Inst, Location, Machine, Move, Point, Policy, RegKind, RegSet};
+use regproof_lir::isa::{Kind, Term};
+use regproof_lir::{
+    Allocation, Block, Inst, Location, Machine, Move, Point, Policy, RegKind, RegSet,
+};
 
 pub(super) const ALIGN: i32 = 16;
 pub(in crate::program) const PUSHED: i32 = 8;
@@ -25,6 +28,8 @@ pub(in crate::program) fn whole(map: &RegMap, regs: RegSet) -> Vec<X64Reg> {
 pub(in crate::program) struct Frame {
     /// The caller's registers, and where they are kept, from the base.
     pub saved: Vec<(X64Reg, i32)>,
+    /// Whether the function writes a `saved` register that its prologue leaves to its own moves.
+    pub has_own_saves: bool,
     /// From the base to the return address.
     pub size: i32,
     /// Where the spill slots start.
@@ -47,6 +52,28 @@ pub(super) fn outgoing(routine: &Routine, at: Option<usize>, moves: &[Move]) -> 
     aligned(moved.chain(passed).max().unwrap_or(0))
 }
 
+/// Whether the input `term` must be copied from `location` into the frame before an instruction can
+/// take it: a constant, or a vector in a slot that SSE arithmetic would fault on.
+pub(super) fn needs_staging(term: &Term, location: Location) -> bool {
+    let offset = match location {
+        Location::Constant(_) => return term.operand.policy() == Policy::Any,
+        Location::Slot(offset) => offset,
+        Location::Arg(offset) => offset.into(),
+        _ => return false,
+    };
+    term.kind == Kind::V128 && !offset.is_multiple_of(ALIGN as u32)
+}
+
+/// The most inputs of one instruction that need staging.
+fn most_staged(routine: &Routine, allocation: &Allocation) -> usize {
+    let counts = (0..).zip(&routine.steps).map(|(at, step)| {
+        let locations = allocation.locations(Inst::new(at));
+        let location = |term: &Term| locations.get(term.position).copied().unwrap_or_default();
+        step.inst.values().filter(|term| needs_staging(term, location(term))).count()
+    });
+    counts.max().unwrap_or(0)
+}
+
 fn aligned(bytes: i32) -> i32 {
     (bytes + ALIGN - 1) / ALIGN * ALIGN
 }
@@ -59,21 +86,21 @@ impl Frame {
         routine: &Routine,
         allocation: &Allocation,
     ) -> Self {
-        let before = |at: usize| Point::Before(Inst::new(at as u32));
-        let edges = || allocation.split_edges().map(|(block, edge)| Point::Edge(block, edge));
-        let points = || (0..routine.steps.len()).map(before).chain(edges());
-        let groups = points().flat_map(|point| allocation.groups(point)).map(<[Move]>::len);
-        let staged = groups.filter(|&moves| moves > 1).max().unwrap_or(0) as i32;
+        let groups = allocation.points().flat_map(|it| allocation.groups(it)).map(<[Move]>::len);
+        let staged = groups.filter(|&moves| moves > 1).max().unwrap_or(0);
+        let staged = staged.max(most_staged(routine, allocation)) as i32;
         let slots = SCRATCH_BYTES as i32 + staged * ALIGN;
         let mut size = slots + aligned(allocation.frame_size() as i32);
 
-        let moved =
-            points().flat_map(|point| allocation.moves(point)).filter_map(|step| step.to.reg());
-        let written =
-            whole(map, moved.collect::<RegSet>() | written_by_instructions(routine, allocation));
+        let written = whole(map, written(routine, allocation));
         let result = whole(map, routine.result.iter().map(|&(_, reg)| reg).collect());
         let mut regs = whole(map, machine.regs_of_kind(RegKind::Saved));
         regs.retain(|reg| written.contains(reg) && !result.contains(reg));
+        let needed = regs.len();
+        if let Some(declared) = allocation.prologue().saved {
+            let declared = whole(map, declared);
+            regs.retain(|reg| declared.contains(reg));
+        }
         let (vectors, general): (Vec<_>, Vec<_>) =
             regs.iter().partition(|reg| matches!(reg, X64Reg::Xmm(_)));
         let mut saved = Vec::new();
@@ -86,7 +113,7 @@ impl Frame {
                 size += i32::from(X64Reg::size(reg));
             }
         }
-        Self { saved, size, slots }
+        Self { saved, has_own_saves: regs.len() < needed, size, slots }
     }
 
     fn general(&self) -> impl DoubleEndedIterator<Item = Arg> {
@@ -117,12 +144,25 @@ impl Frame {
     }
 }
 
-fn written_by_instructions(routine: &Routine, allocation: &Allocation) -> RegSet {
+/// The registers that reachable code writes or clobbers.
+fn written(routine: &Routine, allocation: &Allocation) -> RegSet {
+    let blocks = &routine.blocks;
+    let entries = (0..blocks.len()).filter(|&block| blocks[block].is_entry);
+    let successors = |block: usize| blocks[block].edges.iter().map(|edge| edge.target);
+    let moved = |point| allocation.moves(point).iter().filter_map(|step| step.to.reg()).collect();
     let mut written = RegSet::EMPTY;
-    for (at, step) in (0..).zip(&routine.steps) {
-        let locations = allocation.locations(Inst::new(at));
-        let positions = step.inst.outputs.iter().map(|term| term.position).chain(step.inst.temp);
-        written |= step.clobbers | positions.filter_map(|at| locations.get(at)?.reg()).collect();
+    for block in regproof_lir::graph::postorder(blocks.len(), entries, successors) {
+        for at in blocks[block].steps.clone() {
+            let (step, inst) = (&routine.steps[at], Inst::new(at as u32));
+            let locations = allocation.locations(inst);
+            let positions = step.inst.outputs.iter().map(|it| it.position).chain(step.inst.temp);
+            written |=
+                step.clobbers | positions.filter_map(|at| locations.get(at)?.reg()).collect();
+            written |= moved(Point::Before(inst));
+        }
+        for edge in 0..blocks[block].edges.len() as u32 {
+            written |= moved(Point::Edge(Block::new(block as u32), edge));
+        }
     }
     written
 }

@@ -1,13 +1,13 @@
 //! The code of one function: its entries, blocks and calls, and what the runtime needs to know.
 
-use super::frame::{Frame, PUSHED, whole};
+use super::frame::{ALIGN, Frame, PUSHED, needs_staging, whole};
 use super::lower::{Exits, lower};
 use super::operand::Arg;
 use super::stubs::{Cell, Stubs};
 use super::{Line, Site};
 use crate::program::link::{Routine, Step};
 use crate::program::{Stop, Trap};
-use crate::x64::{self, Asm, Label, RegMap, Source};
+use crate::x64::{self, Asm, Label, RegMap, SCRATCH_BYTES, Source, Transfer};
 use iced_x86::Code::{Add_rm64_imm8, Call_rel32_64, Jb_rel32_64, Jmp_rel32_64, Sub_rm64_imm8};
 use regproof_lir::isa::{Clobbers, Input, Kind, Op, Term};
 use regproof_lir::{Allocation, Block, Inst, Location, Machine, Names, Place, Point, Policy};
@@ -91,7 +91,9 @@ impl Emitter<'_, '_> {
             self.moves_before(at)?;
             self.instruction(at, &successors, next)?;
             self.encoded(Place::Inst(Inst::new(at as u32)))?;
-            self.release();
+            if self.routine.steps[at].inst.op != Op::Const {
+                self.release();
+            }
         }
         for (label, point, target) in split {
             self.out.asm.bind(label);
@@ -124,6 +126,7 @@ impl Emitter<'_, '_> {
     }
 
     fn instruction(&mut self, at: usize, successors: &[Label], next: Option<Label>) -> Emitted {
+        self.note(Line::Step(at));
         let step = &self.routine.steps[at];
         let (op, spec, places) = (step.inst.op, step.inst.op.spec(), self.places(at)?);
         let mut fail = self.out.stubs.stop(Trap::Guard);
@@ -131,8 +134,14 @@ impl Emitter<'_, '_> {
             fail = self.out.asm.label();
             self.bailouts.push((fail, self.bailout_site(at)?));
         }
-        self.note(Line::Step(at));
         let Output { asm, stubs, .. } = &mut *self.out;
+        // With outgoing arguments at `rsp`, a constant must go through other bytes than those.
+        if let (Op::Const, [Some(to)], 1..) = (op, &places[..], self.below) {
+            let (bits, size) =
+                (Source::Immediate(step.inst.constant), step.inst.outputs[0].kind.size());
+            asm.transfer(Transfer::new(bits, *to, size), self.below);
+            return Ok(());
+        }
         let exits = Exits { trap: &|trap| stubs.stop(trap), fail, successors, next };
         lower(asm, &step.inst, &places, exits);
         if op == Op::Return {
@@ -209,24 +218,42 @@ impl Emitter<'_, '_> {
         };
         let kind =
             kind.filter(|kind| kind.is_traced()).ok_or("this entry is not of a traced type")?;
-        Ok((kind, self.place(root.location, kind.size())?))
+        match self.place(root.location, kind.size())? {
+            x64::Place::Stack(offset) if offset % PUSHED != 0 => {
+                Err("the collector takes only roots that are aligned to 8 bytes".into())
+            }
+            place => Ok((kind, place)),
+        }
     }
 
     fn location(&self, at: usize, position: usize) -> Location {
         self.allocation.locations(Inst::new(at as u32)).get(position).copied().unwrap_or_default()
     }
 
-    /// Where the outputs, inputs and temp of an instruction are.
-    fn places(&self, at: usize) -> Emitted<Vec<Option<x64::Place>>> {
+    /// Where the outputs, inputs and temp of an instruction are. Stages the inputs that need it.
+    fn places(&mut self, at: usize) -> Emitted<Vec<Option<x64::Place>>> {
         let Step { inst, operands, .. } = &self.routine.steps[at];
+        let mut places = vec![None; *operands];
+        let mut stage = self.below + SCRATCH_BYTES as i32;
+        for term in inst.values() {
+            let (location, size) = (self.location(at, term.position), term.kind.size());
+            let fault = operand_fault(at, term.position);
+            places[term.position] = Some(if needs_staging(term, location) {
+                let (from, to) =
+                    (self.source(location, size).map_err(fault)?, x64::Place::Stack(stage));
+                self.out.asm.transfer(Transfer::new(from, to, size), self.below);
+                stage += ALIGN;
+                to
+            } else {
+                self.place(location, size).map_err(fault)?
+            });
+        }
         let is_written = |term: &&Term| {
             !matches!(term.operand.policy(), Policy::Same(_))
                 && self.location(at, term.position) != Location::Constant(term.value)
         };
-        let terms = inst.outputs.iter().filter(is_written).chain(inst.values());
-        let temp = inst.temp.map(|position| (position, inst.inputs[0].kind()));
-        let mut places = vec![None; *operands];
-        for (position, kind) in terms.map(|term| (term.position, term.kind)).chain(temp) {
+        let outputs = inst.outputs.iter().filter(is_written).map(|term| (term.position, term.kind));
+        for (position, kind) in outputs.chain(inst.temp.map(|it| (it, inst.inputs[0].kind()))) {
             let place = self.place(self.location(at, position), kind.size());
             places[position] = Some(place.map_err(operand_fault(at, position))?);
         }
@@ -246,9 +273,13 @@ impl Emitter<'_, '_> {
 
     /// The `size` bytes at `location`, given where `rsp` is now.
     pub fn place(&self, location: Location, size: u16) -> Result<x64::Place, String> {
+        let align = match location {
+            Location::Slot(_) => self.out.machine.spill_slot_align(size),
+            _ => self.out.machine.argument_slot_align(size),
+        };
         let slot = |start: i32, offset: u32, end: u32| {
             let fits =
-                offset.is_multiple_of(size.into()) && offset.checked_add(size.into())? <= end;
+                offset.is_multiple_of(align.into()) && offset.checked_add(size.into())? <= end;
             fits.then(|| x64::Place::Stack(self.below + start + offset as i32))
         };
         let place = match location {

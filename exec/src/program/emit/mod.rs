@@ -1,7 +1,7 @@
 //! x86-64 code for a program and its allocations, with the tables that its runtime reads.
 //!
 //! This only produces bytes, so it works on any host. It does what the allocation says, right or
-//! wrong, and refuses only what it cannot encode.
+//! wrong, and refuses only what it cannot encode or the runtime could not follow.
 
 mod frame;
 mod function;
@@ -26,7 +26,7 @@ use super::{Error, Program};
 use crate::x64::{self, Asm, RegMap, Source, X64Reg};
 use function::{Emitter, Output};
 use regproof_lir::isa::{Kind, Op};
-use regproof_lir::{Allocation, Place};
+use regproof_lir::{Allocation, Inst, Machine, Place, Rest, Safepoint};
 use std::{collections::HashMap, ops::Range};
 use stubs::Stubs;
 
@@ -91,6 +91,8 @@ impl<'p> Code<'p> {
         let map = RegMap::new(machine).map_err(|why| {
             Error::Usage(format!("machine `{}` is not x86-64: {why}", machine.name()))
         })?;
+        writes_fit(machine)?;
+        let has_pointers = program.routines.iter().any(|routine| !routine.traced.is_empty());
         let mut asm = Asm::new();
         let stubs = Stubs::emit(&mut asm);
         let starts = (0..functions).map(|_| asm.label()).collect();
@@ -100,11 +102,12 @@ impl<'p> Code<'p> {
         for (function, allocation) in allocations.iter().enumerate() {
             let start = out.asm.offset();
             let frame = emit_function(&mut out, program, function, allocation);
-            frames.push(frame.map_err(|(place, message)| Error::Malformed {
-                function,
-                place,
-                message,
-            })?);
+            let frame =
+                frame.map_err(|(place, message)| Error::Malformed { function, place, message })?;
+            if frame.has_own_saves {
+                needs_no_unwinding(program, function, has_pointers)?;
+            }
+            frames.push(frame);
             extents.push(start..out.asm.offset());
         }
         let Output {
@@ -137,6 +140,38 @@ impl<'p> Code<'p> {
                 [self.sites.binary_search_by_key(&returns_to, |site| site.returns_to).ok()?],
         )
     }
+}
+
+/// The code clears the rest of each register that it writes, unless that has only 1 or 2 bytes.
+fn writes_fit(machine: &Machine) -> Result<(), Error> {
+    let is_cleared = |class, size| size >= 4 || size < machine.class_size(class);
+    match machine.rests().find(|&(class, size, rest)| rest == Rest::Kept && is_cleared(class, size))
+    {
+        None => Ok(()),
+        Some((class, size, _)) => Err(Error::Usage(format!(
+            "class `{}` of machine `{}` says `keeps {size}`, which executable instructions do not",
+            machine.class_name(class),
+            machine.name()
+        ))),
+    }
+}
+
+/// The runtime finds the caller's registers only where a prologue has put them. It needs them after
+/// a bailout, and at a collection if they may be pointers.
+fn needs_no_unwinding(program: &Program, function: usize, has_pointers: bool) -> Result<(), Error> {
+    for (at, step) in (0..).zip(&program.routines[function].steps) {
+        let who = match step.inst.op {
+            op if op != Op::Call && step.callee.is_some() => "a bailout",
+            op if op.spec().safepoint != Safepoint::No && has_pointers => "the collector",
+            _ => continue,
+        };
+        let message = format!(
+            "{who} needs the caller's registers here, and the runtime finds only those in \
+             `saved(...)`: list there each `saved` register that the function writes"
+        );
+        return Err(Error::Invalid { function, place: Place::Inst(Inst::new(at)), message });
+    }
+    Ok(())
 }
 
 fn emit_function(

@@ -6,6 +6,7 @@ use super::function::{Emitted, Emitter};
 use super::operand::Arg;
 use crate::x64::{self, Asm, Source, Transfer, X64Reg};
 use iced_x86::Code;
+use regproof_lir::isa::Op;
 use regproof_lir::{Inst, Location, Move, Place, Point, Policy};
 
 /// Finding pushes takes time in proportion to this times the number of moves.
@@ -15,13 +16,32 @@ impl Emitter<'_, '_> {
     pub fn moves_before(&mut self, at: usize) -> Emitted {
         let point = Point::Before(Inst::new(at as u32));
         let moves = self.allocation.moves(point);
-        self.area = outgoing(self.routine, Some(at), moves);
-        let pushes = if self.area > 0 { self.plan_pushes(at, point) } else { Vec::new() };
+        let (is_held, is_constant) = (self.area > 0, self.routine.steps[at].inst.op == Op::Const);
+        let mut pushes = Vec::new();
+        if !is_held {
+            self.area = outgoing(self.routine, Some(at), moves);
+        }
+        if !is_held && self.area > 0 {
+            match is_constant {
+                true => self.area = self.outgoing_past_constants(at),
+                false => pushes = self.plan_pushes(at, point),
+            }
+        }
         self.moves_and_pushes(point, &pushes)?;
-        if outgoing(self.routine, Some(at), &[]) == 0 {
+        if !is_constant && outgoing(self.routine, Some(at), &[]) == 0 {
             self.release();
         }
         Ok(())
+    }
+
+    /// Outgoing arguments outlast a constant. This is the room for those from the constant at `first`
+    /// up to the next other instruction.
+    fn outgoing_past_constants(&self, first: usize) -> i32 {
+        let constants = self.routine.steps[first..].iter().take_while(|it| it.inst.op == Op::Const);
+        let moves = |at| self.allocation.moves(Point::Before(Inst::new(at as u32)));
+        let rooms = (first..=first + constants.count())
+            .map(|at| outgoing(self.routine, Some(at), moves(at)));
+        rooms.max().unwrap_or(0)
     }
 
     pub fn moves_on_edge(&mut self, point: Point) -> Emitted {
@@ -38,8 +58,8 @@ impl Emitter<'_, '_> {
         if !moves.is_empty() {
             self.note(Line::Moves);
         }
-        self.below = self.area - PUSHED * pushes.len() as i32;
-        self.out.asm.reserve(self.below);
+        let below = self.area - PUSHED * pushes.len() as i32;
+        self.out.asm.reserve(below - std::mem::replace(&mut self.below, below));
         let fault = |position: usize, why| match point {
             Point::Before(inst) => (Place::Move(inst, position as u32), why),
             Point::Edge(block, edge) => (Place::Edge(block, edge), why),
@@ -53,7 +73,10 @@ impl Emitter<'_, '_> {
                 let steps = group.iter().map(|&step| self.transfer(step));
                 let steps =
                     steps.collect::<Result<Vec<_>, _>>().map_err(|why| fault(position, why))?;
-                self.out.asm.transfer_group(&steps, self.below);
+                match exchanged(group, &steps) {
+                    Some((a, b)) => self.out.asm.exchange(a, b, self.below),
+                    None => self.out.asm.transfer_group(&steps, self.below),
+                }
             }
             self.encoded(fault(position, String::new()).0)?;
             position += group.len();
@@ -148,6 +171,18 @@ impl Emitter<'_, '_> {
         };
         let end = |start, size: Option<u16>| start + u64::from(size.unwrap_or(1));
         a_start < end(b_start, b_size) && b_start < end(a_start, a_size)
+    }
+}
+
+/// The two registers, if `group`, whose moves are `steps`, is an exchange that `xchg` can do.
+fn exchanged(group: &[Move], steps: &[Transfer]) -> Option<(X64Reg, X64Reg)> {
+    let (from, to) = group.first()?.from.reg().zip(group[0].to.reg())?;
+    match (steps[0].from, steps[0].to) {
+        (Source::Place(x64::Place::Reg(a)), x64::Place::Reg(b)) => {
+            let is_general = a.size() == b.size() && !matches!(a, X64Reg::Xmm(_));
+            (is_general && group == Move::exchange(from, to)).then_some((a, b))
+        }
+        _ => None,
     }
 }
 

@@ -85,7 +85,7 @@ impl Lowering<'_> {
         });
     }
 
-    /// A memory operand of these must be aligned, as slots are.
+    /// A memory operand of these must be aligned to 16 bytes.
     pub(super) fn lanewise(&mut self) {
         let code = match self.inst.op {
             Op::Vadd32 => Paddd_xmm_xmmm128,
