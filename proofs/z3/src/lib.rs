@@ -26,6 +26,7 @@
 mod bits;
 mod float;
 mod meaning;
+mod scope;
 mod solve;
 mod storage;
 mod subject;
@@ -102,6 +103,8 @@ pub enum Unknown {
     TooLarge,
     /// Z3 gave up, for this reason.
     Solver(String),
+    /// The verdict depends on this, which has no symbolic meaning.
+    Unmodelled(&'static str),
 }
 
 impl fmt::Display for Unknown {
@@ -110,6 +113,7 @@ impl fmt::Display for Unknown {
             Self::OutOfTime => f.write_str("the time limit ran out"),
             Self::TooLarge => f.write_str("the unrolled function is too large"),
             Self::Solver(reason) => write!(f, "Z3 gave up: {reason}"),
+            Self::Unmodelled(what) => write!(f, "`prove` has no model of {what}"),
         }
     }
 }
@@ -143,7 +147,8 @@ pub struct Report {
 ///
 /// Opaque instructions and calls give any outputs, and opaque terminators take any edge. This
 /// judges what reads find, and nothing else: policies, alignment and the legality of moves are for
-/// the checker.
+/// the checker. Where the verdict would rest on a part of the model that Z3 is not given, it is
+/// [`Unknown::Unmodelled`].
 pub fn prove(
     machine: &Machine,
     body: &Body,
@@ -162,6 +167,10 @@ pub fn prove(
 }
 
 fn compare(subject: &Subject, options: &Options) -> Result<Report, Unknown> {
+    let Subject { machine, body, allocation, .. } = *subject;
+    if let Some(what) = scope::obstacle(body) {
+        return Err(Unknown::Unmodelled(what));
+    }
     let mut budget = Budget::new(options.unroll, options.deadline());
     let trace = Walk::new(subject, &HashMap::new(), Mode::General, &[], &mut budget).run()?;
     let model = match trace.doubts.is_empty() {
@@ -176,6 +185,12 @@ fn compare(subject: &Subject, options: &Options) -> Result<Report, Unknown> {
         ),
         Err(why) => Verdict::Unknown(why),
     };
+    let unmodelled = match verdict {
+        Verdict::Agrees => scope::doubt(machine, body, allocation),
+        Verdict::Differs(_) => scope::excuse(machine, body, allocation),
+        Verdict::Unknown(_) => None,
+    };
+    let verdict = unmodelled.map_or(verdict, |what| Verdict::Unknown(Unknown::Unmodelled(what)));
     let solved = trace.doubts.len() as u64;
     Ok(Report { verdict, complete: !trace.cut, reads: trace.reads, solved })
 }

@@ -60,7 +60,10 @@ impl Prove {
             }
             Verdict::Unknown(why) => {
                 let cause = format!("the verdict is unknown: {why}");
-                let help = "lower `--unroll` or raise `--timeout`; `regproof check` has no bound";
+                let help = match why {
+                    regproof_z3::Unknown::Unmodelled(_) => "`regproof check` has the whole model",
+                    _ => "lower `--unroll` or raise `--timeout`; `regproof check` has no bound",
+                };
                 job.record
                     .fail::<()>(explain::bad_function(job.source, &job.unit, cause).help(help));
                 ("unknown", why.to_string())

@@ -41,6 +41,41 @@ fn the_checkers_cases_get_its_verdict_wherever_data_flow_is_concerned() {
     assert!(refuted > 50, "only {refuted} cases mark a read");
 }
 
+/// Each case gets its label or no verdict, and those that need only what `x64` can do get their label.
+#[test]
+fn the_cases_of_the_whole_model_get_no_false_verdict() {
+    const JUDGED: [&str; 9] = [
+        "constant_to_slot",
+        "copy_of_constant",
+        "derived_with_wrong_base",
+        "exchange",
+        "indirect_edge",
+        "root_listed_once",
+        "spill_to_xmm",
+        "threaded_gotos",
+        "wide_move_of_two",
+    ];
+    let mut misjudged = Vec::new();
+    for source in
+        ["hardware", "version_2"].map(|it| sources(&format!("../../checker/tests/{it}"))).concat()
+    {
+        for unit in units(&source).iter().filter(|unit| unit.allocation.is_some()) {
+            let (name, verdict) = (unit.body.name(), judge(unit, &PATIENT).verdict);
+            let (label, case) = name.split_once('_').unwrap();
+            let text = &source[unit.span.clone()];
+            let is_read =
+                text.contains(" read") || text.contains("NotSaved") && text.contains("saved()");
+            match verdict {
+                Verdict::Agrees if label == "ok" || !is_read => {}
+                Verdict::Differs(_) if label == "bad" => {}
+                Verdict::Unknown(Unknown::Unmodelled(_)) if !JUDGED.contains(&case) => {}
+                verdict => misjudged.push(format!("{name}: {verdict:?}")),
+            }
+        }
+    }
+    assert_eq!(misjudged, [""; 0]);
+}
+
 #[test]
 fn our_allocations_of_the_examples_need_no_solver() {
     for mut unit in sources("../../examples").iter().flat_map(|source| units(source)) {

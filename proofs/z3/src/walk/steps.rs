@@ -40,6 +40,7 @@ impl Walk<'_> {
         let (decoded, age) = (decoded[inst.index()].as_ref(), state.world.age.clone());
         self.read_labels(state, inst);
         self.read_roots(state, inst);
+        self.read_bases(state, inst);
         self.read_inputs(state, &mut step);
 
         let mut outputs = match decoded {
@@ -50,7 +51,11 @@ impl Walk<'_> {
         self.write_outputs(state, &step, Role::EarlyOutput, &mut output);
         state.storage.destroy_just(machine.overlaps_of(body.clobbers(inst)));
         self.destroy(state, &step, Role::Temp);
-        self.end_instruction(state);
+        if !body.is_constant(inst) {
+            self.end_instruction(state);
+        } else if !matches!(step.places[..], [Location::Constant(_)]) {
+            state.storage.destroy_just(machine.regs_of_kind(RegKind::Scratch));
+        }
         if body.safepoint(inst) != Safepoint::No {
             self.collect(state, &step, &age)?;
         }
@@ -126,7 +131,7 @@ impl Walk<'_> {
         }
     }
 
-    /// What every instruction destroys, the jump of an added block included.
+    /// What every instruction but a constant destroys, the jump of an added block included.
     pub(super) fn end_instruction(&self, state: &mut State) {
         state.storage.destroy_just(self.subject.machine.regs_of_kind(RegKind::Scratch));
         state.storage.destroy_outgoing();
@@ -177,6 +182,15 @@ impl Walk<'_> {
 
     fn read_roots(&mut self, state: &State, inst: Inst) {
         for (at, value, location) in self.roots(inst) {
+            self.read(state, Read { place: Place::Root(inst, at), value, location });
+        }
+    }
+
+    fn read_bases(&mut self, state: &State, inst: Inst) {
+        let Subject { body, allocation, .. } = self.subject;
+        for (at, derived, _) in self.roots(inst) {
+            let Some(value) = body.base(derived) else { continue };
+            let location = allocation.roots(inst)[at as usize].base;
             self.read(state, Read { place: Place::Root(inst, at), value, location });
         }
     }
