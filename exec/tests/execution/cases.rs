@@ -82,14 +82,8 @@ fn checker_cases(folder: &str) -> Vec<String> {
 #[test]
 fn the_checkers_cases_get_their_labels() {
     // These break a rule that is the checker's alone, and every read in them is right.
-    const UNJUDGED: &[&str] = &[
-        "bad_argument_move_size",
-        "bad_constant_size",
-        "bad_frame_align",
-        "bad_inner_offset",
-        "bad_root_of_phi",
-        "bad_unreachable_late_input",
-    ];
+    const UNJUDGED: &[&str] =
+        &["bad_argument_move_size", "bad_constant_size", "bad_unreachable_late_input"];
     let (mut runner, mut wrong, mut exposed) = (Runner::new(), Vec::new(), 0);
     for source in ["cases", "version_2", "hardware"].into_iter().flat_map(checker_cases) {
         for unit in units(&source).iter().filter(|unit| unit.allocation.is_some()) {

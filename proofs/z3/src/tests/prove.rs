@@ -22,13 +22,11 @@ fn sources(folder: &str) -> Vec<String> {
 /// The checker's cases mark a fault of data flow with the read that it spoils.
 #[test]
 fn the_checkers_cases_get_its_verdict_wherever_data_flow_is_concerned() {
-    // These break a rule, and yet the right bits arrive.
-    const HARMLESS: [&str; 2] = ["bad_inner_offset", "bad_root_of_phi"];
     let (mut refuted, mut misjudged) = (0, Vec::new());
     for source in sources("../../checker/tests/cases") {
         for unit in units(&source) {
             let (name, verdict) = (unit.body.name(), judge(&unit, &PATIENT).verdict);
-            let is_right = name.starts_with("ok_") || HARMLESS.contains(&name);
+            let is_right = name.starts_with("ok_");
             match verdict {
                 Verdict::Agrees if is_right => {}
                 _ if !is_right && !source[unit.span.clone()].contains(" read") => {}
@@ -59,7 +57,10 @@ fn the_cases_of_the_whole_model_get_no_false_verdict() {
     for source in
         ["hardware", "version_2"].map(|it| sources(&format!("../../checker/tests/{it}"))).concat()
     {
-        for unit in units(&source).iter().filter(|unit| unit.allocation.is_some()) {
+        // Validation refuses a faulty twin that no allocation could mend.
+        let is_valid = |unit: &&Unit| regproof_lir::validate(&unit.machine, &unit.body).is_ok();
+        for unit in units(&source).iter().filter(|unit| unit.allocation.is_some()).filter(is_valid)
+        {
             let (name, verdict) = (unit.body.name(), judge(unit, &PATIENT).verdict);
             let (label, case) = name.split_once('_').unwrap();
             let text = &source[unit.span.clone()];
