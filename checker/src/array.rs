@@ -13,15 +13,27 @@ impl<T> Default for Array<T> {
 }
 
 impl<T: Copy> Array<T> {
-    /// The limits on a function keep every array below 2^32 items.
-    #[inline]
+    /// The kernel refuses a function before any of its arrays [has](Self::has) 2^32 items.
+    #[inline(always)]
     pub fn len(&self) -> u32 {
         self.0.len() as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: T) {
         self.0.push(item);
+    }
+
+    #[inline(always)]
+    pub fn has(&self, index: u32) -> bool {
+        (index as usize) < self.0.len()
+    }
+
+    /// The items `start..end`, each after its index.
+    #[inline(always)]
+    pub fn each(&self, start: u32, end: u32) -> impl DoubleEndedIterator<Item = (u32, &T)> {
+        let items = self.0[start as usize..end as usize].iter().enumerate();
+        items.map(move |(offset, item)| (start + offset as u32, item))
     }
 
     /// Keeps the first `len` items.

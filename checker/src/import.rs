@@ -26,17 +26,24 @@ fn span(range: core::ops::Range<usize>) -> Span {
     Span { start: range.start as u32, end: range.end as u32 }
 }
 
+#[inline(always)]
+fn within_limit(count: usize) -> Result<(), CheckError> {
+    if count <= MAX_OPERANDS {
+        Ok(())
+    } else {
+        Err(CheckError::new(ErrorKind::TooLarge, Site::Function))
+    }
+}
+
 /// Adds `items` to `array`, unless that makes more than a function may have.
-#[inline]
+#[inline(always)]
 fn append<T: Copy>(
     array: &mut Array<T>,
     items: impl Iterator<Item = T>,
 ) -> Result<Span, CheckError> {
     let start = array.len();
     for item in items {
-        if array.0.len() == MAX_OPERANDS {
-            return Err(CheckError::new(ErrorKind::TooLarge, Site::Function));
-        }
+        within_limit(array.0.len())?;
         array.push(item);
     }
     Ok(Span { start, end: array.len() })
@@ -53,6 +60,7 @@ pub fn machine(from: &Machine, to: &mut to::Machine) -> Result<(), CheckError> {
     to.has_ordered_parts = from.has_ordered_parts();
     to.upper_bits_matter = !from.ignores_upper_bits();
     to.slot_align = from.slot_align().map_or(NONE, u32::from);
+    to.aligned_operands = from.has_aligned_operands();
     to.argument_align = from.argument_align().map_or(NONE, u32::from);
     to.home_space = from.home_space().into();
 
@@ -91,7 +99,11 @@ pub fn machine(from: &Machine, to: &mut to::Machine) -> Result<(), CheckError> {
     for reg in from.regs() {
         to.regs.push(to::Reg {
             class: from.reg_class(reg).index() as u32,
-            is_allocatable: to.allocatable.has(reg.index() as u32),
+            allocatable_in: if to.allocatable.has(reg.index() as u32) {
+                from.reg_class(reg).index() as u32
+            } else {
+                NONE
+            },
             is_scratch: to.scratch.has(reg.index() as u32),
             is_zero: from.zero_regs().contains(reg),
             unit_size: from.unit_size(reg).into(),
@@ -144,9 +156,10 @@ pub fn function(
     }
     clear(input);
     input.values.0.extend((0..values as u32).map(Value::new).map(|value| {
-        let base = function.base(value);
-        let ty = function.value_type(value).index() as u32;
-        to::Value { ty, is_derived: base.is_some(), base: number(base.unwrap_or_default()) }
+        let ty = input.machine.types.0.get(function.value_type(value).index());
+        // A base that is no value stays one.
+        let base = function.base(value).map_or(NONE, |base| number(base).min(NONE - 1));
+        to::Value { ty: ty.copied().unwrap_or_default(), base }
     }));
     for block in (0..blocks as u32).map(Block::new) {
         self::block(function, block, input)?;
@@ -224,7 +237,7 @@ fn block(function: &impl Function, block: Block, input: &mut Input) -> Result<()
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn inst(
     function: &impl Function,
     allocation: &Allocation,
@@ -232,49 +245,73 @@ fn inst(
     input: &mut Input,
 ) -> Result<(), CheckError> {
     let (locations, first_input) = (allocation.locations(inst), input.inputs.len());
-    let operands = function.operands(inst).enumerate().map(|(at, from)| {
+    let first_operand = input.operands.len();
+    for (at, from) in function.operands(inst).enumerate() {
+        within_limit(at)?;
         if from.role().is_input() {
             input.inputs.push(at as u32);
         }
-        operand(from, locations.get(at).copied().unwrap_or_default())
-    });
-    let operands = append(&mut input.operands, operands)?;
-    let roots = allocation.roots(inst).iter().map(|root| {
-        let (is_temp, subject) = match root.holds {
-            Rooted::Value(value) => (false, number(value)),
-            Rooted::Temp(temp) => (true, temp),
-            _ => (true, NONE),
-        };
-        to::Root { is_temp, subject, place: location(root.location), base: location(root.base) }
-    });
-    let (safepoint, attributes) = (function.safepoint(inst), function.attributes(inst));
+        input.operands.push(operand(from, locations.get(at).copied().unwrap_or_default()));
+    }
+    within_limit(input.operands.0.len())?;
+    let operands = Span { start: first_operand, end: input.operands.len() };
+    let (first_root, first_move) = (input.roots.len(), input.moves.len());
+    if !allocation.roots(inst).is_empty() {
+        append(&mut input.roots, allocation.roots(inst).iter().map(root))?;
+    }
+    if !allocation.moves(Point::Before(inst)).is_empty() {
+        moves(allocation, Point::Before(inst), input)?;
+    }
     let inst = to::Inst {
         operands,
         inputs: Span { start: first_input, end: input.inputs.len() },
         located: locations.len() as u32,
-        roots: append(&mut input.roots, roots)?,
-        moves: moves(allocation, Point::Before(inst), input)?,
+        roots: Span { start: first_root, end: input.roots.len() },
+        moves: Span { start: first_move, end: input.moves.len() },
         clobbers: share(&mut input.masks, function.clobbers(inst)),
         live: share(&mut input.masks, allocation.live_registers(inst)),
-        is_safepoint: safepoint != Safepoint::No,
-        lists_live: safepoint == Safepoint::RootsAndLive,
-        is_constant: function.is_constant(inst),
-        is_zero: attributes.contains(Attributes::ZERO),
-        is_pure: attributes.contains(Attributes::PURE),
-        no_call: attributes.contains(Attributes::NO_CALL),
-        no_return: attributes.contains(Attributes::NO_RETURN),
-        returns_twice: attributes.contains(Attributes::RETURNS_TWICE),
+        marks: marks(function, inst),
     };
     input.insts.push(inst);
     Ok(())
 }
 
+#[inline(always)]
+fn marks(function: &impl Function, inst: Inst) -> u8 {
+    const ATTRIBUTES: [(Attributes, u8); 5] = [
+        (Attributes::PURE, to::PURE),
+        (Attributes::ZERO, to::ZERO),
+        (Attributes::NO_CALL, to::NO_CALL),
+        (Attributes::NO_RETURN, to::NO_RETURN),
+        (Attributes::RETURNS_TWICE, to::RETURNS_TWICE),
+    ];
+    let safepoint = match function.safepoint(inst) {
+        Safepoint::No => 0,
+        Safepoint::RootsAndLive => to::SAFEPOINT | to::LISTS_LIVE,
+        _ => to::SAFEPOINT,
+    };
+    let (constant, attributes) =
+        (if function.is_constant(inst) { to::CONSTANT } else { 0 }, function.attributes(inst));
+    let mark = |(attribute, mark)| if attributes.contains(attribute) { mark } else { 0 };
+    safepoint | constant | ATTRIBUTES.into_iter().map(mark).fold(0, |all, mark| all | mark)
+}
+
+fn root(root: &lir::Root) -> to::Root {
+    let (is_temp, subject) = match root.holds {
+        Rooted::Value(value) => (false, number(value)),
+        Rooted::Temp(temp) => (true, temp),
+        _ => (true, NONE),
+    };
+    to::Root { is_temp, subject, place: location(root.location), base: location(root.base) }
+}
+
 /// The position of `regs` among `masks`.
-#[inline]
+#[inline(always)]
 pub fn share(masks: &mut Array<Mask>, regs: RegSet) -> u32 {
-    if regs.is_empty() {
-        return 0;
-    }
+    if regs.is_empty() { 0 } else { share_recent(masks, regs) }
+}
+
+fn share_recent(masks: &mut Array<Mask>, regs: RegSet) -> u32 {
     let recent = masks.0.iter().rev().take(RECENT_MASKS).position(|&it| it == mask(regs));
     if recent.is_none() {
         masks.push(mask(regs));
@@ -285,30 +322,28 @@ pub fn share(masks: &mut Array<Mask>, regs: RegSet) -> u32 {
 #[inline]
 fn moves(allocation: &Allocation, point: Point, input: &mut Input) -> Result<Span, CheckError> {
     let start = input.moves.len();
-    for group in allocation.groups(point) {
-        for (step, at) in group.iter().zip(0..) {
-            let mut from = location(step.from);
-            if let Some((value, inputs)) = allocation.remake(step.from) {
-                let inputs =
-                    append(&mut input.remake_inputs, inputs.iter().copied().map(location))?;
-                from = place(Area::Remake, input.remakes.len());
-                input.remakes.push(to::Remake { value: number(value), inputs });
-            }
-            let (to, size) = (location(step.to), step.size.map_or(NONE, u32::from));
-            let step = to::Move {
-                from,
-                to,
-                size,
-                group: group.len() as u32 - at,
-                is_exchange: step.is_exchange(),
-            };
-            append(&mut input.moves, [step].into_iter())?;
+    let steps = allocation.moves(point);
+    within_limit(input.moves.0.len() + steps.len())?;
+    for step in steps {
+        let mut from = location(step.from);
+        if let Some((value, inputs)) = allocation.remake(step.from) {
+            let inputs = append(&mut input.remake_inputs, inputs.iter().copied().map(location))?;
+            from = place(Area::Remake, input.remakes.len());
+            input.remakes.push(to::Remake { value: number(value), inputs });
         }
+        let (to, size) = (location(step.to), step.size.map_or(NONE, u32::from));
+        input.moves.push(to::Move {
+            from,
+            to,
+            size,
+            is_grouped: step.is_grouped(),
+            is_exchange: step.is_exchange(),
+        });
     }
     Ok(Span { start, end: input.moves.len() })
 }
 
-#[inline]
+#[inline(always)]
 fn location(at: Location) -> Place {
     match at {
         Location::Reg(reg) => place(Area::Reg, reg.index() as u32),
@@ -321,7 +356,7 @@ fn location(at: Location) -> Place {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn operand(from: lir::Operand, at: Location) -> to::Operand {
     let role = match from.role() {
         Role::Output => to::OUTPUT,
@@ -334,32 +369,6 @@ fn operand(from: lir::Operand, at: Location) -> to::Operand {
         Role::Recovered => to::RECOVERED,
         _ => unreachable!("the two crates have one version"),
     };
-    let (policy, named) = match from.policy() {
-        lir::Policy::Reg => (Policy::Reg, 0),
-        lir::Policy::Any => (Policy::Any, 0),
-        lir::Policy::Stack => (Policy::Stack, 0),
-        lir::Policy::Fixed(reg) => (Policy::Fixed, reg.index() as u16),
-        lir::Policy::Subset(set) => (Policy::Subset, set.index() as u16),
-        lir::Policy::Tied(input) => (Policy::Tied, input),
-        lir::Policy::Same(input) => (Policy::Same, input),
-        lir::Policy::Arg(offset) => (Policy::Arg, offset),
-        lir::Policy::Out(offset) => (Policy::Out, offset),
-        lir::Policy::TiedEither(a, b) => (Policy::TiedEither, u16::from_le_bytes([a, b])),
-        lir::Policy::TiedAny(input) => (Policy::TiedAny, input),
-        lir::Policy::Next(set) => (Policy::Next, set.index() as u16),
-        lir::Policy::Given(reg) => (Policy::Given, reg.index() as u16),
-        lir::Policy::Undefined => (Policy::Undefined, 0),
-        lir::Policy::Part(offset) => (Policy::Part, offset),
-        lir::Policy::Insert(offset) => (Policy::Insert, offset),
-        lir::Policy::Unread => (Policy::Unread, 0),
-        _ => unreachable!("the two crates have one version"),
-    };
-    let subject = from.temp_type().map(|ty| ty.index() as u32).or(from.value().map(number));
-    to::Operand {
-        subject: subject.unwrap_or(NONE),
-        role,
-        policy,
-        number: named,
-        place: location(at),
-    }
+    let (subject, policy, number) = from.parts();
+    to::Operand { subject, role, policy, number, place: location(at) }
 }

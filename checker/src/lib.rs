@@ -111,6 +111,8 @@ pub fn fill_safepoints(
 /// A checker that keeps its memory from one function to the next.
 #[derive(Debug, Default)]
 pub struct Checker {
+    /// The machine that `input` has a copy of.
+    machine: Option<Machine>,
     input: Input,
     kernel: Kernel,
     search: Search,
@@ -144,7 +146,7 @@ impl Checker {
         allocation: &Allocation,
         cancel: &dyn Fn() -> bool,
     ) -> Result<(), CheckError> {
-        import::machine(machine, &mut self.input.machine)?;
+        self.import_machine(machine)?;
         let extra = import::function(function, allocation, &mut self.input)?;
         self.judge(machine, extra, cancel)
     }
@@ -160,7 +162,7 @@ impl Checker {
         function: &impl Function,
         allocation: &mut Allocation,
     ) -> Result<(), CheckError> {
-        import::machine(machine, &mut self.input.machine)?;
+        self.import_machine(machine)?;
         let extra = import::function(function, allocation, &mut self.input)?;
         self.well_formed(machine)?;
         stack_maps::remove_safepoints(&mut self.input);
@@ -173,6 +175,16 @@ impl Checker {
         self.search.versions.build(self.kernel.program());
         StackMaps::find(&self.explainer(machine)).write(&self.input, allocation);
         self.check(machine, function, allocation)
+    }
+
+    /// To compare two machines takes a fraction of the time that it takes to copy one.
+    fn import_machine(&mut self, machine: &Machine) -> Result<(), CheckError> {
+        if self.machine.as_ref() != Some(machine) {
+            self.machine = None;
+            import::machine(machine, &mut self.input.machine)?;
+            self.machine = Some(machine.clone());
+        }
+        Ok(())
     }
 
     /// Succeeds only if the kernel accepts the input, in each byte order that the machine may have.

@@ -2,7 +2,9 @@
 
 use crate::explain::{Explainer, location, phi_of};
 use crate::import::share;
-use crate::kernel::input::{self as input, Area, Input, NOWHERE, Place, Span, TEMP};
+use crate::kernel::input::{
+    self as input, Area, Input, LISTS_LIVE, NONE, NOWHERE, Place, SAFEPOINT, Span, TEMP,
+};
 use crate::kernel::program::{Cause, Kind, Op};
 use crate::search::versions::{Origin, block_of};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -13,8 +15,8 @@ use regproof_lir::{Allocation, Inst, Location, Machine, RegKind, RegSet, Root, R
 pub fn remove_safepoints(input: &mut Input) {
     input.roots.truncate(0);
     for inst in &mut input.insts.0 {
-        (inst.is_safepoint, inst.lists_live, inst.roots, inst.live) =
-            (false, false, Span::default(), 0);
+        inst.marks &= !(SAFEPOINT | LISTS_LIVE);
+        (inst.roots, inst.live) = (Span::default(), 0);
     }
 }
 
@@ -29,7 +31,7 @@ pub fn list_temps(machine: &Machine, input: &mut Input) {
         let temps = (inst.operands.start..inst.operands.end)
             .map(|at| input.operands[at])
             .filter(|it| it.role == TEMP);
-        for (temp, subject) in temps.zip(0..).filter(|_| inst.is_safepoint) {
+        for (temp, subject) in temps.zip(0..).filter(|_| inst.has(SAFEPOINT)) {
             if input.machine.types[temp.subject].traced {
                 input.roots.push(input::Root {
                     is_temp: true,
@@ -40,7 +42,7 @@ pub fn list_temps(machine: &Machine, input: &mut Input) {
             }
         }
         input.insts[number].roots = Span { start, end: input.roots.len() };
-        input.insts[number].live = if inst.lists_live { every_register } else { 0 };
+        input.insts[number].live = if inst.has(LISTS_LIVE) { every_register } else { 0 };
     }
 }
 
@@ -71,7 +73,7 @@ impl StackMaps {
                 maps.keep(number, temp.place);
             }
         }
-        let lists_live = input.insts.0.iter().any(|inst| inst.lists_live);
+        let lists_live = input.insts.0.iter().any(|inst| inst.has(LISTS_LIVE));
         for (op, index) in program.ops.0.iter().zip(0..) {
             if op.kind == Kind::Read && op.cause == Cause::Own && (op.traced || lists_live) {
                 let (point, place) = ((block_of(program, index), index), explainer.reader(index).1);
@@ -148,7 +150,8 @@ impl StackMaps {
 
     pub fn write(&self, input: &Input, allocation: &mut Allocation) {
         let first = Root::value(Value::new(0), Location::None);
-        for (inst, number) in input.insts.0.iter().zip(0..).filter(|(inst, _)| inst.is_safepoint) {
+        for (inst, number) in input.insts.0.iter().zip(0..).filter(|(inst, _)| inst.has(SAFEPOINT))
+        {
             let roots =
                 self.roots.range((number, first)..(number + 1, first)).map(|&(_, root)| root);
             let with_base = |root: Root| {
@@ -161,11 +164,11 @@ impl StackMaps {
                     .next()
                     .filter(|it| (it.0, it.1.holds) == (number, base.holds));
                 found
-                    .filter(|_| value.is_derived)
+                    .filter(|_| value.base != NONE)
                     .map_or(root, |(_, base)| root.with_base(base.location))
             };
             allocation.set_roots(Inst::new(number), roots.map(with_base));
-            let live = self.live.get(&number).copied().filter(|_| inst.lists_live);
+            let live = self.live.get(&number).copied().filter(|_| inst.has(LISTS_LIVE));
             allocation.set_live_registers(Inst::new(number), live.unwrap_or_default());
         }
     }

@@ -93,6 +93,14 @@ impl Move {
         [Self::new(a, b), Self::new(b, a)].map(|step| Self { exchange: true, ..step })
     }
 
+    /// Whether the move, as one of an allocation's, happens at once with the one before it.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    #[inline]
+    pub fn is_grouped(&self) -> bool {
+        self.grouped
+    }
+
     /// Whether the move is half of an [`exchange`](Self::exchange).
     #[inline]
     pub fn is_exchange(&self) -> bool {

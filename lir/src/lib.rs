@@ -66,7 +66,7 @@ pub use function::{Function, Safepoint};
 pub use index::{Block, Class, Inst, InstRange, Reg, Set, Type, Value};
 pub use machine::{ByteOrder, Machine, MachineBuilder, MachineError, RegKind, Rest, Trace};
 pub use names::{Names, Place};
-pub use operand::{Operand, Policy, Role};
+pub use operand::{Operand, Policy, PolicyKind, Role};
 pub use reg_set::{RegSet, RegSetIter};
 
 #[cfg(feature = "validate")]

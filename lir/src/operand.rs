@@ -115,12 +115,16 @@ pub struct Operand {
     subject: u32,
     role: Role,
     /// The policy, in two parts, so that an operand is one machine word.
-    kind: Kind,
+    kind: PolicyKind,
     number: u16,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
+/// A [`Policy`] without what it names.
+///
+/// For regproof's own crates: it may change in any release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is the policy of the same name")]
+pub enum PolicyKind {
     Reg,
     Any,
     Stack,
@@ -153,7 +157,7 @@ impl fmt::Debug for Operand {
 impl Operand {
     #[inline]
     fn new(value: Value, role: Role, policy: Policy) -> Self {
-        Self { subject: value.index() as u32, role, kind: Kind::Reg, number: 0 }.with(policy)
+        Self { subject: value.index() as u32, role, kind: PolicyKind::Reg, number: 0 }.with(policy)
     }
 
     /// Defines `value` in a register.
@@ -171,7 +175,7 @@ impl Operand {
     /// A register of type `ty` for the instruction's own use.
     #[inline]
     pub fn temp(ty: Type) -> Self {
-        Self { subject: ty.index() as u32, role: Role::Temp, kind: Kind::Reg, number: 0 }
+        Self { subject: ty.index() as u32, role: Role::Temp, kind: PolicyKind::Reg, number: 0 }
     }
 
     /// Reads `value` from a register.
@@ -209,23 +213,23 @@ impl Operand {
     #[must_use]
     pub fn with(self, policy: Policy) -> Self {
         let (kind, number) = match policy {
-            Policy::Reg => (Kind::Reg, 0),
-            Policy::Any => (Kind::Any, 0),
-            Policy::Stack => (Kind::Stack, 0),
-            Policy::Fixed(reg) => (Kind::Fixed, reg.index() as u16),
-            Policy::Subset(set) => (Kind::Subset, set.index() as u16),
-            Policy::Tied(input) => (Kind::Tied, input),
-            Policy::Same(input) => (Kind::Same, input),
-            Policy::Arg(offset) => (Kind::Arg, offset),
-            Policy::Out(offset) => (Kind::Out, offset),
-            Policy::TiedEither(a, b) => (Kind::TiedEither, u16::from_le_bytes([a, b])),
-            Policy::TiedAny(input) => (Kind::TiedAny, input),
-            Policy::Next(set) => (Kind::Next, set.index() as u16),
-            Policy::Given(reg) => (Kind::Given, reg.index() as u16),
-            Policy::Undefined => (Kind::Undefined, 0),
-            Policy::Part(offset) => (Kind::Part, offset),
-            Policy::Insert(offset) => (Kind::Insert, offset),
-            Policy::Unread => (Kind::Unread, 0),
+            Policy::Reg => (PolicyKind::Reg, 0),
+            Policy::Any => (PolicyKind::Any, 0),
+            Policy::Stack => (PolicyKind::Stack, 0),
+            Policy::Fixed(reg) => (PolicyKind::Fixed, reg.index() as u16),
+            Policy::Subset(set) => (PolicyKind::Subset, set.index() as u16),
+            Policy::Tied(input) => (PolicyKind::Tied, input),
+            Policy::Same(input) => (PolicyKind::Same, input),
+            Policy::Arg(offset) => (PolicyKind::Arg, offset),
+            Policy::Out(offset) => (PolicyKind::Out, offset),
+            Policy::TiedEither(a, b) => (PolicyKind::TiedEither, u16::from_le_bytes([a, b])),
+            Policy::TiedAny(input) => (PolicyKind::TiedAny, input),
+            Policy::Next(set) => (PolicyKind::Next, set.index() as u16),
+            Policy::Given(reg) => (PolicyKind::Given, reg.index() as u16),
+            Policy::Undefined => (PolicyKind::Undefined, 0),
+            Policy::Part(offset) => (PolicyKind::Part, offset),
+            Policy::Insert(offset) => (PolicyKind::Insert, offset),
+            Policy::Unread => (PolicyKind::Unread, 0),
         };
         Self { kind, number, ..self }
     }
@@ -255,27 +259,38 @@ impl Operand {
         self.role
     }
 
+    /// Its value or its type, its kind of policy, and what that names: for `TiedEither`, the first input
+    /// plus 256 times the second.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    #[inline]
+    pub fn parts(self) -> (u32, PolicyKind, u16) {
+        (self.subject, self.kind, self.number)
+    }
+
     /// Where the operand may be.
     #[inline]
     pub fn policy(self) -> Policy {
         match self.kind {
-            Kind::Reg => Policy::Reg,
-            Kind::Any => Policy::Any,
-            Kind::Stack => Policy::Stack,
-            Kind::Fixed => Policy::Fixed(Reg::new(self.number as u8)),
-            Kind::Subset => Policy::Subset(Set::new(self.number)),
-            Kind::Tied => Policy::Tied(self.number),
-            Kind::Same => Policy::Same(self.number),
-            Kind::Arg => Policy::Arg(self.number),
-            Kind::Out => Policy::Out(self.number),
-            Kind::TiedEither => Policy::TiedEither(self.number as u8, (self.number >> 8) as u8),
-            Kind::TiedAny => Policy::TiedAny(self.number),
-            Kind::Next => Policy::Next(Set::new(self.number)),
-            Kind::Given => Policy::Given(Reg::new(self.number as u8)),
-            Kind::Undefined => Policy::Undefined,
-            Kind::Part => Policy::Part(self.number),
-            Kind::Insert => Policy::Insert(self.number),
-            Kind::Unread => Policy::Unread,
+            PolicyKind::Reg => Policy::Reg,
+            PolicyKind::Any => Policy::Any,
+            PolicyKind::Stack => Policy::Stack,
+            PolicyKind::Fixed => Policy::Fixed(Reg::new(self.number as u8)),
+            PolicyKind::Subset => Policy::Subset(Set::new(self.number)),
+            PolicyKind::Tied => Policy::Tied(self.number),
+            PolicyKind::Same => Policy::Same(self.number),
+            PolicyKind::Arg => Policy::Arg(self.number),
+            PolicyKind::Out => Policy::Out(self.number),
+            PolicyKind::TiedEither => {
+                Policy::TiedEither(self.number as u8, (self.number >> 8) as u8)
+            }
+            PolicyKind::TiedAny => Policy::TiedAny(self.number),
+            PolicyKind::Next => Policy::Next(Set::new(self.number)),
+            PolicyKind::Given => Policy::Given(Reg::new(self.number as u8)),
+            PolicyKind::Undefined => Policy::Undefined,
+            PolicyKind::Part => Policy::Part(self.number),
+            PolicyKind::Insert => Policy::Insert(self.number),
+            PolicyKind::Unread => Policy::Unread,
         }
     }
 }

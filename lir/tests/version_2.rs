@@ -26,6 +26,7 @@ machine m {
   constant_stores 4 8
   constant_operands
   slot_align 4
+  aligned_operands
   byte_order little
 }
 

@@ -69,10 +69,10 @@ impl Explainer<'_> {
         match (self.operand(site), self.step(site), self.subject(site)) {
             (Some(operand), ..) => Some((operand.place, input.slot_size(operand))),
             (_, Some(step), _) if step.from.area == Area::Remake => {
-                Some((step.to, input.value_type(input.remakes[step.from.index].value).size))
+                Some((step.to, input.values[input.remakes[step.from.index].value].ty.size))
             }
             (_, Some(step), _) => Some((step.to, input.move_size(step))),
-            (.., (value, place)) => Some((place?, input.value_type(value?.index() as u32).size)),
+            (.., (value, place)) => Some((place?, input.values[value?.index() as u32].ty.size)),
         }
     }
 
@@ -88,7 +88,7 @@ impl Explainer<'_> {
         let (cells, last) = (self.kernel.cells(), last.unwrap_or(read));
         let is_unit = |unit: &u32| {
             let extent = cells.units[*unit];
-            (extent.first..extent.first + extent.len).contains(&(read.from / cells.lanes))
+            (extent.first..extent.first + extent.len).contains(&read.from)
         };
         let unit =
             (0..cells.units.len()).find(is_unit).map(|index| Place { area: Area::Reg, index });
@@ -100,9 +100,9 @@ impl Explainer<'_> {
 
     /// The value that `cell` belongs to, unless it is of something else.
     pub fn value_of(&self, cell: u32) -> Option<Value> {
-        let starts = &self.kernel.values().0;
-        let after = starts.partition_point(|&start| start <= cell / self.kernel.cells().lanes);
-        (1..starts.len()).contains(&after).then(|| Value::new(after as u32 - 1))
+        let values = &self.kernel.values().0;
+        let value = values.partition_point(|value| value.first + value.len <= cell);
+        values.get(value).filter(|value| value.first <= cell).map(|_| Value::new(value as u32))
     }
 
     /// The read that the op `index` is part of.
@@ -120,7 +120,7 @@ impl Explainer<'_> {
             site => site,
         };
         let size = self.operand(item_of(op)).map(|operand| input.slot_size(operand));
-        let size = size.unwrap_or(input.value_type(value.index() as u32).size);
+        let size = size.unwrap_or(input.values[value.index() as u32].ty.size);
         (Step { site, value, location: location(place) }, place, size)
     }
 
@@ -212,7 +212,7 @@ impl Story<'_> {
     }
 
     fn value_size(&self) -> u32 {
-        self.explainer.input.value_type(self.value.index() as u32).size
+        self.explainer.input.values[self.value.index() as u32].ty.size
     }
 
     /// A write to the slot among `ops` may have the wrong size, and so miss the cell that is followed.
@@ -224,7 +224,7 @@ impl Story<'_> {
         // A write at the same offset reaches the slot's first byte, whatever its size.
         let cells = explainer.kernel.cells();
         let Ok(first) = cells.extent(explainer.input, self.place, 1 << cells.shift) else { return };
-        let write = explainer.versions().around(first.first * cells.lanes, ops.end, false).0;
+        let write = explainer.versions().around(first.first, ops.end, false).0;
         let store = write.filter(|write| write.op >= ops.start).map(|write| program.ops[write.op]);
         let store = store.filter(|op| op.cause == Cause::Own || op.cause == Cause::Rest);
         let store = store

@@ -14,43 +14,41 @@ use super::mask::{EMPTY, Mask, REGS};
 use crate::ErrorKind;
 use crate::array::Array;
 
-const MAX_CELLS: u64 = 1 << 31;
+/// In `Extent::first`: the cells are not consecutive, and the rest is where they start in `Cells::lists`.
+const LISTED: u32 = 1 << 31;
 
 /// The first address of the outgoing area, which is the last area.
 const OUTGOING: u64 = 2 << 34;
 
-/// A row of granules, from the least significant on.
+/// A row of cells, from the least significant on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
-    /// The first granule, or if `is_listed`, where the granules start in `Cells::lists`.
     pub first: u32,
     pub len: u32,
-    pub is_listed: bool,
 }
 
-#[inline]
+#[inline(always)]
 pub fn row(first: u32, len: u32) -> Extent {
-    Extent { first, len, is_listed: false }
+    Extent { first, len }
 }
 
 impl Extent {
-    /// Its granules `start..end`.
-    #[inline]
+    /// Its cells `start..end`.
+    #[inline(always)]
     pub fn slice(self, start: u32, end: u32) -> Extent {
-        Extent { first: self.first + start, len: end - start, is_listed: self.is_listed }
+        row(self.first + start, end - start)
     }
 }
 
-/// The granules of a register, and those of its rest, in `Cells::lists`.
+/// The cells of a register, and those of its rest. One that the plan does not name has none.
 #[derive(Clone, Copy, Debug, Default)]
 struct Register {
-    is_named: bool,
-    own: Span,
-    rest: Span,
+    own: Extent,
+    rest: Extent,
 }
 
 /// Where the `size` bytes of `place` start, among those of all three areas.
-#[inline]
+#[inline(always)]
 pub fn address(input: &Input, place: Place, size: u32) -> u64 {
     let area: u64 = match place.area {
         Area::Slot => 0,
@@ -63,25 +61,30 @@ pub fn address(input: &Input, place: Place, size: u32) -> u64 {
 
 #[derive(Debug, Default)]
 pub struct Cells {
+    /// A granule has 2 to this power bytes.
     pub shift: u32,
     pub lanes: u32,
     /// For each class, the lane of its extensions, or 0.
     pub lane_of: Array<u32>,
-    /// The units that have granules. No read finds anything in the others.
+    /// The units that have cells. No read finds anything in the others.
     pub tracked: Mask,
     pub units: Array<Extent>,
+    /// The units that a write to a named register reaches.
+    pub reached: Mask,
+    /// Whether two named registers share a unit.
+    pub has_shared_units: bool,
     registers: Array<Register>,
     lists: Array<u32>,
     runs: Array<Run>,
-    /// The first granule of each run.
+    /// The first cell of each run.
     run_starts: Array<u32>,
-    /// The granules of memory. Those of registers come before them.
+    /// The cells of memory. Those of registers come before them.
     pub memory: Span,
     /// The last of them, which cover the outgoing area.
     pub outgoing: Extent,
     /// The granule after those, which is zero.
-    pub zero: u32,
-    /// How many granules there are so far.
+    pub zero: Extent,
+    /// How many cells there are so far.
     pub count: u32,
 }
 
@@ -99,25 +102,24 @@ impl Cells {
         self.count = 0;
         self.lay_out_units(input, plan)?;
         self.lay_out_memory(plan)?;
-        self.zero = self.add(1)?;
+        self.zero = self.add(self.lanes as u64)?;
         self.list_registers(input, plan)
     }
 
-    /// Makes `len` more granules, and returns the first.
-    #[inline]
-    pub fn add(&mut self, len: u64) -> Result<u32, Fault> {
+    /// Makes `len` more cells.
+    #[inline(always)]
+    pub fn add(&mut self, len: u64) -> Result<Extent, Fault> {
         let first = self.count;
-        let fits = len <= MAX_CELLS && (first as u64 + len) * self.lanes as u64 <= MAX_CELLS;
-        require(fits, ErrorKind::TooLarge, FUNCTION)?;
+        require(len < (LISTED - first) as u64, ErrorKind::TooLarge, FUNCTION)?;
         self.count = first + len as u32;
-        Ok(first)
+        Ok(row(first, len as u32))
     }
 
-    /// How many granules `size` bytes are.
-    #[inline]
-    pub fn granules(&self, size: u32) -> Result<u32, Fault> {
+    /// How many cells `size` bytes have.
+    #[inline(always)]
+    pub fn of_size(&self, size: u32) -> Result<u32, Fault> {
         certified(size >> self.shift << self.shift == size)?;
-        Ok(size >> self.shift)
+        Ok((size >> self.shift) * self.lanes)
     }
 
     fn lay_out_units(&mut self, input: &Input, plan: &Plan) -> Verdict {
@@ -125,8 +127,7 @@ impl Cells {
         self.units.reset(input.machine.regs.len(), row(0, 0));
         let mut unit = self.tracked.next(0);
         while unit < REGS {
-            let len = self.granules(input.machine.regs[unit].unit_size)?;
-            self.units[unit] = row(self.add(len as u64)?, len);
+            self.units[unit] = self.add(self.of_size(input.machine.regs[unit].unit_size)? as u64)?;
             unit = self.tracked.next(unit + 1);
         }
         Ok(())
@@ -139,9 +140,9 @@ impl Cells {
         let (mut reached, mut before_outgoing) = (0, self.count);
         for index in 0..plan.runs.len() {
             let run = plan.runs[index];
-            certified(reached <= run.start && run.start <= run.end)?;
-            let first = self.add((run.end - run.start) >> self.shift)?;
-            self.run_starts.push(first);
+            certified(reached <= run.start && run.start <= run.end && run.end <= 2 * OUTGOING)?;
+            let cells = self.add(((run.end - run.start) >> self.shift) * self.lanes as u64)?;
+            self.run_starts.push(cells.first);
             self.runs.push(run);
             reached = run.end;
             if run.end <= OUTGOING {
@@ -154,71 +155,83 @@ impl Cells {
     }
 
     fn list_registers(&mut self, input: &Input, plan: &Plan) -> Verdict {
-        let none = Span { start: 0, end: 0 };
-        let unnamed = Register { is_named: false, own: none, rest: none };
-        self.registers.reset(input.machine.regs.len(), unnamed);
+        self.registers
+            .reset(input.machine.regs.len(), Register { own: row(0, 0), rest: row(0, 0) });
         self.lists.truncate(0);
+        self.reached = EMPTY;
+        self.has_shared_units = false;
+        let mut taken = EMPTY;
         let mut number = plan.regs.next(0);
         while number < REGS {
-            let reg = input.machine.regs[number];
+            let reg = &input.machine.regs[number];
             let start = self.lists.len();
             for at in reg.row.start..reg.row.end {
                 let unit = self.units[input.machine.units[at]];
-                for granule in unit.first..unit.first + unit.len {
-                    self.lists.push(if reg.is_zero { self.zero } else { granule });
+                for index in 0..unit.len {
+                    let cell = if reg.is_zero {
+                        self.zero.first + index % self.lanes
+                    } else {
+                        unit.first + index
+                    };
+                    self.lists.push(cell);
                 }
             }
-            let own = Span { start, end: self.lists.len() };
-            certified(own.len() == self.granules(input.machine.classes[reg.class].size)?)?;
-            self.list_units(if reg.is_zero { EMPTY } else { reg.rest });
-            let rest = Span { start: own.end, end: self.lists.len() };
-            self.registers[number] = Register { is_named: true, own, rest };
+            let own = self.listed_since(start);
+            certified(own.len == self.of_size(input.machine.classes[reg.class].size)?)?;
+            let mut unit = reg.rest.next(0);
+            while unit < REGS {
+                for index in 0..self.units[unit].len {
+                    self.lists.push(self.units[unit].first + index);
+                }
+                unit = reg.rest.next(unit + 1);
+            }
+            self.registers[number] = Register { own, rest: self.listed_since(start + own.len) };
+            self.reached = self.reached.or(reg.rest);
+            self.has_shared_units |= taken.meets(reg.units);
+            taken = taken.or(reg.units);
             number = plan.regs.next(number + 1);
         }
         Ok(())
     }
 
-    fn list_units(&mut self, units: Mask) {
-        let mut unit = units.next(0);
-        while unit < REGS {
-            let extent = self.units[unit];
-            for granule in extent.first..extent.first + extent.len {
-                self.lists.push(granule);
+    /// The cells in `lists` from `start` on.
+    fn listed_since(&self, start: u32) -> Extent {
+        let len = self.lists.len() - start;
+        for index in 1..len {
+            if self.lists[start + index] != self.lists[start] + index {
+                return row(LISTED + start, len);
             }
-            unit = units.next(unit + 1);
         }
+        row(if len == 0 { 0 } else { self.lists[start] }, len)
     }
 
-    #[inline]
-    pub fn granule(&self, extent: Extent, index: u32) -> u32 {
-        if extent.is_listed { self.lists[extent.first + index] } else { extent.first + index }
+    #[inline(always)]
+    pub fn cell(&self, extent: Extent, index: u32) -> u32 {
+        if extent.first < LISTED {
+            extent.first + index
+        } else {
+            self.lists[extent.first - LISTED + index]
+        }
     }
 
     /// All of `place` if it is a register, and its `size` bytes if it is a slot.
-    #[inline]
+    #[inline(always)]
     pub fn extent(&self, input: &Input, place: Place, size: u32) -> Result<Extent, Fault> {
-        if place.area == Area::Reg {
-            let register = self.registers[place.index];
-            certified(register.is_named)?;
-            return Ok(Extent {
-                first: register.own.start,
-                len: register.own.len(),
-                is_listed: true,
-            });
-        }
-        self.slot(address(input, place, size), size)
-    }
-
-    /// The granules outside `place` that a write to it reaches.
-    #[inline]
-    pub fn rest(&self, place: Place) -> Extent {
         if place.area != Area::Reg {
-            return row(0, 0);
+            return self.slot(address(input, place, size), size);
         }
-        let rest = self.registers[place.index].rest;
-        Extent { first: rest.start, len: rest.len(), is_listed: true }
+        let own = self.registers[place.index].own;
+        certified(own.len != 0)?;
+        Ok(own)
     }
 
+    /// The cells outside `place` that a write to it reaches.
+    #[inline(always)]
+    pub fn rest(&self, place: Place) -> Extent {
+        if place.area == Area::Reg { self.registers[place.index].rest } else { row(0, 0) }
+    }
+
+    #[inline]
     fn slot(&self, start: u64, size: u32) -> Result<Extent, Fault> {
         let (mut low, mut high, mut found) = (0, self.runs.len(), NONE);
         while low < high {
@@ -234,6 +247,9 @@ impl Cells {
         let offset = start - self.runs[found].start;
         certified(start + size as u64 <= self.runs[found].end)?;
         certified(offset >> self.shift << self.shift == offset)?;
-        Ok(row(self.run_starts[found] + (offset >> self.shift) as u32, self.granules(size)?))
+        Ok(row(
+            self.run_starts[found] + (offset >> self.shift) as u32 * self.lanes,
+            self.of_size(size)?,
+        ))
     }
 }

@@ -14,14 +14,15 @@
 use super::certificate::{CLAIMED, Certificate, Lemma, TRACED, Token, UNDEFINED, UNKNOWN, token};
 use super::fault::{Fault, Verdict, certified};
 use super::input::NONE;
-use super::program::{Block, Edge, Kind, MAX_OPS, Program};
+use super::program::{Block, Edge, Kind, MAX_OPS, Op, Program};
 use crate::array::Array;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Known {
     token: Token,
-    /// The block in which the cell got the token.
+    /// The block in which the cell got the token, and that block's `end`.
     since: u32,
+    end: u32,
     /// The block of the cell's next write.
     until: u32,
     /// How many collections came before it got the token.
@@ -31,7 +32,9 @@ struct Known {
 #[derive(Debug, Default)]
 pub struct Flow {
     cells: Array<Known>,
+    /// The present block, its `end`, and how many collections there have been.
     block: u32,
+    end: u32,
     collections: u32,
     /// The first blocks of the open loops, the outermost first, and that of the innermost or 0.
     loops: Array<u32>,
@@ -44,22 +47,26 @@ pub struct Flow {
 
 impl Flow {
     pub fn verify(&mut self, program: &Program, certificate: &Certificate) -> Verdict {
-        certified(certificate.claims.len() < MAX_OPS)?;
+        certified(!certificate.claims.has(MAX_OPS))?;
         self.dominators(program)?;
-        self.cells.truncate(0);
+        let end = program.blocks.len();
+        self.cells.reset(
+            program.first_writes.len(),
+            Known { token: UNKNOWN, since: 0, end, until: NONE, collections: 0 },
+        );
         for cell in 0..program.first_writes.len() {
-            let until = program.first_writes[cell];
-            self.cells.push(Known { token: UNKNOWN, since: 0, until, collections: 0 });
+            self.cells[cell].until = program.first_writes[cell];
         }
         self.loops.truncate(0);
         self.collections = 0;
         for number in 0..program.blocks.len() {
             let block = program.blocks[number];
             self.block = number;
+            self.end = block.end;
             self.open_loops(program, block)?;
             self.enter(program, certificate, block)?;
-            for op in block.ops.start + block.phis..block.ops.end {
-                self.run(program, certificate, op)?;
+            for (index, op) in program.ops.each(block.ops.start + block.phis, block.ops.end) {
+                self.run(program, certificate, index, op)?;
             }
             for edge in block.edges.start..block.edges.end {
                 self.leave(program, certificate, program.edges[edge])?;
@@ -102,12 +109,8 @@ impl Flow {
         Ok(())
     }
 
-    /// The last block of the outermost open loop that begins after `since`, or 0.
-    #[inline]
+    /// The last block of the outermost open loop that begins after `since`. The innermost does.
     fn horizon(&self, program: &Program, since: u32) -> u32 {
-        if self.innermost <= since {
-            return 0;
-        }
         let (mut low, mut high) = (0, self.loops.len() - 1);
         while low < high {
             let middle = low + (high - low) / 2;
@@ -124,39 +127,46 @@ impl Flow {
     #[inline(always)]
     fn token(&self, program: &Program, cell: u32) -> Token {
         let known = self.cells[cell];
-        let horizon = self.horizon(program, known.since);
-        if program.blocks[known.since].end <= self.block || horizon != 0 && known.until <= horizon {
+        if known.end <= self.block {
             return UNKNOWN;
         }
-        if known.token & TRACED != 0 && cell < program.storage_end {
-            let is_stale = known.collections != self.collections
-                || known.collections < program.blocks[horizon].collections;
-            if is_stale {
-                return UNKNOWN;
-            }
+        if known.since < self.innermost
+            && known.until != NONE
+            && known.until <= self.horizon(program, known.since)
+        {
+            return UNKNOWN;
+        }
+        if known.token & TRACED != 0 && cell < program.storage_end && self.is_stale(program, known)
+        {
+            return UNKNOWN;
         }
         known.token
     }
 
-    #[inline]
+    fn is_stale(&self, program: &Program, known: Known) -> bool {
+        known.collections != self.collections
+            || known.since < self.innermost
+                && known.collections
+                    != program.blocks[self.horizon(program, known.since)].collections
+    }
+
+    #[inline(always)]
     fn set(&mut self, cell: u32, token: Token, until: u32) {
-        self.cells[cell] = Known { token, since: self.block, until, collections: self.collections };
+        self.cells[cell] =
+            Known { token, since: self.block, end: self.end, until, collections: self.collections };
     }
 
     /// Assumes the block's claims.
     #[inline]
     fn enter(&mut self, program: &Program, certificate: &Certificate, block: Block) -> Verdict {
         for op in block.ops.start..block.ops.start + block.phis {
-            self.set(program.ops[op].cell, UNKNOWN, program.next_writes[op]);
+            self.set(program.ops[op].cell, UNKNOWN, program.ops[op].until);
         }
         if self.block == 0 {
             return Ok(());
         }
-        let (claims, lemmas) =
-            (certificate.claims_of(self.block), certificate.lemmas_of(self.block));
-        certified(claims.start <= claims.end && lemmas.start <= lemmas.end)?;
-        for index in claims.start..claims.end {
-            let claim = certificate.claims[index];
+        let claims = certificate.claims_of(self.block);
+        for (_, claim) in certificate.claims.each(claims.start, claims.end) {
             let known = self.cells[claim.cell];
             if claim.phi == NONE {
                 certified(known.since != self.block)?;
@@ -170,8 +180,13 @@ impl Flow {
     }
 
     #[inline(always)]
-    fn run(&mut self, program: &Program, certificate: &Certificate, index: u32) -> Verdict {
-        let op = program.ops[index];
+    fn run(
+        &mut self,
+        program: &Program,
+        certificate: &Certificate,
+        index: u32,
+        op: &Op,
+    ) -> Verdict {
         let written = match op.kind {
             Kind::Read => return self.read(program, certificate, op.cell, op.from),
             Kind::Keep => {
@@ -197,7 +212,7 @@ impl Flow {
                 if is_kept { self.token(program, op.from) } else { UNKNOWN }
             }
         };
-        self.set(op.cell, written, program.next_writes[index]);
+        self.set(op.cell, written, op.until);
         Ok(())
     }
 
@@ -260,8 +275,7 @@ impl Flow {
         certified(self.block < target || self.block <= program.blocks[target].last)?;
         self.arrived.truncate(0);
         let claims = certificate.claims_of(target);
-        for index in claims.start..claims.end {
-            let claim = certificate.claims[index];
+        for (index, claim) in certificate.claims.each(claims.start, claims.end) {
             let from = if claim.phi == NONE {
                 claim.cell
             } else {
@@ -294,7 +308,7 @@ impl Flow {
 
     /// What `wanted` stands for on the way into `target`: itself if an earlier block makes it, and what
     /// has arrived if it is the own token of one of the target's claims.
-    #[inline]
+    #[inline(always)]
     fn arriving(
         &self,
         program: &Program,

@@ -3,6 +3,7 @@
 
 use super::mask::{EMPTY, Mask, REGS};
 use crate::array::Array;
+pub use regproof_lir::PolicyKind as Policy;
 
 /// In place of an index: there is none.
 pub const NONE: u32 = u32::MAX;
@@ -59,7 +60,8 @@ pub struct Type {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reg {
     pub class: u32,
-    pub is_allocatable: bool,
+    /// The same if it is allocatable, and otherwise `NONE`.
+    pub allocatable_in: u32,
     pub is_scratch: bool,
     pub is_zero: bool,
     /// How many bytes the unit of this name has.
@@ -101,6 +103,7 @@ pub struct Machine {
     pub upper_bits_matter: bool,
     /// The most alignment that a slot needs.
     pub slot_align: u32,
+    pub aligned_operands: bool,
     pub argument_align: u32,
     pub home_space: u32,
 }
@@ -162,29 +165,7 @@ pub const WRITES: u8 = OUTPUTS | TEMP;
 pub const EARLY_READS: u8 = INPUT | EARLY_SNAPSHOT;
 pub const LATE_READS: u8 = LATE_INPUT | SNAPSHOT;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Policy {
-    #[default]
-    Reg,
-    Any,
-    Stack,
-    Fixed,
-    Subset,
-    Tied,
-    Same,
-    Arg,
-    Out,
-    TiedEither,
-    TiedAny,
-    Next,
-    Given,
-    Undefined,
-    Part,
-    Insert,
-    Unread,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Operand {
     /// A temp's type, or any other operand's value.
     pub subject: u32,
@@ -201,6 +182,16 @@ impl Operand {
         self.role & roles != 0
     }
 
+    /// How many bytes of a slot it takes, if it has the type `ty`.
+    #[inline(always)]
+    pub fn slot_size(self, ty: Type) -> u32 {
+        if self.policy == Policy::Arg || self.policy == Policy::Out {
+            ty.move_size
+        } else {
+            ty.size
+        }
+    }
+
     /// Whether it is an output that the source alone computes.
     #[inline]
     pub fn is_renaming(self) -> bool {
@@ -211,6 +202,16 @@ impl Operand {
             || policy == Policy::Undefined
     }
 }
+
+/// What may be said of an instruction. Each is a bit.
+pub const SAFEPOINT: u8 = 1;
+pub const LISTS_LIVE: u8 = 2;
+pub const CONSTANT: u8 = 4;
+pub const PURE: u8 = 8;
+pub const ZERO: u8 = 16;
+pub const NO_CALL: u8 = 32;
+pub const NO_RETURN: u8 = 64;
+pub const RETURNS_TWICE: u8 = 128;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Inst {
@@ -225,14 +226,15 @@ pub struct Inst {
     /// In `Input::masks`, whose first is empty.
     pub clobbers: u32,
     pub live: u32,
-    pub is_safepoint: bool,
-    pub lists_live: bool,
-    pub is_constant: bool,
-    pub is_zero: bool,
-    pub is_pure: bool,
-    pub no_call: bool,
-    pub no_return: bool,
-    pub returns_twice: bool,
+    pub marks: u8,
+}
+
+impl Inst {
+    /// Whether it has any of `marks`.
+    #[inline(always)]
+    pub fn has(&self, marks: u8) -> bool {
+        self.marks & marks != 0
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -259,8 +261,8 @@ pub struct Move {
     pub to: Place,
     /// `NONE` if it gives none.
     pub size: u32,
-    /// How many moves its group has from this one on.
-    pub group: u32,
+    /// Whether it happens at once with the move before it.
+    pub is_grouped: bool,
     pub is_exchange: bool,
 }
 
@@ -289,8 +291,9 @@ pub struct LabelRange {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Value {
-    pub ty: u32,
-    pub is_derived: bool,
+    /// Its size is 0 if the machine has no such type.
+    pub ty: Type,
+    /// `NONE` unless it is derived.
     pub base: u32,
 }
 
@@ -330,16 +333,11 @@ pub struct Input {
 
 impl Input {
     #[inline]
-    pub fn value_type(&self, value: u32) -> Type {
-        self.machine.types[self.values[value].ty]
-    }
-
-    #[inline]
     pub fn operand_type(&self, operand: Operand) -> Type {
         if operand.role == TEMP {
             self.machine.types[operand.subject]
         } else {
-            self.value_type(operand.subject)
+            self.values[operand.subject].ty
         }
     }
 
@@ -352,9 +350,17 @@ impl Input {
     /// How many bytes of a slot `operand` takes.
     #[inline]
     pub fn slot_size(&self, operand: Operand) -> u32 {
-        let ty = self.operand_type(operand);
-        let is_argument = operand.policy == Policy::Arg || operand.policy == Policy::Out;
-        if is_argument { ty.move_size } else { ty.size }
+        operand.slot_size(self.operand_type(operand))
+    }
+
+    /// Where the group that starts at the move `first` ends, among moves that end at `end`.
+    #[inline(always)]
+    pub fn group_end(&self, first: u32, end: u32) -> u32 {
+        let mut next = first + 1;
+        while next < end && self.moves[next].is_grouped {
+            next += 1;
+        }
+        next
     }
 
     /// How many bytes `step` copies, if it does not load a constant or remake a value.

@@ -29,7 +29,7 @@ pub mod program;
 mod rules;
 
 use crate::array::Array;
-use cells::Cells;
+use cells::{Cells, Extent};
 use certificate::{Certificate, Plan};
 use fault::Verdict;
 use flow::Flow;
@@ -70,8 +70,8 @@ impl Kernel {
         &self.model.cells
     }
 
-    /// Where the granules of each value start.
-    pub fn values(&self) -> &Array<u32> {
+    /// The cells of each value.
+    pub fn values(&self) -> &Array<Extent> {
         &self.model.values
     }
 

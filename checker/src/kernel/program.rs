@@ -1,7 +1,7 @@
 //! What the machine and the source do, as operations on cells.
 
-use super::fault::Part;
-use super::input::Span;
+use super::fault::{Item, Part};
+use super::input::{Span, Type};
 use crate::array::Array;
 
 /// So that an op's position fits in a token.
@@ -52,6 +52,32 @@ pub enum Cause {
     SecondReturn,
 }
 
+/// What some ops stand for.
+#[derive(Clone, Copy)]
+pub struct Why {
+    pub site: Item,
+    pub cause: Cause,
+    pub traced: bool,
+}
+
+#[inline(always)]
+pub fn own(site: Item) -> Why {
+    Why { site, cause: Cause::Own, traced: false }
+}
+
+impl Why {
+    #[inline(always)]
+    pub fn because(self, cause: Cause) -> Why {
+        Why { site: self.site, cause, traced: self.traced }
+    }
+
+    /// The same, for a value of type `ty`.
+    #[inline(always)]
+    pub fn of(self, ty: Type) -> Why {
+        Why { site: self.site, cause: self.cause, traced: ty.traced }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Op {
     pub kind: Kind,
@@ -63,6 +89,8 @@ pub struct Op {
     pub cell: u32,
     pub from: u32,
     pub index: u32,
+    /// If it writes `cell`, the block of the next op that does, or `NONE`.
+    pub until: u32,
 }
 
 impl Op {
@@ -98,9 +126,7 @@ pub struct Program {
     pub edges: Array<Edge>,
     pub passed: Array<u32>,
     pub ops: Array<Op>,
-    /// For each op that writes a cell, the block of the next one that does, or `NONE`.
-    pub next_writes: Array<u32>,
-    /// For each cell, the block of the first.
+    /// For each cell, the block of the first op that writes it, or `NONE`.
     pub first_writes: Array<u32>,
     /// The cells before this one are of registers and memory.
     pub storage_end: u32,

@@ -92,7 +92,7 @@ impl Certifier {
                 token(self.positions[join], CLAIMED + u32::from(versions.joins[join].traced))
             }
             Meaning::Undefined => UNDEFINED,
-            Meaning::Unknown | Meaning::Pending(_) => UNKNOWN,
+            Meaning::Unknown | Meaning::Pending => UNKNOWN,
         }
     }
 }

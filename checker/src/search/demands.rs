@@ -65,7 +65,9 @@ impl Demands {
         self.open.clear();
         self.settled.clear();
         self.lemmas.clear();
-        self.lemma_numbers.reset(0);
+        if versions.has_undefined {
+            self.lemma_numbers.reset(0);
+        }
         self.kept.reset(program.snapshots.len(), Kept::No);
         self.steps = 0;
         for read in 0..versions.reads.len() {
@@ -129,13 +131,15 @@ impl Demands {
         }
         let place = self.settle(program, versions, demand.place);
         let place = versions.leader(place);
+        if value == place && value.is_fresh() {
+            return true;
+        }
         let (Some(value_age), Some(place_age)) =
             (self.need(program, versions, value), self.need(program, versions, place))
         else {
             return false;
         };
-        let is_weak =
-            matches!(value.meaning(), Meaning::Join(join) if versions.joins[join].may_be_undefined);
+        let is_weak = value.as_join().is_some_and(|join| versions.joins[join].may_be_undefined);
         if value == place || is_weak {
             self.require_assigned(program, versions, value);
         }
@@ -144,7 +148,7 @@ impl Demands {
         }
         // Both dominate the demand, and the earlier one is the same on every path to the later.
         let (later, earlier) = if value_age > place_age { (value, place) } else { (place, value) };
-        let Meaning::Join(join) = later.meaning() else { return false };
+        let Some(join) = later.as_join() else { return false };
         let (demand, block) = (Demand { value, place }, versions.joins[join].block);
         if !is_weak {
             versions.joins[join].link = earlier;
@@ -183,14 +187,12 @@ impl Demands {
     /// Makes `demand` on each edge into `block`, for what the block's joins get along it.
     #[inline]
     fn cross(&mut self, program: &Program, versions: &mut Versions, demand: Demand, block: u32) {
-        let [value_join, place_join] =
-            [demand.value, demand.place].map(|version| match version.meaning() {
-                Meaning::Join(join) if versions.joins[join].block == block => {
-                    versions.joins[join].is_crossed = true;
-                    Some(join)
-                }
-                _ => None,
-            });
+        let mut own_join = |version: Version| {
+            let join = version.as_join().filter(|&join| versions.joins[join].block == block)?;
+            versions.joins[join].is_crossed = true;
+            Some(join)
+        };
+        let (value_join, place_join) = (own_join(demand.value), own_join(demand.place));
         for edge in versions.regions.edges_into(block) {
             let edge = versions.regions.edge(edge);
             let value = value_join
@@ -204,7 +206,7 @@ impl Demands {
     /// A value that is found where it should be must still have been assigned on every path.
     #[inline]
     fn require_assigned(&mut self, program: &Program, versions: &mut Versions, value: Version) {
-        if let Meaning::Join(join) = value.meaning()
+        if let Some(join) = value.as_join()
             && let join = versions.joins[join]
             && !join.is_crossed
             && join.cell >= program.storage_end
@@ -216,7 +218,7 @@ impl Demands {
     /// What `version` is, if it is pending.
     #[inline]
     fn settle(&mut self, program: &Program, versions: &mut Versions, version: Version) -> Version {
-        if matches!(version.meaning(), Meaning::Pending(_)) {
+        if version.as_pending().is_some() {
             self.look_up(program, versions, version)
         } else {
             version
@@ -230,7 +232,7 @@ impl Demands {
         mut version: Version,
     ) -> Version {
         self.settled.resize(program.ops.0.len(), None);
-        while let Meaning::Pending(index) = version.meaning() {
+        while let Some(index) = version.as_pending() {
             if let Some(settled) = self.settled[index as usize] {
                 version = settled;
                 break;
@@ -288,7 +290,7 @@ impl Demands {
         versions: &mut Versions,
         version: Version,
     ) -> Option<u32> {
-        let Meaning::Join(number) = version.meaning() else { return None };
+        let Some(number) = version.as_join() else { return None };
         let join =
             Some(&mut versions.joins[number]).filter(|join| join.cell >= program.storage_end)?;
         if !core::mem::replace(&mut join.is_classified, true) {

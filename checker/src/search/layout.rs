@@ -3,8 +3,8 @@
 use crate::kernel::Definitions;
 use crate::kernel::cells::address;
 use crate::kernel::certificate::{Plan, Run};
-use crate::kernel::input::{Area, Input, NONE, Place, Policy, TEMP, place};
-use crate::kernel::mask::{EMPTY, Mask};
+use crate::kernel::input::{Area, Input, NONE, Place, Policy, TEMP, Type, place};
+use crate::kernel::mask::{EMPTY, Mask, REGS};
 
 const AREAS: [Area; 3] = [Area::Slot, Area::Arg, Area::Out];
 
@@ -46,10 +46,11 @@ pub fn run(input: &Input, known: &Definitions, plan: &mut Plan) {
     let widest = 1 << sizes.ilog2();
     // The granule divides all that has a bit in this.
     let mut cuts = widest;
-    let (mut regs, mut reaches) = (EMPTY, [Reach { low: NONE, high: 0, count: 0 }; 3]);
+    let (mut is_named, mut reaches) =
+        ([false; REGS as usize], [Reach { low: NONE, high: 0, count: 0 }; 3]);
     places(input, |at| {
         if at.area == Area::Reg {
-            regs.words[at.index as usize / 64 % 4] |= 1 << (at.index % 64);
+            is_named[(at.index % REGS) as usize] = true;
         } else if let Some(area) = AREAS.iter().position(|&area| area == at.area) {
             let Reach { low, high, count } = reaches[area];
             reaches[area] =
@@ -57,7 +58,11 @@ pub fn run(input: &Input, known: &Definitions, plan: &mut Plan) {
             cuts |= at.index;
         }
     });
-    plan.regs = with_owed(input, known, regs.and(machine.all));
+    let mut regs = EMPTY;
+    for (reg, &is_named) in is_named[..machine.regs.0.len()].iter().enumerate() {
+        regs.words[reg / 64] |= u64::from(is_named) << (reg % 64);
+    }
+    plan.regs = with_owed(input, known, regs);
     for reg in members(input.units(plan.regs), input) {
         cuts |= machine.regs[reg].unit_size;
     }
@@ -68,10 +73,8 @@ pub fn run(input: &Input, known: &Definitions, plan: &mut Plan) {
         .iter()
         .filter(|step| step.size != NONE)
         .fold(cuts, |cuts, step| cuts | step.size);
-    for (inst, (&roles, &renames)) in
-        input.insts.0.iter().zip(known.roles.0.iter().zip(&known.renames.0))
-    {
-        if roles & TEMP != 0 || renames {
+    for (inst, summary) in input.insts.0.iter().zip(&known.insts.0) {
+        if summary.roles & TEMP != 0 || summary.renames {
             for &operand in
                 &input.operands.0[inst.operands.start as usize..inst.operands.end as usize]
             {
@@ -132,12 +135,11 @@ fn find_runs(input: &Input, reaches: [Reach; 3], widest: u32, plan: &mut Plan) {
 
 fn find_extended(input: &Input, known: &Definitions, plan: &mut Plan) {
     plan.extended.truncate(0);
-    if input.machine.upper_bits_matter {
+    let is_narrow = |ty: &Type| ty.size < input.machine.classes[ty.class].size;
+    if input.machine.upper_bits_matter && input.machine.types.0.iter().any(is_narrow) {
         for value in (0..input.values.len()).filter(|&value| known.values[value].size != 0) {
-            let ty = input.value_type(value);
-            if ty.size < input.machine.classes[ty.class].size
-                && !plan.extended.0.contains(&ty.class)
-            {
+            let ty = input.values[value].ty;
+            if is_narrow(&ty) && !plan.extended.0.contains(&ty.class) {
                 plan.extended.push(ty.class);
             }
         }

@@ -15,11 +15,11 @@ pub struct Incoming {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Loop {
-    first: u32,
+pub struct Loop {
+    pub first: u32,
     last: u32,
     /// The last block of the outermost loop around it.
-    outermost_last: u32,
+    pub outermost_last: u32,
 }
 
 #[derive(Debug, Default)]
@@ -91,6 +91,11 @@ impl Regions {
         self.incoming[position as usize]
     }
 
+    #[inline]
+    pub fn loop_around(&self, block: u32) -> Loop {
+        self.loops[self.loop_of[block]]
+    }
+
     /// The first block of the innermost loop around `block` that goes on to `until`, or 0.
     #[inline]
     fn loop_through(&self, block: u32, until: u32) -> u32 {
@@ -105,7 +110,7 @@ impl Regions {
     /// For a cell that is written in the block `since`, and next in `until`: `None` if that write is the only
     /// one to reach `block`, which lies between them. Otherwise the highest dominator of `block` from whose start
     /// on no write can come in the way.
-    #[inline]
+    #[inline(always)]
     pub fn join(&self, program: &Program, block: u32, since: u32, until: u32) -> Option<u32> {
         if since == block {
             return None;

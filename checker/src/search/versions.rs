@@ -1,10 +1,10 @@
 //! The cells in SSA form. A copy makes no new version, and a join is made only when something asks for it.
 
-use super::regions::{Incoming, Regions};
+use super::regions::{Incoming, Loop, Regions};
 use super::table::Table;
 use crate::array::Array;
 use crate::kernel::input::NONE;
-use crate::kernel::program::{Kind, Program};
+use crate::kernel::program::{Block, Kind, Program};
 use alloc::vec::Vec;
 
 /// What a cell holds: a [`Meaning`] in 32 bits.
@@ -20,7 +20,7 @@ pub enum Meaning {
     Join(u32),
     /// What this op takes from a register or slot. That depends on whether the demand is for a traced value,
     /// so it is not looked up until there is one.
-    Pending(u32),
+    Pending,
 }
 
 impl Version {
@@ -43,11 +43,28 @@ impl Version {
     }
 
     #[inline]
+    pub fn is_fresh(self) -> bool {
+        self.0 & 3 == 1
+    }
+
+    /// The join, if it is one.
+    #[inline]
+    pub fn as_join(self) -> Option<u32> {
+        (self.0 & 3 == 2).then_some(self.0 >> 2)
+    }
+
+    /// The op, if it is pending.
+    #[inline]
+    pub fn as_pending(self) -> Option<u32> {
+        (self.0 & 3 == 3).then_some(self.0 >> 2)
+    }
+
+    #[inline]
     pub fn meaning(self) -> Meaning {
         match self.0 & 3 {
             1 => Meaning::Fresh(self.0 >> 2),
             2 => Meaning::Join(self.0 >> 2),
-            3 => Meaning::Pending(self.0 >> 2),
+            3 => Meaning::Pending,
             _ if self == Self::UNKNOWN => Meaning::Unknown,
             _ => Meaning::Undefined,
         }
@@ -105,9 +122,18 @@ pub struct Read {
 struct Latest {
     version: Version,
     since: u32,
+    /// The `end` of that block.
+    end: u32,
     until: u32,
     /// Where its next write goes in `Versions::writes`.
     cursor: u32,
+}
+
+/// The block that the forward pass is in, and the innermost loop around it.
+#[derive(Clone, Copy)]
+struct Here {
+    block: u32,
+    around: Loop,
 }
 
 #[derive(Debug, Default)]
@@ -149,9 +175,11 @@ impl Versions {
 
     fn count_writes(&mut self, program: &Program) {
         self.latest.truncate(0);
-        self.latest.0.extend(
-            program.first_writes.0.iter().map(|&until| Latest { until, ..Latest::default() }),
-        );
+        self.latest.0.extend(program.first_writes.0.iter().map(|&until| Latest {
+            until,
+            end: program.blocks.len(),
+            ..Latest::default()
+        }));
         program.ops.0.iter().for_each(|op| self.latest[op.cell].cursor += u32::from(op.writes()));
         let mut count = 0;
         for cell in &mut self.latest.0 {
@@ -163,18 +191,18 @@ impl Versions {
     /// Cells before `volatile_end` may be left stale by a collection.
     #[inline]
     fn block(&mut self, program: &Program, block: u32, volatile_end: u32) {
-        let ops = program.blocks[block].ops;
-        for index in ops.start..ops.end {
-            let op = program.ops[index];
+        let Block { ops, end, .. } = program.blocks[block];
+        let here = Here { block, around: self.regions.loop_around(block) };
+        for (index, op) in program.ops.each(ops.start, ops.end) {
             let version = match op.kind {
                 Kind::Read => {
-                    let value = self.current(program, op.cell, block);
+                    let value = self.current(program, op.cell, here);
                     let place = if op.traced && op.from < volatile_end {
                         Version::pending(index)
                     } else {
-                        self.current(program, op.from, block)
+                        self.current(program, op.from, here)
                     };
-                    if value != place || !matches!(value.meaning(), Meaning::Fresh(_)) {
+                    if value != place || !value.is_fresh() {
                         self.reads.push(Read { op: index, value, place });
                     }
                     continue;
@@ -188,7 +216,7 @@ impl Versions {
                     continue;
                 }
                 Kind::Fresh => Version::fresh(index),
-                Kind::Copy if op.from >= volatile_end => self.current(program, op.from, block),
+                Kind::Copy if op.from >= volatile_end => self.current(program, op.from, here),
                 Kind::Copy | Kind::Spare | Kind::Restore => Version::pending(index),
                 Kind::Destroy => Version::UNKNOWN,
                 Kind::Undefine => {
@@ -199,27 +227,37 @@ impl Versions {
             };
             let latest = &mut self.latest[op.cell];
             self.writes[latest.cursor as usize] = Write { op: index, block, version };
-            *latest = Latest {
-                version,
-                since: block,
-                until: program.next_writes[index],
-                cursor: latest.cursor + 1,
-            };
+            *latest =
+                Latest { version, since: block, end, until: op.until, cursor: latest.cursor + 1 };
         }
     }
 
     /// The version of `cell` at the present point of the forward pass, for a value that is not traced.
     #[inline(always)]
-    fn current(&mut self, program: &Program, cell: u32, block: u32) -> Version {
+    fn current(&mut self, program: &Program, cell: u32, here: Here) -> Version {
+        let latest = self.latest[cell];
+        let is_outside_loop =
+            latest.since < here.around.first && latest.until <= here.around.outermost_last;
+        if here.block < latest.end && !is_outside_loop {
+            latest.version
+        } else {
+            self.renew(program, cell, here.block)
+        }
+    }
+
+    /// The same, where the latest write may not be the only one to reach `block`.
+    #[inline(never)]
+    fn renew(&mut self, program: &Program, cell: u32, block: u32) -> Version {
         let latest = self.latest[cell];
         let Some(since) = self.regions.join(program, block, latest.since, latest.until) else {
             return latest.version;
         };
         let version = self.join(since, cell);
-        self.latest[cell] = Latest { version, since, ..latest };
+        self.latest[cell] = Latest { version, since, end: program.blocks[since].end, ..latest };
         version
     }
 
+    #[inline]
     fn join(&mut self, block: u32, cell: u32) -> Version {
         match self.join_at.get_or_insert((block, cell), self.joins.len()) {
             Some(join) => Version::join(join),
@@ -246,7 +284,7 @@ impl Versions {
 
     /// The latest write to `cell` before `op` in the order of the blocks, and the block of the next. If
     /// `collections_count`, those are writes too.
-    #[inline]
+    #[inline(always)]
     pub fn around(&self, cell: u32, op: u32, collections_count: bool) -> (Option<Write>, u32) {
         let around = |writes: &[Write]| {
             let next = writes.partition_point(|write| write.op < op);
@@ -263,7 +301,7 @@ impl Versions {
     }
 
     /// Where `cell` gets what it has just before `op`, which is in `block` or ends it.
-    #[inline]
+    #[inline(always)]
     pub fn origin(
         &self,
         program: &Program,
@@ -299,12 +337,12 @@ impl Versions {
     /// The earliest version that `version` is known to equal.
     #[inline]
     pub fn leader(&mut self, mut version: Version) -> Version {
-        while let Meaning::Join(join) = version.meaning() {
+        while let Some(join) = version.as_join() {
             let link = self.joins[join].link;
             if link == version {
                 break;
             }
-            if let Meaning::Join(next) = link.meaning() {
+            if let Some(next) = link.as_join() {
                 self.joins[join].link = self.joins[next].link;
             }
             version = link;

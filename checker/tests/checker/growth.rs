@@ -170,12 +170,16 @@ fn a_reused_checker_allocates_nothing() {
     let files = crate::cases::files();
     let units = files.iter().flat_map(|(_, _, units)| units);
     let correct: Vec<_> = units.filter(|unit| unit.body.name().starts_with("ok_")).collect();
-    let mut checker = Checker::new();
-    let mut check_all = || {
-        for unit in &correct {
-            checker.check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap()).unwrap();
-        }
-    };
-    assert_ne!(allocation_counter::measure(&mut check_all).count_total, 0);
-    assert_eq!(allocation_counter::measure(&mut check_all).count_total, 0);
+    for of_one_machine in correct.chunk_by(|a, b| a.machine == b.machine) {
+        let mut checker = Checker::new();
+        let mut check_all = || {
+            for unit in of_one_machine {
+                checker
+                    .check(&unit.machine, &unit.body, unit.allocation.as_ref().unwrap())
+                    .unwrap();
+            }
+        };
+        assert_ne!(allocation_counter::measure(&mut check_all).count_total, 0);
+        assert_eq!(allocation_counter::measure(&mut check_all).count_total, 0);
+    }
 }

@@ -18,7 +18,7 @@ pub enum Rest {
     Kept,
 }
 
-/// Each of these only makes more allocations correct, so the defaults are safe on any machine.
+/// The defaults allow the least, so they are safe on any machine.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Abilities {
     pub rests: BTreeMap<(Class, u16), Rest>,
@@ -29,6 +29,7 @@ pub(crate) struct Abilities {
     pub constant_stores: Vec<u16>,
     pub constant_operands: bool,
     pub slot_align: Option<u16>,
+    pub aligned_operands: bool,
     pub layout: Option<super::layout::Layout>,
 }
 
@@ -75,6 +76,12 @@ impl Machine {
     /// The most alignment that a spill slot needs, if the machine declares a limit.
     pub fn slot_align(&self) -> Option<u16> {
         self.abilities.slot_align
+    }
+
+    /// Whether only moves may use [less alignment](Self::slot_align). An operand, root or label in a spill
+    /// slot is then aligned to its size, as the memory operand of an SSE instruction must be.
+    pub fn has_aligned_operands(&self) -> bool {
+        self.abilities.aligned_operands
     }
 
     /// The alignment of a spill slot of `size` bytes.
@@ -148,6 +155,11 @@ impl MachineBuilder {
     pub fn slot_align(&mut self, bytes: impl Into<Option<u32>>) -> Result<(), MachineError> {
         self.abilities().slot_align = bytes.into().map(checked_size).transpose()?;
         Ok(())
+    }
+
+    /// Declares that [`slot_align`](Self::slot_align) holds for moves alone.
+    pub fn aligned_operands(&mut self) {
+        self.abilities().aligned_operands = true;
     }
 
     /// Declares that the values of `class` can be neither copied nor spilled.

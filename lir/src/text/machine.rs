@@ -136,6 +136,9 @@ impl<'s> Reader<'_, 's> {
         } else if self.cursor.eat_word("constant_operands") {
             self.builder.constant_operands();
             Ok(Ok(()))
+        } else if self.cursor.eat_word("aligned_operands") {
+            self.builder.aligned_operands();
+            Ok(Ok(()))
         } else if self.cursor.eat_word("overlap_order") {
             self.cursor.expect_word("low_to_high")?;
             self.ordered_at = Some(self.cursor.since(start));
@@ -145,7 +148,8 @@ impl<'s> Reader<'_, 's> {
                 "`class`, `regs`, `saved`, `scratch`, `reserved`, `zero`, `widths`, `zeroes`, \
                  `keeps`, `exchanges`, `immovable`, `type`, `set`, `overlap`, `overlap_order`, \
                  `stack_moves`, `cross_moves`, `constant_stores`, `constant_operands`, \
-                 `byte_order`, `upper_bits`, `slot_align`, `argument_align`, `home_space` or `}`",
+                 `byte_order`, `upper_bits`, `slot_align`, `aligned_operands`, `argument_align`, \
+                 `home_space` or `}`",
             ))
         }
     }

@@ -100,6 +100,9 @@ fn print_abilities(out: &mut String, machine: &Machine) {
     if let Some(bytes) = machine.slot_align() {
         print_line(out, "  slot_align", &[bytes]);
     }
+    if machine.has_aligned_operands() {
+        *out += "  aligned_operands\n";
+    }
 }
 
 fn print_memory(out: &mut String, machine: &Machine) {

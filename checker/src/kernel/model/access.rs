@@ -2,113 +2,122 @@
 
 use super::Model;
 use crate::ErrorKind;
-use crate::kernel::cells::{Extent, row};
+use crate::kernel::cells::Extent;
 use crate::kernel::fault::{Fault, Item, Verdict, certified, require};
-use crate::kernel::input::{Area, Input, Place, Type};
-use crate::kernel::mask::{Mask, REGS};
-use crate::kernel::program::{Cause, Kind, Op};
+use crate::kernel::input::{Area, Input, NONE, Place, Type};
+use crate::kernel::mask::Mask;
+use crate::kernel::program::{Cause, Kind, Op, Why};
 use crate::kernel::rules::alignment;
 
-/// A write of some bytes to a place, which may have more.
+/// How a write treats the rest of its place.
 #[derive(Clone, Copy)]
-pub struct Write {
-    pub place: Place,
-    /// The class that the bytes are written as.
+pub struct Manner {
+    /// The class that its bytes are written as, and how many there are.
     pub class: u32,
-    /// How many bytes are written, and how many the place has if it is a slot.
     pub size: u32,
-    pub slot_size: u32,
-    /// Whether the machine's own rule holds for the rest. If not, that is destroyed.
+    /// Whether the class's own rule holds for the rest. If not, that is destroyed.
     pub is_computed: bool,
 }
 
+#[inline(always)]
+pub fn manner(ty: Type, is_computed: bool) -> Manner {
+    Manner { class: ty.class, size: ty.size, is_computed }
+}
+
 impl Model {
-    #[inline]
-    pub fn stand_for(&mut self, site: Item, cause: Cause) {
-        self.site = site;
-        self.cause = cause;
-        self.traced = false;
-    }
-
-    #[inline]
-    pub fn emit(&mut self, kind: Kind, cell: u32, from: u32) {
-        let (part, index) = (self.site.part, self.site.index);
-        self.program.ops.push(Op {
-            kind,
-            traced: self.traced,
-            cause: self.cause,
-            part,
-            cell,
-            from,
-            index,
-        });
-    }
-
-    #[inline]
-    pub fn value(&self, value: u32) -> Extent {
-        row(self.values[value], self.values[value + 1] - self.values[value])
-    }
-
-    #[inline]
-    pub fn cell(&self, extent: Extent, index: u32) -> u32 {
-        self.cells.granule(extent, index) * self.cells.lanes
+    #[inline(always)]
+    pub fn emit(&mut self, kind: Kind, cell: u32, from: u32, why: Why) {
+        let (part, index) = (why.site.part, why.site.index);
+        let op =
+            Op { kind, traced: why.traced, cause: why.cause, part, cell, from, index, until: NONE };
+        if op.writes() {
+            let last = self.last_writes[cell];
+            self.last_writes[cell] = self.program.ops.len();
+            if last == NONE {
+                self.program.first_writes[cell] = self.block;
+            } else {
+                self.program.ops[last].until = self.block;
+            }
+        }
+        self.program.ops.push(op);
     }
 
     /// An op of `kind` for every cell of `extent`.
-    #[inline]
-    pub fn fill(&mut self, kind: Kind, extent: Extent) {
+    #[inline(always)]
+    pub fn fill(&mut self, kind: Kind, extent: Extent, why: Why) {
         for index in 0..extent.len {
-            let cell = self.cell(extent, index);
-            for lane in 0..self.cells.lanes {
-                self.emit(kind, cell + lane, 0);
-            }
+            self.emit(kind, self.cells.cell(extent, index), 0, why);
+        }
+    }
+
+    /// An op of `kind` for each of the first `len` cells of `cells`, with its fellow in `from`.
+    #[inline(always)]
+    pub fn pair(&mut self, kind: Kind, cells: Extent, from: Extent, len: u32, why: Why) {
+        for index in 0..len {
+            self.emit(kind, self.cells.cell(cells, index), self.cells.cell(from, index), why);
         }
     }
 
     /// Copies `from` to the start of `to`.
-    #[inline]
-    pub fn copy(&mut self, to: Extent, from: Extent) {
-        for index in 0..from.len {
-            let (target, source) = (self.cell(to, index), self.cell(from, index));
-            for lane in 0..self.cells.lanes {
-                self.emit(Kind::Copy, target + lane, source + lane);
-            }
+    pub fn copy(&mut self, to: Extent, from: Extent, why: Why) {
+        self.pair(Kind::Copy, to, from, from.len, why);
+    }
+
+    pub fn zero(&mut self, extent: Extent, why: Why) {
+        for index in 0..extent.len {
+            let lane = self.cells.zero.first + index % self.cells.lanes;
+            self.emit(Kind::Copy, self.cells.cell(extent, index), lane, why);
         }
     }
 
     /// Copies `from` to the ghosts that follow the first `staged` ones, and returns how many that makes.
-    pub fn stage(&mut self, staged: u32, from: Extent) -> Result<u32, Fault> {
+    pub fn stage(&mut self, staged: u32, from: Extent, why: Why) -> Result<u32, Fault> {
         let end = staged + from.len;
-        if end > self.staging.len {
-            // These are the last cells, so there is room to grow.
-            self.cells.add((end - self.staging.len) as u64)?;
-            self.staging.len = end;
+        // These are the last cells, so there is room to grow.
+        while self.staging.len < end {
+            self.staging.len += self.cells.add(1)?.len;
+            self.program.first_writes.push(NONE);
+            self.last_writes.push(NONE);
         }
-        self.copy(self.staging.slice(staged, end), from);
+        self.copy(self.staging.slice(staged, end), from, why);
         Ok(end)
     }
 
-    /// The granules of `place`, which has `size` bytes if it is a slot and is then the frame's to provide.
-    #[inline]
-    pub fn access(&self, input: &Input, place: Place, size: u32) -> Result<Extent, Fault> {
-        let prologue = &input.prologue;
+    /// The cells of `place`, which has `size` bytes if it is a slot.
+    #[inline(always)]
+    pub fn access(
+        &self,
+        input: &Input,
+        place: Place,
+        size: u32,
+        site: Item,
+    ) -> Result<Extent, Fault> {
+        if place.area == Area::Reg {
+            return self.cells.extent(input, place, size);
+        }
+        self.access_memory(input, place, size, site)
+    }
+
+    /// The prologue must provide each slot that is used.
+    fn access_memory(
+        &self,
+        input: &Input,
+        place: Place,
+        size: u32,
+        site: Item,
+    ) -> Result<Extent, Fault> {
         if place.area == Area::Constant {
-            return Ok(self.value(place.index));
+            return Ok(self.values[place.index]);
         } else if place.area == Area::Slot {
-            let is_aligned = alignment(size, input.machine.slot_align) <= prologue.align;
-            require(!prologue.has_align || is_aligned, ErrorKind::FrameAlign, self.site)?;
+            let is_aligned = alignment(size, input.machine.slot_align) <= input.prologue.align;
+            require(!input.prologue.has_align || is_aligned, ErrorKind::FrameAlign, site)?;
         } else if place.area == Area::Out {
-            self.reserves(input, place.index + size)?;
+            reserves(input, place.index + size, site)?;
         }
         self.cells.extent(input, place, size)
     }
 
-    pub fn reserves(&self, input: &Input, outgoing: u32) -> Verdict {
-        let is_reserved = !input.prologue.has_outgoing || outgoing <= input.prologue.outgoing;
-        require(is_reserved, ErrorKind::OutgoingSize, self.site)
-    }
-
-    /// Reads `value`, of type `ty`, from `place`, which has `slot_size` bytes if it is a slot.
+    /// Reads `value`, of type `ty`, from `place`, which has `size` bytes if it is a slot.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -116,120 +125,162 @@ impl Model {
         value: Extent,
         ty: Type,
         place: Place,
-        slot_size: u32,
+        size: u32,
+        why: Why,
     ) -> Verdict {
-        let from = self.access(input, place, slot_size)?;
-        self.traced = ty.traced;
-        for index in 0..value.len {
-            self.emit(Kind::Read, self.cell(value, index), self.cell(from, index));
-        }
+        let from = self.access(input, place, size, why.site)?;
+        self.pair(Kind::Read, value, from, value.len, why.of(ty));
         if value.len < from.len && input.machine.upper_bits_matter && place.area != Area::Constant {
-            let lane = self.cells.lane_of[ty.class];
-            certified(lane != 0)?;
-            for index in value.len..from.len {
-                self.emit(
-                    Kind::Read,
-                    self.cell(value, value.len - 1) + lane,
-                    self.cell(from, index),
-                );
-            }
+            return self.read_extension(value, ty, from, why.of(ty));
         }
         Ok(())
     }
 
-    /// Writes `from`, which has `write.size` bytes.
+    fn read_extension(&mut self, value: Extent, ty: Type, from: Extent, why: Why) -> Verdict {
+        let (lanes, lane) = (self.cells.lanes, self.cells.lane_of[ty.class]);
+        certified(lane != 0)?;
+        for granule in value.len / lanes..from.len / lanes {
+            self.emit(
+                Kind::Read,
+                value.first + value.len - lanes + lane,
+                self.cells.cell(from, granule * lanes),
+                why,
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes `from` to `place`, which has `size` bytes if it is a slot.
     #[inline(always)]
-    pub fn write(&mut self, input: &Input, write: Write, from: Extent) -> Verdict {
-        let to = self.claim(input, write.place, write.slot_size)?;
-        self.copy(to, from);
-        let rest = self.cells.rest(write.place);
-        if from.len < to.len || rest.len != 0 {
-            self.write_rest(input, write, to, from.len);
+    pub fn write(
+        &mut self,
+        input: &Input,
+        place: Place,
+        size: u32,
+        from: Extent,
+        manner: Manner,
+        why: Why,
+    ) -> Verdict {
+        let to = self.destination(input, place, size, why.site)?;
+        self.pair(Kind::Copy, to, from, from.len, why);
+        if from.len < to.len || self.cells.rest(place).len != 0 {
+            self.write_rest(input, place, to, from.len, manner, why.because(Cause::Rest));
         }
         Ok(())
     }
 
     /// Does what `write` does, but leaves nothing of use.
-    pub fn overwrite(&mut self, input: &Input, write: Write) -> Verdict {
-        let to = self.claim(input, write.place, write.slot_size)?;
-        let class = input.machine.classes[write.class];
-        let keeps =
-            write.is_computed && write.place.area == Area::Reg && class.keeps.has(write.size);
+    pub fn overwrite(
+        &mut self,
+        input: &Input,
+        place: Place,
+        size: u32,
+        manner: Manner,
+        why: Why,
+    ) -> Verdict {
+        let to = self.destination(input, place, size, why.site)?;
+        let class = input.machine.classes[manner.class];
+        let keeps = manner.is_computed && place.area == Area::Reg && class.keeps.has(manner.size);
         let len = if keeps && !input.machine.upper_bits_matter {
-            self.cells.granules(write.size)?
+            self.cells.of_size(manner.size)?
         } else {
             to.len
         };
-        self.fill(Kind::Destroy, to.slice(0, len));
+        self.fill(Kind::Destroy, to.slice(0, len), why);
         if !(keeps && input.machine.has_ordered_parts) {
-            self.fill(Kind::Destroy, self.cells.rest(write.place));
+            self.fill(Kind::Destroy, self.cells.rest(place), why);
         }
         Ok(())
     }
 
-    /// The granules of `place`, which is about to be written.
+    /// The cells of `place`, which is about to be written.
     #[inline(always)]
-    fn claim(&mut self, input: &Input, place: Place, size: u32) -> Result<Extent, Fault> {
-        let to = self.access(input, place, size)?;
-        if place.area == Area::Reg {
-            let reg = &input.machine.regs[place.index];
-            self.occupied = self.occupied.or(reg.units).or(reg.rest);
-            certified(!reg.rest.minus(self.cells.tracked).meets(self.owed))?;
-        } else if place.area == Area::Out {
+    fn destination(
+        &mut self,
+        input: &Input,
+        place: Place,
+        size: u32,
+        site: Item,
+    ) -> Result<Extent, Fault> {
+        let to = self.access(input, place, size, site)?;
+        if place.area == Area::Out {
             self.outgoing.push(to);
+            self.may_expire = true;
         } else if place.area == Area::Arg {
-            self.require_declared(to);
+            self.require_declared(to, site);
         }
         Ok(to)
     }
 
-    /// Finishes a write of the first `written` granules of `to`.
-    fn write_rest(&mut self, input: &Input, write: Write, to: Extent, written: u32) {
-        let (machine, cause) = (&input.machine, self.cause);
-        let (upper, rest) = (to.slice(written, to.len), self.cells.rest(write.place));
-        self.cause = Cause::Rest;
-        let follows_class = write.is_computed && write.place.area == Area::Reg;
+    /// Finishes a write of the first `written` cells of `to`, which are those of `place`.
+    fn write_rest(
+        &mut self,
+        input: &Input,
+        place: Place,
+        to: Extent,
+        written: u32,
+        manner: Manner,
+        why: Why,
+    ) {
+        let (machine, upper) = (&input.machine, to.slice(written, to.len));
+        let follows_class = manner.is_computed && place.area == Area::Reg;
         if machine.upper_bits_matter {
-            self.extend(upper, self.cell(to, written - 1), self.cells.lane_of[write.class]);
+            let top = self.cells.cell(to, written - self.cells.lanes);
+            self.extend(upper, top, self.cells.lane_of[manner.class], why);
         } else {
-            self.leave(input, write, follows_class, upper);
+            self.leave(input, upper, manner, follows_class, why);
         }
-        self.leave(input, write, follows_class && machine.has_ordered_parts, rest);
-        self.cause = cause;
+        self.leave(
+            input,
+            self.cells.rest(place),
+            manner,
+            follows_class && machine.has_ordered_parts,
+            why,
+        );
     }
 
     /// Zeroes, keeps or destroys `rest`.
-    fn leave(&mut self, input: &Input, write: Write, follows_class: bool, rest: Extent) {
-        let class = input.machine.classes[write.class];
-        if follows_class && class.zeroes.has(write.size) {
-            for index in 0..rest.len {
-                self.copy(rest.slice(index, index + 1), row(self.cells.zero, 1));
-            }
-        } else if !(follows_class && class.keeps.has(write.size)) {
-            self.fill(Kind::Destroy, rest);
+    fn leave(
+        &mut self,
+        input: &Input,
+        rest: Extent,
+        manner: Manner,
+        follows_class: bool,
+        why: Why,
+    ) {
+        let class = input.machine.classes[manner.class];
+        if follows_class && class.zeroes.has(manner.size) {
+            self.zero(rest, why);
+        } else if !(follows_class && class.keeps.has(manner.size)) {
+            self.fill(Kind::Destroy, rest, why);
         }
     }
 
-    /// Fills `upper` with the extension of the granule at the cell `top`. An extension is its own.
-    fn extend(&mut self, upper: Extent, top: u32, extension: u32) {
+    /// Fills `upper` with the lane `extension` of the granule at `top`. An extension is its own.
+    fn extend(&mut self, upper: Extent, top: u32, extension: u32, why: Why) {
         for index in 0..upper.len {
-            for lane in 0..self.cells.lanes {
-                let is_known = extension != 0 && (lane == 0 || lane == extension);
-                let kind = if is_known { Kind::Copy } else { Kind::Destroy };
-                self.emit(kind, self.cell(upper, index) + lane, top + extension);
-            }
+            let lane = index % self.cells.lanes;
+            let is_known = extension != 0 && (lane == 0 || lane == extension);
+            let kind = if is_known { Kind::Copy } else { Kind::Destroy };
+            self.emit(kind, self.cells.cell(upper, index), top + extension, why);
         }
     }
 
-    pub fn destroy_units(&mut self, units: Mask) -> Verdict {
+    pub fn destroy_units(&mut self, units: Mask, why: Why) -> Verdict {
         certified(!units.minus(self.cells.tracked).meets(self.owed))?;
-        let destroyed = units.and(self.occupied);
-        let mut unit = destroyed.next(0);
-        while unit < REGS {
-            self.fill(Kind::Destroy, self.cells.units[unit]);
-            unit = destroyed.next(unit + 1);
+        let destroyed = units.and(self.cells.tracked);
+        for word in 0..4 {
+            let mut bits = destroyed.words[word as usize];
+            while bits != 0 {
+                self.fill(Kind::Destroy, self.cells.units[word * 64 + bits.trailing_zeros()], why);
+                bits &= bits - 1;
+            }
         }
-        self.occupied = self.occupied.minus(units);
         Ok(())
     }
+}
+
+pub fn reserves(input: &Input, outgoing: u32, site: Item) -> Verdict {
+    let is_reserved = !input.prologue.has_outgoing || outgoing <= input.prologue.outgoing;
+    require(is_reserved, ErrorKind::OutgoingSize, site)
 }

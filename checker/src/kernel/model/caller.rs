@@ -4,40 +4,37 @@ use super::Model;
 use crate::kernel::Definitions;
 use crate::kernel::cells::{Extent, row};
 use crate::kernel::fault::{FUNCTION, Item, Part, Verdict, item};
-use crate::kernel::input::{Input, Policy};
+use crate::kernel::input::{Input, Policy, ZERO};
 use crate::kernel::mask::{Mask, REGS};
-use crate::kernel::program::{Cause, Kind};
+use crate::kernel::program::{Cause, Kind, Why, own};
 
 impl Model {
     /// The first block: it gives bits to all that never changes, and leads to each entry.
     pub fn caller(&mut self, input: &Input, known: &Definitions) -> Verdict {
-        let zero = row(self.cells.zero, 1);
-        self.stand_for(FUNCTION, Cause::Own);
-        self.fill(Kind::Fresh, zero);
+        let (zero, why) = (self.cells.zero, own(FUNCTION));
+        self.fill(Kind::Fresh, zero, why);
         for class in 0..input.machine.classes.len() {
             // A narrow zero can be read from a zero register, so there its extension is zero.
             let lane = self.cells.lane_of[class];
             if lane != 0 && input.machine.classes[class].has_zero {
-                self.emit(Kind::Copy, self.cell(zero, 0) + lane, self.cell(zero, 0));
+                self.emit(Kind::Copy, zero.first + lane, zero.first, why);
             }
         }
         for index in 0..known.constants.len() {
             let inst = &input.insts[known.constants[index]];
-            let value = self.value(input.operands[inst.operands.start].subject);
-            self.stand_for(item(Part::Operand, inst.operands.start), Cause::Own);
-            if inst.is_zero {
-                for at in 0..value.len {
-                    self.copy(value.slice(at, at + 1), zero);
-                }
+            let value = self.values[input.operands[inst.operands.start].subject];
+            if inst.has(ZERO) {
+                self.zero(value, own(item(Part::Operand, inst.operands.start)));
             } else {
-                self.fill(Kind::Fresh, value);
+                self.fill(Kind::Fresh, value, own(item(Part::Operand, inst.operands.start)));
             }
         }
-        self.stand_for(FUNCTION, Cause::Own);
-        self.for_owed(Kind::Fresh, self.owed);
-        for cell in self.program.snapshots.start..self.program.snapshots.end {
-            self.emit(Kind::Undefine, cell, 0);
-        }
+        self.for_owed(Kind::Copy, self.owed, why);
+        self.fill(
+            Kind::Undefine,
+            row(self.program.snapshots.start, self.program.snapshots.len()),
+            why,
+        );
         for block in 0..input.blocks.len() {
             if input.blocks[block].is_entry {
                 self.lead_to(block)?;
@@ -46,42 +43,24 @@ impl Model {
         Ok(())
     }
 
-    /// For each granule of the owed ones among `units`: gives it the caller's bits, spares it if it has
-    /// them, or reads them.
-    fn for_owed(&mut self, kind: Kind, units: Mask) {
+    /// For the owed ones among `units`: with `Copy` gives them the caller's bits, with `Spare` destroys them
+    /// unless they have those, and with `Read` requires them.
+    pub fn for_owed(&mut self, kind: Kind, units: Mask, why: Why) {
         let owed = units.and(self.owed).and(self.cells.tracked);
-        let mut unit = owed.next(0);
+        let mut unit = if owed.is_empty() { REGS } else { owed.next(0) };
         while unit < REGS {
-            let extent = self.cells.units[unit];
-            for index in 0..extent.len {
-                let cell = self.cell(extent, index);
-                let ghost = self.cell(row(self.callers + extent.first, extent.len), index);
-                match kind {
-                    Kind::Fresh => {
-                        self.emit(Kind::Fresh, ghost, 0);
-                        self.emit(Kind::Copy, cell, ghost);
-                    }
-                    Kind::Spare => {
-                        self.emit(Kind::Spare, cell, ghost);
-                        for lane in 1..self.cells.lanes {
-                            self.emit(Kind::Destroy, cell + lane, 0);
-                        }
-                    }
-                    _ => self.emit(Kind::Read, ghost, cell),
-                }
+            let cells = self.cells.units[unit];
+            let ghosts = row(self.callers + cells.first, cells.len);
+            if kind == Kind::Copy {
+                self.fill(Kind::Fresh, ghosts, why);
+            }
+            if kind == Kind::Read {
+                self.pair(kind, ghosts, cells, cells.len, why);
+            } else {
+                self.pair(kind, cells, ghosts, cells.len, why);
             }
             unit = owed.next(unit + 1);
         }
-    }
-
-    /// A slow path keeps the caller's bits in the saved registers among `units`, and nothing else.
-    pub fn spare_callers(&mut self, units: Mask) {
-        self.for_owed(Kind::Spare, units);
-    }
-
-    pub fn give_back(&mut self, exit: Item) {
-        self.stand_for(exit, Cause::Return);
-        self.for_owed(Kind::Read, self.owed);
     }
 
     /// What is in place as the block of `first` begins: the `given` outputs, which destroy what was in their
@@ -89,18 +68,18 @@ impl Model {
     pub fn arrive(&mut self, input: &Input, first: u32) -> Verdict {
         let operands = input.insts[first].operands;
         for at in operands.start..operands.end {
-            let operand = input.operands[at];
-            self.stand_for(item(Part::Operand, at), Cause::Own);
+            let (operand, why) = (input.operands[at], own(item(Part::Operand, at)));
             if operand.policy == Policy::Given {
                 let reg = &input.machine.regs[operand.place.index];
-                self.destroy_units(reg.units.or(reg.rest))?;
+                self.destroy_units(reg.units.or(reg.rest), why)?;
             } else if operand.policy == Policy::Arg {
                 let slot = self.cells.extent(input, operand.place, input.slot_size(operand))?;
                 for index in 0..slot.len {
                     self.emit(
                         Kind::Copy,
                         self.declaration(slot, index),
-                        self.cells.zero * self.cells.lanes,
+                        self.cells.zero.first,
+                        why,
                     );
                 }
             }
@@ -109,22 +88,19 @@ impl Model {
     }
 
     /// Requires that on every path, the entry has declared all of `slot`.
-    pub fn require_declared(&mut self, slot: Extent) {
-        let (cause, traced) = (self.cause, self.traced);
-        self.stand_for(self.site, Cause::Incoming);
+    pub fn require_declared(&mut self, slot: Extent, site: Item) {
         for index in 0..slot.len {
             self.emit(
                 Kind::Read,
-                self.cells.zero * self.cells.lanes,
+                self.cells.zero.first,
                 self.declaration(slot, index),
+                own(site).because(Cause::Incoming),
             );
         }
-        self.cause = cause;
-        self.traced = traced;
     }
 
-    /// The ghost that is zero if this granule of `slot` is declared.
+    /// The ghost that is zero if this cell of `slot` is declared.
     fn declaration(&self, slot: Extent, index: u32) -> u32 {
-        (self.declared + slot.first + index - self.cells.memory.start) * self.cells.lanes
+        self.declared + (slot.first + index - self.cells.memory.start)
     }
 }

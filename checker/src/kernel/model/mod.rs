@@ -7,15 +7,17 @@ mod access;
 mod caller;
 mod instruction;
 mod moves;
+mod renaming;
+mod safepoint;
 mod watch;
 
 use super::Definitions;
 use super::cells::{Cells, Extent, row};
 use super::certificate::Plan;
-use super::fault::{FUNCTION, Fault, Item, Part, Verdict, certified, item, require};
-use super::input::{Input, NONE, Span};
+use super::fault::{FUNCTION, Fault, Part, Verdict, certified, item, require};
+use super::input::{Input, NO_RETURN, NONE, Span};
 use super::mask::{EMPTY, Mask};
-use super::program::{Block, Cause, Edge, Kind, MAX_OPS, Program};
+use super::program::{Block, Cause, Edge, Kind, MAX_OPS, Program, own};
 use crate::ErrorKind;
 use crate::array::Array;
 use watch::Watch;
@@ -24,14 +26,13 @@ use watch::Watch;
 pub struct Model {
     pub cells: Cells,
     pub program: Program,
-    /// Where the granules of each value start, and where the last ends.
-    pub values: Array<u32>,
+    pub values: Array<Extent>,
     /// For each value that is remade, where the ghosts of its instruction's inputs start.
     pure_inputs: Array<u32>,
     /// Ghosts that hold the sources of moves and copies that happen at once.
     staging: Extent,
     /// The first ghosts of two rows that run beside the registers and beside memory: what the caller left
-    /// in each granule, and whether the entry has declared each.
+    /// in each cell, and whether the entry has declared each.
     callers: u32,
     declared: u32,
     /// The units that the caller must get back by the allocation's own moves, and the scratch ones.
@@ -39,17 +40,18 @@ pub struct Model {
     scratch: Mask,
     /// For each block and edge, its position in the program.
     positions: Array<u32>,
-    /// The units that may hold something, and the granules of the outgoing area that may.
-    occupied: Mask,
+    /// Whether the allocation names a scratch register, and whether one may hold something now.
+    has_scratch: bool,
+    holds_scratch: bool,
+    /// The cells of the outgoing area that may hold something.
     outgoing: Array<Extent>,
-    /// Whether the outgoing area may also hold something from an earlier block.
-    inherits_outgoing: bool,
+    /// Whether either has anything that the next instruction could destroy.
+    may_expire: bool,
+    /// The present block, and for each cell the latest op that writes it.
+    block: u32,
+    last_writes: Array<u32>,
     collections: u32,
     watch: Watch,
-    /// What the next ops stand for.
-    site: Item,
-    cause: Cause,
-    traced: bool,
 }
 
 impl Model {
@@ -60,6 +62,8 @@ impl Model {
         self.program.ops.truncate(0);
         self.collections = 0;
         self.add_cells(input, known)?;
+        self.program.first_writes.reset(self.cells.count, NONE);
+        self.last_writes.reset(self.cells.count, NONE);
         self.watch.reset(input, &self.cells);
         self.positions.reset(input.blocks.len() + input.edges.len(), NONE);
         certified(plan.nodes.len() != 0)?;
@@ -68,18 +72,28 @@ impl Model {
         }
         for position in 0..plan.nodes.len() {
             let node = plan.nodes[position];
+            self.block = position;
             let (ops, edges) = (self.program.ops.len(), self.program.edges.len());
-            self.occupied = self.cells.tracked.minus(self.scratch);
+            // Every block ends with an instruction, but that may keep the outgoing area.
+            self.holds_scratch = false;
+            self.may_expire = known.keeps_outgoing;
             self.outgoing.truncate(0);
-            self.inherits_outgoing = known.keeps_outgoing;
+            if known.keeps_outgoing {
+                self.outgoing.push(self.cells.outgoing);
+            }
             let mut phis = 0;
             if position == 0 {
                 self.caller(input, known)?;
-            } else if node.origin < input.blocks.len() {
+            } else if input.blocks.has(node.origin) {
                 phis = self.block(input, known, node.origin)?;
             } else {
                 self.edge_block(input, known, node.origin - input.blocks.len())?;
             }
+            require(
+                !self.program.ops.has(MAX_OPS) && !self.program.passed.has(MAX_OPS),
+                ErrorKind::TooLarge,
+                FUNCTION,
+            )?;
             self.program.blocks.push(Block {
                 ops: Span { start: ops, end: self.program.ops.len() },
                 phis,
@@ -89,30 +103,33 @@ impl Model {
                 collections: self.collections,
             });
         }
-        self.find_next_writes();
         Ok(())
     }
 
     fn add_cells(&mut self, input: &Input, known: &Definitions) -> Verdict {
-        let (lanes, memory) = (self.cells.lanes, self.cells.memory);
-        self.program.storage_end = memory.end * lanes;
-        self.values.truncate(0);
+        let memory = self.cells.memory;
+        self.program.storage_end = memory.end;
+        self.values.reset(known.values.len(), row(0, 0));
         for value in 0..known.values.len() {
-            let len = self.cells.granules(known.values[value].size as u32)?;
-            self.values.push(self.cells.add(len as u64)?);
+            self.values[value] =
+                self.cells.add(self.cells.of_size(known.values[value].size as u32)? as u64)?;
         }
-        self.values.push(self.cells.count);
         self.add_pure_inputs(input, known)?;
-        self.callers = self.cells.add(memory.start as u64)?;
-        self.declared =
-            self.cells.add(if known.incoming_size == 0 { 0 } else { memory.len() as u64 })?;
-        let first = self.cells.add(known.twice.len() as u64 * memory.len() as u64)?;
-        self.program.snapshots = Span { start: first * lanes, end: self.cells.count * lanes };
-        self.staging = row(self.cells.count, 0);
         let prologue = &input.prologue;
-        let owed = input.units(input.machine.saved).minus(input.units(prologue.saved));
-        self.owed = if prologue.has_saved { owed } else { EMPTY };
+        self.owed = EMPTY;
+        if prologue.has_saved {
+            self.owed = input.units(input.machine.saved).minus(input.units(prologue.saved));
+        }
+        certified(!self.cells.reached.minus(self.cells.tracked).meets(self.owed))?;
+        let is_owed = self.owed.meets(self.cells.tracked);
+        self.callers = self.cells.add(if is_owed { memory.start as u64 } else { 0 })?.first;
+        self.declared =
+            self.cells.add(if known.incoming_size == 0 { 0 } else { memory.len() as u64 })?.first;
+        let snapshots = self.cells.add(known.twice.len() as u64 * memory.len() as u64)?;
+        self.program.snapshots = Span { start: snapshots.first, end: self.cells.count };
+        self.staging = row(self.cells.count, 0);
         self.scratch = input.units(input.machine.scratch);
+        self.has_scratch = self.scratch.meets(self.cells.tracked);
         Ok(())
     }
 
@@ -120,27 +137,31 @@ impl Model {
     fn block(&mut self, input: &Input, known: &Definitions, number: u32) -> Result<u32, Fault> {
         let (block, first) = (input.blocks[number], self.program.ops.len());
         for phi in block.phis.start..block.phis.end {
-            self.stand_for(item(Part::Phi, phi), Cause::Own);
-            self.traced = input.value_type(input.phis[phi]).traced;
-            self.fill(Kind::Phi, self.value(input.phis[phi]));
+            let value = input.phis[phi];
+            self.fill(
+                Kind::Phi,
+                self.values[value],
+                own(item(Part::Phi, phi)).of(input.values[value].ty),
+            );
         }
         let phis = self.program.ops.len() - first;
         if block.is_entry || known.starts_with_given[number] {
             self.arrive(input, block.insts.start)?;
         }
         for inst in block.insts.start..block.insts.end {
-            self.moves(input, known, input.insts[inst].moves)?;
+            if input.insts[inst].moves.len() != 0 {
+                self.moves(input, known, input.insts[inst].moves)?;
+            }
             if input.ranges.len() != 0 {
                 self.labels(input, known, inst)?;
             }
             self.instruction(input, known, inst, block.is_entry && inst == block.insts.start)?;
-            require(self.program.ops.len() < MAX_OPS, ErrorKind::TooLarge, FUNCTION)?;
         }
         let terminator = item(Part::Inst, block.insts.end - 1);
         if block.edges.len() != 0 {
             self.may_return_again(known, terminator, NONE);
-        } else if !input.insts[terminator.index].no_return {
-            self.give_back(terminator);
+        } else if !input.insts[terminator.index].has(NO_RETURN) {
+            self.for_owed(Kind::Read, self.owed, own(terminator).because(Cause::Return));
         }
         self.watch.end_block(self.program.ops.len());
         for edge in block.edges.start..block.edges.end {
@@ -158,20 +179,18 @@ impl Model {
         self.moves(input, known, input.edges[edge].moves)?;
         self.expire(item(Part::Edge, edge), false)?;
         self.may_return_again(known, item(Part::Edge, edge), NONE);
-        require(self.program.ops.len() < MAX_OPS, ErrorKind::TooLarge, FUNCTION)?;
         self.edge(input, edge)
     }
 
-    #[inline]
+    #[inline(always)]
     fn edge(&mut self, input: &Input, number: u32) -> Verdict {
         let edge = input.edges[number];
         self.lead_to(edge.target)?;
         for at in edge.passed.start..edge.passed.end {
-            let (value, lanes) = (self.value(input.passed[at]), self.cells.lanes);
-            for cell in value.first * lanes..(value.first + value.len) * lanes {
+            let value = self.values[input.passed[at]];
+            for cell in value.first..value.first + value.len {
                 self.program.passed.push(cell);
             }
-            require(self.program.passed.len() < MAX_OPS, ErrorKind::TooLarge, FUNCTION)?;
         }
         Ok(())
     }
@@ -181,23 +200,5 @@ impl Model {
         let target = self.positions[origin];
         self.program.edges.push(Edge { target, passed: self.program.passed.len() });
         certified(target != NONE)
-    }
-
-    fn find_next_writes(&mut self) {
-        let program = &mut self.program;
-        program.first_writes.reset(self.cells.count * self.cells.lanes, NONE);
-        program.next_writes.reset(program.ops.len(), NONE);
-        let mut block = program.blocks.len();
-        while block > 0 {
-            block -= 1;
-            let mut index = program.blocks[block].ops.end;
-            while index > program.blocks[block].ops.start {
-                index -= 1;
-                let op = program.ops[index];
-                let next = program.first_writes[op.cell];
-                program.next_writes[index] = next;
-                program.first_writes[op.cell] = if op.writes() { block } else { next };
-            }
-        }
     }
 }

@@ -7,7 +7,7 @@ use crate::kernel::Definitions;
 use crate::kernel::cells::Cells;
 use crate::kernel::fault::{Item, Part, Verdict, item};
 use crate::kernel::input::{Input, NONE};
-use crate::kernel::program::{Cause, Kind};
+use crate::kernel::program::{Cause, Kind, Why, own};
 
 /// A label range, in a linked list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,7 +39,7 @@ impl Watch {
         self.read_at.reset(input.ranges.len(), NONE);
         if input.ranges.len() != 0 {
             self.starting.reset(input.insts.len(), NONE);
-            self.watching.reset(cells.count * cells.lanes + 1, NONE);
+            self.watching.reset(cells.count + 1, NONE);
         }
         for range in 0..input.ranges.len() {
             let first = input.ranges[range].insts.start;
@@ -97,9 +97,15 @@ impl Model {
     fn read_label(&mut self, input: &Input, known: &Definitions, number: u32) -> Verdict {
         let (range, first) = (input.ranges[number], self.program.ops.len());
         let value = known.labelled(input.labels[range.label]);
-        let ty = input.value_type(value);
-        self.stand_for(item(Part::Label, number), Cause::Own);
-        self.read(input, self.value(value), ty, range.place, ty.size)?;
+        let ty = input.values[value].ty;
+        self.read(
+            input,
+            self.values[value],
+            ty,
+            range.place,
+            ty.size,
+            own(item(Part::Label, number)),
+        )?;
         for index in first..self.program.ops.len() {
             self.watch.add(self.program.ops[index].cell, number);
             self.watch.add(self.program.ops[index].from, number);
@@ -112,7 +118,7 @@ impl Model {
 
     /// The ghost that keeps the cell `slot` for the instruction `known.twice[index]`.
     fn snapshot(&self, index: u32, slot: u32) -> u32 {
-        let first = self.cells.memory.start * self.cells.lanes;
+        let first = self.cells.memory.start;
         self.program.snapshots.start + index * (self.program.storage_end - first) + (slot - first)
     }
 
@@ -120,45 +126,47 @@ impl Model {
     /// has been written or left to the collector since the last such point must be as at the first return.
     #[inline]
     pub fn may_return_again(&mut self, known: &Definitions, site: Item, itself: u32) {
-        if known.twice.len() == 0 {
-            return;
+        if known.twice.len() != 0 {
+            self.keep_written(known, site, itself);
         }
-        let (first, end) = (self.cells.memory.start * self.cells.lanes, self.program.storage_end);
-        self.stand_for(site, Cause::SecondReturn);
+    }
+
+    fn keep_written(&mut self, known: &Definitions, site: Item, itself: u32) {
+        let (first, end) = (self.cells.memory.start, self.program.storage_end);
+        let why = own(site).because(Cause::SecondReturn);
         for index in self.watch.seen_by_calls..self.program.ops.len() {
             let op = self.program.ops[index];
             if op.kind == Kind::Collect {
                 for slot in first..end {
-                    self.keep(known, slot, itself);
+                    self.keep(known, slot, itself, why);
                 }
             } else if op.writes() && first <= op.cell && op.cell < end {
-                self.keep(known, op.cell, itself);
+                self.keep(known, op.cell, itself, why);
             }
         }
         self.watch.seen_by_calls = self.program.ops.len();
     }
 
-    fn keep(&mut self, known: &Definitions, slot: u32, itself: u32) {
+    fn keep(&mut self, known: &Definitions, slot: u32, itself: u32, why: Why) {
         for index in 0..known.twice.len() {
             if known.twice[index] != itself {
-                self.emit(Kind::Keep, self.snapshot(index, slot), slot);
+                self.emit(Kind::Keep, self.snapshot(index, slot), slot, why);
             }
         }
     }
 
     /// After `inst`, only the slots that are kept for it are known, and no pointer in a register.
     pub fn first_return(&mut self, known: &Definitions, inst: u32) {
-        let (first, end) = (self.cells.memory.start * self.cells.lanes, self.program.storage_end);
-        let site = item(Part::Inst, inst);
+        let (first, end) = (self.cells.memory.start, self.program.storage_end);
+        let why = own(item(Part::Inst, inst)).because(Cause::SecondReturn);
         for index in 0..known.twice.len() {
             if known.twice[index] == inst {
-                self.stand_for(site, Cause::SecondReturn);
                 for slot in first..end {
-                    self.emit(Kind::Copy, self.snapshot(index, slot), slot);
+                    self.emit(Kind::Copy, self.snapshot(index, slot), slot, why);
                 }
-                self.collect(site, Cause::SecondReturn);
+                self.collect(why);
                 for slot in first..end {
-                    self.emit(Kind::Restore, slot, self.snapshot(index, slot));
+                    self.emit(Kind::Restore, slot, self.snapshot(index, slot), why);
                 }
             }
         }

@@ -1,17 +1,13 @@
 //! The rules for a function's blocks, edges, phis and values.
 
-use super::{Definition, Definitions};
+use super::{Definition, Definitions, Summary};
 use crate::ErrorKind;
 use crate::kernel::fault::{FUNCTION, Item, Part, Verdict, item, require};
-use crate::kernel::input::{Input, NONE};
+use crate::kernel::input::{Input, NONE, Type};
 
-/// Whether values and temps can have the type `number`.
-#[inline]
-pub fn is_usable(input: &Input, number: u32) -> bool {
-    if number >= input.machine.types.len() {
-        return false;
-    }
-    let ty = input.machine.types[number];
+/// Whether values and temps can have the type `ty`.
+#[inline(always)]
+pub fn is_usable(input: &Input, ty: Type) -> bool {
     ty.size != 0 && input.machine.classes[ty.class].has_allocatable
 }
 
@@ -20,7 +16,7 @@ impl Definitions {
         self.reset(input);
         self.block_layout(input)?;
         for value in 0..input.values.len() {
-            if input.values[value].is_derived {
+            if input.values[value].base != NONE {
                 self.base_shape(input, value)?;
             }
         }
@@ -51,14 +47,12 @@ impl Definitions {
             self.values.push(Definition {
                 definer: NONE,
                 source: value,
-                size: if is_usable { input.value_type(value).size as u16 } else { 0 },
+                size: if is_usable { input.values[value].ty.size as u16 } else { 0 },
                 is_reassigned: false,
                 is_constant: false,
                 is_remade: false,
             });
         }
-        self.roles.reset(input.insts.len(), 0);
-        self.renames.reset(input.insts.len(), false);
         self.starts_with_given.reset(input.blocks.len(), false);
         self.destroyed.truncate(0);
         self.twice.truncate(0);
@@ -71,28 +65,30 @@ impl Definitions {
     }
 
     fn block_layout(&mut self, input: &Input) -> Verdict {
-        self.owners.reset(input.insts.len(), NONE);
+        let blank =
+            Summary { block: NONE, roles: 0, repeated: 0, renames: false, passes_outgoing: false };
+        self.insts.reset(input.insts.len(), blank);
         let mut owned = 0;
         for block in 0..input.blocks.len() {
             let (insts, site) = (input.blocks[block].insts, item(Part::Block, block));
             let exists = insts.start < insts.end && insts.end <= input.insts.len();
             require(exists, ErrorKind::BlockLayout, site)?;
             for inst in insts.start..insts.end {
-                require(self.owners[inst] == NONE, ErrorKind::BlockLayout, site)?;
-                self.owners[inst] = block;
+                require(self.insts[inst].block == NONE, ErrorKind::BlockLayout, site)?;
+                self.insts[inst].block = block;
             }
             owned += insts.len();
         }
         require(owned != 0 && owned == input.insts.len(), ErrorKind::BlockLayout, FUNCTION)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn usable_type(&self, value: u32, site: Item) -> Verdict {
-        require(value < self.values.len(), ErrorKind::UnknownValue, site)?;
+        require(self.values.has(value), ErrorKind::UnknownValue, site)?;
         require(self.values[value].size != 0, ErrorKind::UnusableType, site)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn defined_once_here(
         &mut self,
         value: u32,
@@ -115,8 +111,8 @@ impl Definitions {
         let (base, site) = (input.values[value].base, item(Part::Value, value));
         self.usable_type(value, site)?;
         self.usable_type(base, site)?;
-        let are_traced = input.value_type(value).traced && input.value_type(base).traced;
-        require(are_traced && !input.values[base].is_derived, ErrorKind::BaseShape, site)
+        let are_traced = input.values[value].ty.traced && input.values[base].ty.traced;
+        require(are_traced && input.values[base].base == NONE, ErrorKind::BaseShape, site)
     }
 
     fn phis(&mut self, input: &Input, number: u32) -> Verdict {
@@ -133,7 +129,7 @@ impl Definitions {
     #[inline]
     fn edge(&self, input: &Input, number: u32) -> Verdict {
         let (edge, site) = (input.edges[number], item(Part::Edge, number));
-        let exists = edge.target < input.blocks.len() && !input.blocks[edge.target].is_entry;
+        let exists = input.blocks.has(edge.target) && !input.blocks[edge.target].is_entry;
         require(exists, ErrorKind::EdgeTarget, site)?;
         let target = input.blocks[edge.target];
         require(edge.passed.len() == target.phis.len(), ErrorKind::PhiArity, site)?;
@@ -142,8 +138,8 @@ impl Definitions {
             self.usable_type(passed, site)?;
             let (from, phi) =
                 (input.values[passed], input.values[input.phis[target.phis.start + at]]);
-            require(from.ty == phi.ty, ErrorKind::PhiType, site)?;
-            require(!from.is_derived || phi.is_derived, ErrorKind::BaseShape, site)?;
+            require(from.ty.number == phi.ty.number, ErrorKind::PhiType, site)?;
+            require(from.base == NONE || phi.base != NONE, ErrorKind::BaseShape, site)?;
         }
         Ok(())
     }

@@ -5,8 +5,9 @@ use super::function::is_usable;
 use crate::ErrorKind;
 use crate::kernel::fault::{Fault, Item, Part, Verdict, item, require};
 use crate::kernel::input::{
-    Block, EARLY_OUTPUT, INPUT, Input, Inst, NONE, OUTPUT, OUTPUTS, Operand, Policy, RECOVERED,
-    SNAPSHOTS, TEMP, WRITES,
+    Block, CONSTANT, EARLY_OUTPUT, INPUT, Input, Inst, LISTS_LIVE, NO_CALL, NO_RETURN, NONE,
+    OUTPUT, OUTPUTS, Operand, PURE, Policy, RECOVERED, RETURNS_TWICE, SAFEPOINT, SNAPSHOTS, TEMP,
+    WRITES, ZERO,
 };
 
 /// The alignment of a slot of `size` bytes, in an area where none needs more than `most`.
@@ -16,28 +17,35 @@ pub fn alignment(size: u32, most: u32) -> u32 {
 }
 
 impl Definitions {
-    #[inline]
+    #[inline(always)]
     pub fn instruction(&mut self, input: &Input, block: Block, number: u32) -> Verdict {
         let inst = &input.insts[number];
-        let mut roles = 0;
-        for at in inst.operands.start..inst.operands.end {
-            let (operand, site) = (input.operands[at], item(Part::Operand, at));
+        let (mut roles, mut repeated) = (0, 0);
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+            let site = item(Part::Operand, at);
             if operand.role == TEMP {
-                require(is_usable(input, operand.subject), ErrorKind::UnusableType, site)?;
+                let exists = input.machine.types.has(operand.subject);
+                require(
+                    exists && is_usable(input, input.machine.types[operand.subject]),
+                    ErrorKind::UnusableType,
+                    site,
+                )?;
             } else {
                 self.usable_type(operand.subject, site)?;
             }
             if operand.is(OUTPUTS) {
-                self.defined_once_here(operand.subject, number, inst.is_constant, site)?;
+                self.defined_once_here(operand.subject, number, inst.has(CONSTANT), site)?;
             }
             if operand.policy == Policy::Reg {
                 require(!operand.is(SNAPSHOTS), ErrorKind::PolicyShape, site)?;
             } else {
                 self.policy_shape(input, block, number, at)?;
             }
+            repeated |= roles & operand.role;
             roles |= operand.role;
         }
-        self.roles[number] = roles;
+        self.insts[number].roles = roles;
+        self.insts[number].repeated = repeated;
         if inst.clobbers != 0 {
             let are_known = input.masks[inst.clobbers].minus(input.machine.all).is_empty();
             require(are_known, ErrorKind::ClobberShape, item(Part::Inst, number))?;
@@ -45,12 +53,13 @@ impl Definitions {
         if roles & RECOVERED != 0 {
             self.recovered_shape(input, number)?;
         }
-        if inst.is_safepoint {
+        if inst.has(SAFEPOINT) {
             safepoint_shape(input, inst, block.is_entry && number == block.insts.start)?;
         }
-        self.attribute_shape(input, block, number)
+        if inst.marks == 0 { Ok(()) } else { self.attribute_shape(input, block, number) }
     }
 
+    #[inline(always)]
     fn policy_shape(&mut self, input: &Input, block: Block, number: u32, at: u32) -> Verdict {
         let (inst, operand) = (&input.insts[number], input.operands[at]);
         let (named, site) = (operand.number as u32, item(Part::Operand, at));
@@ -59,20 +68,23 @@ impl Definitions {
             Policy::Any => true,
             Policy::Reg | Policy::Stack => !operand.is(SNAPSHOTS),
             Policy::Fixed => !operand.is(SNAPSHOTS) && is_of_class(input, named, operand),
-            Policy::Subset => !operand.is(SNAPSHOTS) && named < input.machine.sets.len(),
+            Policy::Subset => !operand.is(SNAPSHOTS) && input.machine.sets.has(named),
             Policy::Next => {
                 let follows =
                     at > inst.operands.start && input.operands[at - 1].role == operand.role;
-                follows && !operand.is(SNAPSHOTS) && named < input.machine.sets.len()
+                follows && !operand.is(SNAPSHOTS) && input.machine.sets.has(named)
             }
             Policy::Given => {
-                self.starts_with_given[self.owners[number]] = true;
+                self.starts_with_given[self.insts[number].block] = true;
                 operand.role == OUTPUT && is_first && is_of_class(input, named, operand)
             }
-            Policy::Tied | Policy::TiedAny | Policy::TiedEither => operand.is(WRITES),
-            Policy::Same => operand.role == OUTPUT,
-            Policy::Part | Policy::Insert | Policy::Undefined => {
-                operand.role == OUTPUT && !input.operand_type(operand).traced
+            Policy::Tied | Policy::TiedAny => return self.tie_shape(input, inst, named, at),
+            Policy::TiedEither => {
+                self.tie_shape(input, inst, named % 256, at)?;
+                return self.tie_shape(input, inst, named / 256, at);
+            }
+            Policy::Same | Policy::Part | Policy::Insert | Policy::Undefined => {
+                return self.renaming_shape(input, number, at);
             }
             Policy::Unread => operand.role == INPUT,
             Policy::Arg => {
@@ -81,20 +93,24 @@ impl Definitions {
             }
             Policy::Out => {
                 self.outgoing_size = area_with(input, self.outgoing_size, operand);
+                self.insts[number].passes_outgoing = true;
                 operand.role == INPUT && is_aligned(input, operand)
             }
         };
-        require(suits, ErrorKind::PolicyShape, site)?;
-        self.renames[number] |= operand.is_renaming();
+        require(suits, ErrorKind::PolicyShape, site)
+    }
+
+    #[inline(never)]
+    fn renaming_shape(&mut self, input: &Input, number: u32, at: u32) -> Verdict {
+        let (inst, operand) = (&input.insts[number], input.operands[at]);
+        let suits = operand.role == OUTPUT
+            && (operand.policy == Policy::Same || !input.operand_type(operand).traced);
+        require(suits, ErrorKind::PolicyShape, item(Part::Operand, at))?;
+        self.insts[number].renames = true;
         match operand.policy {
-            Policy::Tied | Policy::TiedAny => self.tie_shape(input, inst, named, at),
-            Policy::TiedEither => {
-                self.tie_shape(input, inst, named % 256, at)?;
-                self.tie_shape(input, inst, named / 256, at)
-            }
             Policy::Same => self.copy_shape(input, inst, at),
-            Policy::Part | Policy::Insert => self.part_shape(input, inst, at),
-            _ => Ok(()),
+            Policy::Undefined => Ok(()),
+            _ => self.part_shape(input, inst, at),
         }
     }
 
@@ -117,6 +133,7 @@ impl Definitions {
     #[inline]
     fn tie_shape(&self, input: &Input, inst: &Inst, named: u32, at: u32) -> Verdict {
         let (operand, site) = (input.operands[at], item(Part::Operand, at));
+        require(operand.is(WRITES), ErrorKind::PolicyShape, site)?;
         let tied = self.named_input(input, inst, named, ErrorKind::TieShape, site)?;
         let suits = tied.role == INPUT
             && input.operand_type(tied).class == input.operand_type(operand).class
@@ -131,8 +148,8 @@ impl Definitions {
         let copied =
             self.named_input(input, inst, operand.number as u32, ErrorKind::CopyShape, site)?;
         let (from, to) = (input.values[copied.subject], input.values[operand.subject]);
-        require(from.ty == to.ty, ErrorKind::CopyShape, site)?;
-        require(!from.is_derived || to.is_derived, ErrorKind::BaseShape, site)?;
+        require(from.ty.number == to.ty.number, ErrorKind::CopyShape, site)?;
+        require(from.base == NONE || to.base != NONE, ErrorKind::BaseShape, site)?;
         self.values[operand.subject].source = copied.subject;
         self.copies.push(at);
         Ok(())
@@ -157,55 +174,58 @@ impl Definitions {
         if self.marks.len() == 0 {
             self.marks.reset(input.values.len(), NONE);
         }
-        for at in inst.operands.start..inst.operands.end {
-            let operand = input.operands[at];
+        for (_, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             if operand.is(OUTPUTS) && operand.policy == Policy::Tied {
                 self.marks[input.operands[input.input(inst, operand.number as u32)].subject] =
                     number;
             }
         }
-        for at in inst.operands.start..inst.operands.end {
-            let operand = input.operands[at];
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             let is_tied = operand.role != RECOVERED || self.marks[operand.subject] == number;
             require(is_tied, ErrorKind::RecoveredShape, item(Part::Operand, at))?;
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     fn attribute_shape(&mut self, input: &Input, block: Block, number: u32) -> Verdict {
         let (inst, site) = (&input.insts[number], item(Part::Inst, number));
         let is_terminator = number + 1 == block.insts.end;
-        let is_plain = !inst.is_safepoint && !is_terminator && !inst.returns_twice;
-        if inst.is_constant {
+        let is_plain = !inst.has(SAFEPOINT) && !is_terminator && !inst.has(RETURNS_TWICE);
+        if inst.has(CONSTANT) {
             require(is_plain && inst.operands.len() == 1, ErrorKind::ConstantShape, site)?;
             let output = input.operands[inst.operands.start];
             let suits = output.role == OUTPUT && output.policy == Policy::Reg;
             require(suits && !input.operand_type(output).traced, ErrorKind::ConstantShape, site)?;
             self.constants.push(number);
         }
-        if inst.is_pure {
-            let suits = is_plain && !inst.is_constant && self.roles[number] & OUTPUTS != 0;
+        if inst.has(PURE) {
+            let suits = is_plain && !inst.has(CONSTANT) && self.insts[number].roles & OUTPUTS != 0;
             require(suits, ErrorKind::AttributeShape, site)?;
             pure_operands(input, inst)?;
         }
-        if inst.returns_twice {
-            require(!inst.no_call, ErrorKind::AttributeShape, site)?;
+        if inst.has(RETURNS_TWICE) {
+            require(!inst.has(NO_CALL), ErrorKind::AttributeShape, site)?;
+            // A second return would not put such an output back.
+            let starts_entry = block.is_entry && number == block.insts.start;
+            for at in inst.operands.start..inst.operands.end {
+                let is_in_place = is_in_place(input, inst, input.operands[at], starts_entry);
+                require(!is_in_place, ErrorKind::AttributeShape, item(Part::Operand, at))?;
+            }
             self.twice.push(number);
         }
-        self.keeps_outgoing |= inst.no_call;
-        require(!inst.is_zero || inst.is_constant, ErrorKind::AttributeShape, site)?;
+        self.keeps_outgoing |= inst.has(NO_CALL);
+        require(!inst.has(ZERO) || inst.has(CONSTANT), ErrorKind::AttributeShape, site)?;
         let leaves = is_terminator && block.edges.len() == 0;
-        require(!inst.no_return || leaves, ErrorKind::AttributeShape, site)
+        require(!inst.has(NO_RETURN) || leaves, ErrorKind::AttributeShape, site)
     }
 }
 
 /// Whether `reg` is an allocatable register of the class of `operand`.
 #[inline]
 fn is_of_class(input: &Input, reg: u32, operand: Operand) -> bool {
-    reg < input.machine.regs.len()
-        && input.machine.regs[reg].is_allocatable
-        && input.machine.regs[reg].class == input.operand_type(operand).class
+    input.machine.regs.has(reg)
+        && input.machine.regs[reg].allocatable_in == input.operand_type(operand).class
 }
 
 fn is_aligned(input: &Input, argument: Operand) -> bool {
@@ -221,8 +241,7 @@ fn area_with(input: &Input, size: u32, argument: Operand) -> u32 {
 }
 
 fn pure_operands(input: &Input, inst: &Inst) -> Verdict {
-    for at in inst.operands.start..inst.operands.end {
-        let operand = input.operands[at];
+    for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
         let is_placed = match operand.policy {
             Policy::Arg | Policy::Out | Policy::Given | Policy::Unread => false,
             _ => !operand.is_renaming(),
@@ -236,24 +255,28 @@ fn pure_operands(input: &Input, inst: &Inst) -> Verdict {
 /// A stack map cannot list its instruction's outputs, so none that the collector or a slow path
 /// would need may exist before they run.
 fn safepoint_shape(input: &Input, inst: &Inst, starts_entry: bool) -> Verdict {
-    for at in inst.operands.start..inst.operands.end {
-        let (operand, site) = (input.operands[at], item(Part::Operand, at));
+    for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+        let site = item(Part::Operand, at);
         let traced = input.operand_type(operand).traced;
         require(!traced || !operand.is(EARLY_OUTPUT | RECOVERED), ErrorKind::SafepointShape, site)?;
-        let is_in_register = match operand.policy {
-            Policy::Given => true,
-            // An output in a clobbered register is a call's result, which comes afterwards.
-            Policy::Fixed => {
-                let units = input.machine.regs[operand.number as u32].units;
-                starts_entry
-                    && operand.role == OUTPUT
-                    && !input.destroyed(input.masks[inst.clobbers]).meets(units)
-            }
-            _ => false,
-        };
-        let needs_listing = is_in_register && (traced || inst.lists_live)
-            || operand.policy == Policy::Arg && traced;
+        let is_in_register = operand.policy != Policy::Arg;
+        let needs_listing = is_in_place(input, inst, operand, starts_entry)
+            && (traced || is_in_register && inst.has(LISTS_LIVE));
         require(!needs_listing, ErrorKind::ArgumentAtSafepoint, site)?;
     }
     Ok(())
+}
+
+/// Whether `operand` is an output that has its bits before `inst` runs.
+fn is_in_place(input: &Input, inst: &Inst, operand: Operand, starts_entry: bool) -> bool {
+    match operand.policy {
+        Policy::Given | Policy::Arg => true,
+        // An output in a clobbered register is a call's result, which comes afterwards.
+        Policy::Fixed => {
+            let (units, clobbers) =
+                (input.machine.regs[operand.number as u32].units, input.masks[inst.clobbers]);
+            starts_entry && operand.role == OUTPUT && !input.destroyed(clobbers).meets(units)
+        }
+        _ => false,
+    }
 }

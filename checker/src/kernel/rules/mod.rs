@@ -32,14 +32,23 @@ pub struct Definition {
     pub is_remade: bool,
 }
 
+/// What the rules have seen of an instruction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Summary {
+    pub block: u32,
+    /// The roles of its operands, and those that more than one has.
+    pub roles: u8,
+    pub repeated: u8,
+    /// Whether an output is a renaming, and whether an input is in the outgoing area.
+    pub renames: bool,
+    pub passes_outgoing: bool,
+}
+
 /// What the rules find out, for the model to use.
 #[derive(Debug, Default)]
 pub struct Definitions {
     pub values: Array<Definition>,
-    /// For each instruction, its block, the roles of its operands, and whether one is a renaming.
-    pub owners: Array<u32>,
-    pub roles: Array<u8>,
-    pub renames: Array<bool>,
+    pub insts: Array<Summary>,
     /// For each block, whether its first instruction has a `given` output.
     pub starts_with_given: Array<bool>,
     /// For each of the input's masks, the units that are destroyed with its registers.
@@ -90,17 +99,24 @@ impl Legality {
         for number in 0..input.blocks.len() {
             let block = input.blocks[number];
             for inst in block.insts.start..block.insts.end {
-                self.moves(input, known, cells, input.insts[inst].moves)?;
+                let moves = input.insts[inst].moves;
+                if moves.len() != 0 {
+                    self.moves(input, known, cells, moves)?;
+                }
                 self.instruction(input, known, cells, inst)?;
                 self.safepoint(input, known, inst)?;
             }
-            self.in_place(input, known, cells, block)?;
+            if block.is_entry || known.starts_with_given[number] {
+                self.in_place(input, known, cells, block)?;
+            }
         }
         for number in 0..input.edges.len() {
             let edge = input.edges[number];
             let site = item(Part::Edge, number);
-            require(edge.can_split || edge.moves.len() == 0, ErrorKind::EdgeUnsplittable, site)?;
-            self.moves(input, known, cells, edge.moves)?;
+            if edge.moves.len() != 0 {
+                require(edge.can_split, ErrorKind::EdgeUnsplittable, site)?;
+                self.moves(input, known, cells, edge.moves)?;
+            }
         }
         for range in 0..input.ranges.len() {
             roots::label_fits(input, known, range)?;

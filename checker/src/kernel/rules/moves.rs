@@ -7,7 +7,9 @@ use crate::kernel::cells::Cells;
 use crate::kernel::fault::{
     Fault, Item, Part, Verdict, item, require, require_against, require_at,
 };
-use crate::kernel::input::{Area, Block, Input, Move, NONE, OUTPUTS, Place, Policy, Span};
+use crate::kernel::input::{
+    Area, Block, CONSTANT, Input, Move, NONE, OUTPUTS, PURE, Place, Policy, Span,
+};
 use crate::kernel::mask::EMPTY;
 
 impl Definitions {
@@ -43,8 +45,7 @@ impl Legality {
     ) -> Verdict {
         let mut first = moves.start;
         while first < moves.end {
-            let end = first + input.moves[first].group;
-            require(first < end && end <= moves.end, ErrorKind::Extra, item(Part::Move, first))?;
+            let end = input.group_end(first, moves.end);
             for number in first..end {
                 let (step, site) = (input.moves[number], item(Part::Move, number));
                 match step.from.area {
@@ -65,6 +66,7 @@ impl Legality {
     }
 
     /// Puts the remake's places on the operands of its instruction, and applies their rules.
+    #[inline(never)]
     fn remake(
         &mut self,
         input: &Input,
@@ -74,7 +76,7 @@ impl Legality {
         site: Item,
     ) -> Verdict {
         let remake = input.remakes[step.from.index];
-        require(remake.value < known.values.len(), ErrorKind::NotRemakeable, site)?;
+        require(known.values.has(remake.value), ErrorKind::NotRemakeable, site)?;
         let value = known.values[remake.value];
         require(
             value.definer < input.insts.len() && !value.is_reassigned,
@@ -83,7 +85,7 @@ impl Legality {
         )?;
         let inst = &input.insts[value.definer];
         require(
-            inst.is_pure && inst.operands.len() == inst.inputs.len() + 1,
+            inst.has(PURE) && inst.operands.len() == inst.inputs.len() + 1,
             ErrorKind::NotRemakeable,
             site,
         )?;
@@ -106,6 +108,7 @@ impl Legality {
         self.operands(input, known, cells, &known.remade, run)
     }
 
+    #[inline(never)]
     fn group_disjoint(
         &mut self,
         input: &Input,
@@ -118,7 +121,7 @@ impl Legality {
             let (step, site) = (input.moves[number], item(Part::Move, number));
             let inst = known.runs(input, step);
             let only_writes =
-                inst == NONE || input.insts[inst].is_constant && input.insts[inst].clobbers == 0;
+                inst == NONE || input.insts[inst].has(CONSTANT) && input.insts[inst].clobbers == 0;
             require(only_writes, ErrorKind::NotAlone, site)?;
             let size = input.move_size(step);
             let other = self.writes.writer(input, cells, step.to, size, NONE)?;
@@ -138,13 +141,12 @@ impl Legality {
         block: Block,
     ) -> Verdict {
         let inst = &input.insts[block.insts.start];
-        if !block.is_entry && !known.starts_with_given[known.owners[block.insts.start]] {
+        if inst.moves.len() == 0 {
             return Ok(());
         }
         self.writes.clear();
         let mut units = EMPTY;
-        for at in inst.operands.start..inst.operands.end {
-            let operand = input.operands[at];
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             if operand.policy == Policy::Given || block.is_entry && operand.is(OUTPUTS) {
                 self.writes.add(input, cells, operand.place, input.slot_size(operand), at)?;
                 if operand.place.area == Area::Reg {
@@ -167,19 +169,19 @@ impl Legality {
 }
 
 /// The class of `at` if it is a register, and `NONE` if it is a slot.
-#[inline]
+#[inline(always)]
 fn move_end(input: &Input, at: Place, is_source: bool, site: Item) -> Result<u32, Fault> {
     if at.is_memory() {
         return Ok(NONE);
     }
     require_at(
-        at.area == Area::Reg && at.index < input.machine.regs.len(),
+        at.area == Area::Reg && input.machine.regs.has(at.index),
         ErrorKind::MoveEnds,
         site,
         at,
     )?;
     let reg = &input.machine.regs[at.index];
-    let may_be_named = reg.is_allocatable || reg.is_scratch || reg.is_zero && is_source;
+    let may_be_named = reg.allocatable_in != NONE || reg.is_scratch || reg.is_zero && is_source;
     require_at(may_be_named, ErrorKind::MoveEnds, site, at)?;
     Ok(reg.class)
 }
@@ -217,7 +219,7 @@ fn constant_move(input: &Input, known: &Definitions, step: Move, site: Item) -> 
     let to = move_end(input, step.to, false, site)?;
     require_at(to != NONE || machine.constant_stores.sum != 0, ErrorKind::MoveEnds, site, step.to)?;
     names_constant(known, step.from, site)?;
-    let ty = input.value_type(step.from.index);
+    let ty = input.values[step.from.index].ty;
     if to != NONE {
         require_at(to == ty.class, ErrorKind::NotAConstant, site, step.from)?;
         require(step.size == NONE, ErrorKind::MoveSize, site)?;

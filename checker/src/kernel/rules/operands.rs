@@ -9,8 +9,8 @@ use crate::kernel::fault::{
     Fault, Item, Part, Verdict, item, require, require_against, require_at,
 };
 use crate::kernel::input::{
-    Area, EARLY_OUTPUT, EARLY_SNAPSHOT, EARLY_WRITES, INPUTS, Input, Inst, NONE, OUTPUT, OUTPUTS,
-    Operand, Place, Policy, RECOVERED, SNAPSHOTS, Type, WRITES, place,
+    Area, CONSTANT, EARLY_OUTPUT, EARLY_SNAPSHOT, EARLY_WRITES, INPUTS, Input, Inst, NONE, OUTPUT,
+    OUTPUTS, Operand, PURE, Place, Policy, RECOVERED, SNAPSHOTS, Type, WRITES, place,
 };
 
 /// One run of an instruction: the function's own, or a remake.
@@ -33,7 +33,7 @@ impl Instance {
 /// Whether `inst` is `pure` and the allocation has left it out.
 #[inline]
 pub fn is_dropped(input: &Input, inst: &Inst) -> bool {
-    if !inst.is_pure {
+    if !inst.has(PURE) {
         return false;
     }
     for at in inst.operands.start..inst.operands.end {
@@ -44,16 +44,15 @@ pub fn is_dropped(input: &Input, inst: &Inst) -> bool {
     true
 }
 
-#[inline]
+#[inline(always)]
 pub fn is_register_for(input: &Input, at: Place, ty: Type) -> bool {
     at.area == Area::Reg
-        && at.index < input.machine.regs.len()
-        && input.machine.regs[at.index].is_allocatable
-        && input.machine.regs[at.index].class == ty.class
+        && input.machine.regs.has(at.index)
+        && input.machine.regs[at.index].allocatable_in == ty.class
 }
 
 /// Checks `at`, if it is a slot, as one of `size` bytes: a power of two.
-#[inline]
+#[inline(always)]
 pub fn slot_fits(input: &Input, known: &Definitions, at: Place, size: u32, site: Item) -> Verdict {
     let (area_size, most) = match at.area {
         Area::Slot => (input.frame_size, input.machine.slot_align),
@@ -80,6 +79,14 @@ fn is_slot_for(
     }
     require_at(input.machine.classes[ty.class].is_movable, ErrorKind::Immovable, site, at)?;
     slot_fits(input, known, at, ty.size, site)?;
+    if input.machine.aligned_operands && at.area == Area::Slot {
+        require_at(at.index & (ty.size - 1) == 0, ErrorKind::SlotMisaligned, site, at)?;
+        require(
+            !input.prologue.has_align || ty.size <= input.prologue.align,
+            ErrorKind::FrameAlign,
+            site,
+        )?;
+    }
     Ok(true)
 }
 
@@ -107,7 +114,7 @@ pub fn any_allows(
 }
 
 pub fn names_constant(known: &Definitions, at: Place, site: Item) -> Verdict {
-    let is_constant = at.index < known.values.len() && known.values[at.index].is_constant;
+    let is_constant = known.values.has(at.index) && known.values[at.index].is_constant;
     require_at(is_constant, ErrorKind::NotAConstant, site, at)
 }
 
@@ -144,13 +151,14 @@ fn fits_policy(
     operands: &Array<Operand>,
     run: Instance,
     at: u32,
+    operand: Operand,
 ) -> Verdict {
-    let (operand, site) = (operands[at], item(run.part, at));
+    let site = item(run.part, at);
     let (here, ty, named) = (operand.place, input.operand_type(operand), operand.number as u32);
     let fits = match operand.policy {
         Policy::Reg => {
             is_register_for(input, here, ty)
-                || input.insts[run.number].is_constant
+                || input.insts[run.number].has(CONSTANT)
                     && here == place(Area::Constant, operand.subject)
         }
         Policy::Fixed | Policy::Given => here == place(Area::Reg, named),
@@ -159,7 +167,8 @@ fn fits_policy(
                 here.area == Area::Reg && input.machine.sets[named].regs.has(here.index);
             is_member && {
                 let reg = &input.machine.regs[here.index];
-                reg.class == ty.class && (reg.is_allocatable || reg.is_zero && operand.is(INPUTS))
+                reg.class == ty.class
+                    && (reg.allocatable_in != NONE || reg.is_zero && operand.is(INPUTS))
             }
         }
         Policy::Next => {
@@ -207,7 +216,7 @@ fn fits_policy(
 }
 
 impl Legality {
-    #[inline]
+    #[inline(always)]
     pub fn instruction(
         &mut self,
         input: &Input,
@@ -235,13 +244,13 @@ impl Legality {
         operands: &Array<Operand>,
         run: Instance,
     ) -> Verdict {
-        let (inst, roles) = (&input.insts[run.number], known.roles[run.number]);
-        let mut writes = 0;
-        for at in run.first..run.first + inst.operands.len() {
-            fits_policy(input, known, operands, run, at)?;
-            writes += operands[at].is(WRITES) as u32;
+        let (inst, summary) = (&input.insts[run.number], known.insts[run.number]);
+        let (roles, writes) = (summary.roles, summary.roles & WRITES);
+        for (at, &operand) in operands.each(run.first, run.first + inst.operands.len()) {
+            fits_policy(input, known, operands, run, at, operand)?;
         }
-        if writes > 1 {
+        // Two operands of one role write, or those of two roles do.
+        if summary.repeated & WRITES != 0 || writes != 0 && writes & (writes - 1) != 0 {
             self.writes_disjoint(input, cells, operands, run)?;
         }
         if roles & EARLY_WRITES != 0 {
@@ -256,6 +265,7 @@ impl Legality {
         Ok(())
     }
 
+    #[inline(never)]
     fn writes_disjoint(
         &mut self,
         input: &Input,
@@ -281,6 +291,7 @@ impl Legality {
         Ok(())
     }
 
+    #[inline(never)]
     fn early_writes_apart(
         &mut self,
         input: &Input,
@@ -320,11 +331,11 @@ impl Legality {
         Ok(())
     }
 
+    #[inline(never)]
     fn recovered_holds(&mut self, input: &Input, cells: &Cells, run: Instance) -> Verdict {
         let operands = input.insts[run.number].operands;
         self.writes.clear();
-        for at in operands.start..operands.end {
-            let operand = input.operands[at];
+        for (_, &operand) in input.operands.each(operands.start, operands.end) {
             if operand.is(OUTPUTS) && operand.policy == Policy::Tied {
                 self.writes.add(
                     input,
@@ -369,7 +380,7 @@ fn output_unclobbered(
 
 impl Definitions {
     /// Whether `at` is a register that the clobbers of `inst` reach.
-    #[inline]
+    #[inline(always)]
     pub fn clobbers(&self, input: &Input, inst: &Inst, at: Place) -> bool {
         inst.clobbers != 0
             && at.area == Area::Reg

@@ -6,7 +6,9 @@ use crate::ErrorKind;
 use crate::kernel::fault::{
     FUNCTION, Item, Part, Verdict, item, require, require_against, require_at,
 };
-use crate::kernel::input::{Area, EARLY_READS, Input, LATE_READS, NONE, Root, TEMP, place};
+use crate::kernel::input::{
+    Area, EARLY_READS, Input, LATE_READS, LISTS_LIVE, NONE, Root, SAFEPOINT, TEMP, place,
+};
 use crate::kernel::mask::{Mask, REGS};
 
 /// Requires that `regs` are all among `allowed`.
@@ -26,21 +28,21 @@ impl Legality {
     #[inline]
     pub fn safepoint(&mut self, input: &Input, known: &Definitions, number: u32) -> Verdict {
         let (inst, site) = (&input.insts[number], item(Part::Inst, number));
-        require(inst.lists_live || inst.live == 0, ErrorKind::Extra, site)?;
-        if inst.is_safepoint {
+        require(inst.has(LISTS_LIVE) || inst.live == 0, ErrorKind::Extra, site)?;
+        if inst.has(SAFEPOINT) {
             return self.stack_map(input, known, number);
         }
         require(inst.roots.len() == 0, ErrorKind::Extra, site)
     }
 
+    #[inline(never)]
     fn stack_map(&mut self, input: &Input, known: &Definitions, number: u32) -> Verdict {
         let inst = &input.insts[number];
         if self.readers.len() == 0 {
             self.readers.reset(input.values.len(), NONE);
         }
         self.temps.truncate(0);
-        for at in inst.operands.start..inst.operands.end {
-            let operand = input.operands[at];
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             if operand.role == TEMP {
                 self.temps.push(at);
             } else if operand.is(EARLY_READS | LATE_READS) {
@@ -67,7 +69,7 @@ impl Legality {
                     ErrorKind::TempClobbered,
                     site,
                 )?;
-                let is_kept = !inst.lists_live
+                let is_kept = !inst.has(LISTS_LIVE)
                     || operand.place.area != Area::Reg
                     || live.has(operand.place.index);
                 require(is_kept, ErrorKind::TempNotLive, site)?;
@@ -88,20 +90,20 @@ impl Legality {
 
     fn root_fits(&self, input: &Input, known: &Definitions, inst: u32, at: u32) -> Verdict {
         let (root, site) = (input.roots[at], item(Part::Root, at));
-        let has_type = root.subject < known.values.len() && known.values[root.subject].size != 0;
-        require(has_type && input.value_type(root.subject).traced, ErrorKind::RootNotTraced, site)?;
+        let has_type = known.values.has(root.subject) && known.values[root.subject].size != 0;
+        require(has_type && input.values[root.subject].ty.traced, ErrorKind::RootNotTraced, site)?;
         let is_output =
             known.values[root.subject].definer == inst && self.readers[root.subject] != inst;
         require(!is_output, ErrorKind::RootIsOutput, site)?;
-        let ty = input.value_type(root.subject);
+        let ty = input.values[root.subject].ty;
         require(
             any_allows(input, known, root.place, ty, false, site)?,
             ErrorKind::RootLocation,
             site,
         )?;
         let value = input.values[root.subject];
-        let has_base = if value.is_derived {
-            any_allows(input, known, root.base, input.value_type(value.base), false, site)?
+        let has_base = if value.base != NONE {
+            any_allows(input, known, root.base, input.values[value.base].ty, false, site)?
         } else {
             root.base.area == Area::Nowhere
         };
@@ -116,14 +118,14 @@ pub fn label_fits(input: &Input, known: &Definitions, number: u32) -> Verdict {
         && insts.start < insts.end
         && insts.end <= input.insts.len();
     require(
-        exists && known.owners[insts.start] == known.owners[insts.end - 1],
+        exists && known.insts[insts.start].block == known.insts[insts.end - 1].block,
         ErrorKind::LabelRange,
         site,
     )?;
     let value = input.labels[range.label];
     known.usable_type(value, site)?;
     require(
-        any_allows(input, known, range.place, input.value_type(value), true, site)?,
+        any_allows(input, known, range.place, input.values[value].ty, true, site)?,
         ErrorKind::LabelLocation,
         site,
     )

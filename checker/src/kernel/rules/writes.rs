@@ -14,14 +14,14 @@ struct Mark {
 /// Places that are written at once, each by a writer that is known by a number.
 #[derive(Debug, Default)]
 pub struct Writes {
-    granules: Array<Mark>,
+    cells: Array<Mark>,
     /// Marks of earlier rounds count for nothing, which saves clearing them.
     round: u64,
 }
 
 impl Writes {
     pub fn reset(&mut self, cells: &Cells) {
-        self.granules.reset(cells.count, Mark { round: 0, writer: 0 });
+        self.cells.reset(cells.count, Mark { round: 0, writer: 0 });
         self.round = 0;
     }
 
@@ -48,7 +48,7 @@ impl Writes {
 
     fn mark(&mut self, cells: &Cells, extent: Extent, writer: u32) {
         for index in 0..extent.len {
-            self.granules[cells.granule(extent, index)] = Mark { round: self.round, writer };
+            self.cells[cells.cell(extent, index)] = Mark { round: self.round, writer };
         }
     }
 
@@ -64,7 +64,7 @@ impl Writes {
         if place.is_storage() {
             let extent = cells.extent(input, place, size)?;
             for index in 0..extent.len {
-                let mark = self.granules[cells.granule(extent, index)];
+                let mark = self.cells[cells.cell(extent, index)];
                 if mark.round == self.round && mark.writer != exempt {
                     return Ok(mark.writer);
                 }
