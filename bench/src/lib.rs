@@ -27,6 +27,8 @@ pub enum Subject {
     Fastalloc,
     /// Our checker, on ion's output.
     OurChecker,
+    /// Our checker, on the allocation that the function comes with.
+    Given,
     /// regalloc2's checker, on ion's output.
     TheirChecker,
 }
@@ -35,13 +37,14 @@ impl Subject {
     /// The subject whose `Debug` form is `name`.
     pub fn from_name(name: &str) -> Option<Self> {
         let ours = |&it| [Self::Ours(it), Self::Unvalidated(it), Self::Checked(it)];
-        let others = [Self::Ion, Self::Fastalloc, Self::OurChecker, Self::TheirChecker];
+        let others =
+            [Self::Ion, Self::Fastalloc, Self::OurChecker, Self::Given, Self::TheirChecker];
         Algorithm::ALL.iter().flat_map(ours).chain(others).find(|it| format!("{it:?}") == name)
     }
 
     /// Whether it needs the function in regalloc2's form.
     pub fn needs_regalloc2(self) -> bool {
-        !matches!(self, Self::Ours(_) | Self::Unvalidated(_) | Self::Checked(_))
+        !matches!(self, Self::Ours(_) | Self::Unvalidated(_) | Self::Checked(_) | Self::Given)
     }
 }
 
@@ -139,6 +142,11 @@ impl Contexts {
             }
             Subject::OurChecker => {
                 self.checker.check(machine, body, &case.theirs()?.ion_allocation)?;
+            }
+            Subject::Given => {
+                let allocation =
+                    case.unit.allocation.as_ref().ok_or("the function is not allocated")?;
+                self.checker.check(machine, body, allocation)?;
             }
             Subject::TheirChecker => {
                 let Theirs { lowered, target, ion_output, .. } = case.theirs()?;

@@ -73,6 +73,8 @@ extern crate alloc;
 mod array;
 mod error;
 mod explain;
+#[cfg(test)]
+mod forgery;
 mod import;
 mod kernel;
 mod message;

@@ -73,9 +73,20 @@ impl StackMaps {
                 maps.keep(number, temp.place);
             }
         }
-        let lists_live = input.insts.0.iter().any(|inst| inst.has(LISTS_LIVE));
+        let slow_paths: Vec<u32> =
+            (0..input.insts.len()).filter(|&inst| input.insts[inst].has(LISTS_LIVE)).collect();
+        // A range is read again only after a write, and these safepoints keep every register.
+        for range in input.ranges.0.iter().filter(|range| range.place.area == Area::Reg) {
+            let from =
+                slow_paths[slow_paths.partition_point(|&inst| inst < range.insts.start)..].iter();
+            from.take_while(|&&inst| inst + 1 < range.insts.end)
+                .for_each(|&inst| maps.keep(inst, range.place));
+        }
         for (op, index) in program.ops.0.iter().zip(0..) {
-            if op.kind == Kind::Read && op.cause == Cause::Own && (op.traced || lists_live) {
+            if op.kind == Kind::Read
+                && op.cause == Cause::Own
+                && (op.traced || !slow_paths.is_empty())
+            {
                 let (point, place) = ((block_of(program, index), index), explainer.reader(index).1);
                 open.push(Demand { point, cells: [op.cell, op.from], traced: op.traced, place });
             }

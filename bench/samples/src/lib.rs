@@ -2,8 +2,10 @@
 //! examples, and the files of `shared` where that folder lies beside the checkout.
 
 mod shape;
+mod stress;
 
 pub use shape::Shape;
+pub use stress::Stress;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io, process::Command};

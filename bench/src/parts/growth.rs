@@ -7,7 +7,7 @@ use regproof_bench::{Case, Contexts, Fallible, Subject};
 use regproof_checker::Checker;
 use regproof_core::Algorithm;
 use regproof_lir::text::{self, Unit};
-use regproof_samples::Shape;
+use regproof_samples::{Shape, Stress};
 
 const SIZES: [usize; 2] = [2_000, 20_000];
 
@@ -44,6 +44,34 @@ pub fn measure(plan: &Plan, report: &mut Report) -> Fallible<()> {
     let first = &rows[..Shape::ALL.len()];
     report.reach(targets::TIME_GROWTH, largest(first.iter().map(|row| factor(row.time))));
     report.reach(targets::MEMORY_GROWTH, largest(first.iter().map(|row| factor(row.memory))));
+    checker(&heap, plan.runs, report)
+}
+
+/// The checker alone, on allocations that the shapes come with.
+fn checker(heap: &Heap, runs: u32, report: &mut Report) -> Fallible<()> {
+    let (mut times, mut memories) = (Vec::new(), Vec::new());
+    for shape in Stress::ALL {
+        let (mut time, mut memory) = ([0.0; 2], [0.0; 2]);
+        for (at, size) in SIZES.into_iter().enumerate() {
+            let source = shape.text(size);
+            let cases = &text::parse(&source)?.functions;
+            let (cases, mut contexts, mut best) =
+                ([Case::ours(&cases[0])], Contexts::default(), Best::UNTIMED);
+            for _ in 0..runs {
+                best.time(|| contexts.run(Subject::Given, &cases))?;
+            }
+            (time[at], memory[at]) = (best.0, heap.peak(Subject::Given, &source)?);
+        }
+        times.push(time);
+        memories.push(memory);
+    }
+    let table = Table::new("allocation", Stress::ALL.map(Stress::name).into_iter())
+        .figures("ms at 20,000", 1, times.iter().map(|time| time[1] * 1e3))
+        .figures("time grows", 1, times.iter().copied().map(factor))
+        .figures("MB at 20,000", 1, memories.iter().map(|memory| memory[1]))
+        .figures("memory grows", 1, memories.iter().copied().map(factor));
+    report.table("Growth of checking", table);
+    report.reach(targets::CHECKER_GROWTH, largest(times.into_iter().chain(memories).map(factor)));
     Ok(())
 }
 

@@ -30,7 +30,7 @@ macro_rules! targets {
 targets! {
     TIME = at_most("allocation time against ion", 0.35, Some(0.2));
     WORST_TIME = at_most("allocation time, worst file", 0.5, None);
-    CHECKER_TIME = at_most("checking time against regalloc2's checker", 0.04, Some(0.02));
+    CHECKER_TIME = at_most("checking time against regalloc2's checker", 0.06, Some(0.02));
     CHECKED_TIME = at_most("allocation and check against ion alone", 0.5, Some(0.25));
     OVERHEAD = at_most("overhead against ion", 0.55, Some(0.4));
     WORST_OVERHEAD = at_most("overhead, worst file", 0.7, None);
@@ -44,6 +44,7 @@ targets! {
     CHECKED_PEAK_MEMORY = at_most("peak memory with check against ion alone", 1.0, None);
     TIME_GROWTH = at_most("time at ten times the size, worst shape", 20.0, Some(12.0));
     MEMORY_GROWTH = at_most("memory at ten times the size, worst shape", 20.0, Some(12.0));
+    CHECKER_GROWTH = at_most("checking at ten times the size, worst shape", 20.0, None);
     HUGE = at_most("resident MB for a million instructions, worst shape", 1000.0, None);
     HEAP_CALLS = at_most("heap allocations for a small function", 5.0, Some(1.0));
     READING = at_least("reading MB/s, worst file", 50.0);

@@ -14,7 +14,7 @@
 //! allocation is refused, but no wrong one is accepted.
 //!
 //! The kernel keeps to a subset of Rust that can be translated for a prover: plain structs and enums,
-//! [`Array`], integers, `if`, `match`, `while`, `for` over a range, and `?`. It has no
+//! [`Array`], integers, `if`, `match`, `while`, `for` over a range or [`Array::each`], and `?`. It has no
 //! closure, iterator, trait, generic or macro, and no struct holds a reference. A test sees to that.
 #![expect(clippy::len_zero, reason = "`is_empty` is outside the kernel's subset")]
 
@@ -32,7 +32,7 @@ use crate::array::Array;
 use cells::{Cells, Extent};
 use certificate::{Certificate, Plan};
 use fault::Verdict;
-use flow::Flow;
+pub use flow::Flow;
 use input::Input;
 use model::Model;
 use program::Program;

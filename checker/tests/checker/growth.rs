@@ -2,6 +2,7 @@
 
 use crate::toy::{Dice, Toy};
 use regproof_checker::{Checker, ErrorKind};
+use regproof_samples::Stress;
 use std::collections::BTreeSet;
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -33,21 +34,7 @@ fn diamonds(n: usize, fault: &str) -> Toy {
     function(format!("b0:\n{definitions}\"jump\" -> b1\n{diamonds}b{end}:\n\"jump\" -> b1\n"))
 }
 
-/// `n` phis in slots that rotate round a loop, of which one is read. Each trip of the data flow
-/// finds one more that is needed. The last is moved from the slot `last`.
-fn rotation(n: usize, last: usize) -> Toy {
-    let definitions = lines(n, |v| format!("v{v}:int(stack)@[{}] = \"op\"", v * 8));
-    let phis = lines(n, |v| format!("v{}:int = phi b0 v{v}, b2 v{}", n + v, n + (v + 1) % n));
-    let shifts = lines(n - 1, |v| format!("move [{}] -> r1\nmove r1 -> [{}]", v * 8 + 8, v * 8));
-    function(format!(
-        "b0:\n{definitions}\"jump\" -> b1\nb1:\n{phis}\"branch\" v{n}(stack)@[0] -> b2, b3\n\
-         b2:\nmove [{last}] -> r0\n{shifts}move r0 -> [{}]\n\"jump\" -> b1\nb3:\n\"exit\"\n",
-        n * 8 - 8
-    ))
-}
-
-/// `n` loops that test at the top, one inside the other, with a read in the outermost alone. It
-/// takes a sweep for each to reach `innermost`.
+/// `n` loops that test at the top, one inside the other, with a read in the outermost alone.
 fn nest(n: usize, innermost: &str) -> Toy {
     let heads = lines(n, |i| format!("b{}:\n\"branch\" -> b{}, b{}", i + 2, i + 3, i + 1));
     function(format!(
@@ -67,19 +54,26 @@ fn kind(toy: &Toy) -> Option<ErrorKind> {
 }
 
 #[test]
-fn blocks_share_their_demands() {
+fn a_value_costs_nothing_in_the_blocks_that_it_passes() {
     let [small, large] = [250, 2000].map(|n| peak_bytes(&diamonds(n, "")));
     assert!(large < 12 * small, "{small} bytes, then {large}");
     let fault = "v9999:int(stack)@[80] = \"op\"";
     assert_eq!(kind(&diamonds(250, fault)), Some(ErrorKind::Overwritten));
 }
 
+/// Every step of the search leaves something in memory, so this bounds its work as well.
 #[test]
-fn slow_many_sweeps_leave_no_garbage() {
-    const PHIS: usize = 400;
-    let bytes = peak_bytes(&rotation(PHIS, 0));
-    assert!(bytes < 6 << 20, "{bytes} bytes");
-    assert!(kind(&rotation(PHIS, 8)).is_some());
+fn memory_grows_with_the_size_on_every_shape() {
+    for shape in Stress::ALL {
+        let [small, large] = [200, 2000].map(|n| peak_bytes(&Toy::parse(&shape.text(n))));
+        assert!(large < 20 * small, "{}: {small} bytes, then {large}", shape.name());
+    }
+}
+
+#[test]
+fn a_fault_is_found_at_the_far_end_of_a_rotation() {
+    let source = Stress::Rotate.text(2000).replace("move [0] -> rax", "move [8] -> rax");
+    assert!(Toy::parse(&source).check().unwrap_err().path().len() > 2000);
 }
 
 #[test]
@@ -100,32 +94,7 @@ fn a_demand_reaches_the_innermost_loop() {
     assert_eq!(kind(&nest(300, "clobbers(r0)")), Some(ErrorKind::Clobbered));
 }
 
-/// The second sweep visits the latch of the last loop, and skips to that of the first.
-#[test]
-fn a_sweep_skips_any_number_of_blocks_and_no_more() {
-    for between in (1..140).step_by(6) {
-        let cycle = |head: usize, latch: &str| {
-            let [latch_block, next] = [head + 1, head + 2];
-            format!(
-                "b{head}:\n\"op\" v0@r0 -> b{next}, b{latch_block}\nb{latch_block}:\n\"op\" {latch} -> b{head}\n"
-            )
-        };
-        let chain = |first, count| {
-            lines(count, |at| format!("b{}:\n\"op\" -> b{}", first + at, first + at + 1))
-        };
-        let (last, end) = (3 + between, 5 + between + 20);
-        let loops =
-            [cycle(1, "clobbers(r0)"), chain(3, between), cycle(last, ""), chain(last + 2, 20)];
-        let toy = function(format!(
-            "b0:\nv0:int@r0 = \"op\" -> b1\n{}b{end}:\n\"exit\"\n",
-            loops.concat()
-        ));
-        assert_eq!(kind(&toy), Some(ErrorKind::Clobbered), "{between}");
-    }
-}
-
-/// Each block leads to the next, and some back as well, so a demand takes many sweeps to arrive,
-/// and those skip most of the blocks.
+/// Each block leads to the next, and some back as well, so the loops are irreducible and overlap.
 #[test]
 fn a_demand_reaches_just_the_blocks_that_lead_to_its_read() {
     const BLOCKS: usize = 200;

@@ -9,4 +9,5 @@ mod growth;
 mod malformed;
 mod model;
 mod shared;
+mod subset;
 mod toy;
