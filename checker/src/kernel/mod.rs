@@ -16,7 +16,6 @@
 //! The kernel keeps to a subset of Rust that can be translated for a prover: plain structs and enums,
 //! [`Array`], integers, `if`, `match`, `while`, `for` over a range or [`Array::each`], and `?`. It has no
 //! closure, iterator, trait, generic or macro, and no struct holds a reference. A test sees to that.
-#![expect(clippy::len_zero, reason = "`is_empty` is outside the kernel's subset")]
 
 pub mod cells;
 pub mod certificate;

@@ -290,7 +290,7 @@ impl Demands {
         versions: &mut Versions,
         version: Version,
     ) -> Option<u32> {
-        let Some(number) = version.as_join() else { return None };
+        let number = version.as_join()?;
         let join =
             Some(&mut versions.joins[number]).filter(|join| join.cell >= program.storage_end)?;
         if !core::mem::replace(&mut join.is_classified, true) {
