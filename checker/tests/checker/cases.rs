@@ -131,7 +131,7 @@ fn filling_mends_stack_maps_and_nothing_else() {
             // Nothing reads the base, so nothing says where it is.
             _ if name.contains("_derived_with") => assert_eq!(result.unwrap_err().kind(), RootBase),
             // Nor does any read lead to a root that only a second return needs.
-            _ if name.ends_with("_jump_buffer") || name.ends_with("_second_return") => {
+            _ if name.ends_with("_jump_buffer") || name.ends_with("_for_second_return") => {
                 assert!(result.is_err())
             }
             Ok(())

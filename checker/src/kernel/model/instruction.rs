@@ -5,9 +5,10 @@ use super::access::{Manner, manner, reserves};
 use crate::kernel::Definitions;
 use crate::kernel::fault::{Item, Part, Verdict, item};
 use crate::kernel::input::{
-    Area, CONSTANT, EARLY_READS, Input, Inst, LATE_READS, NO_CALL, OUTPUTS, Operand, PURE, Policy,
-    RETURNS_TWICE, SAFEPOINT, Span, TEMP, WRITES,
+    Area, CONSTANT, EARLY_OUTPUT, EARLY_READS, EARLY_WRITES, Input, Inst, LATE_READS, LISTS_LIVE,
+    NO_CALL, OUTPUTS, Operand, PURE, Policy, RETURNS_TWICE, SAFEPOINT, Span, TEMP, WRITES,
 };
+use crate::kernel::mask::EMPTY;
 use crate::kernel::program::{Cause, Kind, own};
 use crate::kernel::rules::is_dropped;
 
@@ -28,7 +29,7 @@ impl Model {
         }
         if inst.clobbers != 0
             || inst.has(SAFEPOINT | PURE | RETURNS_TWICE)
-            || summary.roles & (TEMP | LATE_READS) != 0
+            || summary.roles & (EARLY_WRITES | LATE_READS) != 0
             || summary.passes_outgoing
         {
             self.effects(input, known, number, starts_entry)?;
@@ -38,6 +39,9 @@ impl Model {
         }
         if summary.roles & OUTPUTS != 0 {
             self.outputs(input, known, inst, starts_entry)?;
+        }
+        if summary.roles & EARLY_OUTPUT != 0 && input.machine.has_ordered_parts {
+            self.early_rests(input, known, number)?;
         }
         Ok(())
     }
@@ -97,7 +101,7 @@ impl Model {
         if !is_put_off && !is_dropped(input, inst) {
             self.clobber(known, inst.clobbers, site)?;
         }
-        if summary.roles & (TEMP | LATE_READS) != 0 || inst.has(SAFEPOINT) {
+        if summary.roles & (EARLY_WRITES | LATE_READS) != 0 || inst.has(SAFEPOINT) {
             self.overwrites(input, known, inst, starts_entry)?;
         }
         if inst.has(SAFEPOINT) {
@@ -147,6 +151,30 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    /// The zeros that an early output leaves around its register may be gone by step 3.
+    #[inline(never)]
+    fn early_rests(&mut self, input: &Input, known: &Definitions, number: u32) -> Verdict {
+        let inst = &input.insts[number];
+        let (mut zeroed, mut reached, mut lost) = (EMPTY, EMPTY, known.destroyed[inst.clobbers]);
+        for (_, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+            if operand.is(WRITES) && operand.place.area == Area::Reg {
+                let (ty, rest) =
+                    (input.operand_type(operand), input.machine.regs[operand.place.index].rest);
+                if operand.role == EARLY_OUTPUT
+                    && input.machine.classes[ty.class].zeroes.has(ty.size)
+                {
+                    zeroed = zeroed.or(rest);
+                }
+                lost = lost.or(reached.and(rest));
+                reached = reached.or(rest);
+            }
+        }
+        if inst.has(LISTS_LIVE) {
+            lost = lost.or(zeroed.minus(input.units(input.masks[inst.live])));
+        }
+        self.destroy_units(zeroed.and(lost), own(item(Part::Inst, number)).because(Cause::Clobber))
     }
 
     #[inline(always)]

@@ -7,6 +7,9 @@ use std::collections::BTreeSet;
 /// A byte of a value, or with a class, the extension of that byte in it.
 pub type Content = (Value, u16, Option<Class>);
 
+/// Bytes of values that are assigned at once: each first one gets the second, or becomes undefined.
+pub type Renaming = Vec<((Value, u16), Option<(Value, u16)>)>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Byte {
     /// Stands for every byte at once: the content is undefined.
@@ -114,8 +117,7 @@ impl Bytes {
         hardware.row(at, size)[..size.into()].iter().map(|&byte| self.contents(byte)).collect()
     }
 
-    /// Assigns bytes of values all at once: each first one gets the second, or becomes undefined.
-    pub fn rename(&mut self, pairs: &[((Value, u16), Option<(Value, u16)>)]) {
+    pub fn rename(&mut self, pairs: &Renaming) {
         let old = self.0.clone();
         self.0.retain(|(_, it)| pairs.iter().all(|pair| pair.0 != (it.0, it.1)));
         for &((value, byte), from) in pairs {

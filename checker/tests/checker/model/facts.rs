@@ -1,13 +1,12 @@
 //! Which locations hold which values on every path, worked out forward, byte by byte.
 
-use super::bytes::{Byte, Bytes, Content, Hardware};
+use super::bytes::{Byte, Bytes, Content, Hardware, Renaming};
 use crate::toy::{Toy, block};
 use regproof_checker::Site;
 use regproof_lir::*;
 use std::collections::BTreeSet;
 
 pub type Facts = BTreeSet<(Value, Location)>;
-type Renaming = Vec<((Value, u16), Option<(Value, u16)>)>;
 
 pub struct Analysis {
     /// What holds as each reachable instruction begins, after its moves.
