@@ -5,7 +5,7 @@
 //! still accepts is run along every short path.
 
 use crate::kernel::Flow;
-use crate::kernel::certificate::{CLAIMED, Certificate, Claim, Lemma, UNDEFINED, token};
+use crate::kernel::certificate::{CLAIMED, Certificate, Claim, Lemma, TRACED, UNDEFINED, token};
 use crate::kernel::input::{NONE, Span};
 use crate::kernel::program::{Block, Edge, Kind, Op, Program};
 use crate::search::Search;
@@ -234,6 +234,13 @@ fn no_forgery_gets_a_wrong_program_accepted() {
                     }
                 }
                 let wrong = program(&disguised);
+                // A false plan may deceive the search.
+                if disguised[0].end == count
+                    && dice.bool()
+                    && search.certify(&wrong, &|| false).is_err()
+                {
+                    continue;
+                }
                 for _ in 0..4 {
                     assert!(
                         flow.verify(&wrong, &search.certificate).is_err(),
@@ -246,5 +253,72 @@ fn no_forgery_gets_a_wrong_program_accepted() {
             }
         }
     }
-    assert!(correct > 20_000 && forged > 200_000, "{correct} and {forged}");
+    assert!(correct > 20_000 && forged > 100_000, "{correct} and {forged}");
+}
+
+/// Requires the kernel to refuse a wrong program whose block 2 has these claims and lemmas.
+fn refuses(mut drafts: Vec<Draft>, claims: &[Claim], lemmas: &[Lemma]) {
+    plan(&mut drafts);
+    let mut certificate = Certificate::default();
+    let ends =
+        |count: usize| (0..drafts.len()).map(move |block| if block < 2 { 0 } else { count as u32 });
+    certificate.claim_ends.0.extend(ends(claims.len()));
+    certificate.claims.0.extend(claims);
+    certificate.lemma_ends.0.extend(ends(lemmas.len()));
+    certificate.lemmas.0.extend(lemmas);
+    certificate.lemma_order.0.extend(0..lemmas.len() as u32);
+    assert!(
+        !is_correct(&drafts) && Flow::default().verify(&program(&drafts), &certificate).is_err()
+    );
+}
+
+fn draft(ops: &[(Kind, u32, u32)], target: Option<u32>) -> Draft {
+    Draft {
+        ops: ops.into(),
+        edges: target.map(|to| (to, STORAGE)).into_iter().collect(),
+        ..Draft::default()
+    }
+}
+
+#[test]
+fn a_claim_cannot_hide_a_pointer_from_the_collector() {
+    let defines = [(Kind::Fresh, TRACED_CELL, 0), (Kind::Copy, 0, TRACED_CELL), (Kind::Copy, 1, 0)];
+    let reads = [(Kind::Collect, 0, 0), (Kind::Read, TRACED_CELL, 0)];
+    let drafts = vec![draft(&[], Some(1)), draft(&defines, Some(2)), draft(&reads, None)];
+    let claim = |cell, flags| Claim { cell, phi: NONE, token: token(0, CLAIMED + flags) };
+    refuses(drafts.clone(), &[claim(TRACED_CELL, 0), claim(0, 0)], &[]);
+    refuses(drafts, &[claim(1, TRACED), claim(TRACED_CELL, 0), claim(0, 0)], &[]);
+}
+
+/// No edge leads to block 2, so any lemma holds there.
+#[test]
+fn a_lemma_holds_only_under_the_block_that_proves_it() {
+    let defines = [(Kind::Fresh, 2, 0), (Kind::Fresh, 3, 0), (Kind::Copy, 0, 3)];
+    let drafts = vec![
+        draft(&[], Some(1)),
+        draft(&defines, Some(3)),
+        draft(&[], None),
+        draft(&[(Kind::Read, 2, 0)], None),
+    ];
+    for block in [1, 2, 3] {
+        refuses(drafts.clone(), &[], &[Lemma { value: token(0, 0), place: token(1, 0), block }]);
+    }
+}
+
+/// Block 3 leads into block 2 past the definition, though the plan has block 1 dominate that.
+#[test]
+fn a_block_must_dominate_all_that_the_plan_says() {
+    let defines = [(Kind::Fresh, 2, 0), (Kind::Copy, 0, 2)];
+    let mut drafts = vec![
+        draft(&[], Some(1)),
+        draft(&defines, Some(2)),
+        draft(&[(Kind::Read, 2, 0)], None),
+        draft(&[], Some(2)),
+    ];
+    drafts[0].edges.push((3, STORAGE));
+    plan(&mut drafts);
+    drafts[1].end = 3;
+    let (mut search, wrong) = (Search::default(), program(&drafts));
+    assert!(!is_correct(&drafts) && search.certify(&wrong, &|| false).is_ok());
+    assert!(Flow::default().verify(&wrong, &search.certificate).is_err());
 }

@@ -76,6 +76,23 @@ pub struct Lemma {
     pub block: u32,
 }
 
+/// Whether a slot is needed after a first return, and for which kind of value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kept {
+    #[default]
+    No,
+    Plain,
+    Traced,
+}
+
+impl Kept {
+    /// Whether a `Keep` op for this slot is a read. A collection cannot spoil a plain value.
+    #[inline]
+    pub fn is_read(self, follows_collection: bool) -> bool {
+        self == Kept::Traced || self == Kept::Plain && !follows_collection
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Certificate {
     /// Where each block's claims end. They start where those of the block before end.
@@ -87,7 +104,7 @@ pub struct Certificate {
     /// The positions of the lemmas, in the order of their fields.
     pub lemma_order: Array<u32>,
     /// For each cell that keeps a slot for a second return, whether the slot is needed.
-    pub kept: Array<bool>,
+    pub kept: Array<Kept>,
 }
 
 impl Certificate {

@@ -11,7 +11,9 @@
 //! So a value costs nothing in the blocks that it merely passes. A collection is handled in the same
 //! way, as a write to every register and slot that has a traced token.
 
-use super::certificate::{CLAIMED, Certificate, Lemma, TRACED, Token, UNDEFINED, UNKNOWN, token};
+use super::certificate::{
+    CLAIMED, Certificate, Kept, Lemma, TRACED, Token, UNDEFINED, UNKNOWN, token,
+};
 use super::fault::{Fault, Verdict, certified};
 use super::input::NONE;
 use super::program::{Block, Edge, Kind, MAX_OPS, Op, Program};
@@ -190,7 +192,7 @@ impl Flow {
         let written = match op.kind {
             Kind::Read => return self.read(program, certificate, op.cell, op.from),
             Kind::Keep => {
-                if certificate.kept[op.cell - program.snapshots.start] {
+                if certificate.kept[op.cell - program.snapshots.start].is_read(op.traced) {
                     self.read(program, certificate, op.cell, op.from)?;
                 }
                 return Ok(());
@@ -208,8 +210,15 @@ impl Flow {
                 if held == self.token(program, op.from) { held } else { UNKNOWN }
             }
             Kind::Restore => {
-                let is_kept = certificate.kept[op.from - program.snapshots.start];
-                if is_kept { self.token(program, op.from) } else { UNKNOWN }
+                let (kept, held) = (
+                    certificate.kept[op.from - program.snapshots.start],
+                    self.token(program, op.from),
+                );
+                if kept == Kept::Traced || kept == Kept::Plain && held & TRACED == 0 {
+                    held
+                } else {
+                    UNKNOWN
+                }
             }
         };
         self.set(op.cell, written, op.until);

@@ -26,7 +26,7 @@ pub enum Kind {
     Restore,
     /// `from` must have the bits of `cell`, wherever those are defined.
     Read,
-    /// Before a second return: `Read` if the certificate keeps `cell`.
+    /// Before a second return: `Read` if the certificate keeps `cell`, and with `traced`, only if as a pointer.
     Keep,
     /// The collector changes all traced values, and no register or slot.
     Collect,

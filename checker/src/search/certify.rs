@@ -1,6 +1,6 @@
 //! Writes down what the demands have shown, for the kernel.
 
-use super::demands::{Demands, Kept};
+use super::demands::Demands;
 use super::versions::{Meaning, Version, Versions};
 use crate::array::Array;
 use crate::kernel::certificate::{
@@ -24,8 +24,7 @@ impl Certifier {
     ) {
         self.claims(program, versions, to);
         self.lemmas(program, versions, demands, to);
-        to.kept.truncate(0);
-        to.kept.0.extend(demands.kept.0.iter().map(|&kept| kept != Kept::No));
+        to.kept.0.clone_from(&demands.kept.0);
     }
 
     /// A block's claims are in the order of their joins, so that a leader comes before those that equal it.

@@ -3,6 +3,7 @@
 use super::table::Table;
 use super::versions::{Meaning, Read, Version, Versions, block_of};
 use crate::array::Array;
+use crate::kernel::certificate::Kept;
 use crate::kernel::program::{Kind, Program};
 use alloc::vec::Vec;
 
@@ -25,15 +26,6 @@ pub enum Stop {
 pub struct Demand {
     pub value: Version,
     pub place: Version,
-}
-
-/// Whether a slot is needed after a first return, and for which kind of value.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Kept {
-    #[default]
-    No,
-    Plain,
-    Traced,
 }
 
 #[derive(Debug, Default)]
@@ -83,7 +75,7 @@ impl Demands {
                 let op = versions.keeps[keep];
                 let (read, point) = (program.ops[op], (block_of(program, op), op));
                 let kept = self.kept[read.cell - program.snapshots.start];
-                if kept != Kept::No {
+                if kept.is_read(read.traced) {
                     versions.keeps.swap_remove(keep);
                     self.traced = kept == Kept::Traced;
                     let [value, place] = [read.cell, read.from]

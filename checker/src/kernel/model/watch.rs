@@ -138,7 +138,7 @@ impl Model {
             let op = self.program.ops[index];
             if op.kind == Kind::Collect {
                 for slot in first..end {
-                    self.keep(known, slot, itself, why);
+                    self.keep(known, slot, itself, Why { site, cause: why.cause, traced: true });
                 }
             } else if op.writes() && first <= op.cell && op.cell < end {
                 self.keep(known, op.cell, itself, why);
@@ -164,7 +164,9 @@ impl Model {
                 for slot in first..end {
                     self.emit(Kind::Copy, self.snapshot(index, slot), slot, why);
                 }
-                self.collect(why);
+                if known.has_safepoints {
+                    self.collect(why);
+                }
                 for slot in first..end {
                     self.emit(Kind::Restore, slot, self.snapshot(index, slot), why);
                 }

@@ -62,6 +62,7 @@ impl Definitions {
         self.incoming_size = 0;
         self.outgoing_size = 0;
         self.keeps_outgoing = false;
+        self.has_safepoints = false;
     }
 
     fn block_layout(&mut self, input: &Input) -> Verdict {

@@ -215,6 +215,7 @@ impl Definitions {
             self.twice.push(number);
         }
         self.keeps_outgoing |= inst.has(NO_CALL);
+        self.has_safepoints |= inst.has(SAFEPOINT);
         require(!inst.has(ZERO) || inst.has(CONSTANT), ErrorKind::AttributeShape, site)?;
         let leaves = is_terminator && block.edges.len() == 0;
         require(!inst.has(NO_RETURN) || leaves, ErrorKind::AttributeShape, site)

@@ -58,8 +58,9 @@ pub struct Definitions {
     pub constants: Array<u32>,
     pub incoming_size: u32,
     pub outgoing_size: u32,
-    /// Whether an instruction keeps the outgoing area.
+    /// Whether an instruction keeps the outgoing area, and whether one is a safepoint.
     pub keeps_outgoing: bool,
+    pub has_safepoints: bool,
     /// The operands of the remakes, with the remakes' places, and for each remake its own.
     pub remade: Array<Operand>,
     pub remakes: Array<Span>,
