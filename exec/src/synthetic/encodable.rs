@@ -42,6 +42,11 @@ impl<F: Function> Facts<'_, F> {
         Ok(Spot::Cell(Cell::Memory(area, offset)))
     }
 
+    /// The alignment of a spill slot of `size` bytes that an operand, a root or a label is in.
+    pub fn operand_align(&self, size: u16) -> u16 {
+        if self.machine.has_aligned_operands() { size } else { self.machine.spill_slot_align(size) }
+    }
+
     fn is_zero(&self, location: Location) -> bool {
         location.reg().is_some_and(|reg| self.machine.zero_regs().contains(reg))
     }
@@ -67,6 +72,11 @@ impl<F: Function> Facts<'_, F> {
             require(machine.reg_class(reg) == class, "the register is of the wrong class")?;
             require(may_be_zero || !self.is_zero(location), "the register is reserved")?;
             require(machine.reg_kind(reg) != RegKind::Scratch, "only moves may name the register")?;
+        }
+        if let Location::Slot(offset) = location {
+            let is_aligned =
+                offset.is_multiple_of(self.operand_align(machine.type_size(ty)).into());
+            require(is_aligned, "only a move may use a slot that is not aligned to its size")?;
         }
         require(!location.is_memory() || machine.is_movable(class), "the class is immovable")?;
         Ok(spot)

@@ -70,6 +70,28 @@ fn the_shared_allocations_get_their_labels() {
     }
 }
 
+/// The last function of each file goes wrong on hardware, and needs no syntax of version 2 to say so.
+#[test]
+#[ignore = "needs ../shared"]
+fn the_shared_miscompiles_are_exposed() {
+    let mut runner = Runner::new();
+    for (name, words) in [
+        ("big_endian_narrow_read", "if the machine is big-endian"),
+        ("move_before_entry", "reads v0 from rdi"),
+        ("narrow_store_wide_load", "not its extension"),
+        ("osr_widens_arg_area", "writes arg[16], which is the caller's"),
+        ("traced_temp_clobbered", "reads a temp from rcx"),
+        ("traced_temp_not_live", "reads a temp from rcx"),
+        ("undeclared_arg_slot", "writes arg[0], which is the caller's"),
+    ] {
+        let unit = units(&shared(&format!("findings/wrong/{name}.lir"))).pop().unwrap();
+        for options in both_executors() {
+            let message = message(&unit, &run(&mut runner, &unit, &options));
+            assert!(message.contains(words), "{name}: {message}");
+        }
+    }
+}
+
 /// The text of each file in a folder of the checker's tests.
 fn checker_cases(folder: &str) -> Vec<String> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../checker/tests").join(folder);

@@ -61,9 +61,17 @@ fn constants_in_slots_and_as_operands() {
 
 #[test]
 fn a_vector_operand_in_a_slot_that_is_aligned_to_8() {
-    let body = "v1:v128@xmm0 = splat v0@rdi; move xmm0 -> [8]; v2:v128@xmm0 = vadd32 v1@xmm0, v1@[8]; \
-                move xmm0 -> [24]; v3:i32@rax = lane v2@[24], 1 temps(v128@xmm1); return v3@rax";
-    follows("frame 40", body, ("v2@[24]", "v2@[8]"));
+    let function = "function main for x64 frame 40 {; b0:; v0:i64@rdi = entry; \
+                    v1:v128@xmm0 = splat v0@rdi; move xmm0 -> [8]; \
+                    v2:v128@xmm0 = vadd32 v1@xmm0, v1@[8]; move xmm0 -> [24]; \
+                    v3:i32@rax = lane v2@[24], 1 temps(v128@xmm1); return v3@rax; }";
+    let function = function.replace("; ", "\n");
+    let lax = crate::machine("regs rax rdi rsi rdx rcx r8 r9", "regs xmm0 xmm1\nslot_align 8");
+    let source = lax + &function;
+    assert_eq!(difference(&source), None);
+    assert!(difference(&source.replace("v2@[24]", "v2@[8]")).is_some());
+    // The built-in machine says `aligned_operands`.
+    assert!(difference(&function).is_some_and(|it| it.contains("crashed")));
 }
 
 #[test]

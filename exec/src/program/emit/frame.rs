@@ -53,11 +53,12 @@ pub(super) fn outgoing(routine: &Routine, at: Option<usize>, moves: &[Move]) -> 
 }
 
 /// Whether the input `term` must be copied from `location` into the frame before an instruction can
-/// take it: a constant, or a vector in a slot that SSE arithmetic would fault on.
-pub(super) fn needs_staging(term: &Term, location: Location) -> bool {
+/// take it: a constant, or a vector in a slot that SSE arithmetic would fault on. A machine with
+/// `aligned_operands` allows no such spill slot, and there the fault is left to show.
+pub(super) fn needs_staging(machine: &Machine, term: &Term, location: Location) -> bool {
     let offset = match location {
         Location::Constant(_) => return term.operand.policy() == Policy::Any,
-        Location::Slot(offset) => offset,
+        Location::Slot(offset) if !machine.has_aligned_operands() => offset,
         Location::Arg(offset) => offset.into(),
         _ => return false,
     };
@@ -65,11 +66,11 @@ pub(super) fn needs_staging(term: &Term, location: Location) -> bool {
 }
 
 /// The most inputs of one instruction that need staging.
-fn most_staged(routine: &Routine, allocation: &Allocation) -> usize {
+fn most_staged(machine: &Machine, routine: &Routine, allocation: &Allocation) -> usize {
     let counts = (0..).zip(&routine.steps).map(|(at, step)| {
         let locations = allocation.locations(Inst::new(at));
         let location = |term: &Term| locations.get(term.position).copied().unwrap_or_default();
-        step.inst.values().filter(|term| needs_staging(term, location(term))).count()
+        step.inst.values().filter(|term| needs_staging(machine, term, location(term))).count()
     });
     counts.max().unwrap_or(0)
 }
@@ -88,7 +89,7 @@ impl Frame {
     ) -> Self {
         let groups = allocation.points().flat_map(|it| allocation.groups(it)).map(<[Move]>::len);
         let staged = groups.filter(|&moves| moves > 1).max().unwrap_or(0);
-        let staged = staged.max(most_staged(routine, allocation)) as i32;
+        let staged = staged.max(most_staged(machine, routine, allocation)) as i32;
         let slots = SCRATCH_BYTES as i32 + staged * ALIGN;
         let mut size = slots + aligned(allocation.frame_size() as i32);
 

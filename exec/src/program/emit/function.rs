@@ -238,7 +238,7 @@ impl Emitter<'_, '_> {
         for term in inst.values() {
             let (location, size) = (self.location(at, term.position), term.kind.size());
             let fault = operand_fault(at, term.position);
-            places[term.position] = Some(if needs_staging(term, location) {
+            places[term.position] = Some(if needs_staging(self.out.machine, term, location) {
                 let (from, to) =
                     (self.source(location, size).map_err(fault)?, x64::Place::Stack(stage));
                 self.out.asm.transfer(Transfer::new(from, to, size), self.below);

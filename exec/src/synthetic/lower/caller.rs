@@ -4,7 +4,7 @@
 use super::operands::Placed;
 use super::{Lowered, Lowering, at};
 use crate::synthetic::encodable::require;
-use crate::synthetic::plan::{Area, Bits, Cell, Event, Op, Read, Wanted};
+use crate::synthetic::plan::{Area, Bits, Cell, Event, Move, Op, Read, Wanted};
 use crate::synthetic::registers::{Span, size_of, union, without};
 use regproof_lir::{Attributes, Function, Inst, Location, Operand, Place, Policy};
 use regproof_lir::{Reg, RegKind, RegSet};
@@ -140,14 +140,22 @@ impl<F: Function> Lowering<'_, F> {
             let ops = &plan.ops[first_op(block.index())..first_op(block.index() + 1)];
             let moves = ops.iter().filter_map(Op::as_move);
             let own = moves.filter(|step| step.from != Cell::Memory(Area::Poison, 0));
-            for (cell, size) in own.flat_map(|step| [(step.from, step.size), (step.to, step.size)])
-            {
-                match cell {
-                    Cell::Memory(Area::Frame, _) => {
-                        align = align.max(facts.machine.spill_slot_align(size).into());
+            for &Move { from, to, size, .. } in own {
+                let is_operand = matches!(from, Cell::Memory(Area::Fresh, _))
+                    || matches!(to, Cell::Memory(Area::Seen, _));
+                for cell in [from, to] {
+                    match cell {
+                        Cell::Memory(Area::Frame, _) if is_operand => {
+                            align = align.max(facts.operand_align(size).into());
+                        }
+                        Cell::Memory(Area::Frame, _) => {
+                            align = align.max(facts.machine.spill_slot_align(size).into());
+                        }
+                        Cell::Memory(Area::Out, at) => {
+                            outgoing = outgoing.max(at + u32::from(size))
+                        }
+                        _ => {}
                     }
-                    Cell::Memory(Area::Out, at) => outgoing = outgoing.max(at + u32::from(size)),
-                    _ => {}
                 }
             }
         }
