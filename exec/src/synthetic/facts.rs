@@ -84,17 +84,14 @@ impl<'a, F: Function> Facts<'a, F> {
         self.function.attributes(inst).contains(attribute)
     }
 
-    /// Whether `inst` is known to call nothing, and so leaves the outgoing area alone.
-    pub fn calls_nothing(&self, inst: Inst) -> bool {
-        self.has(inst, Attributes::NO_CALL)
-            || self.has(inst, Attributes::PURE)
-            || self.function.is_constant(inst)
-    }
-
     pub fn is_call(&self, inst: Inst) -> bool {
         let function = self.function;
-        !self.calls_nothing(inst)
+        let calls_nothing = self.has(inst, Attributes::NO_CALL)
+            || self.has(inst, Attributes::PURE)
+            || function.is_constant(inst);
+        !calls_nothing
             && (!function.clobbers(inst).is_empty()
+                || self.has(inst, Attributes::RETURNS_TWICE)
                 || function.safepoint(inst) != Safepoint::No
                 || function.operands(inst).any(|it| matches!(it.policy(), Policy::Out(_))))
     }

@@ -193,6 +193,9 @@ pub enum Origin {
     Exit,
     /// Makes this instruction the one that later calls return to. The next segment is its `Landing`.
     SetJump(Inst),
+    /// Leaves the jump buffer to another instruction. If it is from an earlier run of this one, it
+    /// is void.
+    Pass(Inst),
     /// This call goes to the `Landing` of the last `SetJump` on the path.
     LongJump(Inst),
     /// This instruction returns again.

@@ -54,7 +54,7 @@ pub struct Tour<'a> {
     untaken: Vec<u32>,
     /// The segments from the start to the current one.
     pub path: Vec<u32>,
-    /// The positions of the `SetJump` segments in the path.
+    /// The positions in the path of the segments that have set the jump buffer or made it void.
     set_jumps: Vec<usize>,
     /// How long the path was at each checkpoint.
     checkpoints: Vec<usize>,
@@ -164,7 +164,16 @@ impl<'a> Tour<'a> {
         segment: u32,
         visit: &mut impl FnMut(Step) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        if let Origin::SetJump(_) = self.plan.segment(segment).origin {
+        let origin = |segment| self.plan.segment(segment).origin;
+        let changes_buffer = match origin(segment) {
+            Origin::SetJump(_) => true,
+            Origin::Pass(inst) => self
+                .set_jumps
+                .last()
+                .is_some_and(|&at| origin(self.path[at]) == Origin::SetJump(inst)),
+            _ => false,
+        };
+        if changes_buffer {
             self.set_jumps.push(self.path.len());
         }
         self.path.push(segment);

@@ -82,8 +82,8 @@ fn a_wide_move_of_two_values() {
 }
 
 #[test]
-fn outgoing_arguments_that_are_stored_before_a_constant() {
-    let body = "move rdi -> out[0]; v1:i64@#v1 = const 9; v3:f64@xmm0 = const 1.5; \
+fn a_constant_that_is_stored_as_an_argument() {
+    let body = "v1:i64@#v1 = const 9; move rdi -> out[0]; \
                 move #v1 -> out[8] size 8; \
                 v2:i64@rax = call last, v0@rdi, v0@rsi, v0@rdx, v0@rcx, v0@r8, v0@r9, v0@out[0], v1@out[8]; \
                 return v2@rax";

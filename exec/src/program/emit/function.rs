@@ -91,9 +91,7 @@ impl Emitter<'_, '_> {
             self.moves_before(at)?;
             self.instruction(at, &successors, next)?;
             self.encoded(Place::Inst(Inst::new(at as u32)))?;
-            if self.routine.steps[at].inst.op != Op::Const {
-                self.release();
-            }
+            self.release();
         }
         for (label, point, target) in split {
             self.out.asm.bind(label);
@@ -135,13 +133,6 @@ impl Emitter<'_, '_> {
             self.bailouts.push((fail, self.bailout_site(at)?));
         }
         let Output { asm, stubs, .. } = &mut *self.out;
-        // With outgoing arguments at `rsp`, a constant must go through other bytes than those.
-        if let (Op::Const, [Some(to)], 1..) = (op, &places[..], self.below) {
-            let (bits, size) =
-                (Source::Immediate(step.inst.constant), step.inst.outputs[0].kind.size());
-            asm.transfer(Transfer::new(bits, *to, size), self.below);
-            return Ok(());
-        }
         let exits = Exits { trap: &|trap| stubs.stop(trap), fail, successors, next };
         lower(asm, &step.inst, &places, exits);
         if op == Op::Return {

@@ -6,7 +6,6 @@ use super::function::{Emitted, Emitter};
 use super::operand::Arg;
 use crate::x64::{self, Asm, Source, Transfer, X64Reg};
 use iced_x86::Code;
-use regproof_lir::isa::Op;
 use regproof_lir::{Inst, Location, Move, Place, Point, Policy};
 
 /// Finding pushes takes time in proportion to this times the number of moves.
@@ -16,32 +15,13 @@ impl Emitter<'_, '_> {
     pub fn moves_before(&mut self, at: usize) -> Emitted {
         let point = Point::Before(Inst::new(at as u32));
         let moves = self.allocation.moves(point);
-        let (is_held, is_constant) = (self.area > 0, self.routine.steps[at].inst.op == Op::Const);
-        let mut pushes = Vec::new();
-        if !is_held {
-            self.area = outgoing(self.routine, Some(at), moves);
-        }
-        if !is_held && self.area > 0 {
-            match is_constant {
-                true => self.area = self.outgoing_past_constants(at),
-                false => pushes = self.plan_pushes(at, point),
-            }
-        }
+        self.area = outgoing(self.routine, Some(at), moves);
+        let pushes = if self.area > 0 { self.plan_pushes(at, point) } else { Vec::new() };
         self.moves_and_pushes(point, &pushes)?;
-        if !is_constant && outgoing(self.routine, Some(at), &[]) == 0 {
+        if outgoing(self.routine, Some(at), &[]) == 0 {
             self.release();
         }
         Ok(())
-    }
-
-    /// Outgoing arguments outlast a constant. This is the room for those from the constant at `first`
-    /// up to the next other instruction.
-    fn outgoing_past_constants(&self, first: usize) -> i32 {
-        let constants = self.routine.steps[first..].iter().take_while(|it| it.inst.op == Op::Const);
-        let moves = |at| self.allocation.moves(Point::Before(Inst::new(at as u32)));
-        let rooms = (first..=first + constants.count())
-            .map(|at| outgoing(self.routine, Some(at), moves(at)));
-        rooms.max().unwrap_or(0)
     }
 
     pub fn moves_on_edge(&mut self, point: Point) -> Emitted {
@@ -58,8 +38,8 @@ impl Emitter<'_, '_> {
         if !moves.is_empty() {
             self.note(Line::Moves);
         }
-        let below = self.area - PUSHED * pushes.len() as i32;
-        self.out.asm.reserve(below - std::mem::replace(&mut self.below, below));
+        self.below = self.area - PUSHED * pushes.len() as i32;
+        self.out.asm.reserve(self.below);
         let fault = |position: usize, why| match point {
             Point::Before(inst) => (Place::Move(inst, position as u32), why),
             Point::Edge(block, edge) => (Place::Edge(block, edge), why),

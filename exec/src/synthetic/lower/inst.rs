@@ -22,9 +22,7 @@ impl<F: Function> Lowering<'_, F> {
         let may_have_roots = safepoint != Safepoint::No || facts.allocation.roots(inst).is_empty();
         at(Place::Inst(inst), require(may_have_roots, "it has roots, but is no safepoint"))?;
         let is_optional = facts.function.is_constant(inst) || facts.has(inst, Attributes::PURE);
-        if is_optional && !operands.iter().any(Placed::is_stored) {
-            return Ok(());
-        }
+        let is_dropped = is_optional && !operands.iter().any(Placed::is_stored);
         // Reading back what was written shows two writes that overlap, even if neither is used.
         let writes = operands.iter().filter(|it| it.role().is_output() || it.role() == Role::Temp);
         let reads_back = writes.filter(|it| it.is_stored()).count() > 1;
@@ -32,9 +30,11 @@ impl<F: Function> Lowering<'_, F> {
         self.first_steps(operands, reads_back);
 
         // A temp has been destroyed already: it holds bits that no value has.
-        self.clobber(facts.function.clobbers(inst));
+        if !is_dropped {
+            self.clobber(facts.function.clobbers(inst));
+        }
         self.destroy_scratch();
-        if !facts.calls_nothing(inst) {
+        if !facts.has(inst, Attributes::NO_CALL) {
             self.destroy_outgoing();
         }
         let roots = match safepoint {

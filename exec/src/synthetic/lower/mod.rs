@@ -15,7 +15,9 @@ use super::facts::Facts;
 use super::plan::{Area, Cell, Event, Origin, Plan, Segment};
 use super::registers::RegisterFile;
 use crate::{Error, Malformed};
-use regproof_lir::{Block, Function, Inst, Location, Place, Point, RegKind, RegSet, Value};
+use regproof_lir::{
+    Attributes, Block, Function, Inst, Location, Place, Point, RegKind, RegSet, Value,
+};
 use std::collections::BTreeMap;
 
 /// Long blocks are cut into segments of this many instructions, so that a path can try an edge
@@ -141,7 +143,11 @@ impl<F: Function> Lowering<'_, F> {
 
     /// Whether the outgoing area outlasts the terminator of `block`.
     fn keeps_outgoing(&self, block: Block) -> bool {
-        self.facts.function.insts(block).last().is_some_and(|it| self.facts.calls_nothing(it))
+        self.facts
+            .function
+            .insts(block)
+            .last()
+            .is_some_and(|it| self.facts.has(it, Attributes::NO_CALL))
     }
 
     /// Starts on code that finds either nothing in the outgoing area, or possibly anything.

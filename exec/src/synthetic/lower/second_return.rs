@@ -1,7 +1,7 @@
 //! Returning twice, done as `setjmp` and `longjmp` do it.
 //!
 //! There is one jump buffer. Where several instructions return twice, the path chooses at each
-//! whether it takes the buffer over.
+//! whether it takes the buffer over. Only the latest run of an instruction can return again.
 
 use super::Lowering;
 use super::operands::Placed;
@@ -19,9 +19,12 @@ impl<F: Function> Lowering<'_, F> {
 
     /// Follows `inst`, which has just returned, by the place where it returns again.
     pub(super) fn set_jump(&mut self, inst: Inst, operands: &[Placed]) {
-        let (set, onward) = (self.next_segment(), self.next_segment() + 2);
-        self.plan.successors.push(set);
-        if self.facts.returning_twice > 1 {
+        let may_pass = self.facts.returning_twice > 1;
+        let set = self.next_segment() + u32::from(may_pass);
+        let onward = set + 2;
+        self.plan.successors.extend(self.next_segment()..=set);
+        if may_pass {
+            self.begin(Origin::Pass(inst));
             self.plan.successors.push(onward);
         }
         self.begin(Origin::SetJump(inst));

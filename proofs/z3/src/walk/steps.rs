@@ -51,11 +51,7 @@ impl Walk<'_> {
         self.write_outputs(state, &step, Role::EarlyOutput, &mut output);
         state.storage.destroy_just(machine.overlaps_of(body.clobbers(inst)));
         self.destroy(state, &step, Role::Temp);
-        if !body.is_constant(inst) {
-            self.end_instruction(state);
-        } else if !matches!(step.places[..], [Location::Constant(_)]) {
-            state.storage.destroy_just(machine.regs_of_kind(RegKind::Scratch));
-        }
+        self.end_instruction(state);
         if body.safepoint(inst) != Safepoint::No {
             self.collect(state, &step, &age)?;
         }
@@ -131,7 +127,7 @@ impl Walk<'_> {
         }
     }
 
-    /// What every instruction but a constant destroys, the jump of an added block included.
+    /// What every instruction destroys, the jump of an added block included.
     pub(super) fn end_instruction(&self, state: &mut State) {
         state.storage.destroy_just(self.subject.machine.regs_of_kind(RegKind::Scratch));
         state.storage.destroy_outgoing();
