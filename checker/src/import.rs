@@ -191,6 +191,7 @@ pub fn function(
         let Some(edges) = edges.filter(|edges| edge < edges.len()) else {
             return Ok(Some(Site::Edge(block, edge)));
         };
+        input.split_edges.push(edges.start + edge);
         input.edges[edges.start + edge].moves = moves(allocation, Point::Edge(block, edge), input)?;
     }
     Ok((allocation.num_insts() > insts).then_some(Site::Function))
@@ -207,6 +208,7 @@ fn clear(input: &mut Input) {
     input.operands.truncate(0);
     input.masks.reset(1, EMPTY);
     input.moves.truncate(0);
+    input.split_edges.truncate(0);
     input.remakes.truncate(0);
     input.remake_inputs.truncate(0);
     input.roots.truncate(0);

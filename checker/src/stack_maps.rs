@@ -2,6 +2,7 @@
 
 use crate::explain::{Explainer, location, phi_of};
 use crate::import::share;
+use crate::kernel::fault::item;
 use crate::kernel::input::{
     self as input, Area, Input, LISTS_LIVE, NONE, NOWHERE, Place, SAFEPOINT, Span, TEMP,
 };
@@ -87,7 +88,8 @@ impl StackMaps {
                 && op.cause == Cause::Own
                 && (op.traced || !slow_paths.is_empty())
             {
-                let (point, place) = ((block_of(program, index), index), explainer.reader(index).1);
+                let place = explainer.subject(item(op.part, op.index)).1.unwrap_or_default();
+                let point = (block_of(program, index), index);
                 open.push(Demand { point, cells: [op.cell, op.from], traced: op.traced, place });
             }
             while let Some(demand) = open.pop() {
@@ -180,7 +182,12 @@ impl StackMaps {
             };
             allocation.set_roots(Inst::new(number), roots.map(with_base));
             let live = self.live.get(&number).copied().filter(|_| inst.has(LISTS_LIVE));
-            allocation.set_live_registers(Inst::new(number), live.unwrap_or_default());
+            // Only a read of an undefined value can lead back past a safepoint in any other register.
+            let live = live
+                .unwrap_or_default()
+                .iter()
+                .filter(|reg| input.machine.allocatable.has(reg.index() as u32));
+            allocation.set_live_registers(Inst::new(number), live.collect());
         }
     }
 }

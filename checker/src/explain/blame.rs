@@ -106,7 +106,7 @@ impl Explainer<'_> {
     }
 
     /// The read that the op `index` is part of.
-    pub fn reader(&self, index: u32) -> (Step, Place, u32) {
+    fn reader(&self, index: u32) -> (Step, Place, u32) {
         let (input, op) = (self.input, self.kernel.program().ops[index]);
         let (value, place) = self.subject(item_of(op));
         let value = self.value_of(op.cell).or(value).unwrap_or_default();

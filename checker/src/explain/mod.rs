@@ -75,7 +75,7 @@ impl Explainer<'_> {
     }
 
     /// The value and the place that `item` is about.
-    fn subject(&self, item: Item) -> (Option<Value>, Option<Place>) {
+    pub fn subject(&self, item: Item) -> (Option<Value>, Option<Place>) {
         let input = self.input;
         let (value, place) = match item.part {
             _ if let Some(it) = self.operand(item) => {
@@ -120,15 +120,12 @@ impl Explainer<'_> {
             Part::Move if let Some((inst, at)) = in_inst(|it| it.moves) => {
                 Some(Site::Move(Point::Before(inst), at))
             }
-            Part::Move => {
-                let has_it = |&(edge, _): &(&crate::kernel::input::Edge, u32)| {
-                    (edge.moves.start..edge.moves.end).contains(&index)
-                };
-                input.edges.0.iter().zip(0..).find(has_it).map(|(edge, number)| {
-                    let (block, number) = self.edge(number);
-                    Site::Move(Point::Edge(block, number), index - edge.moves.start)
-                })
-            }
+            Part::Move => owner(&input.split_edges.0, |&edge| input.edges[edge].moves, index).map(
+                |(split, at)| {
+                    let (block, edge) = self.edge(input.split_edges[split]);
+                    Site::Move(Point::Edge(block, edge), at)
+                },
+            ),
             Part::Remade => {
                 let remakes = &self.kernel.definitions().remakes;
                 let has_it = |step: &Move| {

@@ -323,6 +323,8 @@ pub struct Input {
     pub masks: Array<Mask>,
     pub labels: Array<u32>,
     pub moves: Array<Move>,
+    /// The edges that have moves, in order. Only explanations use this.
+    pub split_edges: Array<u32>,
     pub remakes: Array<Remake>,
     pub remake_inputs: Array<Place>,
     pub roots: Array<Root>,

@@ -8,6 +8,7 @@ mod dependencies;
 mod growth;
 mod malformed;
 mod model;
+mod rules;
 mod shared;
 mod subset;
 mod toy;

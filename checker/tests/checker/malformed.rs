@@ -5,8 +5,8 @@ use regproof_checker::ErrorKind::{self, *};
 use regproof_checker::{Checker, Site};
 use regproof_lir::limits::{MAX_INSTS, MAX_VALUES};
 use regproof_lir::{
-    Block, Function, Inst, InstRange, Location, Move, Operand, Point, Policy, Reg, RegSet, Root,
-    Safepoint, Set, Type, Value, validate,
+    Attributes, Block, Function, Inst, InstRange, Location, Move, Operand, Point, Policy, Reg,
+    RegSet, Root, Safepoint, Set, Type, Value, validate,
 };
 
 const SOURCE: &str = r#"
@@ -338,7 +338,10 @@ fn scramble(toy: &mut Toy, dice: &mut Dice) -> Option<()> {
             .chain(
                 [Policy::Tied, Policy::Same, Policy::Arg, Policy::Out].map(|policy| policy(short)),
             )
-            .chain([Policy::Subset(Set::new(short))]),
+            .chain([Policy::TiedAny, Policy::Part, Policy::Insert].map(|policy| policy(short)))
+            .chain([Policy::Subset, Policy::Next].map(|policy| policy(Set::new(short))))
+            .chain([Policy::TiedEither(a as u8, c as u8), Policy::Given(reg)])
+            .chain([Policy::Undefined, Policy::Unread]),
     )?;
     let roles = [
         Operand::output,
@@ -353,7 +356,7 @@ fn scramble(toy: &mut Toy, dice: &mut Dice) -> Option<()> {
     )?;
     let (at, within) = (dice.below(toy.insts.len()), dice.below(toy.blocks.len()));
     let point = dice.pick([Point::Before(inst(at)), Point::Edge(block(within), b)])?;
-    match dice.below(16) {
+    match dice.below(23) {
         0 => *dice.pick(&mut toy.types)? = Type::new(short),
         1 => toy.blocks[within].insts = InstRange::new(a, b),
         2 => toy.blocks[within].phis.push(some),
@@ -371,6 +374,18 @@ fn scramble(toy: &mut Toy, dice: &mut Dice) -> Option<()> {
         ),
         13 => toy.allocation.set_roots(inst(at), [Root::value(some, from), Root::temp(b, to)]),
         14 => toy.allocation.set_frame_size(a),
+        15 | 16 => toy.insts[at].attributes = dice.pick(Attributes::NAMED)?.1,
+        17 => drop(toy.bases.insert(value(a as usize % 3), some)),
+        18 => toy.allocation.set_roots(inst(at), [Root::value(some, from).with_base(to)]),
+        19 => {
+            let remake = toy.allocation.add_remake(some, vec![from; c as usize % 3]);
+            toy.allocation
+                .push_move(point, Move::new(dice.pick([remake, Location::Remade(a)])?, to));
+        }
+        20 => toy
+            .allocation
+            .push_group(point, &Move::exchange(reg, Reg::new(b as u8))[c as usize % 2..]),
+        21 => toy.allocation.prologue_mut().saved = Some(RegSet::EMPTY),
         _ => toy.allocation.label_ranges_mut().push(regproof_lir::LabelRange::new(
             0,
             InstRange::new(a, b),
@@ -385,11 +400,12 @@ fn slow_garbage_never_panics_and_a_valid_function_is_never_blamed() {
     let (mut dice, mut checker, mut malformed) = (Dice::new(1), Checker::new(), 0);
     for unit in crate::cases::files().iter().flat_map(|(_, _, units)| units) {
         let original = Toy::of(unit);
-        for round in 0..60 {
+        for round in 0..200 {
             let mut toy = original.clone();
             (0..=round % 3).for_each(|_| _ = scramble(&mut toy, &mut dice));
             if let Err(error) = checker.check(&toy.machine, &toy.function, &toy.allocation) {
                 assert!(!error.display(&toy.machine, &()).to_string().is_empty());
+                assert_ne!(error.kind(), Uncertified, "{toy:?}");
                 if error.is_malformed_function() {
                     assert!(validate(&toy.machine, &toy.function).is_err(), "{error}\n{toy:?}");
                     malformed += 1;
