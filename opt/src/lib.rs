@@ -36,7 +36,7 @@ pub mod rules;
 pub use log::Log;
 
 use code::Code;
-use regproof_lir::{Body, InvalidFunction, Machine, Problem, validate};
+use regproof_lir::{Body, Extension, Function, InvalidFunction, Machine, Problem, Value, validate};
 use std::fmt;
 
 /// A pass.
@@ -158,7 +158,9 @@ impl std::error::Error for Error {}
 ///
 /// A value that remains is the same [`Value`](regproof_lir::Value) as before, and values and blocks
 /// keep their names. A debug label whose value is gone is left out, so find labels by their names.
-/// If validation gives up on the result's constraints as too hard, the result is `body` as it was.
+///
+/// The result is `body` as it was if that has an immovable value or anything that only version 2 of
+/// the text form can say, or if validation gives up on the result's constraints as too hard.
 pub fn optimize(machine: &Machine, body: &Body, options: &Options<'_>) -> Result<Body, Error> {
     optimize_logged(machine, body, options).map(|(body, _)| body)
 }
@@ -170,6 +172,9 @@ pub fn optimize_logged(
     options: &Options<'_>,
 ) -> Result<(Body, Log), Error> {
     validate(machine, body).map_err(Error::Invalid)?;
+    if is_beyond_the_passes(machine, body) {
+        return Ok((body.clone(), Log::default()));
+    }
     let mut code = Code::read(machine, body);
     passes::run(&mut code, options);
     let result = code.write().map_err(|error| Error::Internal(error.to_string()))?;
@@ -179,4 +184,12 @@ pub fn optimize_logged(
         Err(error) if error.problem() == Problem::TooHard => Ok((body.clone(), Log::default())),
         Err(error) => Err(Error::Internal(error.message(&result))),
     }
+}
+
+/// The passes do not know that an edge may be unsplittable, that a base must outlive its uses, that
+/// a flag cannot be kept for later, or what an attribute or a newer policy means.
+fn is_beyond_the_passes(machine: &Machine, body: &Body) -> bool {
+    let mut types = (0..body.num_values() as u32).map(|index| body.value_type(Value::new(index)));
+    Extension::of_function(body).is_some()
+        || types.any(|ty| !machine.is_movable(machine.type_class(ty)))
 }

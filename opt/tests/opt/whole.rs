@@ -79,3 +79,30 @@ fn lua_keeps_every_opaque_instruction() {
 fn cranelifts_constraint_cases_keep_every_opaque_instruction() {
     every_opaque_instruction_is_kept(&regproof_samples::shared("cases/constraints-x64.lir.xz"));
 }
+
+#[test]
+fn a_function_that_says_what_the_passes_do_not_know_is_left_as_it_is() {
+    // Each has a redundant phi, which the passes remove from the first.
+    let function = |head: &str, ty: &str, inst: &str, edge: &str| {
+        format!(
+            "lir 2 | machine m {{ | class int size 8 | regs r0 r1 | class flags size 4 | regs cc \
+             | immovable | type ref of int gc | }} | function f for m {{ | {head} | b0: \
+             | v0:{ty}, v1:ref, v2:ref(stack) = \"entry\" | {inst} | \"jump\" -> b1{edge} | b1: \
+             | v3:{ty} = phi b0 v0 | \"return\" v3 | }}"
+        )
+    };
+    assert!(
+        !crate::optimized(Pass::PIPELINE, &crate::parse(&function("", "int", "", "")))
+            .contains("phi")
+    );
+    for source in [
+        function("hint v0 = r1", "int", "", ""),
+        function("derived v2 from v1", "int", "", ""),
+        function("", "flags", "", ""),
+        function("", "int", "", "(unsplittable)"),
+        function("", "int", "\"setjmp\" attrs(returns_twice)", ""),
+        function("", "int", "v4:int(undefined) = \"undef\"", ""),
+    ] {
+        crate::keeps(Pass::PIPELINE, &source);
+    }
+}
