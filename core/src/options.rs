@@ -62,7 +62,7 @@ impl<'a> Options<'a> {
     }
 
     /// Asks `cancel` between the stages, and every few thousand instructions while registers are
-    /// chosen, whether to give up with [`Error::Cancelled`](crate::Error::Cancelled).
+    /// chosen or checked, whether to give up with [`Error::Cancelled`](crate::Error::Cancelled).
     pub fn cancel(self, cancel: &'a (dyn Fn() -> bool + Sync)) -> Self {
         Self { cancel: Cancel(Some(cancel)), ..self }
     }

@@ -179,8 +179,28 @@ fn edges_and_second_returns_that_no_moves_can_serve_are_refused() {
             Edge,
             "'x' -> b1(unsplittable), b1(unsplittable) | b1: | v3:int = phi b0 v0, b0 <v1/v0> | 'x'",
         ),
-        (Edge, "v3:int = 'x' -> b1<(unsplittable)/>, b1 | b1: | v4:int = phi b0 v3, b0 v0 | 'x'"),
-        (Edge, "v3:int</(stack)> = 'x' -> b1(unsplittable), b1 | b1: | 'x' v3"),
+        (
+            Edge,
+            "v3:int<(any)/> = 'x' -> b1(unsplittable), b1 | b1: | v4:int = phi b0 v3, b0 v0 | 'x'",
+        ),
+        (
+            Edge,
+            "v3:int = 'x' -> b1(unsplittable), b1 | b1: | v4:int = phi b0 v3, b0 v0 | 'x' <v3/v4>",
+        ),
+        (
+            Edge,
+            "v3:int = 'x' -> b1(unsplittable), b1 | b1: | v4:int = phi b0 v3, b0 v0 | v5:int = phi b0 <v3/v1>, b0 v1 | 'x'",
+        ),
+        (
+            Edge,
+            "v3:int = 'x' -> b1(unsplittable), b2 | b2: | 'x' <v0/> -> b1(unsplittable) | b1: | v4:int = phi b0 v3, b2 v0 | 'x'",
+        ),
+        (Edge, "v3:int</(stack)> = 'x' -> b1(unsplittable) | b1: | v4:int(given r0) = 'x' v3"),
+        (Attribute, "'x' | b1: osr | v3:int(r0) = 'x' </clobbers(r0)> attrs(returns_twice)"),
+        (
+            ReturnsTwice,
+            "'x' -> b1 | b1: | 'x' attrs(returns_twice) -> b2 | b2: | 'x' attrs(returns_twice) | v3:object = 'x' safepoint -> <b1/b2>",
+        ),
         (Edge, "'x' attrs(returns_twice) -> b1(unsplittable)<, b1/> | b1: | 'x'"),
         (Safepoint, "'x' -> b1(unsplittable) | b1: | v3:<object/int>(given r0) = 'x' safepoint"),
         (Safepoint, "'x' -> b1(unsplittable) | b1: | v3:int(given r0) = 'x' safepoint <live/>"),
@@ -236,11 +256,11 @@ fn problem_of(lines: impl Iterator<Item = String>) -> Option<Problem> {
 }
 
 #[test]
-fn a_terminators_output_is_refused_just_where_it_is_live_across_a_closed_edge() {
+fn a_terminators_output_is_refused_just_where_it_is_live_across_one_of_two_closed_edges() {
     let mut verdicts = [0; 2];
     for_each_graph(|edges, def, user, _| {
         let block = |it: usize| {
-            let mark = |edge| if (it, edge) == (def, 0) { "(unsplittable)" } else { "" };
+            let mark = |edge| if edge == 0 { "(unsplittable)" } else { "" };
             let targets: Vec<String> = edges[it]
                 .iter()
                 .enumerate()
@@ -248,12 +268,12 @@ fn a_terminators_output_is_refused_just_where_it_is_live_across_a_closed_edge() 
                 .collect();
             let (read, write) =
                 (["", "v3"][usize::from(it == user)], ["", "v3:int ="][usize::from(it == def)]);
-            format!("| b{it}: | {write} 'x' {read} -> {}", targets.join(", "))
+            format!("| b{it}: | {write} 'x' {read} clobbers(r0) -> {}", targets.join(", "))
         };
         let (target, reachable) = (edges[def][0], entered(edges, &[0], None));
-        let sources = edges.iter().zip(reachable).filter(|it| it.1).flat_map(|it| it.0);
-        let is_join = sources.filter(|&&to| to == target).count() > 1;
-        let is_stranded = is_join && entered(edges, &[target], Some(def))[user];
+        let is_rival = |it: usize| it != def && reachable[it] && edges[it][0] == target;
+        let is_contested = (0..edges.len()).any(is_rival);
+        let is_stranded = is_contested && entered(edges, &[target], Some(def))[user];
         let found = problem_of((0..edges.len()).map(block));
         assert_eq!(found, is_stranded.then_some(Problem::Edge), "{edges:?}, {def} to {user}");
         verdicts[usize::from(is_stranded)] += 1;

@@ -154,7 +154,7 @@ impl Code {
         }
         if function.attributes(client).contains(Attributes::RETURNS_TWICE) {
             self.returns_twice.push(inst);
-            is_unconstrained = false;
+            (self.has_calls, is_unconstrained) = (true, false);
         }
         self.insts.push(InstInfo {
             client,

@@ -207,7 +207,7 @@ pub(crate) struct Code {
     /// The instructions that return twice, in order.
     pub returns_twice: Vec<InstId>,
     pub pins: Pins,
-    /// Whether an instruction has clobbers or a safepoint, and may call something.
+    /// Whether an instruction is a call, by its clobbers, its safepoint or its returning twice.
     pub(super) has_calls: bool,
     /// The lists of phis and of phi inputs.
     pub(super) phi_values: Vec<Value>,

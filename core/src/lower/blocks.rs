@@ -1,12 +1,13 @@
 //! Lowers the blocks, their phis and their edges.
 
-use super::{Lowering, Meaning, base_entries_for_phis};
+use super::{Arrival, Lowering, Meaning, base_entries_for_phis};
 use crate::entities::BlockId;
 use crate::error::Error;
 use regproof_lir::{
-    Block, FlatBlock, FlatInst, Function, InstRange, Operand, Policy, RegSet, Safepoint, Value,
+    Block, FlatBlock, FlatInst, Function, Inst, InstRange, Operand, Policy, RegSet, Safepoint,
+    Value,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 impl<F: Function> Lowering<'_, F> {
     pub(super) fn run(&mut self) -> Result<(), Error> {
@@ -60,7 +61,7 @@ impl<F: Function> Lowering<'_, F> {
         let (cfg, code) = (self.input.cfg, self.input.code);
         for (id, block) in &cfg.blocks {
             let has_given = !self.given(id).is_empty();
-            let mut is_sealed = has_given;
+            let mut sources = BTreeSet::new();
             for &edge in cfg.in_edges(id).iter().filter(|_| has_given || block.is_join) {
                 let from = cfg.edges[edge].from;
                 let (client, number) =
@@ -70,10 +71,12 @@ impl<F: Function> Lowering<'_, F> {
                     && !code.blocks[from].ends_in_bare_jump
                 {
                     self.lowered.closed.insert((client, number));
-                    is_sealed = true;
+                    sources.insert(from);
                 }
             }
-            if !is_sealed {
+            if has_given || sources.len() > 1 {
+                self.contested.insert(block.client);
+            } else if sources.is_empty() {
                 continue;
             }
             self.lowered.pins.sealed.insert(block.client);
@@ -111,7 +114,10 @@ impl<F: Function> Lowering<'_, F> {
             let (mut own, meaning) = self.instruction()?;
             let is_flushed = insts.last() == Some(inst) && self.edges(client, &mut own, &mut block);
             let id = self.push(own, meaning);
-            self.lowered.pins.flushed.extend(is_flushed.then_some(id));
+            if is_flushed {
+                self.lowered.pins.flushed.insert(id);
+                self.find_arrivals(client, id);
+            }
             self.guard = RegSet::EMPTY;
         }
         block.insts = InstRange::new(start, self.lowered.function.insts.len() as u32);
@@ -155,9 +161,50 @@ impl<F: Function> Lowering<'_, F> {
         has_closed
     }
 
-    /// Returns a copy of `input` that is in the slot of `phi` once `terminator` has run.
+    /// Whether the current instruction, a terminator, gives `value` a register or a slot.
+    fn is_written_by_terminator(&self, value: Value) -> bool {
+        let (code, info) = (self.input.code, &self.input.code.values[value]);
+        !info.is_phi()
+            && code.insts[info.def.inst()].client == self.inst
+            && !self.is_undefined(value)
+            && !self.lowered.made_early.contains_key(&value)
+    }
+
+    /// Notes where the targets of the closed edges of `block` expect the outputs of its lowered
+    /// `terminator`. One that feeds no phi may be dead there, but a store to its home does no harm.
+    fn find_arrivals(&mut self, block: Block, terminator: Inst) {
+        let function = self.function;
+        let operands = self.lowered.function.insts[terminator.index()].operands.iter().enumerate();
+        let outputs =
+            operands.filter(|(_, it)| it.role().is_output() && it.policy() != Policy::Stack);
+        let outputs: Vec<_> = outputs.filter_map(|(at, it)| Some((at, it.value()?))).collect();
+        let mut seen = BTreeSet::new();
+        for (edge, target) in (0..).zip(function.successors(block)).filter(|_| !outputs.is_empty())
+        {
+            let is_closed = self.lowered.closed.contains(&(block, edge));
+            if !is_closed || self.contested.contains(&target) || !seen.insert(target) {
+                continue;
+            }
+            let inputs = function.phi_inputs(block, edge as usize).map(|it| self.source(it));
+            let phis: BTreeMap<Value, Value> = inputs.zip(function.phis(target)).collect();
+            for &(operand, output) in &outputs {
+                let owner = phis.get(&output).map_or(output, |phi| self.phi_slots[phi]);
+                let (size, homes) = (self.move_size(output), &mut self.lowered.homes);
+                let slot =
+                    homes.offsets.get(&owner).copied().unwrap_or_else(|| homes.add(owner, size));
+                let arrivals = self.lowered.arrivals.entry(target).or_default();
+                arrivals.push(Arrival { terminator, operand, slot });
+            }
+        }
+    }
+
+    /// Returns what the edge passes to `phi`: a copy of `input` that is in the slot of `phi` once
+    /// `terminator` has run, unless that writes `input`.
     fn fill_phi_slot(&mut self, phi: Value, input: Value, terminator: &mut FlatInst) -> Value {
         let offset = self.lowered.homes.offsets[&self.phi_slots[&phi]];
+        if self.is_written_by_terminator(input) {
+            return input;
+        }
         if !self.is_undefined(input) {
             return self.deposit(input, offset);
         }

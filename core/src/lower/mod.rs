@@ -19,6 +19,11 @@
 //! and is copied out of that at once, so a predecessor can fill the slot before it knows which way
 //! it will go.
 //!
+//! Only what the terminator itself writes cannot be stored in time. It crosses in its register, and
+//! the target starts with the store. Validation ensures that the other edges into the target are
+//! not closed, so they can end with a load of that register from that slot, and the store then
+//! changes nothing.
+//!
 //! The instructions that the lowering adds are *helpers*. Each stands before one of the client's,
 //! and becomes a few moves there, or nothing. `crate::second_return` does the rest, for an
 //! instruction that returns twice.
@@ -46,11 +51,21 @@ pub(crate) struct Lowered {
     /// For each lowered instruction in reachable code, the client's that it is or precedes.
     meanings: Vec<(Inst, Meaning)>,
     closed: BTreeSet<(Block, u32)>,
+    /// For a sealed block, the outputs that may reach it in their registers.
+    arrivals: BTreeMap<Block, Vec<Arrival>>,
     /// The slot that all undefined values share.
     undefined: Option<u32>,
     /// The `part` and `insert` outputs. They are made before their instructions, which define them.
     made_early: BTreeMap<Value, Inst>,
     immovables: Immovables,
+}
+
+/// An output of a terminator, and the slot where the target of a closed edge expects it.
+struct Arrival {
+    terminator: Inst,
+    /// Its position among the operands of the lowered terminator.
+    operand: usize,
+    slot: u32,
 }
 
 /// What a lowered instruction stands for.
@@ -97,6 +112,7 @@ impl Lowered {
             solver,
             lowered,
             phi_slots: BTreeMap::new(),
+            contested: BTreeSet::new(),
             scratch: BTreeMap::new(),
             inst: Inst::default(),
             guard: RegSet::EMPTY,
@@ -114,6 +130,9 @@ struct Lowering<'a, F> {
     lowered: Lowered,
     /// For each phi of a sealed block, the value that stands for it until it is copied out.
     phi_slots: BTreeMap<Value, Value>,
+    /// The sealed blocks that have `given` outputs, or closed edges from several blocks. Validation
+    /// lets no terminator's output reach these in a register.
+    contested: BTreeSet<Block>,
     /// The offset of the scratch area of each size.
     scratch: BTreeMap<u32, u32>,
     /// The client's instruction that is being lowered, and the movable registers that it is `given`.

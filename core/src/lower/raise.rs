@@ -1,14 +1,14 @@
 //! Turns the allocation of a lowered function into one of the client's.
 
-use super::{Lowered, Meaning, Whereabouts};
+use super::{Arrival, Lowered, Meaning, Whereabouts};
 use crate::allocated::Allocated;
 use crate::code::recoveries;
 use crate::stack_maps::temp_roots;
 use crate::trace::{Decision, Event, MoveReason, Site, Trace};
 use regproof_lir::constraints::{Remake, Step};
 use regproof_lir::{
-    Allocation, Function, Inst, InstRange, LabelRange, Location, Machine, Move, Operand, Point,
-    RegKind, Role, Root, Rooted, Safepoint, Value,
+    Allocation, Block, Function, Inst, InstRange, LabelRange, Location, Machine, Move, Operand,
+    Point, RegKind, Role, Root, Rooted, Safepoint, Value,
 };
 use std::collections::BTreeMap;
 
@@ -35,6 +35,7 @@ impl Lowered {
             allocation,
             events: Vec::new(),
         };
+        raise.store_arrivals();
         for ((inst, meaning), id) in self.meanings.iter().zip((0..).map(Inst::new)) {
             raise.copy_moves(Point::Before(id), Point::Before(*inst));
             match meaning {
@@ -45,10 +46,11 @@ impl Lowered {
                 helper => raise.helper(id, *inst, helper),
             }
         }
-        // A closed edge may be left with a store of a value that is dead there.
+        // A closed edge is left with at most the stores of its terminator's outputs.
         for (block, edge) in below.split_edges().filter(|edge| !self.closed.contains(edge)) {
             raise.copy_moves(Point::Edge(block, edge), Point::Edge(block, edge));
         }
+        raise.load_arrivals();
         let ranges = below.label_ranges().iter().filter_map(|range| self.label_range(range));
         raise.allocation.label_ranges_mut().extend(ranges);
         let events = raise.events;
@@ -131,6 +133,58 @@ impl<F: Function> Raise<'_, F> {
     fn copy_moves(&mut self, from: Point, to: Point) {
         let moves = self.below.moves(from).iter().filter(|it| !self.lowered.is_undefined(it.from));
         moves.for_each(|&single| self.allocation.push_move(to, single));
+    }
+
+    /// The value of `arrival` and its store, if it is in a register.
+    fn store_of(&self, arrival: &Arrival) -> Option<(Value, Move)> {
+        let Arrival { terminator, operand, slot } = *arrival;
+        let value = self.lowered.function.insts[terminator.index()].operands[operand].value()?;
+        let reg = self.below.locations(terminator)[operand].reg()?;
+        let size = self.machine.move_size(self.function.value_type(value));
+        Some((value, self.sized(reg.into(), Location::Slot(slot), size)))
+    }
+
+    /// Starts each sealed block with the stores that its closed edges have no room for.
+    fn store_arrivals(&mut self) {
+        for (&block, arrivals) in &self.lowered.arrivals {
+            let first = self.function.insts(block).first().unwrap_or_default();
+            for arrival in arrivals {
+                if let Some((value, store)) = self.store_of(arrival) {
+                    self.push(first, value, store, MoveReason::InPlace);
+                }
+            }
+        }
+    }
+
+    /// Ends each other edge into such a block with the loads that those stores undo.
+    fn load_arrivals(&mut self) {
+        let Lowered { function, arrivals, closed, meanings, .. } = self.lowered;
+        for (block, from) in function.blocks.iter().zip((0..).map(Block::new)) {
+            for (edge, (to, _)) in (0..).zip(&block.edges) {
+                let Some(arrivals) = arrivals.get(to).filter(|_| !closed.contains(&(from, edge)))
+                else {
+                    continue;
+                };
+                // Only the edge of a bare jump may be unsplittable and yet not closed.
+                let point = if self.function.can_split(from, edge as usize) {
+                    Point::Edge(from, edge)
+                } else {
+                    Point::Before(meanings[block.insts.indices().end - 1].0)
+                };
+                for arrival in arrivals {
+                    let Some((value, store)) = self.store_of(arrival) else { continue };
+                    let mut load = store;
+                    (load.from, load.to) = (store.to, store.from);
+                    self.push_at(
+                        Site::Edge { from, to: *to },
+                        point,
+                        value,
+                        load,
+                        MoveReason::Edge,
+                    );
+                }
+            }
+        }
     }
 
     /// `id` is the lowered instruction, and `inst` the client's, here and below.
@@ -218,9 +272,20 @@ impl<F: Function> Raise<'_, F> {
     }
 
     fn push(&mut self, inst: Inst, value: Value, single: Move, reason: MoveReason) {
-        let (point, Move { from, to, .. }) = (Point::Before(inst), single);
+        self.push_at(Site::Inst(inst), Point::Before(inst), value, single, reason);
+    }
+
+    fn push_at(
+        &mut self,
+        site: Site,
+        point: Point,
+        value: Value,
+        single: Move,
+        reason: MoveReason,
+    ) {
+        let Move { from, to, .. } = single;
         self.allocation.push_move(point, single);
         let decision = Decision::Move { point, from, to, reason };
-        self.events.push(Event { site: Site::Inst(inst), value: Some(value), decision });
+        self.events.push(Event { site, value: Some(value), decision });
     }
 }

@@ -84,7 +84,7 @@ impl SpillSlots {
     /// With exact intervals, a web can go in the holes of others.
     pub fn assign(&mut self, analyses: Analyses<'_>, plan: &Plan) -> Frame {
         let (input, Analyses { intervals, frequencies, .. }) = (analyses.input(), analyses);
-        self.adopt_given_slots(input);
+        self.adopt_given_slots(input, plan);
         self.webs.collect(input, plan, &self.locations, |value| intervals.ranges_of(value));
         self.webs.coalesce(input, plan, |edge| frequencies.edge_magnitude(edge));
         self.list_requests();
@@ -100,7 +100,7 @@ impl SpillSlots {
     pub fn assign_conservatively(&mut self, input: Input<'_>, plan: &Plan) -> Frame {
         let intervals =
             crate::intervals::ConservativeIntervals { cfg: input.cfg, code: input.code };
-        self.adopt_given_slots(input);
+        self.adopt_given_slots(input, plan);
         self.webs.collect(input, plan, &self.locations, |it| std::iter::once(intervals.range(it)));
         self.webs.coalesce(input, plan, |_| 0);
         self.list_requests();
@@ -137,10 +137,17 @@ impl SpillSlots {
 
     /// A value with a home is spilled there, and so is an argument that arrives on the stack. Only
     /// an entry block's first instruction defines such arguments.
-    fn adopt_given_slots(&mut self, Input { cfg, code, .. }: Input<'_>) {
+    fn adopt_given_slots(&mut self, Input { cfg, code, .. }: Input<'_>, plan: &Plan) {
         self.locations.refill(code.values.len(), Location::None);
-        for (&value, &offset) in &self.homes.offsets {
-            self.locations[value] = Location::Slot(offset);
+        if !self.homes.offsets.is_empty() {
+            // A slot that the plan never writes must stay unknown, or a stack map might list it.
+            for &place in plan.defs.values().chain(plan.moves().map(|planned| &planned.to)) {
+                if let Place::Slot(value) = place
+                    && let Some(&offset) = self.homes.offsets.get(&value)
+                {
+                    self.locations[value] = Location::Slot(offset);
+                }
+            }
         }
         for (entry, _) in cfg.blocks.iter().filter(|(_, block)| block.is_entry()) {
             let first = &code.insts[code.blocks[entry].insts.start];

@@ -243,7 +243,8 @@ pub enum MoveReason {
     SpillAtDefinition,
     /// The edge's target expects the value there, as itself or as a phi.
     Edge,
-    /// It goes in the slot of a phi before an unsplittable edge, or of an output that is tied to it.
+    /// It goes in the slot where the far side of an unsplittable edge expects it, or in that of an
+    /// output that is tied to it.
     InPlace,
     /// It is a step toward a `part` or `insert` output, which is the event's value.
     Part,

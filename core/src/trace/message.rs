@@ -180,7 +180,7 @@ fn moved(reason: MoveReason) -> &'static str {
             "it is spilled later, and one store here costs about the same as storing it there, or less"
         }
         MoveReason::Edge => "the next block expects it there",
-        MoveReason::InPlace => "a phi beyond an unsplittable edge, or a tied output, has that slot",
+        MoveReason::InPlace => "an unsplittable edge or a tied output needs it in that slot",
         MoveReason::Part => "it is made from the bytes of other values",
         MoveReason::Immovable => "its class is immovable, and it could not stay in its register",
         MoveReason::SecondReturn => "it must outlast a second return of the instruction",

@@ -36,6 +36,9 @@ machine toy {
     saved r3
   class float size 16
     regs f0 f1
+  class flags size 4
+    regs cc
+    immovable
   type object of int gc
   set volatile = r0 r1 r2 f0 f1
   set all = r0 r1 r2 r3 f0 f1

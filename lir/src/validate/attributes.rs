@@ -30,6 +30,10 @@ pub(super) fn check(cx: &Context<'_, impl Function>) -> Checked {
         (has(Attributes::NO_RETURN) && !leaves, "a `no_return` instruction leaves the function"),
         (returns_twice && has(Attributes::NO_CALL), "a `no_call` instruction cannot return twice"),
         (returns_twice && is_constant, "a `constant` cannot return twice"),
+        (
+            returns_twice && (0..cx.operands.len()).any(|at| cx.is_argument(at)),
+            "an instruction that names arguments or `given` outputs cannot return twice",
+        ),
         (is_pure && returns_twice, "a `pure` instruction cannot return twice"),
         (is_pure && is_constant, "an instruction is `pure` or `constant`, and not both"),
         (is_pure && cx.is_terminator(), "a `pure` instruction cannot end its block"),

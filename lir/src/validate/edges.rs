@@ -1,13 +1,18 @@
 //! The rules on unsplittable edges and `given` outputs.
 //!
-//! An edge is *closed* if it cannot be split, and leads to a join or to a `given` output. No move
-//! can run on it, so values cross it in slots that are filled before its terminator. That leaves no
-//! way across for what the terminator itself writes to a register.
+//! An edge is *closed* if it cannot be split, leads to a join or to a `given` output, and starts at
+//! more than a bare jump. No move can run on it, so values cross it in slots that are filled before
+//! its terminator.
+//!
+//! What the terminator itself writes can only cross where it was written, and the other edges into
+//! the target must adapt to that. They can if none of them is a closed edge from another block.
 
 use super::reads::Reads;
 use super::{Checked, InvalidFunction, Problem, blocks};
 use crate::constraints::{Route, Step};
-use crate::{Attributes, Block, Class, Function, Machine, Place, Policy, RegSet, Type, Value};
+use crate::{
+    Attributes, Block, Class, Function, Machine, Place, Policy, RegSet, Safepoint, Type, Value,
+};
 use alloc::{collections::BTreeMap, format, vec, vec::Vec};
 
 /// `function` must keep the rules on values and operands.
@@ -26,19 +31,39 @@ pub(super) fn check<F: Function>(machine: &Machine, reads: Reads<'_, F>) -> Chec
             }
         }
     }
-    let mut edges = Edges { machine, reads, closed: Vec::new(), stranded: BTreeMap::new() };
-    for (from, _) in dominance.reachable() {
-        let start = edges.closed.len();
+    let (mut closed, mut leaders) = (Vec::new(), vec![Leader::Nobody; function.num_blocks()]);
+    for (from, _) in dominance.reachable().filter(|it| !ends_in_bare_jump(function, it.0)) {
         for (edge, target) in (0..).zip(function.successors(from)) {
-            let is_shared = arrivals[target.index()] > 1 || !given[target.index()].is_empty();
-            if is_shared && !function.can_split(from, edge as usize) {
-                edges.closed.push(Closed { from, edge, target });
+            let has_given = !given[target.index()].is_empty();
+            if (has_given || arrivals[target.index()] > 1)
+                && !function.can_split(from, edge as usize)
+            {
+                closed.push(Closed { from, edge, target });
+                let leader = &mut leaders[target.index()];
+                let is_alone = [Leader::Nobody, Leader::Block(from)].contains(leader) && !has_given;
+                *leader = if is_alone { Leader::Block(from) } else { Leader::Contested };
             }
         }
-        edges.leave(start)?;
-        edges.room_beside_given(from, given[from.index()], start)?;
+    }
+    let mut edges = Edges { machine, reads, leaders, stranded: BTreeMap::new() };
+    let mut by_source = closed.chunk_by(|a, b| a.from == b.from).peekable();
+    for (block, _) in dominance.reachable() {
+        let own = by_source.next_if(|own| own[0].from == block).unwrap_or_default();
+        edges.leave(own)?;
+        edges.room_beside_given(block, given[block.index()], own)?;
     }
     edges.stranded_outputs()
+}
+
+fn ends_in_bare_jump(function: &impl Function, block: Block) -> bool {
+    let is_bare = |inst| {
+        function.operands(inst).next().is_none()
+            && function.clobbers(inst).is_empty()
+            && function.safepoint(inst) == Safepoint::No
+            && !function.attributes(inst).contains(Attributes::RETURNS_TWICE)
+    };
+    function.successors(block).take(2).count() == 1
+        && function.insts(block).last().is_some_and(is_bare)
 }
 
 fn given_regs(function: &impl Function, block: Block) -> RegSet {
@@ -54,12 +79,21 @@ struct Closed {
     target: Block,
 }
 
+/// Whose closed edges decide where values arrive in a block.
+#[derive(Clone, Copy, PartialEq)]
+enum Leader {
+    Nobody,
+    Block(Block),
+    /// Those of several blocks, or it has `given` outputs.
+    Contested,
+}
+
 struct Edges<'a, F> {
     machine: &'a Machine,
     reads: Reads<'a, F>,
-    closed: Vec<Closed>,
-    /// The outputs that cannot cross their terminators' closed edges, each with its block.
-    stranded: BTreeMap<Value, Block>,
+    leaders: Vec<Leader>,
+    /// For a terminator's output, the closed edges of its block that it may not be live across.
+    stranded: BTreeMap<Value, Vec<Closed>>,
 }
 
 impl<F: Function> Edges<'_, F> {
@@ -67,36 +101,44 @@ impl<F: Function> Edges<'_, F> {
         self.machine.type_class(self.reads.function.value_type(value))
     }
 
-    /// Checks the closed edges from `start` on, which are those of one block.
-    fn leave(&mut self, start: usize) -> Checked {
+    /// Checks the `closed` edges of one block.
+    fn leave(&mut self, closed: &[Closed]) -> Checked {
         let Reads { function, values, .. } = self.reads;
-        let Some(&Closed { from, edge, .. }) = self.closed.get(start) else { return Ok(()) };
+        let Some(&Closed { from, edge, .. }) = closed.first() else { return Ok(()) };
         let Some(terminator) = function.insts(from).last() else { return Ok(()) };
         if function.attributes(terminator).contains(Attributes::RETURNS_TWICE) {
             let cause = "the moves after an instruction that returns twice find no place on this \
                          unsplittable edge: end the block with a jump of its own";
             return Err(InvalidFunction::new(Problem::Edge, Place::Edge(from, edge), cause));
         }
-        let mut written = Vec::new();
-        for operand in function.operands(terminator).filter(|it| it.role().is_output()) {
-            let (value, policy) = (operand.value().unwrap_or_default(), operand.policy());
-            if !policy.is_nowhere() && self.machine.is_movable(self.class(value)) {
-                written.push(value);
-                if !matches!(policy, Policy::Stack | Policy::Arg(_)) {
-                    self.stranded.insert(value, from);
-                }
-            }
-        }
-        written.sort_unstable();
+        let outputs = function.operands(terminator).filter(|it| it.role().is_output());
+        let written: BTreeMap<Value, Policy> = outputs
+            .filter_map(|it| Some((it.value()?, it.policy())))
+            .filter(|it| !it.1.is_nowhere() && self.machine.is_movable(self.class(it.0)))
+            .collect();
+        let is_in_slot = |policy| matches!(policy, Policy::Stack | Policy::Arg(_));
         let mut first_edges = BTreeMap::new();
-        for &closed @ Closed { edge, target, .. } in &self.closed[start..] {
+        for &closed @ Closed { edge, target, .. } in closed {
             let inputs = |edge: u32| {
                 function.phi_inputs(from, edge as usize).map(|input| values.source(input))
             };
+            let is_contested = self.leaders[target.index()] == Leader::Contested;
+            for (&output, _) in written.iter().filter(|it| is_contested && !is_in_slot(*it.1)) {
+                self.stranded.entry(output).or_default().push(closed);
+            }
             let first = *first_edges.entry(target).or_insert(edge);
             for (phi, (input, other)) in (0..).zip(inputs(edge).zip(inputs(first))) {
-                if written.binary_search(&input).is_ok() {
-                    return Err(stranded(input, closed));
+                if let Some(&policy) = written.get(&input) {
+                    // The phi takes over its register, so nothing else can arrive there.
+                    let barred = self.stranded.entry(input).or_default();
+                    if is_contested
+                        || is_in_slot(policy)
+                        || matches!(policy, Policy::Any | Policy::TiedAny(_))
+                        || barred.last().is_some_and(|last| last.edge == edge)
+                    {
+                        return Err(stranded(input, closed));
+                    }
+                    barred.push(closed);
                 }
                 if input != other {
                     let cause = "two unsplittable edges from one block pass different values to \
@@ -110,9 +152,9 @@ impl<F: Function> Edges<'_, F> {
         Ok(())
     }
 
-    /// The moves before a block's first instruction need a register that is not `given`. The
-    /// block's closed edges are those from `start` on.
-    fn room_beside_given(&self, block: Block, given: RegSet, start: usize) -> Checked {
+    /// The moves before a block's first instruction need a register that is not `given`. It
+    /// has these `closed` edges.
+    fn room_beside_given(&self, block: Block, given: RegSet, closed: &[Closed]) -> Checked {
         let (machine, function) = (self.machine, self.reads.function);
         let insts = function.insts(block);
         let Some(first) = insts.first().filter(|_| !given.is_empty()) else { return Ok(()) };
@@ -123,8 +165,7 @@ impl<F: Function> Edges<'_, F> {
         let inputs = || operands().filter(|it| it.role().is_input()).filter_map(|it| it.value());
         let mut moved: Vec<Value> = function.phis(block).chain(inputs()).collect();
         if insts.len() == 1 {
-            let closed = self.closed[start..].iter();
-            moved.extend(closed.flat_map(|it| function.phi_inputs(block, it.edge as usize)));
+            moved.extend(closed.iter().flat_map(|it| function.phi_inputs(block, it.edge as usize)));
         }
         let mut classes = Vec::new();
         let types: Vec<Type> = inputs().take(2).map(|it| function.value_type(it)).collect();
@@ -138,9 +179,6 @@ impl<F: Function> Edges<'_, F> {
             }
         }
         classes.extend(moved.into_iter().map(|value| self.class(value)));
-        if function.attributes(first).contains(Attributes::RETURNS_TWICE) {
-            classes.extend(machine.classes().filter(|&it| !machine.allocatable(it).is_empty()));
-        }
         let taken = machine.overlaps_of(given);
         let is_full = |&class: &Class| {
             machine.is_movable(class) && (machine.allocatable(class) - taken).is_empty()
@@ -181,25 +219,27 @@ impl<F: Function> Edges<'_, F> {
                 }
             }
         }
-        let mut reached_by = vec![None; function.num_blocks()];
-        let downward = self.closed.iter().filter(|it| dominance.parent(it.target) == Some(it.from));
-        let mut pending: Vec<(Block, Closed)> = downward.map(|&it| (it.target, it)).collect();
-        while let Some((block, closed)) = pending.pop() {
-            if reached_by[block.index()].is_none() {
-                reached_by[block.index()] = Some(closed);
-                pending.extend(siblings[block.index()].iter().map(|&next| (next, closed)));
+        let mut reached_by = BTreeMap::new();
+        for (&value, barred) in &self.stranded {
+            let downward = barred.iter().filter(|it| dominance.parent(it.target) == Some(it.from));
+            let mut pending: Vec<(Block, Closed)> = downward.map(|&it| (it.target, it)).collect();
+            while let Some((block, closed)) = pending.pop() {
+                if reached_by.insert((value, block), closed).is_none() {
+                    pending.extend(siblings[block.index()].iter().map(|&next| (next, closed)));
+                }
             }
         }
         self.reads.try_for_each(|value, block, _| {
-            let home = self.stranded.get(&value).filter(|&&home| home != block);
-            let closed = home.and_then(|&home| reached_by[child_toward(home, block).index()]);
-            closed.map_or(Ok(()), |closed| Err(stranded(value, closed)))
+            let home = self.stranded.get(&value).map(|barred| barred[0].from);
+            let child = home.filter(|&home| home != block).map(|home| child_toward(home, block));
+            let closed = child.and_then(|child| reached_by.get(&(value, child)));
+            closed.map_or(Ok(()), |&closed| Err(stranded(value, closed)))
         })
     }
 }
 
 fn stranded(value: Value, Closed { from, edge, .. }: Closed) -> InvalidFunction {
-    let cause = "is written by the terminator and needed beyond this unsplittable edge, where no \
-                 move can run: lead the edge to a block of its own, with no `given` output";
+    let cause = "is written by the terminator, and may need a move on this unsplittable edge: \
+                 lead the edge to a block of its own, with no `given` output";
     InvalidFunction::new(Problem::Edge, Place::Edge(from, edge), cause).about(value)
 }

@@ -62,7 +62,7 @@ pub enum Problem {
     Immovable,
     /// An edge needs a move and cannot be split, or must be unsplittable and is not.
     Edge,
-    /// A pointer that is needed after a second return cannot be listed at a later safepoint.
+    /// What a second return needs cannot be kept through a later safepoint.
     ReturnsTwice,
 }
 

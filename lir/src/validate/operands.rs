@@ -61,6 +61,19 @@ impl<F: Function> Context<'_, F> {
         self.is_first() && structure::is_entry(self.function, self.block)
     }
 
+    /// Whether operand `at` is an output that is in place before the instruction begins.
+    pub fn is_argument(&self, at: usize) -> bool {
+        match (self.operands[at].role(), self.operands[at].policy()) {
+            (Role::Output, Policy::Arg(_) | Policy::Given(_)) => true,
+            // What comes in a clobbered register is the result of a call, and no argument.
+            (Role::Output, Policy::Fixed(reg)) => {
+                self.has_arguments()
+                    && !self.machine.overlaps(reg).intersects(self.function.clobbers(self.inst))
+            }
+            _ => false,
+        }
+    }
+
     /// Whether operand `at` was held to registers, because no slot suits it.
     pub fn is_narrowed(&self, at: usize) -> bool {
         !self.machine.slots_suit_all()
@@ -399,18 +412,11 @@ fn immovable_operands(cx: &Context<'_, impl Function>) -> Checked {
 /// that instruction's stack map cannot list its own outputs. A `given` output is like an argument.
 fn arguments_at_safepoint(cx: &Context<'_, impl Function>) -> Checked {
     let safepoint = cx.function.safepoint(cx.inst);
-    let clobbered = cx.machine.overlaps_of(cx.function.clobbers(cx.inst));
     let is_lost = |&at: &usize| {
-        let is_traced = cx.machine.trace(cx.ty(at)).is_some();
-        match (cx.operands[at].role(), cx.operands[at].policy()) {
-            (Role::Output, Policy::Arg(_)) => is_traced,
-            // What comes in a clobbered register is the result of a call, and no argument.
-            (_, Policy::Fixed(reg)) if clobbered.contains(reg) || !cx.has_arguments() => false,
-            (Role::Output, Policy::Fixed(_) | Policy::Given(_)) => {
-                is_traced || safepoint == Safepoint::RootsAndLive
-            }
-            _ => false,
-        }
+        let is_in_register = !matches!(cx.operands[at].policy(), Policy::Arg(_));
+        cx.is_argument(at)
+            && (cx.machine.trace(cx.ty(at)).is_some()
+                || is_in_register && safepoint == Safepoint::RootsAndLive)
     };
     let Some(at) = (0..cx.operands.len()).find(is_lost) else { return Ok(()) };
     let cause = "is an argument, which this safepoint cannot list: \
