@@ -5,8 +5,8 @@ use crate::state::{Tested, Tester, require};
 use regproof_fuzz::dice::Dice;
 use regproof_fuzz::generate;
 use regproof_lir::{
-    Allocation, Block, FlatFunction, Inst, InstRange, LabelRange, Location, Machine, Move, Operand,
-    Point, Policy, Reg, Root, Safepoint, Set, Type, Value, validate,
+    Allocation, Attributes, Block, FlatFunction, Inst, InstRange, LabelRange, Location, Machine,
+    Move, Operand, Point, Policy, Reg, Root, Safepoint, Set, Type, Value, validate,
 };
 
 /// How many times one function is damaged afresh.
@@ -103,6 +103,7 @@ impl Vandal<'_, '_> {
             Location::Arg(near),
             Location::Out(near),
             Location::Constant(value),
+            Location::Remade(self.index(2)),
         ];
         if self.dice.one_in(2) {
             self.dice.of(&others)
@@ -117,6 +118,7 @@ impl Vandal<'_, '_> {
         let (fixed, subset) = (Policy::Fixed(reg), Policy::Subset(set));
         let (tied, same, arg, out) =
             (Policy::Tied(input), Policy::Same(input), Policy::Arg(offset), Policy::Out(offset));
+        let either = Policy::TiedEither(input as u8, self.index(3) as u8);
         self.dice.of(&[
             Policy::Reg,
             Policy::Any,
@@ -127,6 +129,14 @@ impl Vandal<'_, '_> {
             same,
             arg,
             out,
+            either,
+            Policy::TiedAny(input),
+            Policy::Next(set),
+            Policy::Given(reg),
+            Policy::Undefined,
+            Policy::Part(offset),
+            Policy::Insert(offset),
+            Policy::Unread,
         ])
     }
 
@@ -158,8 +168,10 @@ impl Vandal<'_, '_> {
     }
 
     fn damage_function(&mut self) -> Option<()> {
-        let (value, ty) = (self.value(), self.ty());
-        match self.dice.below(6) {
+        let (value, other, ty, reg) = (self.value(), self.value(), self.ty(), self.reg());
+        match self.dice.below(8) {
+            6 => drop(self.flat.bases.insert(value, other)),
+            7 => drop(self.flat.hints.insert(value, reg)),
             0 | 1 => *self.dice.pick_mut(&mut self.flat.types)? = ty,
             2 => self.flat.labels.push(value),
             3 => self.flat.types.pop().map(drop)?,
@@ -173,7 +185,8 @@ impl Vandal<'_, '_> {
         let (value, range, to) =
             (self.value(), self.range(), Block::new(self.index(self.flat.blocks.len())));
         let block = self.dice.pick_mut(&mut self.flat.blocks)?;
-        match self.dice.below(9) {
+        match self.dice.below(10) {
+            9 => block.unsplittable = (0..block.edges.len()).collect(),
             0 => block.edges.push((to, Vec::new())),
             1 => self.dice.pick_mut(&mut block.edges)?.0 = to,
             2 => *self.dice.pick(block.edges.iter_mut().flat_map(|(_, passed)| passed))? = value,
@@ -196,7 +209,8 @@ impl Vandal<'_, '_> {
         let (id, value, policy, reg) =
             (Inst::new(at as u32), self.value(), self.policy(), self.reg());
         let inst = self.flat.insts.get_mut(at)?;
-        match self.dice.below(8) {
+        match self.dice.below(9) {
+            8 => inst.attributes = inst.attributes | self.dice.of(Attributes::NAMED).1,
             0 => self.dice.pick_mut(&mut inst.operands).map(|old| *old = old.with_value(value))?,
             1 => self.dice.pick_mut(&mut inst.operands).map(|old| *old = old.with(policy))?,
             2 => *self.dice.pick_mut(&mut inst.operands)? = new,
@@ -225,8 +239,19 @@ impl Vandal<'_, '_> {
         let step = Move::new(self.location(), location);
         let step = if self.dice.one_in(3) { step.sized(self.index(17) as u16) } else { step };
         let root = self.dice.of(&[Root::value(value, location), Root::temp(number, location)]);
-        let allocation = &mut self.allocation;
-        match self.dice.below(8) {
+        let root = if self.dice.one_in(3) { root.with_base(step.from) } else { root };
+        let (other, allocation) = (self.reg(), &mut self.allocation);
+        match self.dice.below(12) {
+            8 => {
+                let source = allocation.add_remake(value, vec![step.from; number as usize % 4]);
+                allocation.push_move(Point::Before(inst), Move::new(source, location));
+            }
+            9 => {
+                let halves = Move::exchange(reg, other);
+                allocation.push_group(Point::Before(inst), &halves[number as usize % 2..]);
+            }
+            10 => allocation.prologue_mut().saved = Some([reg].into_iter().collect()),
+            11 => allocation.prologue_mut().frame_align = Some(number),
             0 => *self.dice.pick_mut(allocation.locations_mut(inst))? = location,
             1 => allocation.push_move(Point::Before(inst), step),
             2 => allocation.push_group(Point::Before(inst), &[step, Move::new(step.to, step.from)]),

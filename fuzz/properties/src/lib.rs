@@ -13,7 +13,9 @@ mod programs;
 mod property;
 mod state;
 mod text;
+mod verdicts;
 
 pub use program::Program;
 pub use property::{Property, Violation};
 pub use state::Tester;
+pub use verdicts::Verdicts;

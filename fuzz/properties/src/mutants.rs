@@ -1,7 +1,8 @@
 //! The checker's verdicts on changed allocations.
 
 use crate::state::{Tested, Tester, called_correct, require, showing};
-use regproof_checker::CheckError;
+use crate::verdicts::Verdict;
+use regproof_checker::{CheckError, ErrorKind};
 use regproof_fuzz::dice::Dice;
 use regproof_fuzz::{Case, Fault, Mutant};
 use regproof_fuzz::{Judge, Original};
@@ -19,24 +20,23 @@ impl Tester {
         let mut base = (case.clone(), self.correct(case, dice)?);
         // Our allocators never group moves, for one, so some mutants start from a stranger style.
         if let Some(varied) =
-            dice.one_in(3).then(|| Mutant::harmless(case, &base.1, dice.seed())).flatten()
+            dice.one_in(2).then(|| Mutant::harmless(case, &base.1, dice.seed())).flatten()
         {
             base = (varied.case, varied.allocation);
         }
         let original = Original::new(&base.0, &base.1);
         for _ in 0..RISKY_MUTANTS {
-            let Some(Mutant { case, allocation, .. }) = original.risky(dice.seed()) else {
+            let Some(Mutant { case, allocation, changes, .. }) = original.risky(dice.seed()) else {
                 continue;
             };
             let verdict = self.agrees_if_accepted(&case.machine, &case.body, &allocation);
-            let outcome = match verdict.map_err(showing(&case, &allocation))? {
-                None => "mutants accepted, and confirmed by execution",
-                Some(error) if error.kind().is_data_flow() => {
-                    "mutants rejected for their data flow"
-                }
-                Some(_) => "mutants rejected by a static rule",
+            let explain = |fault: Fault| fault.prefixed(&format!("after {changes:?},"));
+            let verdict = match verdict.map_err(explain).map_err(showing(&case, &allocation))? {
+                None => Verdict::Confirmed,
+                Some(error) if error.kind().is_data_flow() => Verdict::WrongDataFlow,
+                Some(_) => Verdict::Illegal,
             };
-            self.count(outcome);
+            self.mutants.add_risky(&changes, verdict);
         }
         Ok(())
     }
@@ -52,6 +52,10 @@ impl Tester {
             require(
                 !error.is_malformed_function(),
                 "the checker calls a valid function malformed",
+            )?;
+            require(
+                !matches!(error.kind(), ErrorKind::Uncertified),
+                "the checker's search and its kernel disagree",
             )?;
             return Ok(Some(error));
         }
@@ -71,11 +75,15 @@ impl Tester {
             else {
                 continue;
             };
-            self.judge.check(&case.machine, &case.body, &allocation).map_err(|fault| {
-                let text = text::print(&case.machine, &case.body, Some(&allocation));
+            let Case { machine, body, .. } = &case;
+            let verdict = self.judge.check(machine, body, &allocation).and_then(|()| {
+                self.judge.execute(machine, (body, body), &allocation, &Judge::execution())
+            });
+            verdict.map_err(|fault| {
+                let text = text::print(machine, body, Some(&allocation));
                 fault.prefixed(&format!("after {changes:?},")).with_answer(called_correct(&text))
             })?;
-            self.count("harmless mutants accepted");
+            self.mutants.add_harmless(&changes);
         }
         Ok(())
     }

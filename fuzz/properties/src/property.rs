@@ -18,7 +18,7 @@ pub enum Property {
     Execute,
     /// If the checker accepts a mutated allocation, execution agrees.
     Soundness,
-    /// The checker accepts an allocation after changes that keep it correct.
+    /// The checker and execution accept an allocation after changes that keep it correct.
     Completeness,
     /// The checker and validation take any function and allocation without a panic.
     Garbage,

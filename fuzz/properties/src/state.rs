@@ -1,5 +1,6 @@
 //! What the properties share. Each adds its methods to [`Tester`].
 
+use crate::Verdicts;
 use regproof_checker::Checker;
 use regproof_core::Allocator;
 use regproof_exec::program::Comparison;
@@ -16,17 +17,19 @@ pub struct Tester {
     pub(crate) checker: Checker,
     pub(crate) allocator: Allocator,
     tally: BTreeMap<&'static str, u64>,
+    pub(crate) mutants: Verdicts,
     pub(crate) is_hasty: bool,
 }
 
 impl Default for Tester {
     fn default() -> Self {
         Self {
-            features: Features::VERSION_1,
+            features: Features::ALL,
             judge: Judge::new(),
             checker: Checker::default(),
             allocator: Allocator::default(),
             tally: BTreeMap::new(),
+            mutants: Verdicts::default(),
             is_hasty: false,
         }
     }
@@ -50,10 +53,15 @@ impl Tester {
         Self { is_hasty: !reduces, ..self }
     }
 
-    /// How often each outcome has occurred, such as a mutant that the checker accepts. It shows
+    /// How often each outcome has occurred, such as a program that bails out. It shows
     /// that a property does not hold merely for want of cases.
     pub fn tally(&self) -> &BTreeMap<&'static str, u64> {
         &self.tally
+    }
+
+    /// What became of the mutants of `soundness` and `completeness`.
+    pub fn verdicts(&self) -> &Verdicts {
+        &self.mutants
     }
 
     pub(crate) fn count(&mut self, outcome: &'static str) {

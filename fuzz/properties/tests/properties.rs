@@ -13,20 +13,24 @@ fn input(number: u32) -> Vec<u8> {
     (0..=number % 40).flat_map(|at| (word(at) ^ word(at) >> 29).to_le_bytes()).collect()
 }
 
-/// Tests `property` on `cases` inputs, and requires each of `outcomes` among them.
-///
 /// `bolero` seeds its random mode from the system, so it enumerates the inputs' numbers instead.
-fn holds(property: Property, cases: u32, outcomes: &[&str]) {
-    let tester = Mutex::new(Tester::new());
+fn test_each(tester: &Mutex<Tester>, property: Property, cases: u32) {
     bolero::check!(name = property.name()).with_generator(0..cases).exhaustive().for_each(
         |&number: &u32| {
             let verdict = tester.lock().unwrap().test(property, &input(number));
             verdict.unwrap_or_else(|violation| panic!("{violation}"));
         },
     );
+}
+
+/// Tests `property` on `cases` inputs, and requires each of `outcomes` among them.
+fn holds(property: Property, cases: u32, outcomes: &[&str]) -> Tester {
+    let tester = Mutex::new(Tester::new());
+    test_each(&tester, property, cases);
     let tester = tester.into_inner().unwrap();
     let absent: Vec<_> = outcomes.iter().filter(|it| !tester.tally().contains_key(*it)).collect();
     assert!(absent.is_empty(), "no {absent:#?}");
+    tester
 }
 
 #[test]
@@ -41,14 +45,15 @@ fn execute() {
 
 #[test]
 fn soundness() {
-    let outcomes =
-        ["mutants accepted, and confirmed by execution", "mutants rejected for their data flow"];
-    holds(Property::Soundness, 100, &outcomes);
+    let verdicts = holds(Property::Soundness, 400, &[]).verdicts().clone();
+    assert!(verdicts.risky().iter().all(|&count| count >= 400), "{verdicts}");
+    assert!(verdicts.untested()[0].is_empty(), "{verdicts}");
 }
 
 #[test]
 fn completeness() {
-    holds(Property::Completeness, 200, &["harmless mutants accepted"]);
+    let verdicts = holds(Property::Completeness, 300, &[]).verdicts().clone();
+    assert!(verdicts.untested()[1].is_empty(), "{verdicts}");
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! Changes that keep a correct allocation correct, whichever allocator made it.
 
 use super::mutator::{Change, Mutator, join_groups};
-use crate::detect::is_usable;
+use super::places::{largest_size, may_overlap, movable};
 use crate::draft::{DraftInst, Groups};
-use regproof_lir::{Clobber, Location, Machine, Move, Policy, Reg, RegKind, RegSet, Safepoint};
+use regproof_lir::{Clobber, Location, Move, Operand, Policy, Reg, RegSet, Safepoint};
 
 pub(super) const CHANGES: &[Change] = &[
     ("shift every slot", shift_slots),
@@ -35,41 +35,9 @@ pub(super) const CHANGES: &[Change] = &[
     ("drop a clobber", drop_clobber),
 ];
 
-/// The registers that a move may name.
-fn movable(machine: &Machine) -> impl Iterator<Item = Reg> {
-    let is_movable = |&reg: &Reg| {
-        machine.reg_kind(reg) != RegKind::Reserved && is_usable(machine, machine.reg_class(reg))
-    };
-    machine.regs().filter(is_movable)
-}
-
-/// No slot or move is larger, so a slot at a multiple of this is aligned.
-fn largest_size(machine: &Machine) -> u32 {
-    let sizes = machine.classes().map(|class| machine.class_size(class));
-    sizes.chain(machine.stack_moves().iter().copied()).max().unwrap_or(1).max(1).into()
-}
-
-/// Whether writing one may change the other, whatever the sizes.
-fn may_overlap(machine: &Machine, a: Location, b: Location) -> bool {
-    let size = largest_size(machine);
-    match (a, b) {
-        (Location::Reg(a), Location::Reg(b)) => machine.overlaps(a).contains(b),
-        (Location::Slot(a), Location::Slot(b)) => a / size == b / size,
-        (Location::Arg(_), Location::Arg(_)) | (Location::Out(_), Location::Out(_)) => true,
-        _ => false,
-    }
-}
-
 impl Mutator<'_, '_> {
-    fn new_slot(&mut self) -> Location {
-        let size = largest_size(self.machine);
-        let start = self.draft.frame.unwrap_or(0).next_multiple_of(size);
-        self.draft.frame = Some(start + size);
-        Location::Slot(start)
-    }
-
     /// A register whose write destroys no other.
-    fn lone_reg(&mut self) -> Option<Reg> {
+    pub(super) fn lone_reg(&mut self) -> Option<Reg> {
         self.dice
             .pick(movable(self.machine).filter(|&reg| !self.machine.overlapping().contains(reg)))
     }
@@ -85,10 +53,11 @@ impl Mutator<'_, '_> {
         ))
     }
 
-    /// Puts `new` anywhere but before an entry's first instruction, where the arguments wait.
+    /// Puts `new` anywhere but before an instruction whose outputs are in place already.
     fn insert(&mut self, new: Groups) -> Option<()> {
         let points = self.draft.blocks.iter_mut().enumerate().flat_map(|(number, block)| {
-            let insts = block.insts.iter_mut().skip(usize::from(number == 0 || block.osr));
+            let first = usize::from(number == 0 || block.osr || block.insts[0].has_given());
+            let insts = block.insts.iter_mut().skip(first);
             let edges = block.edges.iter_mut().map(|edge| &mut edge.moves);
             insts.map(|inst| &mut inst.moves).chain(edges.filter(|moves| !moves.is_empty()))
         });
@@ -101,7 +70,14 @@ impl Mutator<'_, '_> {
     /// Two groups in a row, neither of which writes what the other touches.
     fn independent(&mut self) -> Option<(&mut Groups, usize)> {
         let machine = self.machine;
+        let clobbering = self.outputs_of(|inst| inst.constant && !inst.clobbers.is_empty());
         let (groups, at) = self.groups(2)?;
+        let is_plain = |step: &Move| match step.from {
+            Location::Constant(value) => !clobbering.contains(&value),
+            Location::Remade(_) => false,
+            _ => !step.is_exchange(),
+        };
+        groups[at..at + 2].iter().flatten().all(is_plain).then_some(())?;
         let disturbs =
             |a: &Move, b: &Move| [b.from, b.to].iter().any(|&end| may_overlap(machine, a.to, end));
         let clashes = |a: &Move| groups[at + 1].iter().any(|b| disturbs(a, b) || disturbs(b, a));
@@ -111,20 +87,18 @@ impl Mutator<'_, '_> {
 
 fn shift_slots(m: &mut Mutator<'_, '_>) -> Option<()> {
     let distance = largest_size(m.machine) * m.dice.of(&[1, 2, 63, 1000]);
-    m.draft.frame = Some(m.draft.frame? + distance);
-    for location in m.draft.locations_mut() {
-        if let Location::Slot(offset) = location {
-            *offset += distance;
-        }
-    }
-    Some(())
+    m.shift_slots(distance)
 }
 
 /// The two must be alike in the machine. The function's own mentions of them change too.
 fn exchange_registers(m: &mut Mutator<'_, '_>) -> Option<()> {
     let (machine, (a, b)) = (m.machine, m.lone_pair()?);
     let tells_apart = |set| machine.set_regs(set).contains(a) != machine.set_regs(set).contains(b);
-    if machine.reg_kind(a) != machine.reg_kind(b) || machine.sets().any(tells_apart) {
+    let orders_them = |operand: Operand| matches!(operand.policy(), Policy::Next(set) if machine.set_regs(set).contains(a));
+    if machine.reg_kind(a) != machine.reg_kind(b)
+        || machine.sets().any(tells_apart)
+        || m.draft.insts().flat_map(DraftInst::operands).any(orders_them)
+    {
         return None;
     }
     let other =
@@ -132,12 +106,15 @@ fn exchange_registers(m: &mut Mutator<'_, '_>) -> Option<()> {
     for location in m.draft.locations_mut() {
         *location = location.reg().map_or(*location, |reg| other(reg).into());
     }
+    m.draft.prologue.saved = m.draft.prologue.saved.map(|saved| saved.iter().map(other).collect());
     for inst in m.draft.insts_mut() {
         inst.live = inst.live.iter().map(other).collect();
         for (operand, _) in &mut inst.operands {
-            if let Policy::Fixed(reg) = operand.policy() {
-                *operand = operand.with(Policy::Fixed(other(reg)));
-            }
+            *operand = operand.with(match operand.policy() {
+                Policy::Fixed(reg) => Policy::Fixed(other(reg)),
+                Policy::Given(reg) => Policy::Given(other(reg)),
+                policy => policy,
+            });
         }
         for clobber in &mut inst.clobbers {
             if let Clobber::Reg(reg) = clobber {
@@ -163,8 +140,8 @@ fn swap_twice(m: &mut Mutator<'_, '_>) -> Option<()> {
 }
 
 fn detour(m: &mut Mutator<'_, '_>) -> Option<()> {
-    let is_copy =
-        |group: &[Move]| matches!(group, [only] if only.from.reg().and(only.to.reg()).is_some());
+    let class = |at: Location| at.reg().map(|reg| m.machine.reg_class(reg));
+    let is_copy = |group: &[Move]| matches!(group, [only] if class(only.to).is_some() && class(only.from) == class(only.to));
     let points = m.draft.points_mut().enumerate();
     let copies = points.flat_map(|(point, groups)| {
         (0..groups.len()).filter(|&at| is_copy(&groups[at])).map(move |at| (point, at))
@@ -182,11 +159,14 @@ fn repeat_move(m: &mut Mutator<'_, '_>) -> Option<()> {
     let machine = m.machine;
     let (groups, at) = m.groups(1)?;
     let [only] = groups[at][..] else { return None };
-    (!may_overlap(machine, only.from, only.to)).then(|| groups.insert(at, vec![only]))
+    let is_remake = matches!(only.from, Location::Remade(_));
+    (!is_remake && !may_overlap(machine, only.from, only.to)).then(|| groups.insert(at, vec![only]))
 }
 
 fn split_edge(m: &mut Mutator<'_, '_>) -> Option<()> {
-    let ((from, edge), reg) = (m.dice.pick(m.draft.critical_edges())?, m.lone_reg()?);
+    let can_split = |&(from, edge): &(usize, usize)| !m.draft.blocks[from].edges[edge].unsplittable;
+    let (from, edge) = m.dice.pick(m.draft.critical_edges().into_iter().filter(can_split))?;
+    let reg = m.lone_reg()?;
     m.draft.blocks[from].edges[edge].moves.push(vec![Move::new(reg, reg)]);
     Some(())
 }

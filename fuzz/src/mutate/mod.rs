@@ -1,7 +1,11 @@
 //! Changes to a correct allocation, for testing a checker.
 
+mod detours;
 mod harmless;
+mod hazards;
+mod idioms;
 mod mutator;
+mod places;
 mod risky;
 
 use crate::Case;
@@ -13,11 +17,15 @@ use regproof_lir::{Allocation, Machine, validate};
 /// How many changes are tried before the allocation is taken to offer none.
 const ATTEMPTS: usize = 32;
 
+/// The changes that keep to version 1 and its rules, and then the others.
+const RISKY: [&[Change]; 2] = [risky::CHANGES, hazards::CHANGES];
+const HARMLESS: [&[Change]; 2] = [harmless::CHANGES, idioms::CHANGES];
+
 /// An allocated function with a few changes. The function is valid.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Mutant {
-    /// The function, which a risky change may have altered too.
+    /// The machine and the function, which a change may have altered too.
     pub case: Case,
     /// Its allocation.
     pub allocation: Allocation,
@@ -39,8 +47,7 @@ impl Mutant {
 
     /// The names of the risky changes, and those of the harmless ones.
     pub fn change_names() -> [Vec<&'static str>; 2] {
-        [risky::CHANGES, harmless::CHANGES]
-            .map(|changes| changes.iter().map(|&(name, _)| name).collect())
+        [RISKY, HARMLESS].map(|changes| changes.concat().iter().map(|&(name, _)| name).collect())
     }
 }
 
@@ -48,42 +55,50 @@ impl Mutant {
 pub struct Original<'c> {
     machine: &'c Machine,
     draft: Draft,
+    /// How many of the two lists of each sort of change are used.
+    lists: usize,
 }
 
 impl<'c> Original<'c> {
     /// Reads `case` and its correct `allocation`.
     pub fn new(case: &'c Case, allocation: &Allocation) -> Self {
-        Self { machine: &case.machine, draft: Draft::read(&case.body, Some(allocation)) }
+        Self { machine: &case.machine, draft: Draft::read(&case.body, Some(allocation)), lists: 2 }
+    }
+
+    /// Makes only the changes that a checker of version 1 can judge.
+    #[must_use]
+    pub fn in_version_1(self) -> Self {
+        Self { lists: 1, ..self }
     }
 
     /// Does what [`Mutant::risky`] does.
     pub fn risky(&self, seed: u64) -> Option<Mutant> {
         let mut dice = Dice::from_seed(seed);
         let count = dice.of(&[1, 1, 1, 2]);
-        self.mutant(&mut dice, risky::CHANGES, count)
+        self.mutant(&mut dice, &RISKY[..self.lists].concat(), count)
     }
 
     /// Does what [`Mutant::harmless`] does.
     pub fn harmless(&self, seed: u64) -> Option<Mutant> {
         let mut dice = Dice::from_seed(seed);
         let count = 1 + dice.few(12);
-        self.mutant(&mut dice, harmless::CHANGES, count)
+        self.mutant(&mut dice, &HARMLESS[..self.lists].concat(), count)
     }
 
     fn mutant(&self, dice: &mut Dice<'_>, from: &[Change], count: usize) -> Option<Mutant> {
-        let machine = self.machine;
-        let mut mutator = Mutator { dice, machine, draft: self.draft.clone() };
+        let (machine, draft) = (self.machine, self.draft.clone());
+        let mut mutator = Mutator { dice, machine, draft, other_machine: None };
         let attempt = |_| {
             let (name, change) = mutator.dice.of(from);
             change(&mut mutator).map(|()| name)
         };
         let changes: Vec<_> = (0..ATTEMPTS).filter_map(attempt).take(count).collect();
-        let draft = Some(mutator.draft).filter(|draft| *draft != self.draft)?;
-        let body = draft.body(machine).ok().filter(|body| validate(machine, body).is_ok())?;
-        Some(Mutant {
-            case: Case::new(machine.clone(), body),
-            allocation: draft.allocation()?,
-            changes,
-        })
+        let Mutator { draft, other_machine, .. } = mutator;
+        if changes.is_empty() || other_machine.is_none() && draft == self.draft {
+            return None;
+        }
+        let machine = other_machine.unwrap_or_else(|| machine.clone());
+        let body = draft.body(&machine).ok().filter(|body| validate(&machine, body).is_ok())?;
+        Some(Mutant { case: Case::new(machine, body), allocation: draft.allocation()?, changes })
     }
 }

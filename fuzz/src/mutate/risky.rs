@@ -36,19 +36,11 @@ pub(super) const CHANGES: &[Change] = &[
 ];
 
 impl Mutator<'_, '_> {
-    fn inst_where(&mut self, wanted: impl Fn(&DraftInst) -> bool) -> Option<&mut DraftInst> {
-        self.dice.pick(self.draft.insts_mut().filter(|inst| wanted(inst)))
-    }
-
-    fn any_move(&mut self) -> Option<&mut Move> {
-        self.dice.pick(self.draft.points_mut().flatten().flatten())
-    }
-
     fn any_reg(&mut self) -> Option<Reg> {
         self.dice.pick(self.machine.regs())
     }
 
-    fn any_value(&mut self, like: Option<Value>) -> Option<Value> {
+    pub(super) fn any_value(&mut self, like: Option<Value>) -> Option<Value> {
         let types = &self.draft.types;
         let values = (0..types.len() as u32).map(Value::new);
         self.dice.pick(values.filter(|v| {
@@ -56,13 +48,13 @@ impl Mutator<'_, '_> {
         }))
     }
 
-    fn used_location(&mut self) -> Option<Location> {
+    pub(super) fn used_location(&mut self) -> Option<Location> {
         let used = self.draft.locations_mut().into_iter().map(|location| *location);
         self.dice.pick(used.filter(|&location| location != Location::None))
     }
 
     /// Another location to put in place of `old`.
-    fn other_location(&mut self, old: Location) -> Option<Location> {
+    pub(super) fn other_location(&mut self, old: Location) -> Option<Location> {
         let machine = self.machine;
         let step = 1 << self.dice.below(5);
         match (self.dice.below(8), old) {

@@ -1,9 +1,7 @@
 //! The generator makes valid cases, reaches every feature, and obeys its switches.
 
-use regproof_core::{Options, allocate};
-use regproof_fuzz::{Case, Census, Feature, Features, Mutant};
+use regproof_fuzz::{Case, Census, Feature, Features};
 use regproof_lir::validate;
-use std::collections::BTreeSet;
 
 fn valid(seed: u64, features: Features) -> Case {
     let case = Case::from_seed(seed, features);
@@ -57,21 +55,4 @@ fn any_bytes_make_a_valid_case() {
         let case = Case::from_bytes(bytes, Features::ALL);
         assert_eq!(validate(&case.machine, &case.body), Ok(()), "{case}");
     }
-}
-
-#[test]
-fn every_change_is_made_to_some_mutant() {
-    let (mut risky, mut harmless) = (BTreeSet::new(), BTreeSet::new());
-    for seed in 0..150 {
-        let case = Case::from_seed(seed, Features::VERSION_1);
-        let allocation = allocate(&case.machine, &case.body, &Options::new()).unwrap().allocation;
-        let mutants = (0..8).filter_map(|n| Mutant::risky(&case, &allocation, seed * 8 + n));
-        risky.extend(mutants.flat_map(|mutant| mutant.changes));
-        harmless.extend(
-            Mutant::harmless(&case, &allocation, seed)
-                .into_iter()
-                .flat_map(|mutant| mutant.changes),
-        );
-    }
-    assert_eq!([risky, harmless], Mutant::change_names().map(BTreeSet::from_iter));
 }

@@ -4,7 +4,7 @@ mod merge;
 
 use regproof_checker::Checker;
 use regproof_core::{Algorithm, Allocator, Options};
-use regproof_fuzz::{Case, Features, Mutant};
+use regproof_fuzz::{Case, Features, Original};
 use regproof_lir::text::{self, Module, Unit};
 use regproof_lir::{Allocation, Body, Function, Machine, Problem, validate};
 use regproof_proved::ProvedChecker;
@@ -110,7 +110,9 @@ impl Judges {
                 if algorithm == Algorithm::ALL[seed as usize % Algorithm::ALL.len()] {
                     self.out_of_ssa(&case, &allocated.allocation, seed)?;
                 }
-                if let Some(mutant) = Mutant::harmless(&case, &allocated.allocation, seed) {
+                if let Some(mutant) =
+                    Original::new(&case, &allocated.allocation).in_version_1().harmless(seed)
+                {
                     self.with_mutants(&mutant.case, &mutant.allocation, !seed)?;
                 }
             }
@@ -122,7 +124,8 @@ impl Judges {
         self.compare_printable(case, allocation)?;
         let count = RISKY_MUTANTS.min(MUTATED_INSTS / case.body.num_insts() as u64);
         let seeds = (0..count).map(|k| seed.wrapping_mul(RISKY_MUTANTS) + k);
-        for mutant in seeds.filter_map(|seed| Mutant::risky(case, allocation, seed)) {
+        let original = Original::new(case, allocation).in_version_1();
+        for mutant in seeds.filter_map(|seed| original.risky(seed)) {
             self.compare_printable(&mutant.case, &mutant.allocation)?;
         }
         Ok(())

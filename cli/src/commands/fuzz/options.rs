@@ -61,7 +61,7 @@ impl Testing {
         let unnamed = match () {
             () if self.only.is_some() => Features::NONE,
             // Another allocator may read no other version.
-            () if !self.all_features => Features::VERSION_1,
+            () if self.allocator_cmd.is_some() && !self.all_features => Features::VERSION_1,
             () => Features::ALL,
         };
         unnamed.without(self.without.iter().copied()).with(self.named_features().iter())
