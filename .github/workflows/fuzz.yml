@@ -67,6 +67,15 @@ jobs:
       - uses: actions/checkout@v4
       - run: fuzz/planted/replay
 
+  soundness:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo run --locked -p regproof-properties --example mutants 300000 "$SEED"
+        env:
+          SEED: ${{ github.run_number }}
+
   mutants:
     runs-on: ubuntu-latest
     timeout-minutes: 180

@@ -226,6 +226,26 @@ fn bad_usage_is_no_finding() {
 }
 
 #[test]
+fn another_allocator_gets_version_2_only_if_it_asks() {
+    let has = |switches: &[&str]| {
+        let listed = regproof(
+            &[&["fuzz", "--list-features", "--cases", "50", "--json"], switches].concat(),
+            "",
+        );
+        let features = &listed.exits(0).objects()[0]["features"];
+        ["phis", "pure", "hints"].map(|name| features[name].as_u64() > Some(0))
+    };
+    assert_eq!(has(&[]), [true; 3]);
+    assert_eq!(has(&["--allocator-cmd", "mine"]), [true, false, false]);
+    assert_eq!(has(&["--allocator-cmd", "mine", "--with", "pure"]), [true, true, false]);
+    assert_eq!(has(&["--allocator-cmd", "mine", "--only", "pure"]), [false, true, false]);
+    assert_eq!(
+        has(&["--allocator-cmd", "mine", "--all-features", "--without", "pure"]),
+        [true, false, true]
+    );
+}
+
+#[test]
 fn the_list_of_features_obeys_the_switches() {
     let listed =
         regproof(&["fuzz", "--list-features", "--cases", "50", "--without", "phis", "--json"], "");

@@ -45,6 +45,17 @@ fn a_dropped_spill_reduces_to_under_25_lines() {
 }
 
 #[test]
+fn a_campaign_keeps_to_version_1_unless_it_is_given_more() {
+    let reads_version_1: Allocate = |machine, body| {
+        assert!(text::print(machine, body, None).starts_with("lir 1\n"));
+        Ok(Answer::new(correct(machine, body)))
+    };
+    assert!(Campaign::new().cases(50).run(move || reads_version_1, |_| {}).unwrap().passed());
+    let campaign = Campaign::new().features(Features::VERSION_1.with([Feature::Pure]));
+    assert!(first_finding(campaign, reads_version_1).case.features().contains(Feature::Pure));
+}
+
+#[test]
 fn execution_catches_what_the_checker_is_not_told() {
     let saves_nothing: Allocate =
         |machine, body| Ok(Answer::new(correct(machine, body)).saved(RegSet::EMPTY));

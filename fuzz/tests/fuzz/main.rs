@@ -2,3 +2,4 @@
 
 mod generators;
 mod harness;
+mod reduction;
