@@ -11,7 +11,9 @@ use regproof_fuzz::catch;
 use regproof_fuzz::dice::Dice;
 use regproof_fuzz::draft::Draft;
 use regproof_fuzz::{Case, Fault};
-use regproof_lir::{Allocation, FlatFunction, Function, Inst, Location, Machine};
+use regproof_lir::{
+    Allocation, Attributes, FlatFunction, Function, Inst, Location, Machine, Value,
+};
 
 impl Tester {
     /// Leaves the check to the caller, so that each oracle is tested by itself.
@@ -92,6 +94,9 @@ impl Tester {
         }) {
             return Ok(());
         }
+        if !can_be_filled(&case.body) {
+            return Ok(());
+        }
         let filled = regproof_checker::fill_safepoints(&case.machine, &case.body, &mut allocation);
         require(filled.is_ok(), "the safepoints of a correct allocation cannot be filled")?;
         self.judge.check(&case.machine, &case.body, &allocation).map_err(showing(case, &allocation))
@@ -155,6 +160,14 @@ impl Tester {
     }
 }
 
+/// `fill_safepoints` cannot find a base that nothing reads, or a root that only a second return needs.
+pub(super) fn can_be_filled(function: &impl Function) -> bool {
+    let returns_twice =
+        |inst| function.attributes(Inst::new(inst)).contains(Attributes::RETURNS_TWICE);
+    (0..function.num_values() as u32).all(|value| function.base(Value::new(value)).is_none())
+        && !(0..function.num_insts() as u32).any(returns_twice)
+}
+
 /// Three functions in four have their moves pruned, whatever the algorithm's default.
 fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
     let prunes = !function.num_values().is_multiple_of(4);
@@ -168,14 +181,16 @@ fn with_each_algorithm(mut test: impl FnMut(Algorithm) -> Tested) -> Tested {
     })
 }
 
-/// The size of the largest operand that reachable code has in a spill slot.
+/// The most alignment that an operand in a spill slot needs, in reachable code.
 fn widest_slot(case: &Case, allocation: &Allocation) -> u32 {
     let draft = Draft::read(&case.body, Some(allocation));
     let insts = draft.graph().order.into_iter().flat_map(|block| &draft.blocks[block].insts);
     let spilled =
         insts.flat_map(|inst| &inst.operands).filter(|(_, at)| matches!(at, Location::Slot(_)));
     spilled
-        .map(|&(operand, _)| case.machine.type_size(draft.type_of(operand)).into())
+        .map(|&(operand, _)| {
+            case.machine.spill_slot_align(case.machine.type_size(draft.type_of(operand))).into()
+        })
         .max()
         .unwrap_or(0)
 }

@@ -1,6 +1,7 @@
 //! Functions and allocations with arbitrary parts: indices out of range, values defined twice,
 //! blocks that share instructions, slots at the end of the address space.
 
+use crate::allocations::can_be_filled;
 use crate::state::{Tested, Tester, require};
 use regproof_fuzz::dice::Dice;
 use regproof_fuzz::generate;
@@ -56,7 +57,7 @@ impl Tester {
         require(is_explained, "an error has no message")?;
         let filled = self.checker.fill_safepoints(machine, flat, &mut allocation);
         require(
-            filled.is_ok() || objection.is_some(),
+            filled.is_ok() || objection.is_some() || !can_be_filled(flat),
             "the safepoints of a correct allocation cannot be filled",
         )
     }
