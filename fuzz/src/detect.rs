@@ -82,6 +82,7 @@ fn abilities(machine: &Machine) -> Features {
     found.note(Feature::ConstantStores, !machine.constant_stores().is_empty());
     found.note(Feature::ConstantOperands, machine.has_constant_operands());
     found.note(Feature::SlotAlign, machine.slot_align().is_some());
+    found.note(Feature::AlignedOperands, machine.has_aligned_operands());
     found.note(Feature::ArgumentAlign, machine.argument_align().is_some());
     found.note(Feature::HomeSpace, machine.home_space() > 0);
     found.note(Feature::ZeroRegisters, !machine.zero_regs().is_empty());

@@ -166,6 +166,8 @@ features! {
     ConstantOperands "constant-operands",
     /// A limit on the alignment of spill slots.
     SlotAlign "slot-align",
+    /// Operands in slots that need more alignment than moves do.
+    AlignedOperands "aligned-operands",
     /// A limit on the alignment of argument slots.
     ArgumentAlign "argument-align",
     /// A `home_space`.

@@ -187,10 +187,10 @@ fn widest_slot(case: &Case, allocation: &Allocation) -> u32 {
     let insts = draft.graph().order.into_iter().flat_map(|block| &draft.blocks[block].insts);
     let spilled =
         insts.flat_map(|inst| &inst.operands).filter(|(_, at)| matches!(at, Location::Slot(_)));
-    spilled
-        .map(|&(operand, _)| {
-            case.machine.spill_slot_align(case.machine.type_size(draft.type_of(operand))).into()
-        })
-        .max()
-        .unwrap_or(0)
+    let align = |size| match case.machine.has_aligned_operands() {
+        true => size,
+        false => case.machine.spill_slot_align(size),
+    };
+    let sizes = spilled.map(|&(operand, _)| case.machine.type_size(draft.type_of(operand)));
+    sizes.map(align).max().unwrap_or(0).into()
 }

@@ -94,6 +94,9 @@ fn memory(style: &mut Style<'_, '_>, builder: &mut MachineBuilder) -> Declared {
     }
     if style.often(Feature::SlotAlign) {
         builder.slot_align(style.dice.of(&[1, 2, 4, 8]))?;
+        if style.often(Feature::AlignedOperands) {
+            builder.aligned_operands();
+        }
     }
     if style.often(Feature::ArgumentAlign) {
         builder.argument_align(style.dice.of(&[2, 8]))?;

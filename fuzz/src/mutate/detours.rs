@@ -151,3 +151,11 @@ pub fn borrow_low_bytes(m: &mut Mutator<'_, '_>) -> Option<Detour> {
     let moves = m.borrowing(reg, [junk]).into_iter().flatten();
     Some((read.site, in_turn(moves.map(|step| step.sized(size)))))
 }
+
+pub fn under_aligned(m: &mut Mutator<'_, '_>) -> Option<Detour> {
+    let (machine, align) = (m.machine, m.machine.slot_align()?);
+    let (read, reg) = m.read_in(|reg| can_borrow(machine, reg) && size_of(machine, reg) > align)?;
+    // The slot runs on into the next new one, from which the junk is loaded.
+    let (slot, junk) = (beyond(m.new_slot(), align), m.overwrite(reg));
+    Some((read.site, in_turn([Move::new(reg, slot), junk, Move::new(slot, reg)])))
+}

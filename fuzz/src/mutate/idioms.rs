@@ -1,6 +1,8 @@
 //! Harmless changes that do what other allocators do and ours does not.
 
-use super::detours::{borrow_low_bytes, borrow_part, by_halves, exchange, park, wide_move};
+use super::detours::{
+    borrow_low_bytes, borrow_part, by_halves, exchange, park, under_aligned, wide_move,
+};
 use super::mutator::{Change, Found, Mutator, in_turn, inputs, is_grouped, is_inner};
 use super::places::{
     can_borrow, is_movable, is_outermost, largest_size, move_sizes, parts, size_of,
@@ -21,8 +23,10 @@ pub(super) const CHANGES: &[Change] = &[
     ("store a constant straight into a slot", store_constant),
     ("use a constant as an operand", constant_operand),
     ("use a zero register", |m| use_zero(m, |inst| inst.is(Attributes::ZERO))),
-    ("under-align the slots", |m| {
-        let align = u32::from(m.machine.slot_align()?);
+    ("spill to an under-aligned slot", |m| m.take(under_aligned)),
+    ("under-align every slot", |m| {
+        let align =
+            u32::from(m.machine.slot_align().filter(|_| !m.machine.has_aligned_operands())?);
         (align < largest_size(m.machine) && m.draft.frame? > 0).then(|| m.shift_slots(align))?
     }),
     ("split an edge that is not critical", split_plain_edge),
