@@ -8,7 +8,7 @@ use regproof_fuzz::dice::Dice;
 use regproof_fuzz::draft::{Draft, DraftBlock, DraftInst, Groups};
 use regproof_fuzz::generate::usable_types;
 use regproof_fuzz::{Case, generate};
-use regproof_lir::{Location, Machine, Operand, Policy, RegSet, Type, Value};
+use regproof_lir::{Location, Machine, Operand, Policy, RegSet, Role, Type, Value};
 use std::mem::discriminant;
 
 /// How many sets of transfers are resolved on each machine.
@@ -80,6 +80,9 @@ struct Scene<'s, 'a> {
 impl<'s, 'a> Scene<'s, 'a> {
     fn new(dice: &'s mut Dice<'a>, machine: &'s Machine) -> Self {
         let mut types = usable_types(machine);
+        // The scene's function has its operands in slots.
+        types
+            .retain(|&ty| [Role::Input, Role::Output].iter().all(|&it| machine.slot_suits(it, ty)));
         let is_crowded = dice.one_in(2);
         if !is_crowded {
             dice.shuffle(&mut types);
