@@ -212,11 +212,16 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
         }
     }
 
+    /// These go by the values' numbers, since their indices change when the text is read again.
     fn bases_and_hints(&mut self) {
-        for (&value, &base) in &self.body.bases {
+        let body = self.body;
+        let (mut bases, mut hints) = (Vec::from_iter(&body.bases), Vec::from_iter(&body.hints));
+        bases.sort_by_key(|&(&value, _)| body.value_number(value));
+        hints.sort_by_key(|&(&value, _)| body.value_number(value));
+        for (&value, &base) in bases {
             self.text("  derived ").value(value).text(" from ").value(base).text("\n");
         }
-        for (&value, &reg) in &self.body.hints {
+        for (&value, &reg) in hints {
             self.text("  hint ").value(value).text(" = ").reg(reg).text("\n");
         }
     }
