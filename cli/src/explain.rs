@@ -3,11 +3,11 @@
 use crate::diagnostic::Diagnostic;
 use crate::source::Source;
 use crate::words::count;
-use regproof_checker::{CheckError, Site, Step};
+use regproof_checker::{CheckError, ErrorKind, Site, Step};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
 use regproof_lir::{Changed, InvalidFunction, Place, Problem};
-use regproof_view::explain::{CONFLICT, arrival, cause, headline, passage};
+use regproof_view::explain::{arrival, cause, headline, is_verdict, other, passage};
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -54,6 +54,9 @@ pub fn changed<'s>(
 }
 
 pub fn rejected<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
+    if let Some(diagnostic) = no_verdict(unit, error.kind()) {
+        return diagnostic.places(source, unit, []);
+    }
     let diagnostic = match error.read() {
         Some(read) => broken_read(source, unit, error, read),
         None => broken_rule(source, unit, error),
@@ -61,15 +64,26 @@ pub fn rejected<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diag
     diagnostic.rule(error.kind().rule())
 }
 
+/// The check was left undone, so the allocation is neither accepted nor wrong.
+fn no_verdict(unit: &Unit, kind: ErrorKind) -> Option<Diagnostic<'static>> {
+    let title = titled(unit, format!("the checker reached no verdict: {}", kind.description()));
+    let help = "the allocation may be right or wrong; `regproof run --no-check` executes it";
+    (!is_verdict(kind)).then(|| Diagnostic::bad_input(title).help(help))
+}
+
 fn broken_rule<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
-    let other = error.other().map(|site| (site.into(), CONFLICT.into()));
+    let other = error.other().map(|site| (site.into(), other(error).into()));
     let title = titled(unit, headline(unit, error));
     let diagnostic = match error.is_malformed_function() {
         true => Diagnostic::bad_input(title),
         false => Diagnostic::wrong(title),
     };
-    let site = (error.site().into(), cause(unit, error));
-    diagnostic.places(source, unit, [site].into_iter().chain(other))
+    let place = match (error.kind(), error.site(), error.value()) {
+        // The checker has no site for a `derived` line.
+        (ErrorKind::BaseShape, Site::Function, Some(value)) => Place::Base(value),
+        (_, site, _) => site.into(),
+    };
+    diagnostic.places(source, unit, [(place, cause(unit, error))].into_iter().chain(other))
 }
 
 /// The use, what broke it, and the path between them, numbered in the order in which they run.
@@ -131,4 +145,19 @@ pub fn differed<'s>(
         .rule("execution")
         .places(source, unit, [label])
         .note(failure.display(machine, body).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostic::Status;
+
+    #[test]
+    fn no_verdict_is_neither_success_nor_a_wrong_allocation() {
+        let module = regproof_lir::text::parse("function f for x64 {\nb0:\n\"exit\"\n}").unwrap();
+        for &kind in ErrorKind::ALL {
+            let status = no_verdict(&module.functions[0], kind).map(|it| it.status);
+            assert_eq!(status, (kind.rule() == "none").then_some(Status::BadInput), "{kind:?}");
+        }
+    }
 }

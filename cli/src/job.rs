@@ -7,8 +7,8 @@ use regproof_checker::{CheckError, Checker};
 use regproof_core::trace::Trace;
 use regproof_core::{Allocated, Allocator, Error, Options};
 use regproof_exec::Runner;
-use regproof_lir::text::{self, FunctionText, Unit};
-use regproof_lir::{Prologue, Validator};
+use regproof_lir::text::{self, FunctionText, Unit, Version};
+use regproof_lir::{InvalidFunction, Problem, Prologue, Unconstrained, Validator};
 use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
@@ -89,12 +89,49 @@ pub struct Job<'a> {
     pub record: &'a mut Record,
 }
 
+/// Whether another allocator may manage a function that validation refuses for this.
+fn may_be_our_limit(problem: Problem) -> bool {
+    use Problem::{Edge, Immovable, Part, ReturnsTwice, SlotSize, TooHard, Unsatisfiable};
+    matches!(problem, Unsatisfiable | TooHard | SlotSize | Part | Immovable | Edge | ReturnsTwice)
+}
+
 impl Job<'_> {
+    /// Validates the function. If it has an allocation, it need not be one that we could allocate.
     pub fn validate(&mut self) -> Option<()> {
-        let Self { source, unit, tools, record, .. } = self;
+        let Self { unit, tools, record, .. } = self;
         let validate = || tools.validator.validate(&unit.machine, &unit.body);
-        let verdict = timed(&mut record.timings.parse, validate);
-        verdict.map_or_else(|error| record.fail(explain::invalid(source, unit, &error)), Some)
+        let error = match timed(&mut record.timings.parse, validate) {
+            Ok(()) => return Some(()),
+            Err(error) if unit.allocation.is_some() && may_be_our_limit(error.problem()) => {
+                return self.validate_beyond(&error);
+            }
+            Err(error) => error,
+        };
+        self.refuse(&error)
+    }
+
+    /// Validation stopped at `limit`. So it is asked only for SSA form, and the checker for the rest.
+    fn validate_beyond(&mut self, limit: &InvalidFunction) -> Option<()> {
+        let function = Unconstrained::new(&self.unit.body);
+        if let Err(error) = self.tools.validator.validate(&function.machine(), &function) {
+            return self.refuse(&error);
+        }
+        match self.verdict()? {
+            Err(_) if limit.problem() == Problem::Unsatisfiable => self.refuse(limit),
+            Err(error) if error.is_malformed_function() => {
+                // Of one fault, validation gives the fuller account.
+                if limit.place() == error.site().into() {
+                    self.refuse(limit)
+                } else {
+                    self.reject(&error)
+                }
+            }
+            _ => Some(()),
+        }
+    }
+
+    fn refuse(&mut self, error: &InvalidFunction) -> Option<()> {
+        self.record.fail(explain::invalid(self.source, &self.unit, error))
     }
 
     /// Validates the function and replaces its allocation.
@@ -165,14 +202,28 @@ impl Job<'_> {
         self.record.fail(self.blame(diagnostic))
     }
 
-    /// Adds whose fault it is, if the allocation is ours.
+    /// Adds whose fault it is, if the allocation is ours and is at fault.
     pub fn blame<'s>(&self, diagnostic: Diagnostic<'s>) -> Diagnostic<'s> {
-        match self.prologue {
+        match self.prologue.filter(|_| diagnostic.status == Status::Wrong) {
             None => diagnostic,
             Some(_) => diagnostic
                 .note("regproof made this allocation, so this is a bug in regproof")
                 .help("`regproof alloc --no-check` prints the allocation"),
         }
+    }
+
+    /// The lowest version of the text form that can write the function and its allocation.
+    pub fn version(&mut self) -> Version {
+        let Unit { machine, body, allocation, .. } = &self.unit;
+        let needed = Version::of_function(machine, body, allocation.as_ref());
+        let Some(allocation) = allocation.as_ref().filter(|_| needed > Version::One) else {
+            return needed;
+        };
+        // To name two sizes of register may or may not be to rely on how they share their bytes.
+        let plain = machine.without_abilities();
+        let fits_one = Version::of_function(&plain, body, Some(allocation)) == Version::One
+            && self.tools.checker.check(&plain, body, allocation).is_ok();
+        if fits_one { Version::One } else { needed }
     }
 
     /// The function and its allocation, as text.

@@ -70,11 +70,7 @@ impl Listing {
         let version = Mutex::new(self.version.unwrap_or_default());
         let print = |job: &mut Job<'_>| {
             work(job)?;
-            let needed = Version::of_function(
-                &job.unit.machine,
-                &job.unit.body,
-                job.unit.allocation.as_ref(),
-            );
+            let needed = job.version();
             _ = version.lock().map(|mut version| *version = needed.max(*version));
             if job.trace.events().is_empty() { Some(job.print()) } else { trace::print(job) }
         };

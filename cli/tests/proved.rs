@@ -52,15 +52,16 @@ fn the_program_is_told_of_built_in_machines_and_implied_constraints() {
 }
 
 #[test]
-fn the_verdict_is_the_programs_alone() {
-    let (status, _, errors) = check("lenient", Some(r#"printf '%s\tok\n' "$name""#));
-    assert_eq!(status, 0, "{errors}");
+fn a_verdict_needs_both_checkers() {
+    let (status, json, errors) = check("lenient", Some(r#"printf '%s\tok\n' "$name""#));
+    assert_eq!(status, 1, "{errors}");
+    assert!(json.contains(r#"{"function":"wrong","ok":false,"#), "{json}");
 
     let refusal = r#"printf '%s\twrong\t%s\tclobber\tno\n' "$name" "$line""#;
     let (status, json, errors) = check("strict", Some(refusal));
-    assert_eq!(status, 1, "{errors}");
+    assert_eq!(status, 2, "{errors}");
     assert!(!json.contains(r#""ok":true"#), "{json}");
-    assert!(errors.contains("error[clobber]: in `right`: no"), "{errors}");
+    assert!(errors.contains("error: in `right`: not covered by the proof"), "{errors}");
     assert!(errors.contains("cases.lir:5:3"), "{errors}");
 
     for (test, answer, cause) in [
@@ -72,4 +73,25 @@ fn the_verdict_is_the_programs_alone() {
         assert!(!json.contains(r#""ok":true"#), "{json}");
         assert!(errors.contains(&format!("gave no verdict: {cause}")), "{errors}");
     }
+}
+
+#[test]
+fn what_real_machines_do_gets_no_false_verdict() {
+    let (mut proved, mut wrong, mut uncovered) = (0, 0, 0);
+    for name in ["idioms", "miscompiles"] {
+        let file = format!("{}/../checker/tests/hardware/{name}.lir", env!("CARGO_MANIFEST_DIR"));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_regproof"));
+        let output = command.args(["check", "--proved", "--json", &file]).output().unwrap();
+        for line in String::from_utf8(output.stdout).unwrap().lines() {
+            let is_right = line.starts_with(r#"{"function":"ok_"#);
+            if line.contains(r#""kind":"bad_input""#) {
+                assert!(line.contains("not covered by the proof"), "{line}");
+                uncovered += 1;
+            } else {
+                assert_eq!(line.contains(r#""ok":true"#), is_right, "{line}");
+                *(if is_right { &mut proved } else { &mut wrong }) += 1;
+            }
+        }
+    }
+    assert!(proved > 0 && wrong > 5 && uncovered > 40, "{proved}, {wrong}, {uncovered}");
 }

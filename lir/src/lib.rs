@@ -55,6 +55,7 @@ mod names;
 mod operand;
 mod reg_set;
 pub mod span;
+mod unconstrained;
 
 pub use allocation::{Allocation, LabelRange, Location, Move, Point, Prologue, Root, Rooted};
 pub use attributes::Attributes;
@@ -68,6 +69,7 @@ pub use machine::{ByteOrder, Machine, MachineBuilder, MachineError, RegKind, Res
 pub use names::{Names, Place};
 pub use operand::{Operand, Policy, PolicyKind, Role};
 pub use reg_set::{RegSet, RegSetIter};
+pub use unconstrained::Unconstrained;
 
 #[cfg(feature = "validate")]
 pub mod constraints;

@@ -43,7 +43,8 @@ function withOpcode(text, isFirst) {
   ];
 }
 
-function token(thing, { names }, mention, source) {
+function token(thing, { names, isHidden }, mention, source) {
+  if (isHidden) return null;
   if (names === "block") return blockToken(thing);
   if (names === "location") return html("span", tint(thing, "place"), thing.name);
   return valueToken(thing, source, isDefinition(mention) && "defines", misses(mention) && "misses");
@@ -66,12 +67,13 @@ function rowNote(row, source) {
   if (kind !== "moves") return marks.join(", ");
   return movesOf(row)
     .slice(0, NOTES_SHOWN)
-    .map(({ kind, values }, index) => {
-      return [
-        index > 0 && ", ",
-        kind,
-        values.slice(0, NOTES_SHOWN).map((value) => [" ", valueToken(value, source)]),
+    .map(({ kind, carried }, index) => {
+      const named = (interval) => [
+        " ",
+        valueToken(interval.value, source),
+        withShare(interval, ""),
       ];
+      return [index > 0 && ", ", kind, carried.slice(0, NOTES_SHOWN).map(named)];
     });
 }
 
@@ -123,6 +125,7 @@ function rowCells(pane, row) {
           "code",
           row.template.kind,
           row.block?.isReachable === false && "unreachable",
+          row.template.marks.includes("dropped") && "dropped",
         ),
         style: spanStyle(code),
       },

@@ -39,7 +39,9 @@ const COMMANDS = [
   {
     keys: ["C", "c"],
     does: "Previous or next call or safepoint",
-    run: seeker("call or safepoint", (row) => row.template.marks.length > 0),
+    run: seeker("call or safepoint", ({ template }) =>
+      template.marks.some((mark) => mark === "call" || mark === "safepoint"),
+    ),
   },
   {
     keys: ["f", "F"],

@@ -102,14 +102,14 @@ function drawLanes(pane, scroller) {
   );
 }
 
-/** The mentions of `row` that have a place in a lane. A phi is defined wherever it is. */
+/** The mentions of `row` that have a place in a lane. A phi or a part is defined wherever it is. */
 function marksOf(view, row) {
   const placed = mentions(row).flatMap((mention) => {
-    if (mention.role !== "phi") return mention.location && mention.role !== "to" ? mention : [];
-    return intervalsAt(mention.value, mention.position).map(({ location }) => ({
-      ...mention,
-      location,
-    }));
+    const { role, value, location, position } = mention;
+    if (role !== "renaming") return location && role !== "to" ? mention : [];
+    return intervalsAt(value, position)
+      .filter(({ share }) => !share)
+      .map((interval) => ({ ...mention, location: interval.location }));
   });
   return placed.map((mark) => ({
     ...mark,
@@ -130,6 +130,10 @@ function drawLane(view, lane, index, taken) {
   // Where values share a location, the selected one goes on top.
   const depth = (interval) => layout.depths?.get(interval) ?? interval.value === source;
   intervals.sort((a, b) => depth(a) - depth(b));
+  const isCrowded = (one) =>
+    layout.isByLocation &&
+    one.share &&
+    intervals.some((other) => !other.share && other.start < one.end && one.start < other.end);
   return [
     svg("path", { class: "guide", d: `M${Math.round(x) + 0.5} 0V${view.scroller.height}` }),
     opensGroup &&
@@ -140,7 +144,8 @@ function drawLane(view, lane, index, taken) {
         d: `M${x} ${view.y(range.start)}V${view.y(range.end - 1) + HALF}`,
       }),
     ),
-    intervals.map((interval) => drawInterval(view, interval, index, taken)),
+    intervals.filter((it) => !isCrowded(it)).map((it) => drawInterval(view, it, index, taken)),
+    intervals.filter(isCrowded).map((it) => drawSliver(view, it, index)),
     lane.live?.within(start, end).map((range) => drawResumption(view, range, index, taken)),
   ];
 }
@@ -167,14 +172,35 @@ function drawInterval(view, interval, lane, taken) {
   return view.group(
     value,
     location,
-    svg("title", {}, `${value.name} in ${location.name}`),
-    svg("rect", { class: "bar", x, y: top, width, height: Math.max(0, bottom - top), rx: 3 }),
+    svg("title", {}, withShare(interval, `${value.name} in ${location.name}`)),
+    svg("rect", {
+      class: classes("bar", interval.share && "share"),
+      x,
+      y: top,
+      width,
+      height: Math.max(0, bottom - top),
+      rx: 3,
+    }),
     labelAt !== null &&
       svg(
         "text",
         { class: classes("label", length > 1 && "downward"), x: centre, y: labelY },
         name,
       ),
+  );
+}
+
+/** A share that would hide the value which a read of its location finds keeps to the lane's edge. */
+function drawSliver(view, interval, lane) {
+  const { value, location, start, end } = interval;
+  const { x, width } = view.box(lane);
+  const [top, bottom] = [view.y(start) + 0.5, view.y(end - 1) + HALF - 0.5];
+  const height = Math.max(0, bottom - top);
+  return view.group(
+    value,
+    location,
+    svg("title", {}, withShare(interval, `${value.name} in ${location.name}`)),
+    svg("rect", { class: "bar share", x: x + 0.8 * width, y: top, width: 0.2 * width, height }),
   );
 }
 

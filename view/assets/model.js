@@ -13,12 +13,14 @@ const HOLES = {
   e: { names: "value", role: "define", late: 0 },
   d: { names: "value", role: "define", late: 1 },
   c: { names: "value", role: "copy", late: 1 },
-  p: { names: "value", role: "phi", late: 1 },
+  p: { names: "value", role: "renaming", late: 1 },
   u: { names: "value", role: "read", late: 0 },
   r: { names: "value", role: "read", late: 1 },
   g: { names: "value", role: "root", late: 1 },
   i: { names: "value", role: "pass", late: 0 },
   l: { names: "value", role: "label", late: 0 },
+  h: { names: "value", role: "read", late: 0, isHidden: true },
+  H: { names: "value", role: "root", late: 1, isHidden: true },
   "@": { names: "location", role: "at", late: 0 },
   t: { names: "location", role: "temp", late: 0 },
   T: { names: "location", role: "temp", late: 1 },
@@ -94,7 +96,11 @@ class Allocation {
         isRegister: register !== undefined,
       };
     });
-    this.readValues(new Numbers(data.values), data.types);
+    this.readValues(new Numbers(data.values), data.types, new Map(data.shares));
+    for (const [position, value, location] of data.missed) {
+      this.values[value].missed ??= new Set();
+      this.values[value].missed.add(`${position} ${this.locations[location]?.name}`);
+    }
     this.readBlocks(new Numbers(data.blocks));
     this.readRows(
       new Numbers(data.rows),
@@ -104,9 +110,10 @@ class Allocation {
     this.fault = data.fault && this.readFault(data.fault);
   }
 
-  readValues(numbers, types) {
+  /** An interval has a `share`, in words, unless an operand would find its value there. */
+  readValues(numbers, types, shares) {
     const stays = this.locations.map(() => []);
-    let [number, start] = [0, 0];
+    let [number, start, count] = [0, 0, 0];
     const span = (value, location) => {
       start += numbers.next();
       return { value, location, start, end: start + numbers.next() };
@@ -128,6 +135,7 @@ class Allocation {
       for (let left = numbers.next(); left > 0; left--) {
         const index = numbers.next();
         value.intervals.push(span(value, this.locations[index]));
+        value.intervals.at(-1).share = shares.get(count++);
         stays[index].push(value.intervals.at(-1));
       }
       this.values.push(value);

@@ -15,7 +15,7 @@ function mentions(row) {
   return found;
 }
 
-const isDefinition = ({ role }) => role === "define" || role === "phi" || role === "copy";
+const isDefinition = ({ role }) => role === "define" || role === "renaming" || role === "copy";
 
 const heldIn = (location, position) =>
   location.intervals.at(position).map((interval) => interval.value);
@@ -24,29 +24,34 @@ const intervalsAt = (value, position) =>
   value.intervals.filter(({ start, end }) => start <= position && position < end);
 
 /** Whether `mention` is a read that may not find its value. */
-function misses({ role, value, location, position }) {
-  return (
-    (role === "read" || role === "root") &&
-    !(location && heldIn(location, position).includes(value.source))
-  );
-}
+const misses = ({ role, value, location, position }) =>
+  (role === "read" || role === "root") &&
+  Boolean(value.source.missed?.has(`${position} ${location?.name}`));
 
-/** The moves of `row`, each with its kind and the live values that it carries. */
+/** `name`, and if the interval is a share, which bytes are where. */
+const withShare = ({ share }, name) => (share ? `${name} (${share})` : name);
+
+/** The moves of `row`, each with its kind, and the live values that it carries with their intervals. */
 function movesOf(row) {
-  const moves = [];
-  for (let hole = 0; row.template.kind === "moves" && hole < row.things.length; hole += 2) {
-    const [from, to] = [row.things[hole], row.things[hole + 1]];
-    const before = heldIn(from, 2 * row.index);
-    const values = heldIn(to, 2 * row.index + 1).filter((value) => before.includes(value));
-    moves.push({ from, to, values, kind: moveKind(from, to) });
-  }
-  return moves;
+  if (row.template.kind !== "moves") return [];
+  const ends = (role) => row.things.filter((_, hole) => row.template.holes[hole].role === role);
+  const isExchange = row.template.marks.includes("exchange");
+  const targets = isExchange ? ends("from").reverse() : ends("to");
+  return ends("from").map((from, index) => {
+    const [to, before] = [targets[index], heldIn(from, 2 * row.index)];
+    const carried = to.intervals
+      .at(2 * row.index + 1)
+      .filter(({ value }) => from.kind === "constant" || before.includes(value));
+    const values = [...new Set(carried.map(({ value }) => value))];
+    return { from, to, values, carried, kind: isExchange ? "exchange" : moveKind(from, to) };
+  });
 }
 
 function moveKind(from, to) {
-  if (from.kind === "constant") return "remat";
-  if (from.isRegister) return to.isRegister ? "copy" : "spill";
-  return to.isRegister ? "reload" : "stack move";
+  if (from.kind === "constant") return to.isRegister ? "remat" : "constant store";
+  if (!from.isRegister) return to.isRegister ? "reload" : "stack move";
+  if (!to.isRegister) return "spill";
+  return from.class === to.class ? "copy" : "cross-class copy";
 }
 
 const isMemoryMove = (row) =>

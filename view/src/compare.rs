@@ -4,9 +4,9 @@
 //! *relays*: the blocks that are on one edge and do nothing but jump.
 
 use regproof_lir::isa::Op;
-use regproof_lir::text::{self, ParseError, Unit};
+use regproof_lir::text::{self, ParseError, Unit, Version};
 use regproof_lir::{
-    Block, Body, Changed, Function, Inst, Names, Opcode, Place, Safepoint, check_unchanged,
+    Block, Body, Changed, Function, Inst, Names, Opcode, Place, Safepoint, Value, check_unchanged,
 };
 
 /// What a block is called on both sides.
@@ -26,6 +26,8 @@ struct Route {
     to: Block,
     /// The last edge on the way, which passes the phis' inputs.
     last: (Block, usize),
+    /// Whether every edge on the way can be split.
+    can_split: bool,
 }
 
 pub struct Skeleton {
@@ -45,12 +47,14 @@ impl Skeleton {
             let number = body.block_number(from);
             keys[from.index()] = Key::Kept { number };
             for (edge, mut to) in body.successors(from).enumerate() {
-                let (mut last, mut depth) = ((from, edge), 0);
+                let (mut last, mut depth, mut can_split) =
+                    ((from, edge), 0, body.can_split(from, edge));
                 while let Some(next) = body.successors(to).next().filter(|_| is_relay(to)) {
                     keys[to.index()] = Key::Relay { from: number, edge, depth };
+                    can_split &= body.can_split(to, 0);
                     (last, to, depth) = ((to, 0), next, depth + 1);
                 }
-                routes.push(Route { from, to, last });
+                routes.push(Route { from, to, last, can_split });
             }
         }
         Self { keys, routes }
@@ -63,7 +67,7 @@ impl Skeleton {
     /// The function without its relays and its allocation.
     fn strip(&self, unit: &Unit) -> Result<Option<Unit>, ParseError> {
         let Unit { machine, body, .. } = unit;
-        let (mut printed, mut out) = (String::new(), String::new());
+        let (mut printed, mut out) = (String::new(), String::from(Version::Two.line()));
         text::print_function(&mut printed, machine, body, None);
         text::print_machine(&mut out, machine);
         let mut arriving = vec![Vec::new(); body.num_blocks()];
@@ -71,7 +75,9 @@ impl Skeleton {
         let mut leaving = self.routes.chunk_by(|a, b| a.from == b.from);
         let mut lines = printed.split('\n');
         let mut take = |count| lines.by_ref().take(count).map(String::from).collect::<Vec<_>>();
-        let mut kept = take(1 + body.labels().count());
+        let values = (0..body.num_values() as u32).map(Value::new);
+        let annotations = values.flat_map(|it| [body.base(it).is_some(), body.hint(it).is_some()]);
+        let mut kept = take(1 + body.labels().count() + annotations.filter(|&it| it).count());
         for block in body.blocks() {
             let phis = body.phis(block).count();
             let mut lines = take(1 + phis + body.insts(block).len());
@@ -87,7 +93,14 @@ impl Skeleton {
             }
             if let (Some(line), Some(_)) = (lines.last_mut(), body.successors(block).next()) {
                 let routes = leaving.next().unwrap_or_default();
-                replace_list(line, " ->", routes.iter().map(|route| body.block_name(route.to)));
+                replace_list(
+                    line,
+                    " ->",
+                    routes.iter().map(|route| {
+                        body.block_name(route.to)
+                            + if route.can_split { "" } else { "(unsplittable)" }
+                    }),
+                );
             }
             kept.append(&mut lines);
         }
@@ -129,6 +142,7 @@ fn only_jumps(body: &Body, block: Block) -> bool {
             && body.inputs(inst).next().is_none()
             && body.clobbers(inst).is_empty()
             && body.safepoint(inst) == Safepoint::No
+            && body.attributes(inst).is_empty()
     };
     body.insts(block).len() == 1
         && body.insts(block).iter().all(is_jump)

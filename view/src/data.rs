@@ -1,6 +1,7 @@
 //! One allocation of one function, in the form that `assets/model.js` reads.
 
 use crate::locations::Locations;
+use crate::log::Share;
 use crate::numbers::Numbers;
 use crate::places::{Interval, Places};
 use crate::sheet::{Position, Sheet};
@@ -19,6 +20,9 @@ pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Val
         |&ty| json!([text::spelled(machine.type_name(ty)), machine.type_class(ty).index()]);
     let describe_class = |it| json!([machine.class_name(it), machine.allocatable(it).len()]);
     let (templates, rows) = lines::encode(sheet, &locations);
+    let (values, shares) = values(sheet, places, &types, &locations);
+    let missed =
+        places.missed.iter().map(|&(at, value, it)| json!([at, value.index(), locations.find(it)]));
     json!({
         "classes": Value::from_iter(machine.classes().map(describe_class)),
         "types": Value::from_iter(types.iter().map(describe_type)),
@@ -26,7 +30,9 @@ pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Val
         "templates": templates,
         "rows": rows,
         "blocks": blocks(sheet),
-        "values": values(sheet, places, &types, &locations),
+        "values": values,
+        "shares": shares,
+        "missed": Value::from_iter(missed),
         "fault": error.map(|error| fault::encode(sheet, &locations, error)),
     })
 }
@@ -69,15 +75,34 @@ fn blocks(sheet: &Sheet) -> String {
     numbers.0
 }
 
-/// For each value: its number, its type, its source, its live ranges and its intervals.
-fn values(sheet: &Sheet, places: &Places, types: &[Type], locations: &Locations) -> String {
+/// In words, how a location has a value of `size` bytes.
+pub fn describe_share(Share { first, end, at, slot_size }: Share, size: u32) -> String {
+    let is_part = end - first < size;
+    let mut words = Vec::from_iter(is_part.then(|| format!("bytes {first}..{end}")));
+    match slot_size {
+        Some(slot) if slot > end - first => words.push(format!("at byte {at} of {slot}")),
+        None if at > 0 => words.push(format!("at byte {at}")),
+        _ if !is_part => words.push("without its extension".into()),
+        _ => {}
+    }
+    words.join(" ")
+}
+
+/// For each value: its number, its type, its source, its live ranges and its intervals. Then the
+/// words for the intervals that are shares, each after its position among all intervals.
+fn values(
+    sheet: &Sheet,
+    places: &Places,
+    types: &[Type],
+    locations: &Locations,
+) -> (String, Vec<(usize, String)>) {
     let body = &sheet.unit.body;
     let (mut numbers, mut last_number, mut last_start) = (Numbers::default(), 0, 0);
     let mut span = |numbers: &mut Numbers, start: Position, end: Position| {
         numbers.push_after(&mut last_start, start as usize);
         numbers.push((end - start) as usize);
     };
-    let mut rest = &places.intervals[..];
+    let (mut rest, mut shares) = (&places.intervals[..], Vec::new());
     for value in sheet.values() {
         numbers.push_after(&mut last_number, body.value_number(value) as usize);
         numbers.push(types.partition_point(|&ty| ty < body.value_type(value)));
@@ -86,15 +111,17 @@ fn values(sheet: &Sheet, places: &Places, types: &[Type], locations: &Locations)
         numbers.push(live.len());
         live.iter().for_each(|range| span(&mut numbers, range.start, range.end));
 
-        let own;
-        (own, rest) = rest.split_at(rest.partition_point(|it| it.value == value));
-        // This leaves out each constant that the allocation makes no use of as a location.
-        let shown = own.iter().filter_map(|it| Some((locations.find(it.location)?, it)));
-        numbers.push(shown.clone().count());
-        for (location, &Interval { start, end, .. }) in shown {
+        let (own, earlier) =
+            (rest.partition_point(|it| it.value == value), places.intervals.len() - rest.len());
+        numbers.push(own);
+        for (&Interval { start, end, location, share, .. }, at) in rest[..own].iter().zip(earlier..)
+        {
+            let location = locations.find(location).expect("an interval is in a lane");
+            shares.extend(share.map(|share| (at, describe_share(share, sheet.size(value)))));
             numbers.push(location);
             span(&mut numbers, start, end);
         }
+        rest = &rest[own..];
     }
-    numbers.0
+    (numbers.0, shares)
 }

@@ -1,5 +1,6 @@
 //! One function of the page, with one allocation or two.
 
+use crate::explain::is_verdict;
 use crate::live::MAX_INTERVALS;
 use crate::places::Places;
 use crate::sheet::Sheet;
@@ -35,17 +36,23 @@ pub struct Side {
 }
 
 impl Side {
-    /// Checks and lays out the allocation of a valid function. `algorithm` names what made it.
+    /// Checks and lays out the allocation of a function. `algorithm` names what made it.
     ///
-    /// It fails if `unit` has no allocation, or is too large to show.
+    /// It fails if `unit` has no allocation, is malformed or not in SSA form, gets no verdict from
+    /// the checker, or is too large to show.
     pub fn new(unit: &Unit, algorithm: Option<&str>) -> Result<Self, Box<dyn Error>> {
         let Unit { machine, body, allocation, .. } = unit;
         let allocation = allocation.as_ref().ok_or("it has no allocation")?;
         let sheet = Sheet::new(unit)?;
-        let cost = cost::measure(machine, body, allocation);
-        let places = Places::new(&sheet).ok_or(format!("it has over {MAX_INTERVALS} intervals"))?;
         // The sheet has blocks and numbers of its own, which the error must refer to.
         let error = regproof_checker::check(machine, &sheet.unit.body, &sheet.allocation).err();
+        if let Some(error) =
+            error.as_ref().filter(|it| it.is_malformed_function() || !is_verdict(it.kind()))
+        {
+            return Err(error.display(machine, &sheet.unit.body).to_string().into());
+        }
+        let cost = cost::measure(machine, body, allocation);
+        let places = Places::new(&sheet).ok_or(format!("it has over {MAX_INTERVALS} intervals"))?;
         let summary = json!({
             "overhead": cost.overhead,
             "counts": COUNTS.map(|(_, count)| count(&cost)),

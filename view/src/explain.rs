@@ -1,10 +1,23 @@
 //! The words for each step of a checker's error, which the page and the command line share.
 
-use regproof_checker::{CheckError, Site, Step};
+use regproof_checker::{CheckError, ErrorKind, Site, Step};
 use regproof_lir::{Location, Names, Value, text::Unit};
 
+/// Whether an error of this kind says anything about the function or its allocation.
+pub fn is_verdict(kind: ErrorKind) -> bool {
+    !matches!(kind, ErrorKind::Uncertified | ErrorKind::Cancelled)
+}
+
 /// What to say at the other site of an error that has two.
-pub const CONFLICT: &str = "it conflicts with this";
+pub fn other(error: &CheckError) -> &'static str {
+    match error.kind() {
+        ErrorKind::NotSaved => "the caller gets it back here",
+        ErrorKind::SecondReturn => "the second return may come from here",
+        ErrorKind::UndeclaredArgument => "this entry does not declare it",
+        ErrorKind::NotConsecutive => "it must follow this",
+        _ => "it conflicts with this",
+    }
+}
 
 /// What is wrong, in one sentence.
 pub fn headline(unit: &Unit, error: &CheckError) -> String {

@@ -13,16 +13,19 @@ use serde_json::json;
 /// - `cause`, and `other` for what it conflicts with, for any other fault.
 pub fn encode(sheet: &Sheet, locations: &Locations, error: &CheckError) -> serde_json::Value {
     let unit = &sheet.unit;
-    let step =
-        |kind: &str, site, value: Option<Value>, location: Option<Location>, text: String| {
-            json!({
-                "kind": kind,
-                "position": locate(sheet, site),
-                "value": value.map(Value::index),
-                "location": location.and_then(|location| locations.find(location)),
-                "text": text,
-            })
-        };
+    let step = |kind: &str,
+                site,
+                value: Option<Value>,
+                location: Option<Location>,
+                text: String| {
+        json!({
+            "kind": kind,
+            "position": if kind == "read" { locate_read(sheet, site) } else { locate(sheet, site) },
+            "value": value.map(Value::index),
+            "location": location.and_then(|location| locations.find(location)),
+            "text": text,
+        })
+    };
     let cause = explain::cause(unit, error);
     let mut steps = vec![step("cause", error.site(), error.value(), error.location(), cause)];
     for on in error.path() {
@@ -42,7 +45,7 @@ pub fn encode(sheet: &Sheet, locations: &Locations, error: &CheckError) -> serde
     }
     if let Some(site) = error.other() {
         let (value, location) = subject(sheet, site);
-        steps.push(step("other", site, value, location, explain::CONFLICT.into()));
+        steps.push(step("other", site, value, location, explain::other(error).into()));
     }
     json!({ "rule": error.kind().rule(), "message": explain::headline(unit, error), "steps": steps })
 }
@@ -61,7 +64,12 @@ fn subject(sheet: &Sheet, site: Site) -> (Option<Value>, Option<Location>) {
     }
 }
 
-pub fn locate(sheet: &Sheet, site: Site) -> Position {
+/// A remake reads before it writes.
+pub fn locate_read(sheet: &Sheet, site: Site) -> Position {
+    locate(sheet, site) - u32::from(matches!(site, Site::Move(..)))
+}
+
+fn locate(sheet: &Sheet, site: Site) -> Position {
     match site {
         Site::Block(block) => sheet.positions_of(block).start,
         Site::Phi(block, phi) => late(sheet.rows_of(block).start + 1 + phi),

@@ -15,26 +15,30 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Each allocation is laid out in rows (`sheet`), followed forward to find where its values are
-//! (`places`), and encoded (`data`) for the scripts in `assets/`, which only draw.
+//! Each allocation is laid out in rows (`sheet`), followed forward byte by byte (`walk`) to find where
+//! its values are (`places`), and encoded (`data`) for the scripts in `assets/`, which only draw.
 #![forbid(unsafe_code)]
 
 mod align;
+mod bytes;
 mod compare;
 mod contents;
 mod data;
+mod effects;
 mod entry;
 pub mod explain;
 mod fault;
 mod lines;
 mod live;
 mod locations;
+mod log;
 mod numbers;
 mod page;
 mod places;
 mod sheet;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub use compare::difference;
 pub use entry::{COUNTS, Counter, Entry, Side};

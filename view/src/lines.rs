@@ -3,13 +3,12 @@
 //! Few lines differ in anything else, so this is small, and the page needs no parser for LIR. In a
 //! template, a hole is a line feed, which no line can contain, and then the letter of a [`Hole`].
 
-use crate::locations::Locations;
+use crate::locations::{Locations, source};
 use crate::numbers::Numbers;
-use crate::places::destroyed;
 use crate::sheet::{Row, Sheet, late, position};
 use regproof_lir::{
-    Block, Function, Inst, Location, Names, Operand, Place, Policy, RegKind, Rooted, Safepoint,
-    Value,
+    Attributes, Block, Function, Inst, Location, Move, Names, Operand, Place, Policy, RegKind,
+    RegSet, Root, Rooted, Safepoint, Value, text,
 };
 use serde_json::json;
 use std::collections::HashMap;
@@ -21,12 +20,17 @@ enum Hole {
     EarlyDefinition = b'e',
     Definition = b'd',
     Copy = b'c',
-    Phi = b'p',
+    /// A phi, a `part` or an `insert`: it is defined wherever its bytes are.
+    Renaming = b'p',
     Read = b'u',
     LateRead = b'r',
     Root = b'g',
     PhiInput = b'i',
-    Labelled = b'l',
+    /// A value that is only named: by a label, a hint or a `derived` line.
+    Named = b'l',
+    /// What a remake reads, and the base that a root reads. The text gives only their locations.
+    RemakeInput = b'h',
+    Base = b'H',
     /// The location of the value before it.
     Location = b'@',
     Temp = b't',
@@ -42,7 +46,7 @@ struct Template {
     /// What the row is, in words with spaces between them.
     traits: String,
     text: String,
-    /// The locations that its instruction destroys.
+    /// The locations that the row destroys.
     destroyed: Vec<usize>,
 }
 
@@ -99,33 +103,69 @@ impl<'s> Writer<'s> {
     fn row(&mut self, row: Row, bytes: Range<usize>) {
         let (sheet, body) = (self.sheet, &self.sheet.unit.body);
         let line = &sheet.text[bytes.clone()];
+        self.destroys(sheet.destroyed(row));
         match row {
             Row::Header => _ = self.is("header").text(line.trim_end_matches(" {")),
             Row::Label(value) => {
                 let (name, rest) = line.split_at(past(line, b'=') + " ".len());
-                self.is("label").text(name).named(Hole::Labelled, value, rest);
+                self.is("label").text(name).named(Hole::Named, value, rest);
+            }
+            Row::Derived(value) => {
+                self.is("label").text("derived ").value(Hole::Named, value).text(" from ");
+                self.value(Hole::Named, body.base(value).unwrap_or_default());
+            }
+            Row::Hint(value) => {
+                self.is("label").text("hint ").named(Hole::Named, value, &line["hint ".len()..]);
             }
             Row::Block(block) => {
                 self.is("block").block(block).text(&line[body.block_name(block).len()..]);
             }
             Row::Phi { block, phi, value } => {
                 let (definition, _) = line.rsplit_once(" = ").unwrap_or_default();
-                self.is("phi").named(Hole::Phi, value, definition).text(" = phi");
+                self.is("phi").named(Hole::Renaming, value, definition).text(" = phi");
                 for (number, (from, input)) in body.phi_sources(block, phi as usize).enumerate() {
                     self.text(if number == 0 { " " } else { ", " }).block(from).text(" ");
                     self.value(Hole::PhiInput, input);
                 }
             }
-            Row::Moves { .. } => {
-                self.is("moves");
-                for (number, step) in sheet.moves(row).iter().enumerate() {
-                    self.text(if number == 0 { "move " } else { ", " });
-                    self.location(Hole::MoveFrom, step.from).text(" -> ");
-                    self.location(Hole::MoveTo, step.to);
-                    self.text(&step.size.map(|size| format!(" size {size}")).unwrap_or_default());
-                }
-            }
+            Row::Moves { .. } => self.moves(sheet.moves(row)),
             Row::Inst(inst) => self.inst(inst, bytes),
+        }
+    }
+
+    fn destroys(&mut self, units: RegSet) {
+        if !units.is_empty() {
+            let regs = self.locations.0.iter().map_while(|location| location.reg()).enumerate();
+            let hit =
+                regs.filter(|&(_, reg)| self.sheet.units_of(RegSet::of(reg)).intersects(units));
+            self.template.destroyed = hit.map(|(lane, _)| lane).collect();
+        }
+    }
+
+    fn moves(&mut self, moves: &[Move]) {
+        self.is("moves");
+        if let Some(step) = moves.first().filter(|step| step.is_exchange()) {
+            self.is(" exchange").text("exchange ").location(Hole::MoveFrom, step.from);
+            self.text(", ").location(Hole::MoveFrom, step.to);
+            return;
+        }
+        for (number, step) in moves.iter().enumerate() {
+            self.text(if number == 0 { "move " } else { ", " });
+            self.location(Hole::MoveFrom, source(self.sheet, step));
+            if matches!(step.from, Location::Remade(_)) {
+                self.text("(");
+                for (number, (input, at)) in self.sheet.remake_inputs(step).into_iter().enumerate()
+                {
+                    self.text(if number == 0 { "" } else { ", " }).unnamed(
+                        Hole::RemakeInput,
+                        input,
+                        at,
+                    );
+                }
+                self.text(")");
+            }
+            self.text(" -> ").location(Hole::MoveTo, step.to);
+            self.text(&step.size.map(|size| format!(" size {size}")).unwrap_or_default());
         }
     }
 
@@ -138,8 +178,9 @@ impl<'s> Writer<'s> {
         if body.safepoint(inst) != Safepoint::No {
             self.is(" safepoint");
         }
-        let regs = destroyed(sheet, inst).iter();
-        self.template.destroyed = regs.filter_map(|reg| self.locations.find(reg.into())).collect();
+        if sheet.is_dropped(inst) {
+            self.is(" dropped");
+        }
         let mut operands = sheet.operands(inst);
         let mut successors = body.successors(body.block_of(inst));
         let mut done = bytes.start;
@@ -154,18 +195,35 @@ impl<'s> Writer<'s> {
                     self.operand(hole(operand), operand.value(), location, text);
                 }
                 Place::Root(_, number) => {
-                    let root = sheet.allocation.roots(inst)[number as usize];
-                    match root.holds {
-                        Rooted::Value(it) => {
-                            self.operand(Hole::Root, Some(it), root.location, text)
-                        }
-                        _ => self.operand(Hole::LateTemp, None, root.location, text),
-                    }
+                    self.root(sheet.allocation.roots(inst)[number as usize], text);
                 }
                 _ => _ = self.block(successors.next().expect("each has a part")),
             }
         }
         self.text(&sheet.text[done..bytes.end]);
+    }
+
+    fn root(&mut self, root: Root, text: &str) {
+        let value = if let Rooted::Value(value) = root.holds { Some(value) } else { None };
+        let hole = if value.is_some() { Hole::Root } else { Hole::LateTemp };
+        // Without an `@`, only these words set the base off from what is listed.
+        let listed = text.split_once(" from ").filter(|_| root.location == Location::None);
+        self.operand(hole, value, root.location, listed.map_or(text, |it| it.0));
+        if root.base != Location::None {
+            let base = value.and_then(|value| self.sheet.unit.body.base(value));
+            self.text(" from ").unnamed(Hole::Base, base, root.base);
+        }
+    }
+
+    /// Writes `location` alone, as the place where `value` is read.
+    fn unnamed(&mut self, hole: Hole, value: Option<Value>, location: Location) {
+        let (machine, body) = (&self.sheet.unit.machine, &self.sheet.unit.body);
+        let name = body.location_name(machine, location);
+        match value {
+            Some(value) => self.value(hole, value).location(Hole::Location, location),
+            None if location.reg().is_some() => self.text(&text::spelled(&name)),
+            None => self.text(&name),
+        };
     }
 
     /// Writes `text`, which starts with `value`, if any, and ends with `@` and `location`, if any.
@@ -234,6 +292,9 @@ fn hole(operand: Operand) -> Hole {
     let is_late = position(0, operand) == late(0);
     let (if_early, if_late) = match operand.value() {
         _ if matches!(operand.policy(), Policy::Same(_)) => return Hole::Copy,
+        _ if matches!(operand.policy(), Policy::Part(_) | Policy::Insert(_)) => {
+            return Hole::Renaming;
+        }
         Some(_) if operand.role().is_output() => (Hole::EarlyDefinition, Hole::Definition),
         Some(_) => (Hole::Read, Hole::LateRead),
         None => (Hole::Temp, Hole::LateTemp),
@@ -244,7 +305,10 @@ fn hole(operand: Operand) -> Hole {
 /// Whether `inst` destroys most of the volatile registers, by its clobbers and its fixed outputs.
 fn is_call(sheet: &Sheet, inst: Inst) -> bool {
     let (machine, mut destroyed) = (&sheet.unit.machine, sheet.unit.body.clobbers(inst));
-    if destroyed.is_empty() {
+    let has = |attribute| sheet.unit.body.attributes(inst).contains(attribute);
+    let cannot_call =
+        has(Attributes::NO_CALL) || has(Attributes::PURE) || sheet.unit.body.is_constant(inst);
+    if destroyed.is_empty() || cannot_call {
         return false;
     }
     for operand in sheet.unit.body.operands(inst).filter(|it| it.role().is_output()) {

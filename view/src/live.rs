@@ -1,7 +1,8 @@
 //! Where in the rows each value is live.
 //!
 //! Unlike an allocator's liveness, this counts what the allocation reads as well: safepoint
-//! entries and label ranges. A copy is live as its source.
+//! entries, their bases, the inputs of remakes, and label ranges.
+//! A copy is live as its source.
 
 use crate::sheet::{Position, Sheet, Touch, early, late};
 use regproof_lir::{Block, Function, Location, Value};
@@ -202,7 +203,8 @@ impl<'s> Search<'s> {
     }
 }
 
-fn merged(mut ranges: Vec<Range<Position>>) -> Vec<Range<Position>> {
+/// The same positions, as ranges that are in order and apart.
+pub fn merged(mut ranges: Vec<Range<Position>>) -> Vec<Range<Position>> {
     ranges.sort_unstable_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let meets = next.start <= kept.end;

@@ -1,7 +1,7 @@
 //! The locations that the page has lanes for.
 
 use crate::sheet::{Row, Sheet};
-use regproof_lir::Location;
+use regproof_lir::{Location, Move};
 use std::collections::BTreeSet;
 
 /// The locations that an allocation names, in order: registers, slots, constants.
@@ -12,10 +12,15 @@ impl Locations {
         let allocation = &sheet.allocation;
         let mut all: BTreeSet<_> = allocation.label_ranges().iter().map(|it| it.location).collect();
         for &row in &sheet.rows {
-            all.extend(sheet.moves(row).iter().flat_map(|step| [step.from, step.to]));
+            for step in sheet.moves(row) {
+                all.extend([source(sheet, step), step.to]);
+                all.extend(sheet.remake_inputs(step).into_iter().map(|(_, location)| location));
+            }
             if let Row::Inst(inst) = row {
                 all.extend(allocation.locations(inst));
-                all.extend(allocation.roots(inst).iter().map(|root| root.location));
+                all.extend(
+                    allocation.roots(inst).iter().flat_map(|root| [root.location, root.base]),
+                );
             }
         }
         all.remove(&Location::None);
@@ -25,4 +30,9 @@ impl Locations {
     pub fn find(&self, location: Location) -> Option<usize> {
         self.0.binary_search(&location).ok()
     }
+}
+
+/// The lane that `step` starts from. For a remake it is that of the constants.
+pub fn source(sheet: &Sheet, step: &Move) -> Location {
+    sheet.made_by(step).map_or(step.from, Location::Constant)
 }

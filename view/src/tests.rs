@@ -1,8 +1,8 @@
 //! The places, against the allocation and against the checker.
 
-use crate::places::Places;
+use crate::places::{Interval, Places};
 use crate::sheet::{Position, Row, Sheet, early};
-use crate::{align, compare, data, fault};
+use crate::{Side, align, compare, data, fault};
 use regproof_checker::{CheckError, ErrorKind, Site, check};
 use regproof_core::{Algorithm, Options, allocate};
 use regproof_fuzz::{Case, Features, Mutant};
@@ -23,9 +23,10 @@ fn unit(case: &Case, allocation: &Allocation) -> Unit {
 }
 
 fn allocated(seed: u64, algorithm: usize) -> (Case, Allocation) {
-    let case = Case::from_seed(seed, Features::VERSION_1);
+    let features = if seed.is_multiple_of(3) { Features::VERSION_1 } else { Features::ALL };
+    let case = Case::from_seed(seed, features);
     let options = Options::new().algorithm(Algorithm::ALL[algorithm % Algorithm::ALL.len()]);
-    let allocation = allocate(&case.machine, &case.body, &options).unwrap().allocation;
+    let allocation = allocate(&case.machine, &case.body, &options.check(false)).unwrap().allocation;
     (case, allocation)
 }
 
@@ -43,15 +44,38 @@ fn generated() -> Vec<Unit> {
 
 /// The checker's pairs of right and wrong allocations, and the wrong examples.
 fn written() -> Vec<Unit> {
-    let folders = ["checker/tests/cases", "examples/wrong"].map(|it| samples::checkout().join(it));
+    let folders = [
+        "checker/tests/cases",
+        "checker/tests/hardware",
+        "checker/tests/version_2",
+        "examples/wrong",
+    ];
+    let folders = folders.map(|it| samples::checkout().join(it));
     let files = folders.iter().flat_map(|folder| samples::files(folder).unwrap());
-    files.flat_map(|file| text::parse(&samples::read(&file).unwrap()).unwrap().functions).collect()
+    let units =
+        files.flat_map(|file| text::parse(&samples::read(&file).unwrap()).unwrap().functions);
+    units.filter(|unit| unit.allocation.is_some()).collect()
 }
 
-fn holds(places: &Places, value: Value, location: Location, position: Position) -> bool {
+fn intervals_at(
+    places: &Places,
+    value: Value,
+    location: Location,
+    position: Position,
+) -> impl Iterator<Item = &Interval> {
     let rest = &places.intervals[places.intervals.partition_point(|it| it.value < value)..];
-    let mut own = rest.iter().take_while(|it| it.value == value);
-    own.any(|it| it.location == location && (it.start..it.end).contains(&position))
+    let own = rest.iter().take_while(move |it| it.value == value);
+    own.filter(move |it| it.location == location && (it.start..it.end).contains(&position))
+}
+
+/// Whether `location` is shown to have all of `value`.
+fn holds(places: &Places, value: Value, location: Location, position: Position) -> bool {
+    intervals_at(places, value, location, position).any(|it| it.share.is_none())
+}
+
+/// A value that is undefined is found anywhere, and shown nowhere.
+fn has_undefined(sheet: &Sheet) -> bool {
+    sheet.text.contains("(undefined)")
 }
 
 fn verdict(sheet: &Sheet) -> Result<(), CheckError> {
@@ -64,23 +88,37 @@ fn judge(units: &[Unit]) -> (usize, usize) {
     let (mut right, mut blamed) = (0, 0);
     for unit in units {
         let sheet = Sheet::new(unit).unwrap();
-        let (places, verdict) = (Places::new(&sheet).unwrap(), verdict(&sheet));
+        let verdict = verdict(&sheet);
+        if verdict.as_ref().is_err_and(CheckError::is_malformed_function) {
+            assert!(Side::new(unit, None).is_err(), "{}", sheet.text);
+            continue;
+        }
+        let places = Places::new(&sheet).unwrap();
         data::encode(&sheet, &places, verdict.as_ref().err());
         let Err(error) = verdict else {
             right += 1;
+            assert_eq!(places.missed, BTreeSet::new(), "{}", sheet.text);
             for it in sheet.touches().iter().filter(|it| it.location != Location::None) {
                 let name = sheet.unit.body.value_name(it.value);
-                let is_covered = holds(&places, it.value, it.location, it.positions.0);
+                let is_covered = holds(&places, it.value, it.location, it.positions.0)
+                    || it.size > sheet.size(it.value)
+                        && intervals_at(&places, it.value, it.location, it.positions.0)
+                            .next()
+                            .is_some()
+                    || has_undefined(&sheet);
                 assert!(is_covered, "{name} at {}:\n{}", it.positions.0, sheet.text);
             }
             continue;
         };
         if let Some(read) = error.read() {
             blamed += 1;
-            let (value, at) = (sheet.source(read.value), fault::locate(&sheet, read.site));
-            // A label reads before its instruction's early writes, which share its position.
-            let at = at - u32::from(matches!(read.site, Site::Label(..)));
-            assert!(!holds(&places, value, read.location, at), "{error:?}\n{}", sheet.text);
+            let (value, at) = (sheet.source(read.value), fault::locate_read(&sheet, read.site));
+            let is_shown = match read.site {
+                // A label reads before its instruction's early writes, which share its position.
+                Site::Label(..) => !holds(&places, value, read.location, at - 1),
+                _ => places.missed.contains(&(at, value, read.location)),
+            };
+            assert!(is_shown, "{error:?}\n{}", sheet.text);
         }
     }
     (right, blamed)
@@ -145,8 +183,12 @@ fn the_checker_accepts_a_label_exactly_where_there_is_an_interval() {
             sheet.allocation.label_ranges_mut().push(range);
             let verdict = verdict(&sheet);
             sheet.allocation.label_ranges_mut().pop();
-            if !verdict.as_ref().is_err_and(|error| error.kind() == ErrorKind::LabelLocation) {
-                let is_shown = holds(&places, value, location, at);
+            // A label cannot be in every location, and may need a slot that a second return lacks.
+            if verdict.as_ref().err().is_none_or(|error| error.kind().is_data_flow()) {
+                // A second return comes after the last position of its instruction.
+                let is_stale =
+                    verdict.as_ref().is_err_and(|it| it.kind() == ErrorKind::StaleAfterReturn);
+                let is_shown = holds(&places, value, location, at + u32::from(is_stale));
                 assert_eq!(verdict.is_ok(), is_shown, "{range:?}: {verdict:?}\n{}", sheet.text);
                 judged[usize::from(is_shown)] += 1;
             }
@@ -157,13 +199,25 @@ fn the_checker_accepts_a_label_exactly_where_there_is_an_interval() {
 
 /// Each interval as `value location first..last`, by the lines of the function, from 0.
 fn stays(source: &str) -> Vec<String> {
-    let sheet = Sheet::new(&text::parse(source).unwrap().functions[0]).unwrap();
+    stays_of(&text::parse(source).unwrap().functions[0])
+}
+
+fn stays_of(unit: &Unit) -> Vec<String> {
+    let sheet = Sheet::new(unit).unwrap();
     let Unit { machine, body, .. } = &sheet.unit;
     let intervals = Places::new(&sheet).unwrap().intervals.into_iter();
     let stays = intervals.map(|it| {
         let (value, location) =
             (body.value_name(it.value), body.location_name(machine, it.location));
-        format!("{value} {location} {}..{}", it.start / 2, (it.end - 1) / 2)
+        let share = it
+            .share
+            .map(|share| format!(" ({})", data::describe_share(share, sheet.size(it.value))));
+        format!(
+            "{value} {location} {}..{}{}",
+            it.start / 2,
+            (it.end - 1) / 2,
+            share.unwrap_or_default()
+        )
     });
     stays.collect()
 }
@@ -197,6 +251,50 @@ fn a_constant_may_be_made_before_its_instruction() {
           "return" v0@rax
         }"#;
     assert_eq!(stays(source), ["v0 #v0 1..5", "v0 rax 3..5"]);
+}
+
+#[test]
+fn a_move_may_carry_a_half_or_two_values() {
+    let units = written();
+    for (name, expected) in [
+        (
+            "ok_moved_by_halves",
+            &[
+                "v0 q0 2..5",
+                "v0 d0 2..5 (bytes 0..8)",
+                "v0 d1 2..5 (bytes 8..16)",
+                "v0 d2 3..5 (bytes 0..8)",
+                "v0 q1 4..5",
+                "v0 d3 4..5 (bytes 8..16)",
+            ][..],
+        ),
+        (
+            "ok_wide_move_of_two",
+            &[
+                "v0 rdi 2..7",
+                "v0 [0] 3..7",
+                "v0 xmm0 5..7",
+                "v0 [16] 6..7",
+                "v1 rsi 2..7",
+                "v1 [8] 4..7",
+                "v1 [0] 4..7 (at byte 8 of 16)",
+                "v1 xmm0 5..7 (at byte 8)",
+                "v1 [16] 6..7 (at byte 8 of 16)",
+                "v1 [24] 6..7",
+            ],
+        ),
+        ("ok_big_endian_low_half", &["v0 r2 2..5", "v0 [0] 3..5 (at byte 0 of 8)", "v0 [4] 3..5"]),
+        (
+            "bad_narrow_store_wide_load",
+            &["v0 x10 2..4", "v0 [0] 3..5", "v0 x10 4..5 (without its extension)"],
+        ),
+        ("ok_subregister_write", &["v0 eax 2..2", "v1 al 3..3", "v2 eax 4..5"]),
+    ] {
+        let unit = units.iter().find(|unit| unit.body.name() == name).unwrap();
+        let [shown, expected] = [stays_of(unit), expected.iter().map(|&it| it.into()).collect()]
+            .map(BTreeSet::from_iter);
+        assert_eq!(shown, expected, "{name}");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod commands;
 mod diagnostics;
 mod files;
 mod fuzz;
+mod hardware;
 mod host;
 mod names;
 mod opt;

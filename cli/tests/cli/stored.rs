@@ -4,8 +4,9 @@ use crate::{files_in, regproof, root};
 use std::fs;
 
 /// The allocations that were wrong when they were stored, as a file, a line and the rule.
-const ALWAYS_WRONG: [(&str, u32, &str); 4] = [
+const ALWAYS_WRONG: [(&str, u32, &str); 5] = [
     ("1-wrong.lir", 14, "clobber"),
+    ("2-wrong.lir", 17, "clobber"),
     // The allocator of that release left a traced temp out of `live(...)`.
     ("1-executable.lir", 99, "temps_kept"),
     ("1-executable.lir", 245, "temps_kept"),

@@ -32,11 +32,20 @@
 // What was asked for does not exist.
 #define REGPROOF_NOT_FOUND -4
 
-// regproof has a bug.
+// regproof has a bug, so there is no verdict.
 #define REGPROOF_INTERNAL_ERROR -5
+
+// A write zeroes the rest of its register, as one to `eax` does.
+#define REGPROOF_REST_ZEROED 800
+
+// A write keeps it, as one to `al` does.
+#define REGPROOF_REST_KEPT 801
 
 // A flag of a move: it happens at once with the one before it in the same place.
 #define REGPROOF_MOVE_PARALLEL 1
+
+// It exchanges two whole registers, so its size is 0. It takes two numbers, one for each direction.
+#define REGPROOF_MOVE_EXCHANGE 2
 
 // For `regproof_error_get`: the value that the step is about.
 #define REGPROOF_FIELD_VALUE 600
@@ -77,7 +86,24 @@
 // It only gives its one output the same bits every time.
 #define REGPROOF_INST_CONSTANT 4
 
-// Nowhere, with index 0: right only for an output under `REGPROOF_POLICY_SAME`.
+// Its outputs depend on nothing but its inputs, and it has no effect but its clobbers. So it may be
+// dropped, or made again.
+#define REGPROOF_INST_PURE 8
+
+// With `REGPROOF_INST_CONSTANT`: the bits are all zero.
+#define REGPROOF_INST_ZERO 16
+
+// It calls nothing, so it keeps the outgoing argument area.
+#define REGPROOF_INST_NO_CALL 32
+
+// It ends the function without going back to the caller, who then needs no saved register.
+#define REGPROOF_INST_NO_RETURN 64
+
+// It may return again from within any later call, as `setjmp` does.
+#define REGPROOF_INST_RETURNS_TWICE 128
+
+// Nowhere, with index 0: right under a policy that says so, and for all the operands of a
+// `REGPROOF_INST_PURE` instruction that is dropped.
 #define REGPROOF_AT_NOWHERE 0
 
 // The register of this number.
@@ -95,6 +121,9 @@
 // Not stored: the constant that is this value is computed again.
 #define REGPROOF_AT_CONSTANT 5
 
+// Only as the source of a move: the remake of this number, from `regproof_allocation_add_remake`.
+#define REGPROOF_AT_REMAKE 6
+
 // An allocatable register that is free to write.
 #define REGPROOF_REG_VOLATILE 100
 
@@ -106,6 +135,9 @@
 
 // A register that never holds a value.
 #define REGPROOF_REG_RESERVED 103
+
+// A reserved register that reads as zero.
+#define REGPROOF_REG_ZERO 104
 
 // The collector ignores values of the type.
 #define REGPROOF_TRACE_NONE 200
@@ -188,6 +220,32 @@
 // The outgoing argument slot whose offset is the argument.
 #define REGPROOF_POLICY_OUT 508
 
+// The register of either of two inputs. `regproof_either` makes the argument.
+#define REGPROOF_POLICY_TIED_EITHER 509
+
+// The register or the slot of the input that the argument names.
+#define REGPROOF_POLICY_TIED_ANY 510
+
+// The register that follows the previous operand's in the set that the argument names.
+#define REGPROOF_POLICY_NEXT 511
+
+// For an output of a block's first instruction: the register that the argument names, which has
+// the value from the start of the block.
+#define REGPROOF_POLICY_GIVEN 512
+
+// For an output: nowhere. It is the bytes of input 0 from the argument on, counting from the least
+// significant.
+#define REGPROOF_POLICY_PART 513
+
+// For an output: nowhere. It is input 0, with input 1 in place of the bytes from the argument on.
+#define REGPROOF_POLICY_INSERT 514
+
+// For an output: nowhere, and a read of it may find anything. This and the next have the argument 0.
+#define REGPROOF_POLICY_UNDEFINED 515
+
+// For an input: nowhere. Only a copy, a part or an insert uses it.
+#define REGPROOF_POLICY_UNREAD 516
+
 // What an allocator adds to a function. It may be filled in any order.
 typedef struct regproof_allocation regproof_allocation;
 
@@ -209,6 +267,42 @@ extern "C" {
 
 // The library's version, as three numbers with dots between them. It is never freed.
 const char *regproof_version(void);
+
+// Declares, with a `REGPROOF_REST_` kind, what a write of `size` bytes to a register of a class
+// does to the bytes above them. By default it destroys them.
+int32_t regproof_machine_set_rest(struct regproof_machine *machine,
+                                  int32_t reg_class,
+                                  uint32_t size,
+                                  int32_t rest);
+
+// Declares that the parts of each register lie in it in the order that they were added, from its
+// least significant byte on and with no gaps. A later `regproof_machine_add_overlap` withdraws this.
+int32_t regproof_machine_order_parts(struct regproof_machine *machine);
+
+// Declares that the values of a class can be neither copied nor spilled, as with flags.
+int32_t regproof_machine_set_immovable(struct regproof_machine *machine, int32_t reg_class);
+
+// Allows two registers of a class to be exchanged.
+int32_t regproof_machine_allow_exchange(struct regproof_machine *machine, int32_t reg_class);
+
+// Allows moves of `size` bytes between the registers of two classes, in both directions.
+int32_t regproof_machine_allow_cross_move(struct regproof_machine *machine,
+                                          int32_t one_class,
+                                          int32_t other_class,
+                                          uint32_t size);
+
+// Allows any constant to be stored straight into a slot of `size` bytes.
+int32_t regproof_machine_allow_constant_store(struct regproof_machine *machine, uint32_t size);
+
+// Allows an input under `REGPROOF_POLICY_ANY` to be at `REGPROOF_AT_CONSTANT`.
+int32_t regproof_machine_allow_constant_operands(struct regproof_machine *machine);
+
+// Declares that no spill slot needs to be aligned to more than `bytes`.
+int32_t regproof_machine_set_slot_align(struct regproof_machine *machine, uint32_t bytes);
+
+// Declares that `regproof_machine_set_slot_align` holds for moves alone: an operand, root or label in a
+// spill slot is still aligned to its size.
+int32_t regproof_machine_align_operands(struct regproof_machine *machine);
 
 // An allocation with nothing in it. It is never null.
 struct regproof_allocation *regproof_allocation_new(void);
@@ -237,8 +331,8 @@ int32_t regproof_allocation_set_locations(struct regproof_allocation *allocation
                                           const regproof_location *locations,
                                           size_t count);
 
-// Adds a move just before an instruction, with `REGPROOF_MOVE_` flags. A `size` of 0 is that of
-// the register's class. Each instruction numbers its own moves.
+// Adds a move just before an instruction, with a `REGPROOF_MOVE_` flag or 0. A `size` of 0 is that
+// of the register's class. Each instruction numbers its own moves.
 int32_t regproof_allocation_add_move(struct regproof_allocation *allocation,
                                      int32_t inst,
                                      regproof_location from,
@@ -246,7 +340,7 @@ int32_t regproof_allocation_add_move(struct regproof_allocation *allocation,
                                      uint32_t size,
                                      uint32_t flags);
 
-// Adds such a move in a new block, on a critical edge that leaves `block`.
+// Adds such a move in a new block, on an edge that leaves `block`.
 int32_t regproof_allocation_add_edge_move(struct regproof_allocation *allocation,
                                           int32_t block,
                                           int32_t edge,
@@ -255,11 +349,25 @@ int32_t regproof_allocation_add_edge_move(struct regproof_allocation *allocation
                                           uint32_t size,
                                           uint32_t flags);
 
+// Adds a remake, for `REGPROOF_AT_REMAKE`: the `REGPROOF_INST_PURE` instruction of `value` runs again,
+// with its `count` inputs in these locations. The move that has it for a source gives the output's.
+int32_t regproof_allocation_add_remake(struct regproof_allocation *allocation,
+                                       int32_t value,
+                                       const regproof_location *inputs,
+                                       size_t count);
+
 // Adds a traced value to the stack map of a safepoint. Each safepoint numbers its own roots.
 int32_t regproof_allocation_add_root(struct regproof_allocation *allocation,
                                      int32_t inst,
                                      int32_t value,
                                      regproof_location location);
+
+// Adds a derived pointer to the stack map, with the location of its base. That must be a root too.
+int32_t regproof_allocation_add_derived_root(struct regproof_allocation *allocation,
+                                             int32_t inst,
+                                             int32_t value,
+                                             regproof_location location,
+                                             regproof_location base);
 
 // Adds a traced temp to the stack map of its safepoint, counting only temps.
 int32_t regproof_allocation_add_temp_root(struct regproof_allocation *allocation,
@@ -329,6 +437,13 @@ int32_t regproof_function_add_value(struct regproof_function *function,
                                     const char *name,
                                     int32_t value_type);
 
+// Says that `value` is a pointer derived from the value `base`, so that a safepoint lists the two
+// as a pair.
+int32_t regproof_function_set_base(struct regproof_function *function, int32_t value, int32_t base);
+
+// Says that `value` would best be in a register. It goes into a dump, and no verdict depends on it.
+int32_t regproof_function_set_hint(struct regproof_function *function, int32_t value, int32_t reg);
+
 // Adds a block, with `REGPROOF_BLOCK_` flags. The first is the entry. `name` may be null.
 int32_t regproof_function_add_block(struct regproof_function *function,
                                     const char *name,
@@ -347,7 +462,12 @@ int32_t regproof_function_add_edge(struct regproof_function *function,
                                    const int32_t *values,
                                    size_t count);
 
-// Adds an instruction at the end of a block, with a `REGPROOF_INST_` flag or 0. `name` may be null.
+// Says that no block may be added on an edge that leaves `block`, as after a computed goto.
+int32_t regproof_function_set_unsplittable(struct regproof_function *function,
+                                           int32_t block,
+                                           int32_t edge);
+
+// Adds an instruction at the end of a block, with `REGPROOF_INST_` flags. `name` may be null.
 // Blocks may be filled in any order, but one at a time. The last instruction is the terminator.
 int32_t regproof_function_add_inst(struct regproof_function *function,
                                    const char *name,
@@ -431,12 +551,11 @@ int32_t regproof_machine_allow_width(struct regproof_machine *machine,
 // Allows moves of `size` bytes from memory to memory.
 int32_t regproof_machine_allow_stack_move(struct regproof_machine *machine, uint32_t size);
 
-// Declares a `REGPROOF_BYTE_ORDER_`. Unless it is little-endian, a slot must be read at the size
-// that it was written.
+// Declares a `REGPROOF_BYTE_ORDER_`. Without one, an allocation must be correct in both.
 int32_t regproof_machine_set_byte_order(struct regproof_machine *machine, int32_t order);
 
 // Declares that instructions ignore the bits above a narrow value in its register. Unless they
-// do, a slot must not be read wider than it was written.
+// do, a read needs those bits as a narrow write leaves them.
 int32_t regproof_machine_ignore_upper_bits(struct regproof_machine *machine);
 
 // Declares that no argument slot needs to be aligned to more than `bytes`.
@@ -449,6 +568,10 @@ int32_t regproof_machine_set_home_space(struct regproof_machine *machine, uint32
 int32_t regproof_machine_find(const struct regproof_machine *machine,
                               int32_t kind,
                               const char *name);
+
+// The argument of `REGPROOF_POLICY_TIED_EITHER` for two inputs. If either is not from 0 to 255, the
+// call that takes it fails.
+int32_t regproof_either(int32_t one_input, int32_t other_input);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -3,10 +3,13 @@
 use crate::arguments::{Refusal, array, index, push, unknown};
 use crate::boundary::edit;
 use crate::error::Error;
-use crate::location::{Location, any_reg, any_value, unpack};
+use crate::location::{
+    Location, REGPROOF_AT_REMAKE, any_reg, any_value, regproof_location_index,
+    regproof_location_kind, unpack,
+};
 use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
 use regproof_lir::{
-    self as lir, Block, Inst, InstRange, LabelRange, Move, Point, Prologue, RegSet, Root,
+    self as lir, Block, Inst, InstRange, LabelRange, Move, Point, Prologue, RegSet, Root, Value,
 };
 use std::collections::BTreeMap;
 
@@ -15,6 +18,8 @@ pub struct Allocation(pub(crate) Result<Parts, Error>);
 
 /// A flag of a move: it happens at once with the one before it in the same place.
 pub const REGPROOF_MOVE_PARALLEL: u32 = 1;
+/// It exchanges two whole registers, so its size is 0. It takes two numbers, one for each direction.
+pub const REGPROOF_MOVE_EXCHANGE: u32 = 2;
 
 /// The function is not known yet, so a wrong number of an instruction must not cost memory.
 #[derive(Default)]
@@ -24,6 +29,8 @@ pub(crate) struct Parts {
     insts: BTreeMap<Inst, InstParts>,
     edges: BTreeMap<(Block, u32), Groups>,
     ranges: Vec<LabelRange>,
+    /// The value of each remake, and the locations of its inputs.
+    remakes: Vec<(Value, Vec<lir::Location>)>,
 }
 
 #[derive(Default)]
@@ -41,25 +48,22 @@ struct Groups {
 }
 
 impl Groups {
-    fn add(
-        &mut self,
-        from: Location,
-        to: Location,
-        size: u32,
-        flags: u32,
-    ) -> Result<usize, Refusal> {
-        let mut step = Move::new(unpack(from)?, unpack(to)?);
-        if size > 0 {
-            step = step.sized(size.try_into().or_else(|_| unknown("size of a move", size))?);
-        }
+    fn add(&mut self, step: Move, flags: u32) -> Result<usize, Refusal> {
+        let first = self.moves;
         match (flags, self.groups.last_mut()) {
             (0, _) => self.groups.push(vec![step]),
             (REGPROOF_MOVE_PARALLEL, Some(group)) => group.push(step),
             (REGPROOF_MOVE_PARALLEL, None) => return Err("no move comes before this one".into()),
+            (REGPROOF_MOVE_EXCHANGE, _) => {
+                let regs = step.from.reg().zip(step.to.reg()).filter(|_| step.size.is_none());
+                let (one, other) = regs.ok_or("an exchange is of two registers, with size 0")?;
+                self.groups.push(Move::exchange(one, other).into());
+                self.moves += 1;
+            }
             _ => return unknown("choice of flags", flags),
         }
         self.moves += 1;
-        Ok(self.moves - 1)
+        Ok(first)
     }
 }
 
@@ -69,11 +73,30 @@ impl Parts {
         Ok(self.insts.entry(inst).or_default())
     }
 
+    fn step(&self, from: Location, to: Location, size: u32) -> Result<Move, Refusal> {
+        let from = if regproof_location_kind(from) == REGPROOF_AT_REMAKE {
+            let number = index(regproof_location_index(from), self.remakes.len(), "remake")?;
+            lir::Location::Remade(number as u32)
+        } else {
+            unpack(from)?
+        };
+        let step = Move::new(from, unpack(to)?);
+        match u16::try_from(size) {
+            Ok(0) => Ok(step),
+            Ok(size) => Ok(step.sized(size)),
+            Err(_) => unknown("size of a move", size),
+        }
+    }
+
     /// The allocation of a function of `count` instructions.
     pub fn assemble(&self, count: usize) -> Result<lir::Allocation, Refusal> {
         let mut allocation = lir::Allocation::new();
         allocation.set_frame_size(self.frame_size);
         *allocation.prologue_mut() = self.prologue;
+        // The allocation numbers its remakes in the same order.
+        for (value, inputs) in &self.remakes {
+            allocation.add_remake(*value, inputs.iter().copied());
+        }
         for (&inst, parts) in &self.insts {
             index(inst.index() as i32, count, "instruction")?;
             parts.groups.groups.iter().for_each(|g| allocation.push_group(Point::Before(inst), g));
@@ -176,8 +199,8 @@ pub unsafe extern "C" fn regproof_allocation_set_locations(
     })
 }
 
-/// Adds a move just before an instruction, with `REGPROOF_MOVE_` flags. A `size` of 0 is that of
-/// the register's class. Each instruction numbers its own moves.
+/// Adds a move just before an instruction, with a `REGPROOF_MOVE_` flag or 0. A `size` of 0 is that
+/// of the register's class. Each instruction numbers its own moves.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_allocation_add_move(
     allocation: Option<&mut Allocation>,
@@ -188,11 +211,12 @@ pub extern "C" fn regproof_allocation_add_move(
     flags: u32,
 ) -> i32 {
     change(allocation, "regproof_allocation_add_move", |parts| {
-        parts.inst(inst)?.groups.add(from, to, size, flags)
+        let step = parts.step(from, to, size)?;
+        parts.inst(inst)?.groups.add(step, flags)
     })
 }
 
-/// Adds such a move in a new block, on a critical edge that leaves `block`.
+/// Adds such a move in a new block, on an edge that leaves `block`.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_allocation_add_edge_move(
     allocation: Option<&mut Allocation>,
@@ -206,7 +230,24 @@ pub extern "C" fn regproof_allocation_add_edge_move(
     change(allocation, "regproof_allocation_add_edge_move", |parts| {
         let block = Block::new(index(block, MAX_INSTS, "block")? as u32);
         let edge = index(edge, MAX_OPERANDS, "edge")? as u32;
-        parts.edges.entry((block, edge)).or_default().add(from, to, size, flags)
+        let step = parts.step(from, to, size)?;
+        parts.edges.entry((block, edge)).or_default().add(step, flags)
+    })
+}
+
+/// Adds a remake, for `REGPROOF_AT_REMAKE`: the `REGPROOF_INST_PURE` instruction of `value` runs again,
+/// with its `count` inputs in these locations. The move that has it for a source gives the output's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_allocation_add_remake(
+    allocation: Option<&mut Allocation>,
+    value: i32,
+    inputs: *const Location,
+    count: usize,
+) -> i32 {
+    change(allocation, "regproof_allocation_add_remake", |parts| {
+        // SAFETY: the header asks this of arrays.
+        let inputs = unsafe { array(inputs, count) }?.iter().map(|&at| unpack(at));
+        push(&mut parts.remakes, (any_value(value)?, inputs.collect::<Result<_, _>>()?))
     })
 }
 
@@ -220,6 +261,21 @@ pub extern "C" fn regproof_allocation_add_root(
 ) -> i32 {
     change(allocation, "regproof_allocation_add_root", |parts| {
         push(&mut parts.inst(inst)?.roots, Root::value(any_value(value)?, unpack(location)?))
+    })
+}
+
+/// Adds a derived pointer to the stack map, with the location of its base. That must be a root too.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_allocation_add_derived_root(
+    allocation: Option<&mut Allocation>,
+    inst: i32,
+    value: i32,
+    location: Location,
+    base: Location,
+) -> i32 {
+    change(allocation, "regproof_allocation_add_derived_root", |parts| {
+        let root = Root::value(any_value(value)?, unpack(location)?).with_base(unpack(base)?);
+        push(&mut parts.inst(inst)?.roots, root)
     })
 }
 

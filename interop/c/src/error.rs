@@ -4,10 +4,10 @@ use crate::arguments::index;
 use crate::code::Code;
 use crate::location::{Location, pack};
 use crate::{
-    REGPROOF_BAD_ARGUMENT, REGPROOF_MALFORMED_FUNCTION, REGPROOF_NOT_FOUND,
-    REGPROOF_WRONG_ALLOCATION,
+    REGPROOF_BAD_ARGUMENT, REGPROOF_INTERNAL_ERROR, REGPROOF_MALFORMED_FUNCTION,
+    REGPROOF_NOT_FOUND, REGPROOF_WRONG_ALLOCATION,
 };
-use regproof_checker::{CheckError, Site};
+use regproof_checker::{CheckError, ErrorKind, Site};
 use regproof_lir::{self as lir, Point, Value};
 use std::ffi::{CString, c_char};
 
@@ -56,6 +56,9 @@ impl Error {
     }
 
     pub(crate) fn rejection(error: &CheckError, code: &Code) -> Self {
+        if error.kind() == ErrorKind::Uncertified {
+            return Self::new(REGPROOF_INTERNAL_ERROR, error.kind().description());
+        }
         let is_malformed = error.is_malformed_function();
         let fault = Step { site: error.site(), value: error.value(), location: error.location() };
         let onward = error.path().iter().copied().chain(error.read());

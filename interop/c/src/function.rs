@@ -6,7 +6,7 @@ use crate::code::Code;
 use crate::error::Error;
 use crate::machine::{Machine, reg_of};
 use crate::operand;
-use regproof_lir::{Block, FlatBlock, FlatInst, InstRange, Safepoint};
+use regproof_lir::{Attributes, Block, FlatBlock, FlatInst, InstRange, Safepoint};
 use std::ffi::c_char;
 
 /// A function, in SSA form or out of it.
@@ -21,6 +21,25 @@ pub const REGPROOF_INST_SAFEPOINT: u32 = 1;
 pub const REGPROOF_INST_LIVE_SAFEPOINT: u32 = 2;
 /// It only gives its one output the same bits every time.
 pub const REGPROOF_INST_CONSTANT: u32 = 4;
+/// Its outputs depend on nothing but its inputs, and it has no effect but its clobbers. So it may be
+/// dropped, or made again.
+pub const REGPROOF_INST_PURE: u32 = 8;
+/// With `REGPROOF_INST_CONSTANT`: the bits are all zero.
+pub const REGPROOF_INST_ZERO: u32 = 16;
+/// It calls nothing, so it keeps the outgoing argument area.
+pub const REGPROOF_INST_NO_CALL: u32 = 32;
+/// It ends the function without going back to the caller, who then needs no saved register.
+pub const REGPROOF_INST_NO_RETURN: u32 = 64;
+/// It may return again from within any later call, as `setjmp` does.
+pub const REGPROOF_INST_RETURNS_TWICE: u32 = 128;
+
+const ATTRIBUTES: [(u32, Attributes); 5] = [
+    (REGPROOF_INST_PURE, Attributes::PURE),
+    (REGPROOF_INST_ZERO, Attributes::ZERO),
+    (REGPROOF_INST_NO_CALL, Attributes::NO_CALL),
+    (REGPROOF_INST_NO_RETURN, Attributes::NO_RETURN),
+    (REGPROOF_INST_RETURNS_TWICE, Attributes::RETURNS_TWICE),
+];
 
 fn change(
     function: Option<&mut Function>,
@@ -63,6 +82,33 @@ pub unsafe extern "C" fn regproof_function_add_value(
         // SAFETY: the header asks this of strings.
         code.value_names.push(unsafe { optional_string(name) });
         push(&mut code.function.types, ty)
+    })
+}
+
+/// Says that `value` is a pointer derived from the value `base`, so that a safepoint lists the two
+/// as a pair.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_function_set_base(
+    function: Option<&mut Function>,
+    value: i32,
+    base: i32,
+) -> i32 {
+    change(function, "regproof_function_set_base", |code| {
+        code.function.bases.insert(code.value(value)?, code.value(base)?);
+        Ok(0)
+    })
+}
+
+/// Says that `value` would best be in a register. It goes into a dump, and no verdict depends on it.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_function_set_hint(
+    function: Option<&mut Function>,
+    value: i32,
+    reg: i32,
+) -> i32 {
+    change(function, "regproof_function_set_hint", |code| {
+        code.function.hints.insert(code.value(value)?, reg_of(code.machine(), reg)?);
+        Ok(0)
     })
 }
 
@@ -117,7 +163,24 @@ pub unsafe extern "C" fn regproof_function_add_edge(
     })
 }
 
-/// Adds an instruction at the end of a block, with a `REGPROOF_INST_` flag or 0. `name` may be null.
+/// Says that no block may be added on an edge that leaves `block`, as after a computed goto.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_function_set_unsplittable(
+    function: Option<&mut Function>,
+    block: i32,
+    edge: i32,
+) -> i32 {
+    change(function, "regproof_function_set_unsplittable", |code| {
+        let block = code.block(block)?;
+        let edge = index(edge, block.edges.len(), "edge")?;
+        if let Err(position) = block.unsplittable.binary_search(&edge) {
+            block.unsplittable.insert(position, edge);
+        }
+        Ok(0)
+    })
+}
+
+/// Adds an instruction at the end of a block, with `REGPROOF_INST_` flags. `name` may be null.
 /// Blocks may be filled in any order, but one at a time. The last instruction is the terminator.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn regproof_function_add_inst(
@@ -127,7 +190,11 @@ pub unsafe extern "C" fn regproof_function_add_inst(
     flags: u32,
 ) -> i32 {
     change(function, "regproof_function_add_inst", |code| {
-        let (safepoint, constant) = match flags {
+        let (mut attributes, mut kind) = (Attributes::NONE, flags);
+        for (flag, attribute) in ATTRIBUTES.into_iter().filter(|(flag, _)| flags & flag != 0) {
+            (attributes, kind) = (attributes | attribute, kind & !flag);
+        }
+        let (safepoint, constant) = match kind {
             0 => (Safepoint::No, false),
             REGPROOF_INST_SAFEPOINT => (Safepoint::Roots, false),
             REGPROOF_INST_LIVE_SAFEPOINT => (Safepoint::RootsAndLive, false),
@@ -142,7 +209,7 @@ pub unsafe extern "C" fn regproof_function_add_inst(
         // SAFETY: the header asks this of strings.
         code.inst_names.push(unsafe { optional_string(name) });
         let mut inst = FlatInst::default();
-        (inst.safepoint, inst.constant) = (safepoint, constant);
+        (inst.safepoint, inst.constant, inst.attributes) = (safepoint, constant, attributes);
         push(&mut code.function.insts, inst)
     })
 }

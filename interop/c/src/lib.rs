@@ -8,6 +8,7 @@
 //! ```
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
+mod abilities;
 mod allocation;
 mod arguments;
 mod boundary;
@@ -31,7 +32,7 @@ pub const REGPROOF_MALFORMED_FUNCTION: i32 = -2;
 pub const REGPROOF_BAD_ARGUMENT: i32 = -3;
 /// What was asked for does not exist.
 pub const REGPROOF_NOT_FOUND: i32 = -4;
-/// regproof has a bug.
+/// regproof has a bug, so there is no verdict.
 pub const REGPROOF_INTERNAL_ERROR: i32 = -5;
 
 /// The library's version, as three numbers with dots between them. It is never freed.

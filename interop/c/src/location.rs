@@ -7,7 +7,8 @@ use regproof_lir::{self as lir, Reg, Value};
 /// Where a value is. `regproof_at` makes one, and two are the same place if they are equal.
 pub type Location = u64;
 
-/// Nowhere, with index 0: right only for an output under `REGPROOF_POLICY_SAME`.
+/// Nowhere, with index 0: right under a policy that says so, and for all the operands of a
+/// `REGPROOF_INST_PURE` instruction that is dropped.
 pub const REGPROOF_AT_NOWHERE: i32 = 0;
 /// The register of this number.
 pub const REGPROOF_AT_REG: i32 = 1;
@@ -19,6 +20,8 @@ pub const REGPROOF_AT_ARG: i32 = 3;
 pub const REGPROOF_AT_OUT: i32 = 4;
 /// Not stored: the constant that is this value is computed again.
 pub const REGPROOF_AT_CONSTANT: i32 = 5;
+/// Only as the source of a move: the remake of this number, from `regproof_allocation_add_remake`.
+pub const REGPROOF_AT_REMAKE: i32 = 6;
 
 /// The location of a `REGPROOF_AT_` kind. If there is none such, the call that takes it fails.
 #[unsafe(no_mangle)]
@@ -61,6 +64,7 @@ pub(crate) fn unpack(location: Location) -> Result<lir::Location, Refusal> {
         REGPROOF_AT_ARG => lir::Location::Arg(offset(number)?),
         REGPROOF_AT_OUT => lir::Location::Out(offset(number)?),
         REGPROOF_AT_CONSTANT => lir::Location::Constant(any_value(number)?),
+        REGPROOF_AT_REMAKE => return Err("a remake can only be the source of a move".into()),
         _ => return unknown("location from `regproof_at`", location),
     })
 }

@@ -18,6 +18,8 @@ pub const REGPROOF_REG_SAVED: i32 = 101;
 pub const REGPROOF_REG_SCRATCH: i32 = 102;
 /// A register that never holds a value.
 pub const REGPROOF_REG_RESERVED: i32 = 103;
+/// A reserved register that reads as zero.
+pub const REGPROOF_REG_ZERO: i32 = 104;
 
 /// The collector ignores values of the type.
 pub const REGPROOF_TRACE_NONE: i32 = 200;
@@ -47,7 +49,7 @@ fn start(call: &str, make: impl FnOnce() -> Result<MachineBuilder, Refusal>) -> 
 }
 
 /// Functions share the machine as it was when they began, so a change may copy it.
-fn change(
+pub(crate) fn change(
     machine: Option<&mut Machine>,
     call: &str,
     work: impl FnOnce(&mut MachineBuilder) -> Result<usize, Refusal>,
@@ -55,7 +57,7 @@ fn change(
     edit(machine.map(|machine| &mut machine.0), call, |shared| work(Arc::make_mut(shared)))
 }
 
-fn class_of(builder: &MachineBuilder, number: i32) -> Result<Class, Refusal> {
+pub(crate) fn class_of(builder: &MachineBuilder, number: i32) -> Result<Class, Refusal> {
     Ok(Class::new(index(number, builder.machine().classes().len(), "class")? as u8))
 }
 
@@ -119,15 +121,17 @@ pub unsafe extern "C" fn regproof_machine_add_reg(
     kind: i32,
 ) -> i32 {
     change(machine, "regproof_machine_add_reg", |builder| {
+        // SAFETY: the header asks this of strings.
+        let (class, name) = (class_of(builder, reg_class)?, unsafe { string(name) }?);
         let kind = match kind {
             REGPROOF_REG_VOLATILE => RegKind::Volatile,
             REGPROOF_REG_SAVED => RegKind::Saved,
             REGPROOF_REG_SCRATCH => RegKind::Scratch,
             REGPROOF_REG_RESERVED => RegKind::Reserved,
+            REGPROOF_REG_ZERO => return Ok(builder.zero_reg(class, &name)?.index()),
             _ => return unknown("kind of register", kind),
         };
-        // SAFETY: the header asks this of strings.
-        Ok(builder.reg(class_of(builder, reg_class)?, &unsafe { string(name) }?, kind)?.index())
+        Ok(builder.reg(class, &name, kind)?.index())
     })
 }
 
@@ -205,8 +209,7 @@ pub extern "C" fn regproof_machine_allow_stack_move(
     })
 }
 
-/// Declares a `REGPROOF_BYTE_ORDER_`. Unless it is little-endian, a slot must be read at the size
-/// that it was written.
+/// Declares a `REGPROOF_BYTE_ORDER_`. Without one, an allocation must be correct in both.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_machine_set_byte_order(
     machine: Option<&mut Machine>,
@@ -223,7 +226,7 @@ pub extern "C" fn regproof_machine_set_byte_order(
 }
 
 /// Declares that instructions ignore the bits above a narrow value in its register. Unless they
-/// do, a slot must not be read wider than it was written.
+/// do, a read needs those bits as a narrow write leaves them.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_machine_ignore_upper_bits(machine: Option<&mut Machine>) -> i32 {
     change(machine, "regproof_machine_ignore_upper_bits", |builder| {

@@ -1,5 +1,6 @@
 //! The roles and policies of operands.
 
+use crate::REGPROOF_BAD_ARGUMENT;
 use crate::arguments::{Refusal, index, unknown};
 use crate::code::Code;
 use crate::location::offset;
@@ -41,6 +42,37 @@ pub const REGPROOF_POLICY_SAME: i32 = 506;
 pub const REGPROOF_POLICY_ARG: i32 = 507;
 /// The outgoing argument slot whose offset is the argument.
 pub const REGPROOF_POLICY_OUT: i32 = 508;
+/// The register of either of two inputs. `regproof_either` makes the argument.
+pub const REGPROOF_POLICY_TIED_EITHER: i32 = 509;
+/// The register or the slot of the input that the argument names.
+pub const REGPROOF_POLICY_TIED_ANY: i32 = 510;
+/// The register that follows the previous operand's in the set that the argument names.
+pub const REGPROOF_POLICY_NEXT: i32 = 511;
+/// For an output of a block's first instruction: the register that the argument names, which has
+/// the value from the start of the block.
+pub const REGPROOF_POLICY_GIVEN: i32 = 512;
+/// For an output: nowhere. It is the bytes of input 0 from the argument on, counting from the least
+/// significant.
+pub const REGPROOF_POLICY_PART: i32 = 513;
+/// For an output: nowhere. It is input 0, with input 1 in place of the bytes from the argument on.
+pub const REGPROOF_POLICY_INSERT: i32 = 514;
+/// For an output: nowhere, and a read of it may find anything. This and the next have the argument 0.
+pub const REGPROOF_POLICY_UNDEFINED: i32 = 515;
+/// For an input: nowhere. Only a copy, a part or an insert uses it.
+pub const REGPROOF_POLICY_UNREAD: i32 = 516;
+
+/// The argument of `REGPROOF_POLICY_TIED_EITHER` for two inputs. If either is not from 0 to 255, the
+/// call that takes it fails.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_either(one_input: i32, other_input: i32) -> i32 {
+    match [one_input, other_input].map(u8::try_from) {
+        [Ok(one), Ok(other)] => i32::from_le_bytes([one, other, PAIR, 0]),
+        _ => REGPROOF_BAD_ARGUMENT,
+    }
+}
+
+/// Sets what `regproof_either` makes apart from the number of one input.
+const PAIR: u8 = 0x7f;
 
 pub(crate) fn of_role(code: &Code, role: i32, subject: i32) -> Result<Operand, Refusal> {
     let make = match role {
@@ -59,8 +91,13 @@ pub(crate) fn of_role(code: &Code, role: i32, subject: i32) -> Result<Operand, R
 
 pub(crate) fn policy(code: &Code, policy: i32, argument: i32) -> Result<Policy, Refusal> {
     let input = || index(argument, 1 << u16::BITS, "input").map(|input| input as u16);
+    let byte = || index(argument, 1 << u16::BITS, "byte").map(|byte| byte as u16);
     Ok(match policy {
-        REGPROOF_POLICY_REG..=REGPROOF_POLICY_STACK if argument != 0 => {
+        REGPROOF_POLICY_REG..=REGPROOF_POLICY_STACK
+        | REGPROOF_POLICY_UNDEFINED
+        | REGPROOF_POLICY_UNREAD
+            if argument != 0 =>
+        {
             return Err("this policy's argument must be 0".into());
         }
         REGPROOF_POLICY_REG => Policy::Reg,
@@ -72,6 +109,17 @@ pub(crate) fn policy(code: &Code, policy: i32, argument: i32) -> Result<Policy, 
         REGPROOF_POLICY_SAME => Policy::Same(input()?),
         REGPROOF_POLICY_ARG => Policy::Arg(offset(argument)?),
         REGPROOF_POLICY_OUT => Policy::Out(offset(argument)?),
+        REGPROOF_POLICY_TIED_EITHER => match argument.to_le_bytes() {
+            [one, other, PAIR, 0] => Policy::TiedEither(one, other),
+            _ => return unknown("pair of inputs from `regproof_either`", argument),
+        },
+        REGPROOF_POLICY_TIED_ANY => Policy::TiedAny(input()?),
+        REGPROOF_POLICY_NEXT => Policy::Next(code.set(argument)?),
+        REGPROOF_POLICY_GIVEN => Policy::Given(reg_of(code.machine(), argument)?),
+        REGPROOF_POLICY_PART => Policy::Part(byte()?),
+        REGPROOF_POLICY_INSERT => Policy::Insert(byte()?),
+        REGPROOF_POLICY_UNDEFINED => Policy::Undefined,
+        REGPROOF_POLICY_UNREAD => Policy::Unread,
         _ => return unknown("policy", policy),
     })
 }

@@ -1,43 +1,9 @@
 // Every call, with right arguments and with wrong ones.
 
-#include <regproof.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define EXPECT(holds) ((holds) ? (void)0 : (printf("line %d: %s\n", __LINE__, #holds), exit(1)))
-#define REG(number) regproof_at(REGPROOF_AT_REG, number)
-#define SLOT(offset) regproof_at(REGPROOF_AT_SLOT, offset)
-#define LOCATE(inst, ...)                                                                          \
-  regproof_allocation_set_locations(a, inst, (regproof_location[]){__VA_ARGS__},                   \
-                                    sizeof((regproof_location[]){__VA_ARGS__}) / 8)
-#define OPERAND(inst, role, value, policy, argument)                                               \
-  regproof_function_add_operand(f, inst, REGPROOF_ROLE_##role, value, REGPROOF_POLICY_##policy,    \
-                                argument)
-#define FIELD(step, field) regproof_error_get(error, step, REGPROOF_FIELD_##field)
+#include "expect.h"
 
 enum { R0, R1, R2, R3, TMP, SP, H0 };
 enum { INT, HALF, REF, INNER, BOX };
-
-static regproof_machine *m;
-static regproof_function *f;
-static regproof_allocation *a;
-static regproof_error *error;
-
-static void release(void) {
-  regproof_machine_free(m);
-  regproof_function_free(f);
-  regproof_allocation_free(a);
-  regproof_error_free(error);
-  m = NULL, f = NULL, a = NULL, error = NULL;
-}
-
-static int32_t check(void) {
-  regproof_error_free(error);
-  return regproof_check(f, a, &error);
-}
-
-static int says(const char *words) { return strstr(regproof_error_message(error), words) != NULL; }
 
 static void describe_machine(void) {
   m = regproof_machine_parse("machine m {\nclass int size 8\nregs r0 r1 r2\n}");
@@ -158,6 +124,7 @@ static void wrong(void) {
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && regproof_error_location(error, 0) == REG(200));
   describe();
   regproof_allocation_set_saved(a, NULL, 0);
+  regproof_allocation_add_move(a, 0, REG(R0), REG(R3), 0, 0);
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && regproof_error_location(error, 0) == REG(R3));
   describe();
   regproof_allocation_set_frame_align(a, 4);
@@ -193,7 +160,7 @@ static void bad_machines(void) {
   MACHINE_REFUSED(machine_add_class, m, "odd", 3);
   MACHINE_REFUSED(machine_add_reg, m, "r0", 0, REGPROOF_REG_SAVED);
   MACHINE_REFUSED(machine_add_reg, m, "r9", 256, REGPROOF_REG_SAVED);
-  MACHINE_REFUSED(machine_add_reg, m, "r9", 0, REGPROOF_REG_RESERVED + 1);
+  MACHINE_REFUSED(machine_add_reg, m, "r9", 0, REGPROOF_REG_ZERO + 1);
   MACHINE_REFUSED(machine_add_type, m, "t", 0, 16, REGPROOF_TRACE_NONE);
   MACHINE_REFUSED(machine_add_type, m, "t", 0, 0, REGPROOF_REG_SAVED);
   MACHINE_REFUSED(machine_add_set, m, "s", NULL, 1);
@@ -205,6 +172,16 @@ static void bad_machines(void) {
   MACHINE_REFUSED(machine_set_byte_order, m, 0);
   MACHINE_REFUSED(machine_set_argument_align, m, 3);
   MACHINE_REFUSED(machine_set_home_space, m, 1 << 16);
+  MACHINE_REFUSED(machine_set_rest, m, 0, 4, REGPROOF_REG_ZERO);
+  MACHINE_REFUSED(machine_set_rest, m, 0, 16, REGPROOF_REST_KEPT);
+  MACHINE_REFUSED(machine_set_immovable, m, 2);
+  MACHINE_REFUSED(machine_allow_exchange, m, -1);
+  MACHINE_REFUSED(machine_allow_cross_move, m, 0, 0, 4);
+  MACHINE_REFUSED(machine_allow_cross_move, m, 0, 1, 8);
+  MACHINE_REFUSED(machine_allow_constant_store, m, 3);
+  MACHINE_REFUSED(machine_set_slot_align, m, 0);
+  describe(), regproof_machine_add_overlap(m, R0, R1);
+  EXPECT(regproof_machine_order_parts(m) == REGPROOF_BAD_ARGUMENT), spoiled("more bytes");
   m = regproof_machine_builtin("vax"), spoiled("vax is not a known machine");
   m = regproof_machine_builtin(NULL), spoiled("null");
   m = regproof_machine_parse("machine m {\nregs"), spoiled("regproof_machine_parse: ");
@@ -229,20 +206,33 @@ static void bad_functions_and_allocations(void) {
   REFUSED(function_add_operand, f, 7, REGPROOF_ROLE_INPUT, 0, REGPROOF_POLICY_REG, 0);
   REFUSED(function_add_operand, f, 6, REGPROOF_AT_OUT, 0, REGPROOF_POLICY_REG, 0);
   REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_TEMP, 6, REGPROOF_POLICY_REG, 0);
-  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_INPUT, 0, REGPROOF_POLICY_OUT + 1, 0);
+  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_INPUT, 0, REGPROOF_POLICY_UNREAD + 1, 0);
   REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_INPUT, 0, REGPROOF_AT_REG, 0);
-  for (int32_t policy = REGPROOF_POLICY_REG; policy <= REGPROOF_POLICY_OUT; policy++)
+  for (int32_t policy = REGPROOF_POLICY_REG; policy <= REGPROOF_POLICY_UNREAD; policy++)
     REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_OUTPUT, 0, policy, 65536);
+  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_OUTPUT, 0, REGPROOF_POLICY_TIED_EITHER, 1);
+  REFUSED(function_add_operand, f, 6, REGPROOF_ROLE_OUTPUT, 0, REGPROOF_POLICY_TIED_EITHER,
+          regproof_either(0, 256));
+  REFUSED(function_add_inst, f, NULL, 1, 2 * REGPROOF_INST_RETURNS_TWICE);
+  REFUSED(function_set_unsplittable, f, 0, 1);
+  REFUSED(function_set_base, f, 1, 7);
+  REFUSED(function_set_hint, f, 0, 7);
   REFUSED(function_clobber, f, 0, 7);
   REFUSED(function_clobber_set, f, 0, 1);
   REFUSED(function_add_label, f, INT32_MIN);
   REFUSED(allocation_set_locations, a, 0, NULL, 1);
   REFUSED(allocation_set_locations, a, INT32_MAX, NULL, 0);
-  for (int32_t kind = REGPROOF_AT_NOWHERE; kind <= REGPROOF_AT_CONSTANT + 1; kind++)
+  for (int32_t kind = REGPROOF_AT_NOWHERE; kind <= REGPROOF_AT_REMAKE + 1; kind++)
     REFUSED(allocation_add_move, a, 0, regproof_at(kind, -1), REG(R0), 0, 0);
   REFUSED(allocation_add_move, a, 0, REG(R0), REG(R1), 65544, 0);
   REFUSED(allocation_add_move, a, 0, REG(R0), REG(R1), 0, REGPROOF_MOVE_PARALLEL);
-  REFUSED(allocation_add_edge_move, a, 1, 0, REG(R0), REG(R1), 0, 2);
+  REFUSED(allocation_add_edge_move, a, 1, 0, REG(R0), REG(R1), 0, 3);
+  REFUSED(allocation_add_move, a, 0, REG(R0), SLOT(0), 0, REGPROOF_MOVE_EXCHANGE);
+  REFUSED(allocation_add_move, a, 0, REG(R0), REG(R1), 4, REGPROOF_MOVE_EXCHANGE);
+  REFUSED(allocation_add_move, a, 0, regproof_at(REGPROOF_AT_REMAKE, 0), REG(R1), 0, 0);
+  REFUSED(allocation_add_remake, a, 0, NULL, 1);
+  REFUSED(allocation_add_remake, a, 0, (regproof_location[]){regproof_at(REGPROOF_AT_REMAKE, 0)}, 1);
+  REFUSED(allocation_add_derived_root, a, 3, 1, REG(R0), REG(256));
   REFUSED(allocation_add_edge_move, a, 1, -1, REG(R0), REG(R1), 0, 0);
   REFUSED(allocation_add_root, a, 3, -1, REG(R0));
   REFUSED(allocation_add_temp_root, a, 3, -1, REG(R0));
@@ -264,6 +254,20 @@ static void nulls(void) {
       regproof_machine_add_overlap(NULL, 0, 1),
       regproof_machine_allow_width(NULL, 0, 4),
       regproof_machine_allow_stack_move(NULL, 8),
+      regproof_machine_set_rest(NULL, 0, 4, REGPROOF_REST_KEPT),
+      regproof_machine_order_parts(NULL),
+      regproof_machine_set_immovable(NULL, 0),
+      regproof_machine_allow_exchange(NULL, 0),
+      regproof_machine_allow_cross_move(NULL, 0, 1, 4),
+      regproof_machine_allow_constant_store(NULL, 8),
+      regproof_machine_allow_constant_operands(NULL),
+      regproof_machine_set_slot_align(NULL, 8),
+      regproof_machine_align_operands(NULL),
+      regproof_function_set_unsplittable(NULL, 0, 0),
+      regproof_function_set_base(NULL, 0, 0),
+      regproof_function_set_hint(NULL, 0, 0),
+      regproof_allocation_add_remake(NULL, 0, NULL, 0),
+      regproof_allocation_add_derived_root(NULL, 0, 0, 0, 0),
       regproof_machine_find(NULL, REGPROOF_FIND_CLASS, "c"),
       regproof_function_add_value(NULL, NULL, 0),
       regproof_function_add_block(NULL, NULL, 0),

@@ -77,3 +77,21 @@ fn every_call_takes_right_arguments_and_refuses_wrong_ones() {
     let unit = regproof_lir::text::parse(&expected).unwrap().functions.remove(0);
     regproof_checker::check(&unit.machine, &unit.body, &unit.allocation.unwrap()).unwrap();
 }
+
+#[test]
+fn each_idiom_of_real_machines_is_accepted_and_its_faulty_twin_refused() {
+    let expected = read("tests/hardware.lir");
+    for output in outputs("tests/hardware.c") {
+        assert!(output == expected, "{output}");
+    }
+    for unit in regproof_lir::text::parse(&expected).unwrap().functions {
+        regproof_checker::check(&unit.machine, &unit.body, &unit.allocation.unwrap()).unwrap();
+    }
+}
+
+#[test]
+fn the_last_releases_example_still_works() {
+    for output in outputs("../../ci/api/released/check.c") {
+        assert!(output.contains("rule clobber") && output.ends_with("correct\n"), "{output}");
+    }
+}

@@ -4,7 +4,7 @@ use crate::api::{self, Edit, Output};
 use crate::error::{RegAllocError, Result};
 use crate::import::Imported;
 use crate::target::{SLOT_BYTES, Target};
-use regproof_checker::Checker;
+use regproof_checker::{Checker, ErrorKind};
 use regproof_lir::{Allocation, Inst, InstRange, LabelRange, Move, Point};
 use std::fmt::Display;
 
@@ -18,7 +18,10 @@ impl Verifier {
     pub fn verify(&mut self, target: &Target, function: &Imported, output: &Output) -> Result {
         self.read(target, function, output).map_err(rejection)?;
         let verdict = self.checker.check(&target.machine, function, &self.allocation);
-        verdict.map_err(|error| rejection(error.display(&target.machine, function)))
+        verdict.map_err(|error| match error.kind() {
+            ErrorKind::Uncertified => RegAllocError::new(error.kind().description()),
+            _ => rejection(error.display(&target.machine, function)),
+        })
     }
 
     fn read(

@@ -9,7 +9,8 @@ use std::fmt;
 pub struct Error {
     /// Whether the `Function` or the `MachineEnv` is at fault, whatever the output.
     pub is_invalid_input: bool,
-    /// The rule that is broken: one of the checker's, or one of regalloc2's own contract.
+    /// The rule that is broken: one of the checker's, or one of regalloc2's own contract. It is
+    /// `none` if a bug in the checker left it with no verdict.
     pub rule: &'static str,
     /// The instruction at which it shows. For a fault of data flow, it has the read that fails.
     pub inst: Option<Inst>,

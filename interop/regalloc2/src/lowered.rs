@@ -6,7 +6,7 @@ use regalloc2::{
     Block, Edit, Inst, InstPosition, InstRange, Operand, OperandConstraint, OperandKind,
     OperandPos, Output, PRegSet, RegClass, VReg,
 };
-use regproof_lir::{self as lir, Allocation, Move, Point, Policy, Role};
+use regproof_lir::{self as lir, Allocation, Extension, Move, Point, Policy, Role};
 use std::ops::Range;
 
 /// A list for each index, in one array.
@@ -67,8 +67,12 @@ impl<'t> Lowered<'t> {
     /// Converts `function`, which must have passed [`regproof_lir::validate`].
     ///
     /// Critical edges are not split, so regalloc2 refuses a function that has one. It knows
-    /// nothing of safepoints: their entries are left for the checker to fill in.
+    /// nothing of safepoints: their entries are left for the checker to fill in. It has no way to
+    /// say what only version 2 of the text form can, so a function that uses any of that is refused.
     pub fn new(target: &'t Target<'t>, function: &impl lir::Function) -> Result<Self, Unsupported> {
+        if let Some(extension) = Extension::of_function(function) {
+            return Err(Unsupported(extension.what));
+        }
         let mut lowered = Self {
             target,
             insts: Lists::new(),

@@ -32,6 +32,9 @@ impl<'m> Target<'m> {
         if !machine.overlapping().is_empty() {
             return Err(Unsupported("overlapping registers"));
         }
+        if !machine.classes().all(|class| machine.is_movable(class)) {
+            return Err(Unsupported("an immovable class"));
+        }
         let mut env = MachineEnv {
             preferred_regs_by_class: [PRegSet::empty(); 3],
             non_preferred_regs_by_class: [PRegSet::empty(); 3],

@@ -316,7 +316,7 @@ fn an_edit_before_the_arguments_destroys_one_wherever_the_entry_is() {
     let arguments = [(def(0, FixedReg(p(0))), r(0))];
     let first = Case::new(&[&arguments, &[(read(0, Reg), r(0))]]).is_right();
     let edit = |inst| [(before(inst), r(1), r(0))];
-    first.edits(&edit(0)).breaks("move_ends", "edit 0 (p1i -> p0i before inst0)");
+    first.edits(&edit(0)).breaks("in_place", "edit 0 (p1i -> p0i before inst0)");
 
     let mut second = Case::new(&[&[], &[(read(0, Reg), r(0))], &arguments, &[]]);
     let (successors, arguments) = (vec![Block::new(0)], vec![vec![]]);
@@ -329,7 +329,7 @@ fn an_edit_before_the_arguments_destroys_one_wherever_the_entry_is() {
     second.function.labels = vec![(v(0), Inst::new(0), Inst::new(4), 7)];
     second.output.debug_locations =
         vec![(7, before(0), before(2), r(0)), (7, before(3), before(4), r(0))];
-    second.is_right().edits(&edit(2)).breaks("move_ends", "edit 0 (p1i -> p0i before inst2)");
+    second.is_right().edits(&edit(2)).breaks("in_place", "edit 0 (p1i -> p0i before inst2)");
     second
         .edits(&edit(1))
         .breaks("redefine", "inst1 does not find v0 in p0i: at operand 0 of inst2");

@@ -60,6 +60,18 @@ fn what_regalloc2_lacks_is_refused() {
         ("temps(int)", "temps(int(tied 0))", "a tied temp"),
         ("b2: cold", "b2: osr", "a second entry"),
         ("  set", "  overlap f0 = r0\n  set", "overlapping"),
+        ("regs f0 f1", "regs f0 f1\n immovable", "an immovable class"),
+        ("(tied 1)", "(tied 0 or 1)", "a tie to either"),
+        ("(tied 1)", "(tied 1 any)", "a tie that may be in memory"),
+        ("v2:float", "v2:float(undefined)", "an undefined value"),
+        ("v2:float", "v2:float(given f0)", "in place already"),
+        ("(tied 1)", "(part 0)", "a part of a value"),
+        ("v1(any), v4", "v1(any), v4(next volatile)", "consecutive"),
+        ("v1(any)", "v1(unread)", "not read"),
+        ("clobbers(volatile)", "clobbers(volatile) attrs(returns_twice)", "an attribute"),
+        ("b2, b3", "b2(unsplittable), b3", "an unsplittable edge"),
+        ("b0:", "hint v4 = r2\nb0:", "a register hint"),
+        ("b0:", "derived v1 from v0\nb0:", "a derived pointer"),
     ] {
         let unit = text::parse(&CROWDED.replace(from, to)).unwrap().functions.remove(0);
         let error = allocate(&unit, Algorithm::Ion).unwrap_err().to_string();

@@ -34,6 +34,17 @@ pub(crate) struct Abilities {
 }
 
 impl Machine {
+    /// This machine with none of the abilities that version 1 of the text form leaves out. What is correct
+    /// on it is correct on this one.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    #[must_use]
+    pub fn without_abilities(&self) -> Self {
+        let mut plain = Self { abilities: Abilities::default(), ..self.clone() };
+        plain.has_builtin_abilities.0 = false;
+        plain
+    }
+
     /// What a write of `size` bytes to a register of `class` does to the bytes above them.
     ///
     /// Where [upper bits matter](Self::ignores_upper_bits), a narrow write extends its value over

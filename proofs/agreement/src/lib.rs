@@ -1,4 +1,7 @@
 //! Puts the same allocations before the Rust checker and the proved one.
+//!
+//! What the proved checker accepts, the Rust one must. The reverse holds only where an allocation
+//! needs nothing of the model that the proved checker lacks.
 
 mod merge;
 
@@ -6,8 +9,8 @@ use regproof_checker::Checker;
 use regproof_core::{Algorithm, Allocator, Options};
 use regproof_fuzz::{Case, Features, Original};
 use regproof_lir::text::{self, Module, Unit};
-use regproof_lir::{Allocation, Body, Function, Machine, Problem, validate};
-use regproof_proved::ProvedChecker;
+use regproof_lir::{Allocation, Body, Extension, Function, Machine, Problem, validate};
+use regproof_proved::{Error, ProvedChecker};
 use std::{collections::BTreeMap, ops::Range};
 
 /// How many mutants, most of them wrong, are made of each correct allocation.
@@ -20,7 +23,11 @@ const MUTATED_INSTS: u64 = 300;
 const MERGES: u64 = 6;
 
 /// The rules that no text can break. A mutant that breaks one is compared as it is printed.
-const LOST_IN_PRINT: [&str; 3] = ["nothing_extra", "location_count", "edge_is_critical"];
+const LOST_IN_PRINT: [&str; 2] = ["nothing_extra", "location_count"];
+
+/// The proved checker follows a value, and not its bytes. So by these rules it may refuse a move of two
+/// values or of a half, or a place that is listed under only one of its names.
+const BLIND_TO_BYTES: [&str; 4] = ["carry", "overwrite", "collect", "slot_size"];
 
 /// A disagreement, with the function that shows it, or why there was no verdict.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -33,6 +40,8 @@ pub struct Judges {
     pub accepted: usize,
     /// How many both rejected, by the rule that the proved checker gave.
     pub rejected: BTreeMap<String, usize>,
+    /// How many only the Rust checker can show to be correct, by the rule that the proved one gave.
+    pub beyond_the_proof: BTreeMap<String, usize>,
     /// How many of the accepted were generated functions that assign a value more than once.
     pub accepted_not_ssa: usize,
     /// How many of the rejected were.
@@ -49,12 +58,13 @@ impl Judges {
             lean,
             accepted: 0,
             rejected: BTreeMap::new(),
+            beyond_the_proof: BTreeMap::new(),
             accepted_not_ssa: 0,
             rejected_not_ssa: 0,
         })
     }
 
-    /// Whether both accept the allocation. Fails if only one does.
+    /// Whether both accept the allocation. Fails if only one does, unless it is beyond the proof.
     pub fn compare(
         &mut self,
         machine: &Machine,
@@ -71,6 +81,14 @@ impl Judges {
                 *self.rejected.entry(rejection.rule).or_default() += 1;
                 Ok(false)
             }
+            (Ok(()), Ok(Some(rejection)))
+                if BLIND_TO_BYTES.contains(&&*rejection.rule)
+                    || Extension::needs_abilities(machine, body, allocation) =>
+            {
+                *self.beyond_the_proof.entry(rejection.rule).or_default() += 1;
+                Ok(false)
+            }
+            (_, Err(Error::NotCovered { .. })) => Ok(false),
             (rust, lean) => {
                 let function = text::print(machine, body, Some(allocation));
                 Err(format!("; Rust: {rust:?}\n; Lean: {lean:?}\n{function}").into())
@@ -160,6 +178,11 @@ impl Judges {
             }
             _ => self.compare(machine, body, allocation).map(drop),
         }
+    }
+
+    /// How many allocations only the Rust checker accepted.
+    pub fn total_beyond_the_proof(&self) -> usize {
+        self.beyond_the_proof.values().sum()
     }
 
     /// How many allocations both rejected.

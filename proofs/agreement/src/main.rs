@@ -35,6 +35,10 @@ fn run() -> Outcome {
     for (rule, count) in &judges.rejected {
         writeln!(out, "{count:>9} {rule}")?;
     }
+    writeln!(out, "only the Rust checker accepts {}", judges.total_beyond_the_proof())?;
+    for (rule, count) in &judges.beyond_the_proof {
+        writeln!(out, "{count:>9} {rule}")?;
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! The two checkers give the same verdicts.
+//! The two checkers give the same verdicts, as far as the proved one goes.
 
 use regproof_agreement::{Judges, Outcome};
 use regproof_checker::check;
@@ -34,11 +34,14 @@ fn shared(name: &str) -> Module {
 
 #[test]
 fn each_pair_is_judged_by_its_names() {
-    let mut judges = agreed(Judges::start());
+    let (mut judges, mut beyond) = (agreed(Judges::start()), Vec::new());
     for Unit { machine, body, allocation, .. } in pairs() {
         let accepted = agreed(judges.compare(&machine, &body, &allocation.unwrap()));
-        assert_eq!(accepted, body.name().starts_with("ok_"), "{}", body.name());
+        if accepted != body.name().starts_with("ok_") {
+            beyond.push(body.name().to_owned());
+        }
     }
+    assert_eq!(beyond, ["ok_inner_offset", "ok_root_of_phi"], "correct, but beyond the proof");
     assert!(judges.accepted > 100 && judges.total_rejected() > 100);
 }
 
@@ -50,7 +53,9 @@ fn a_fault_of_location_breaks_the_rule_of_the_same_name() {
         let allocation = allocation.unwrap();
         let Err(error) = check(&machine, &body, &allocation) else { continue };
         let rule = lean.judge(&machine, &body, &allocation).unwrap().unwrap().rule;
-        if !error.kind().is_data_flow() && rule != error.kind().rule() {
+        // In the proved checker, `in_place` is a part of `move_ends`.
+        let ours = error.kind().rule().replace("in_place", "move_ends");
+        if !error.kind().is_data_flow() && rule != ours {
             differences.push(format!("{}: {rule}, not {}", body.name(), error.kind().rule()));
         }
     }
@@ -89,6 +94,11 @@ fn the_correct_cases_with_any_one_word_changed() {
         }
     }
     assert!(judges.accepted > 1000 && judges.total_rejected() > 5000, "{:?}", judges.rejected);
+    assert!(
+        50 * judges.total_beyond_the_proof() < judges.accepted,
+        "{:?}",
+        judges.beyond_the_proof
+    );
 }
 
 #[test]
@@ -96,19 +106,39 @@ fn generated_allocations_and_their_mutants() {
     let mut judges = agreed(Judges::start());
     assert!(agreed(judges.generated(0..200)) == Features::VERSION_1, "a feature never came up");
     assert!(judges.accepted > 500 && judges.total_rejected() > 700, "{:?}", judges.rejected);
+    assert!(
+        50 * judges.total_beyond_the_proof() < judges.accepted,
+        "{:?}",
+        judges.beyond_the_proof
+    );
     let (accepted, rejected) = (judges.accepted_not_ssa, judges.rejected_not_ssa);
     assert!(accepted > 100 && rejected > 100, "out of SSA: {accepted} and {rejected}");
 }
 
-/// Text cannot say that a block was added, so `edge_is_critical` is the Rust checker's rule alone.
+/// Text cannot have moves on an edge that does not exist, so `nothing_extra` is the Rust checker's rule alone.
 #[test]
 fn a_disagreement_is_noticed() {
     let source = "function f for x64 frame 8 {\nb0:\n\"jump\" -> b1\nb1:\n\"exit\"\n}";
     let Unit { machine, body, allocation, .. } = text::parse(source).unwrap().functions.remove(0);
     let (mut allocation, rax) = (allocation.unwrap(), machine.reg_named("rax").unwrap());
-    allocation.push_move(Point::Edge(Block::new(0), 0), Move::new(rax, Location::Slot(0)));
+    allocation.push_move(Point::Edge(Block::new(0), 1), Move::new(rax, Location::Slot(0)));
     let error = agreed(Judges::start()).compare(&machine, &body, &allocation).unwrap_err();
     assert!(error.to_string().contains("; Lean: Ok(None)"), "{error}");
+}
+
+/// Most of these are beyond the proof, and none that goes wrong on hardware gets past it.
+#[test]
+fn no_miscompile_is_proved() {
+    let mut judges = agreed(Judges::start());
+    for name in ["idioms", "miscompiles"] {
+        let path = checkout().join(format!("checker/tests/hardware/{name}.lir"));
+        agreed(judges.module(&text::parse(&fs::read_to_string(path).unwrap()).unwrap()));
+    }
+    assert!(
+        judges.total_rejected() > 5 && judges.total_beyond_the_proof() > 5,
+        "{:?}",
+        judges.rejected
+    );
 }
 
 #[test]
@@ -132,5 +162,6 @@ fn our_allocations_of_real_programs() {
         let mut judges = agreed(Judges::start());
         agreed(judges.module(&module));
         assert!(judges.accepted >= module.functions.len() && judges.rejected.is_empty());
+        assert_eq!(judges.total_beyond_the_proof(), 0);
     }
 }

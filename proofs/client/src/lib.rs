@@ -1,7 +1,8 @@
 //! Runs `regproof-proved`, the checker that is proved sound in Lean.
 //!
 //! The program is given each function as printed text, with its machine and all of its constraints
-//! spelled out. No other checker has a say in the verdict.
+//! spelled out. It knows version 1 of the format and none of a machine's abilities, so it refuses
+//! some allocations that are correct.
 //!
 //! This crate is a part of the `regproof` command. Its Rust interface may change in any release.
 //!
@@ -16,7 +17,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use regproof_lir::{Allocation, Body, Function, Machine, Place, Point, text};
+use regproof_lir::{Allocation, Body, Extension, Function, Machine, Place, Point, text};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -35,6 +36,13 @@ pub enum Error {
     NotFound,
     /// The program did not start, stopped early, or gave an answer that makes no sense.
     Failed(String),
+    /// The function, its allocation or its machine has something that the program cannot read.
+    NotCovered {
+        /// Where it is.
+        place: Place,
+        /// What it is, as a noun phrase.
+        what: &'static str,
+    },
 }
 
 impl fmt::Display for Error {
@@ -47,6 +55,7 @@ impl fmt::Display for Error {
                  regproof, and copy `proofs/.lake/build/bin/{PROGRAM}` to a folder on PATH"
             ),
             Self::Failed(why) => write!(f, "`{PROGRAM}` gave no verdict: {why}"),
+            Self::NotCovered { what, .. } => write!(f, "the proof does not cover {what}"),
         }
     }
 }
@@ -61,7 +70,7 @@ pub struct Rejection {
     pub malformed: bool,
     /// Where the rule failed.
     pub place: Place,
-    /// The rule's name, which is the same in the Rust checker.
+    /// The rule's name.
     pub rule: String,
     /// What is wrong.
     pub message: String,
@@ -108,12 +117,10 @@ impl ProvedChecker {
         body: &Body,
         allocation: &Allocation,
     ) -> Result<Option<Rejection>, Error> {
-        if !allocation.prologue().is_empty() {
-            return Err(Error::Failed("it does not judge a prologue".into()));
-        }
+        require_covered(machine, body, allocation)?;
         let mut request = String::new();
         if self.machine.as_ref() != Some(machine) {
-            text::print_machine(&mut request, machine);
+            text::print_machine(&mut request, &machine.without_abilities());
             self.machine = Some(machine.clone());
         }
         let first_line = self.lines_sent + request.lines().count() + 1;
@@ -170,6 +177,19 @@ impl Drop for ProvedChecker {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+fn require_covered(machine: &Machine, body: &Body, allocation: &Allocation) -> Result<(), Error> {
+    let extension = Extension::of_function(body).or_else(|| Extension::of_allocation(allocation));
+    let (place, what) = match extension {
+        Some(Extension { place, what, .. }) => (place, what),
+        None if !allocation.prologue().is_empty() => (Place::Function, "a prologue"),
+        None if !machine.classes().all(|class| machine.is_movable(class)) => {
+            (Place::Function, "a machine with an immovable class")
+        }
+        None => return Ok(()),
+    };
+    Err(Error::NotCovered { place, what })
 }
 
 /// What each line of the printed function stands for.

@@ -26,7 +26,7 @@ pub struct Check {
     /// Also check that each FILE is this one with nothing but allocations added
     #[arg(long, value_name = "FILE")]
     original: Option<PathBuf>,
-    /// Take the verdict of the checker that is proved sound in Lean
+    /// Accept only what the checker that is proved sound in Lean accepts too
     #[arg(long, conflicts_with = "fill_safepoints")]
     proved: bool,
     /// Take functions that assign a value more than once

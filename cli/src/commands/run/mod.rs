@@ -61,6 +61,7 @@ impl Run {
         calls.resume(job).or_else(|| job.allocate_if_needed(self.allocating.options()))?;
         // What the checker rejects still runs: execution is a second opinion.
         let accepted = self.allocating.check(job).is_some();
+        let is_rejected = !accepted && job.record.status == Status::Wrong;
         let report = self.execute(job);
         calls.add_to(job);
         let (report, ok) = (report?, job.record.status == Status::Fine);
@@ -68,10 +69,10 @@ impl Run {
         let meaning = if isa::is_executable(&job.unit.body) { "synthetic " } else { "" };
         let steps = [
             job.prologue.map(|_| "allocated"),
-            (!self.allocating.no_check).then_some(if accepted {
-                "checked"
-            } else {
-                "rejected by the checker"
+            (!self.allocating.no_check).then_some(match (accepted, is_rejected) {
+                (true, _) => "checked",
+                (_, true) => "rejected by the checker",
+                _ => "no verdict from the checker",
             }),
             Some(&format!("{meaning}{}", describe(&report))),
         ]
@@ -79,7 +80,7 @@ impl Run {
         let steps = steps.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let verdict = match job.record.status {
             Status::Fine => "ok",
-            Status::BadInput if accepted && report.ok() => "INCOMPLETE",
+            Status::BadInput if !is_rejected && report.ok() => "INCOMPLETE",
             _ => "FAILED",
         };
         job.record.text = format!("{}: {verdict}: {steps}\n", spelled(job.unit.body.name()));

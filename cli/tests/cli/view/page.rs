@@ -274,6 +274,8 @@ const READ_ALL: &str = "page.list.all.map(entry => {
 fn every_case_of_the_checker_keeps_its_text_and_its_verdict() {
     let folders = ["checker/tests/cases", "examples/wrong"];
     let files = folders.iter().flat_map(|folder| files_in(&root().join(folder), ".lir"));
+    let files =
+        files.chain(crate::hardware::PAIRS.map(|it| root().join(it).to_str().unwrap().into()));
     let source: String = files.map(|file| std::fs::read_to_string(file).unwrap()).collect();
     let verdicts = regproof(&["check", "-", "--json"], &source).exits(1).objects();
     let browser = &mut Browser::start();
@@ -291,6 +293,37 @@ fn every_case_of_the_checker_keeps_its_text_and_its_verdict() {
         let reads_wrongly = message.ends_with("when it is read") && !printed.contains("\nlabel ");
         assert!(if has_miss { verdict["ok"] == false } else { !reads_wrongly }, "{printed}");
     }
+    assert_eq!(browser.complaints(), [""; 0]);
+}
+
+#[test]
+fn each_kind_of_move_says_what_it_carries() {
+    let browser = &mut Browser::start();
+    browser.open(&regproof(&["view", crate::hardware::PAIRS[0]], "").exits(1).stdout);
+    for (name, notes, shares) in [
+        ("ok_exchange", &["exchange v0, exchange v1"][..], 0),
+        ("ok_remat_address", &["call", "remat v1"], 0),
+        ("ok_constant_to_slot", &["constant store v0", "call"], 0),
+        ("ok_spill_to_xmm", &["cross-class copy v0"; 2], 0),
+        ("ok_dead_instruction_deleted", &["call", "dropped"], 0),
+        ("ok_moved_by_halves", &["copy v0 (bytes 0..8)", "copy v0 (bytes 8..16)"], 4),
+        (
+            "ok_wide_move_of_two",
+            &["spill v0", "spill v1", "reload v0 v1 (at byte 8)", "spill v0 v1 (at byte 8 of 16)"],
+            3,
+        ),
+    ] {
+        find(browser, name);
+        assert_eq!(browser.texts(".code:not(.block) .note"), notes, "{name}");
+        assert_eq!(
+            [".lanes .share", ".lanes .missed"].map(|it| browser.count(it)),
+            [shares, 0],
+            "{name}"
+        );
+    }
+    find(browser, "bad_remat_address");
+    assert_eq!(browser.texts(CURRENT), ["move #v1(r12) -> rax"]);
+    assert_eq!(browser.count(".lanes .missed"), 1);
     assert_eq!(browser.complaints(), [""; 0]);
 }
 
