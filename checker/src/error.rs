@@ -84,7 +84,7 @@ enum Group {
 
 kinds! {
     Function {
-        TooLarge = "block_layout": "the function is beyond the limits on values, instructions or operands",
+        TooLarge = "block_layout": "the function is beyond the limits on values, instructions, operands or second returns",
         BlockLayout = "block_layout": "there must be a block, each block needs a terminator, and each instruction exactly one block",
         EdgeTarget = "edge_target": "an edge must lead to a block of the function that is not an entry",
         PhiInEntry = "phi_shape": "an entry block cannot have phis",

@@ -225,6 +225,9 @@ impl Checker {
 
     fn lower(&mut self, machine: &Machine) -> Result<(), CheckError> {
         self.search.plan(&self.input, self.kernel.definitions());
+        if !self.search.is_affordable(&self.input, self.kernel.definitions()) {
+            return Err(CheckError::new(ErrorKind::TooLarge, Site::Function));
+        }
         self.kernel
             .lower(&self.input, &self.search.plan)
             .map_err(|fault| self.explainer(machine).rule(fault))

@@ -166,7 +166,9 @@ fn the_checker_accepts_a_label_exactly_where_there_is_an_interval() {
         }
         let mut sheet = labelled(&sheet);
         let places = Places::new(&sheet).unwrap();
-        let stays = BTreeSet::from_iter(places.intervals.iter().map(|it| (it.value, it.location)));
+        let reached =
+            places.intervals.iter().filter(|it| sheet.is_reachable(sheet.block_at(it.start)));
+        let stays = BTreeSet::from_iter(reached.map(|it| (it.value, it.location)));
         let mut claims = Vec::new();
         for (at, &row) in (1..).map(|row| early(row) - 1).zip(&sheet.rows[1..]) {
             if let Row::Inst(inst) = row

@@ -28,7 +28,10 @@ struct Write {
 /// What the reachable code holds and reads, or `None` if that is too much to show.
 pub fn follow<'s>(sheet: &'s Sheet, bytes: &'s Bytes, liveness: &'s Liveness) -> Option<Log<'s>> {
     let (machine, contents) = (&*sheet.unit.machine, Contents::default());
-    let mut walk = Walk { sheet, machine, bytes, liveness, contents, now: 0, log: None };
+    let body = &sheet.unit.body;
+    let collects =
+        (0..body.num_insts() as u32).any(|inst| body.safepoint(Inst::new(inst)) != Safepoint::No);
+    let mut walk = Walk { sheet, machine, bytes, liveness, collects, contents, now: 0, log: None };
     let starts = walk.settle();
     walk.record(starts)
 }
@@ -38,6 +41,8 @@ struct Walk<'s> {
     machine: &'s Machine,
     bytes: &'s Bytes<'s>,
     liveness: &'s Liveness,
+    /// Whether the function has a safepoint.
+    collects: bool,
     contents: Contents,
     now: Position,
     /// Only the last pass keeps one.
@@ -265,7 +270,7 @@ impl<'s> Walk<'s> {
         }
         self.outputs(row, inst, false, starts_entry);
         self.note_reads(late(row));
-        if body.attributes(inst).contains(Attributes::RETURNS_TWICE) {
+        if self.collects && body.attributes(inst).contains(Attributes::RETURNS_TWICE) {
             // After a second return, the pointers that were kept in registers may be stale.
             let is_output = |value| sheet.outputs(inst).any(|it| Some(it) == value);
             let kept = self.contents.traced().filter(|(_, piece)| !is_output(piece.value));

@@ -23,9 +23,12 @@ pub mod versions;
 
 use crate::kernel::Definitions;
 use crate::kernel::certificate::{Certificate, Plan};
-use crate::kernel::input::Input;
+use crate::kernel::input::{Input, SAFEPOINT};
 use crate::kernel::program::Program;
 pub use demands::Stop;
+
+/// The most ops that second returns may take. A small function can need more than memory would hold.
+const MAX_SECOND_RETURN_OPS: u128 = 1 << 27;
 
 #[derive(Debug, Default)]
 pub struct Search {
@@ -42,6 +45,19 @@ impl Search {
     pub fn plan(&mut self, input: &Input, known: &Definitions) {
         self.order.run(input, &mut self.plan.nodes);
         layout::run(input, known, &mut self.plan);
+    }
+
+    /// Whether the plan can be carried out. For each instruction that returns twice, the kernel visits all
+    /// memory at its first return and at each safepoint, and each cell that is written.
+    pub fn is_affordable(&self, input: &Input, known: &Definitions) -> bool {
+        if known.twice.len() == 0 {
+            return true;
+        }
+        let granules = self.plan.runs.0.iter().map(|run| (run.end - run.start) >> self.plan.shift);
+        let cells = u128::from(granules.sum::<u64>()) * u128::from(self.plan.extended.len() + 1);
+        let safepoints = input.insts.0.iter().filter(|inst| inst.has(SAFEPOINT)).count();
+        let for_each = cells * (safepoints as u128 + 3) + u128::from(input.moves.len());
+        u128::from(known.twice.len()) * for_each <= MAX_SECOND_RETURN_OPS
     }
 
     /// Makes the certificate, if every read finds its value.

@@ -152,3 +152,14 @@ fn a_reused_checker_allocates_nothing() {
         assert_eq!(allocation_counter::measure(&mut check_all).count_total, 0);
     }
 }
+
+#[test]
+fn second_returns_that_would_exhaust_memory_are_refused() {
+    let returning = |n| {
+        let slots = lines(n, |v| format!("v{v}:int(stack)@[{}] = \"op\"", v * 8));
+        let calls = lines(n, |_| "\"setjmp\" attrs(returns_twice)\n\"call\" safepoint".into());
+        function(format!("b0:\n{slots}{calls}\"return\"\n"))
+    };
+    assert_eq!(kind(&returning(20)), None);
+    assert_eq!(kind(&returning(1000)), Some(ErrorKind::TooLarge));
+}

@@ -10,15 +10,16 @@ pub const PAIRS: [&str; 2] =
     ["checker/tests/hardware/idioms.lir", "checker/tests/hardware/miscompiles.lir"];
 const INPUTS: &str = "checker/tests/hardware/inputs.lir";
 
-/// Our allocator may need a move on these edges. This allocation does not.
+/// Our allocator may need a move on this edge. This allocation does not.
 const BEYOND_US: &str = r#"machine m {
   class int size 8
     regs r0 r1
 }
 function f for m frame 0 {
 b0:
-  v0:int@r0 = "asm goto" -> b1(unsplittable), b1(unsplittable)
+  v0:int@r0 = "asm goto" -> b1(unsplittable)
 b1:
+  v1:int(given r1)@r1 = "pad"
   "return" v0@r0
 }
 "#;

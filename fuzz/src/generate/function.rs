@@ -15,6 +15,8 @@ use std::collections::BTreeSet;
 /// A case has at most one of these numbers of blocks, and of instructions in a block.
 const BLOCK_LIMITS: [usize; 6] = [1, 4, 8, 8, 16, 32];
 const INST_LIMITS: [usize; 4] = [2, 4, 8, 16];
+/// Each such instruction keeps its own copy of what is live, so many would make a case huge.
+const MOST_RETURNING_TWICE: usize = 4;
 
 pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
     let most_blocks = style.dice.of(&BLOCK_LIMITS);
@@ -106,11 +108,14 @@ impl Scope<'_, '_, '_> {
     fn may_return_twice(&self, block: usize) -> bool {
         let collects = self.style.has(Feature::Safepoints)
             && self.types.iter().any(|&ty| self.machine.trace(ty).is_some());
-        !collects || block == 0 && self.draft.blocks.iter().all(|block| !block.osr)
+        let insts = self.draft.blocks.iter().flat_map(|block| &block.insts);
+        self.style.has(Feature::ReturnsTwice)
+            && (!collects || block == 0 && self.draft.blocks.iter().all(|block| !block.osr))
+            && insts.filter(|inst| inst.attributes.contains(Attributes::RETURNS_TWICE)).count()
+                < MOST_RETURNING_TWICE
     }
 
     fn add_insts(&mut self, block: usize, most: usize, is_pad: bool, ends_bare: bool) {
-        let may_return_twice = self.may_return_twice(block);
         let count = self.style.dice.between(0, most);
         let (is_entry, successors) =
             (self.draft.is_entry(block), self.draft.blocks[block].edges.len());
@@ -118,7 +123,7 @@ impl Scope<'_, '_, '_> {
             let position = Position {
                 starts_entry: is_entry && at == 0,
                 starts_pad: is_pad && at == 0,
-                may_return_twice: may_return_twice && at > 0 && at < count,
+                may_return_twice: at > 0 && at < count && self.may_return_twice(block),
                 successors: (at == count).then_some(successors),
             };
             let inst = if at == count && successors == 1 && (ends_bare || self.style.dice.one_in(2))

@@ -38,8 +38,8 @@ pub fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
         let body = function::function(&mut style, &machine).body(&machine);
         let body = body.expect("the generator's pieces fit together");
         // Validation may give up on constraints that can be met, and the generator takes no care
-        // that slots suit their operands or that a loop returns twice in only one place. Any other refusal is a bug, here or there, and is left
-        // for the tests to find.
+        // that slots suit their operands or that a loop returns twice in only one place. Any other
+        // refusal is a bug, here or there, and is left for the tests to find.
         let is_expected = |problem| match problem {
             Problem::TooHard | Problem::ReturnsTwice => true,
             Problem::SlotSize | Problem::Unsatisfiable => !machine.slots_suit_all(),
