@@ -128,6 +128,7 @@ kinds! {
         GroupOverlap = "group_disjoint": "two moves of one group write overlapping locations",
         NotAlone = "group_disjoint": "a remake, or a constant with clobbers, must be alone in its group",
         NotRemakeable = "remake": "only the one output of a `pure` instruction, with no other definition, can be made again",
+        RemadeTooSoon = "remake": "a path reaches the remake before the instruction itself has run, so there are no inputs to find",
         Exchange = "exchange": "an exchange is of two whole registers of a class that the machine exchanges",
         EdgeUnsplittable = "edge_splits": "no block may be added on this edge",
         RootNotTraced = "root_fits": "a safepoint entry must be a traced value or a traced temp",

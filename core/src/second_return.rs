@@ -79,8 +79,9 @@ fn plan_copies<'a>(
     frame: &mut Frame,
 ) -> (Vec<Copies<'a>>, BTreeMap<Root, Vec<InstId>>) {
     let Whereabouts { plan, slots, .. } = sources;
-    let is_pointer =
-        |value: Value| code.has_safepoints && machine.trace(code.values[value].ty).is_some();
+    let is_pointer = |value: Value| {
+        code.second_returns_spoil_pointers && machine.trace(code.values[value].ty).is_some()
+    };
     // An inner loop has a higher number than those around it, so one pass finds the outermost.
     let mut outermost = Vec::with_capacity(cfg.loops.len());
     for (id, inner) in &cfg.loops {

@@ -46,8 +46,18 @@ impl Explainer<'_> {
             Cause::Return | Cause::SecondReturn => {
                 self.last_write(&legs, traced, op).against(reader)
             }
+            _ if op.part == Part::Remade && !self.is_written_before(op.cell, read) => {
+                CheckError::new(ErrorKind::RemadeTooSoon, reader)
+            }
             _ => self.story(&legs, traced, read),
         }
+    }
+
+    /// Whether a write to `cell` dominates the op `read`, for a cell that at most one op writes.
+    fn is_written_before(&self, cell: u32, read: u32) -> bool {
+        let program = self.kernel.program();
+        let write = self.versions().around(cell, read, false).0;
+        write.is_some_and(|write| super::block_of(program, read) < program.blocks[write.block].end)
     }
 
     /// The entry that a path which reaches the caller starts at.

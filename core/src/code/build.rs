@@ -42,6 +42,9 @@ impl Code {
                 *constraint = machine.narrow_policy(*constraint, self.values[operand.value].ty);
             }
         }
+        self.second_returns_spoil_pointers = !self.returns_twice.is_empty()
+            && (0..function.num_insts() as u32)
+                .any(|inst| function.safepoint(Inst::new(inst)) != Safepoint::No);
         self.needs_all_states =
             function.labels().next().is_some() || !self.returns_twice.is_empty();
         self.needs_lowering |= self.has_safepoints

@@ -200,6 +200,9 @@ pub(crate) struct Code {
     /// How many bytes of outgoing argument slots the instructions use.
     pub outgoing_size: u32,
     pub has_safepoints: bool,
+    /// Whether a second return leaves the pointers in registers stale. By the model it does if the
+    /// function has any safepoint, even an unreachable one.
+    pub second_returns_spoil_pointers: bool,
     /// Whether the plan needs the register state at every instruction, and not just at safepoints.
     pub needs_all_states: bool,
     /// Whether the function has something that only [`crate::lower`] knows how to allocate.
