@@ -13,10 +13,11 @@ impl<T> Default for Array<T> {
 }
 
 impl<T: Copy> Array<T> {
-    /// The kernel refuses a function before any of its arrays [has](Self::has) 2^32 items.
+    /// Exact, or it panics. The kernel refuses a function before any of its arrays [has](Self::has)
+    /// 2^32 items.
     #[inline(always)]
     pub fn len(&self) -> u32 {
-        self.0.len() as u32
+        u32::try_from(self.0.len()).expect("an array has fewer than 2^32 items")
     }
 
     #[inline(always)]

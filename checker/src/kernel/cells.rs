@@ -20,6 +20,9 @@ const LISTED: u32 = 1 << 31;
 /// The first address of the outgoing area, which is the last area.
 const OUTGOING: u64 = 2 << 34;
 
+/// Where a big-endian machine numbers an area from, downward.
+const TOP: u64 = 1 << 33;
+
 /// A row of cells, from the least significant on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extent {
@@ -36,7 +39,13 @@ impl Extent {
     /// Its cells `start..end`.
     #[inline(always)]
     pub fn slice(self, start: u32, end: u32) -> Extent {
-        row(self.first + start, end - start)
+        row(self.at(start), end.strict_sub(start))
+    }
+
+    /// Its cell `index`, if its cells are consecutive.
+    #[inline(always)]
+    pub fn at(self, index: u32) -> u32 {
+        self.first.strict_add(index)
     }
 }
 
@@ -56,7 +65,12 @@ pub fn address(input: &Input, place: Place, size: u32) -> u64 {
         _ => OUTGOING,
     };
     let offset = place.index as u64;
-    area + if input.machine.is_big_endian { (1 << 33) - offset - size as u64 } else { offset }
+    let is_reversed = input.machine.is_big_endian;
+    area.strict_add(if is_reversed {
+        TOP.strict_sub(offset).strict_sub(size as u64)
+    } else {
+        offset
+    })
 }
 
 #[derive(Debug, Default)]
@@ -94,10 +108,10 @@ impl Cells {
         certified(plan.shift <= 12 && plan.extended.len() <= classes)?;
         certified(plan.regs.minus(input.machine.all).is_empty())?;
         self.shift = plan.shift;
-        self.lanes = plan.extended.len() + 1;
+        self.lanes = plan.extended.len().strict_add(1);
         self.lane_of.reset(classes, 0);
         for lane in 1..self.lanes {
-            self.lane_of[plan.extended[lane - 1]] = lane;
+            self.lane_of[plan.extended[lane.strict_sub(1)]] = lane;
         }
         self.count = 0;
         self.lay_out_units(input, plan)?;
@@ -110,8 +124,8 @@ impl Cells {
     #[inline(always)]
     pub fn add(&mut self, len: u64) -> Result<Extent, Fault> {
         let first = self.count;
-        require(len < (LISTED - first) as u64, ErrorKind::TooLarge, FUNCTION)?;
-        self.count = first + len as u32;
+        require(len < LISTED.strict_sub(first) as u64, ErrorKind::TooLarge, FUNCTION)?;
+        self.count = first.strict_add(len as u32);
         Ok(row(first, len as u32))
     }
 
@@ -119,7 +133,7 @@ impl Cells {
     #[inline(always)]
     pub fn of_size(&self, size: u32) -> Result<u32, Fault> {
         certified(size >> self.shift << self.shift == size)?;
-        Ok((size >> self.shift) * self.lanes)
+        Ok((size >> self.shift).strict_mul(self.lanes))
     }
 
     fn lay_out_units(&mut self, input: &Input, plan: &Plan) -> Verdict {
@@ -128,7 +142,7 @@ impl Cells {
         let mut unit = self.tracked.next(0);
         while unit < REGS {
             self.units[unit] = self.add(self.of_size(input.machine.regs[unit].unit_size)? as u64)?;
-            unit = self.tracked.next(unit + 1);
+            unit = self.tracked.next(unit.strict_add(1));
         }
         Ok(())
     }
@@ -141,7 +155,8 @@ impl Cells {
         for index in 0..plan.runs.len() {
             let run = plan.runs[index];
             certified(reached <= run.start && run.start <= run.end && run.end <= 2 * OUTGOING)?;
-            let cells = self.add(((run.end - run.start) >> self.shift) * self.lanes as u64)?;
+            let granules = run.end.strict_sub(run.start) >> self.shift;
+            let cells = self.add(granules.strict_mul(self.lanes as u64))?;
             self.run_starts.push(cells.first);
             self.runs.push(run);
             reached = run.end;
@@ -150,7 +165,7 @@ impl Cells {
             }
         }
         self.memory.end = self.count;
-        self.outgoing = row(before_outgoing, self.count - before_outgoing);
+        self.outgoing = row(before_outgoing, self.count.strict_sub(before_outgoing));
         Ok(())
     }
 
@@ -168,11 +183,8 @@ impl Cells {
             for at in reg.row.start..reg.row.end {
                 let unit = self.units[input.machine.units[at]];
                 for index in 0..unit.len {
-                    let cell = if reg.is_zero {
-                        self.zero.first + index % self.lanes
-                    } else {
-                        unit.first + index
-                    };
+                    let cell =
+                        if reg.is_zero { self.zero.at(index % self.lanes) } else { unit.at(index) };
                     self.lists.push(cell);
                 }
             }
@@ -181,36 +193,37 @@ impl Cells {
             let mut unit = reg.rest.next(0);
             while unit < REGS {
                 for index in 0..self.units[unit].len {
-                    self.lists.push(self.units[unit].first + index);
+                    self.lists.push(self.units[unit].at(index));
                 }
-                unit = reg.rest.next(unit + 1);
+                unit = reg.rest.next(unit.strict_add(1));
             }
-            self.registers[number] = Register { own, rest: self.listed_since(start + own.len) };
+            self.registers[number] =
+                Register { own, rest: self.listed_since(start.strict_add(own.len)) };
             self.reached = self.reached.or(reg.rest);
             self.has_shared_units |= taken.meets(reg.units);
             taken = taken.or(reg.units);
-            number = plan.regs.next(number + 1);
+            number = plan.regs.next(number.strict_add(1));
         }
         Ok(())
     }
 
     /// The cells in `lists` from `start` on.
     fn listed_since(&self, start: u32) -> Extent {
-        let len = self.lists.len() - start;
+        let len = self.lists.len().strict_sub(start);
+        let consecutive = row(if len == 0 { 0 } else { self.lists[start] }, len);
+        let mut is_consecutive = true;
         for index in 1..len {
-            if self.lists[start + index] != self.lists[start] + index {
-                return row(LISTED + start, len);
-            }
+            is_consecutive &= self.lists[start.strict_add(index)] == consecutive.at(index);
         }
-        row(if len == 0 { 0 } else { self.lists[start] }, len)
+        if is_consecutive { consecutive } else { row(LISTED.strict_add(start), len) }
     }
 
     #[inline(always)]
     pub fn cell(&self, extent: Extent, index: u32) -> u32 {
         if extent.first < LISTED {
-            extent.first + index
+            extent.at(index)
         } else {
-            self.lists[extent.first - LISTED + index]
+            self.lists[extent.first.strict_sub(LISTED).strict_add(index)]
         }
     }
 
@@ -244,12 +257,10 @@ impl Cells {
             }
         }
         certified(found != NONE)?;
-        let offset = start - self.runs[found].start;
-        certified(start + size as u64 <= self.runs[found].end)?;
+        let offset = start.strict_sub(self.runs[found].start);
+        certified(start.strict_add(size as u64) <= self.runs[found].end)?;
         certified(offset >> self.shift << self.shift == offset)?;
-        Ok(row(
-            self.run_starts[found] + (offset >> self.shift) as u32 * self.lanes,
-            self.of_size(size)?,
-        ))
+        let before = ((offset >> self.shift) as u32).strict_mul(self.lanes);
+        Ok(row(self.run_starts[found].strict_add(before), self.of_size(size)?))
     }
 }

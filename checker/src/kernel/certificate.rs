@@ -54,7 +54,7 @@ pub const CLAIMED: Token = 2;
 /// The token of the op or claim `index`, with those two `flags`.
 #[inline]
 pub fn token(index: u32, flags: u32) -> Token {
-    (index + 1) * 4 + flags
+    index.strict_add(1).strict_mul(4).strict_add(flags)
 }
 
 /// That as a block begins, a cell has a token. The token is from an earlier block, or an earlier claim
@@ -111,11 +111,11 @@ impl Certificate {
     /// The claims of `block`, which is not the first.
     #[inline]
     pub fn claims_of(&self, block: u32) -> Span {
-        Span { start: self.claim_ends[block - 1], end: self.claim_ends[block] }
+        Span { start: self.claim_ends[block.strict_sub(1)], end: self.claim_ends[block] }
     }
 
     #[inline]
     pub fn lemmas_of(&self, block: u32) -> Span {
-        Span { start: self.lemma_ends[block - 1], end: self.lemma_ends[block] }
+        Span { start: self.lemma_ends[block.strict_sub(1)], end: self.lemma_ends[block] }
     }
 }

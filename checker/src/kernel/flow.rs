@@ -67,7 +67,7 @@ impl Flow {
             self.end = block.end;
             self.open_loops(program, block)?;
             self.enter(program, certificate, block)?;
-            for (index, op) in program.ops.each(block.ops.start + block.phis, block.ops.end) {
+            for (index, op) in program.ops.each(block.ops.at(block.phis), block.ops.end) {
                 self.run(program, certificate, index, op)?;
             }
             for edge in block.edges.start..block.edges.end {
@@ -82,7 +82,7 @@ impl Flow {
         certified(program.blocks[0].end == program.blocks.len())?;
         self.parents.reset(program.blocks.len(), 0);
         for block in 1..program.blocks.len() {
-            let mut parent = block - 1;
+            let mut parent = block.strict_sub(1);
             while program.blocks[parent].end <= block {
                 parent = self.parents[parent];
             }
@@ -97,11 +97,11 @@ impl Flow {
     #[inline]
     fn open_loops(&mut self, program: &Program, block: Block) -> Verdict {
         let mut open = self.loops.len();
-        while open > 0 && program.blocks[self.loops[open - 1]].last < self.block {
-            open -= 1;
+        while open > 0 && program.blocks[self.loops[open.strict_sub(1)]].last < self.block {
+            open = open.strict_sub(1);
         }
         self.loops.truncate(open);
-        self.innermost = if open == 0 { 0 } else { self.loops[open - 1] };
+        self.innermost = if open == 0 { 0 } else { self.loops[open.strict_sub(1)] };
         if block.last != 0 {
             certified(self.block <= block.last && block.last < program.blocks.len())?;
             certified(open == 0 || block.last <= program.blocks[self.innermost].last)?;
@@ -113,11 +113,11 @@ impl Flow {
 
     /// The last block of the outermost open loop that begins after `since`. The innermost does.
     fn horizon(&self, program: &Program, since: u32) -> u32 {
-        let (mut low, mut high) = (0, self.loops.len() - 1);
+        let (mut low, mut high) = (0u32, self.loops.len().strict_sub(1));
         while low < high {
-            let middle = low + (high - low) / 2;
+            let middle = low.midpoint(high);
             if self.loops[middle] <= since {
-                low = middle + 1;
+                low = middle.strict_add(1);
             } else {
                 high = middle;
             }
@@ -161,7 +161,7 @@ impl Flow {
     /// Assumes the block's claims.
     #[inline]
     fn enter(&mut self, program: &Program, certificate: &Certificate, block: Block) -> Verdict {
-        for op in block.ops.start..block.ops.start + block.phis {
+        for op in block.ops.start..block.ops.at(block.phis) {
             self.set(program.ops[op].cell, UNKNOWN, program.ops[op].until);
         }
         if self.block == 0 {
@@ -174,7 +174,7 @@ impl Flow {
                 certified(known.since != self.block)?;
             } else {
                 certified(claim.phi < block.phis)?;
-                certified(program.ops[block.ops.start + claim.phi].cell == claim.cell)?;
+                certified(program.ops[block.ops.at(claim.phi)].cell == claim.cell)?;
             }
             self.set(claim.cell, claim.token, known.until);
         }
@@ -192,13 +192,14 @@ impl Flow {
         let written = match op.kind {
             Kind::Read => return self.read(program, certificate, op.cell, op.from),
             Kind::Keep => {
-                if certificate.kept[op.cell - program.snapshots.start].is_read(op.traced) {
+                if certificate.kept[op.cell.strict_sub(program.snapshots.start)].is_read(op.traced)
+                {
                     self.read(program, certificate, op.cell, op.from)?;
                 }
                 return Ok(());
             }
             Kind::Collect => {
-                self.collections += 1;
+                self.collections = self.collections.strict_add(1);
                 return Ok(());
             }
             Kind::Fresh => token(index, op.traced as u32),
@@ -211,7 +212,7 @@ impl Flow {
             }
             Kind::Restore => {
                 let (kept, held) = (
-                    certificate.kept[op.from - program.snapshots.start],
+                    certificate.kept[op.from.strict_sub(program.snapshots.start)],
                     self.token(program, op.from),
                 );
                 if kept == Kept::Traced || kept == Kept::Plain && held & TRACED == 0 {
@@ -288,7 +289,7 @@ impl Flow {
             let from = if claim.phi == NONE {
                 claim.cell
             } else {
-                program.passed[edge.passed + claim.phi]
+                program.passed[edge.passed.strict_add(claim.phi)]
             };
             let mut found = self.token(program, from);
             if claim.token | TRACED != token(index, CLAIMED | TRACED) {
@@ -331,9 +332,9 @@ impl Flow {
         if wanted < token(first, 0) {
             return Ok(wanted);
         }
-        let index = wanted / 4 - 1;
-        certified(wanted & CLAIMED != 0 && index - first < self.arrived.len())?;
+        let index = (wanted / 4).strict_sub(1);
+        certified(wanted & CLAIMED != 0 && index.strict_sub(first) < self.arrived.len())?;
         certified(certificate.claims[index].token == wanted)?;
-        Ok(self.arrived[index - first])
+        Ok(self.arrived[index.strict_sub(first)])
     }
 }

@@ -18,7 +18,13 @@ pub struct Span {
 impl Span {
     #[inline]
     pub fn len(self) -> u32 {
-        self.end - self.start
+        self.end.strict_sub(self.start)
+    }
+
+    /// The index of the item that is `offset` past its first.
+    #[inline(always)]
+    pub fn at(self, offset: u32) -> u32 {
+        self.start.strict_add(offset)
     }
 }
 
@@ -31,7 +37,7 @@ pub struct Sizes {
 impl Sizes {
     #[inline]
     pub fn has(self, size: u32) -> bool {
-        self.sum & size != 0 && size & (size - 1) == 0
+        self.sum & size != 0 && size.is_power_of_two()
     }
 }
 
@@ -346,7 +352,7 @@ impl Input {
     /// Where input `number` of `inst` is among the operands.
     #[inline]
     pub fn input(&self, inst: &Inst, number: u32) -> u32 {
-        inst.operands.start + self.inputs[inst.inputs.start + number]
+        inst.operands.at(self.inputs[inst.inputs.at(number)])
     }
 
     /// How many bytes of a slot `operand` takes.
@@ -358,9 +364,9 @@ impl Input {
     /// Where the group that starts at the move `first` ends, among moves that end at `end`.
     #[inline(always)]
     pub fn group_end(&self, first: u32, end: u32) -> u32 {
-        let mut next = first + 1;
+        let mut next = first.strict_add(1);
         while next < end && self.moves[next].is_grouped {
-            next += 1;
+            next = next.strict_add(1);
         }
         next
     }
@@ -380,7 +386,7 @@ impl Input {
         let (mut units, mut reg) = (EMPTY, regs.next(0));
         while reg < REGS {
             units = units.or(self.machine.regs[reg].units);
-            reg = regs.next(reg + 1);
+            reg = regs.next(reg.strict_add(1));
         }
         units
     }
@@ -394,7 +400,7 @@ impl Input {
             if !(self.machine.has_ordered_parts && class.keeps.has(class.size)) {
                 units = units.or(self.machine.regs[reg].rest);
             }
-            reg = regs.next(reg + 1);
+            reg = regs.next(reg.strict_add(1));
         }
         units
     }

@@ -11,9 +11,15 @@ pub struct Mask {
 pub const EMPTY: Mask = Mask { words: [0, 0, 0, 0] };
 
 impl Mask {
+    /// The members from `64 * index` on, as bits.
+    #[inline(always)]
+    pub fn word(&self, index: u32) -> u64 {
+        self.words[(index % 4) as usize]
+    }
+
     #[inline]
     pub fn has(self, reg: u32) -> bool {
-        self.words[(reg / 64 % 4) as usize] >> (reg % 64) & 1 != 0
+        self.word(reg / 64) >> (reg % 64) & 1 != 0
     }
 
     #[inline]
@@ -48,13 +54,12 @@ impl Mask {
     #[inline]
     pub fn next(&self, reg: u32) -> u32 {
         let mut from = reg;
-        while from < REGS {
-            let bits = self.words[(from / 64) as usize] >> (from % 64);
-            if bits != 0 {
-                return from + bits.trailing_zeros();
-            }
-            from = from / 64 * 64 + 64;
+        while from < REGS && self.word(from / 64) >> (from % 64) == 0 {
+            from = from.strict_sub(from % 64).strict_add(64);
         }
-        REGS
+        if from >= REGS {
+            return REGS;
+        }
+        from.strict_add((self.word(from / 64) >> (from % 64)).trailing_zeros())
     }
 }

@@ -15,7 +15,8 @@
 //!
 //! The kernel keeps to a subset of Rust that can be translated for a prover: plain structs and enums,
 //! [`Array`], integers, `if`, `match`, `while`, `for` over a range or [`Array::each`], and `?`. It has no
-//! closure, iterator, trait, generic or macro, and no struct holds a reference. A test sees to that.
+//! closure, iterator, trait, generic or macro, and no struct holds a reference. Its arithmetic is `strict_`
+//! wherever the result matters, so an overflow panics in release builds too, and accepts nothing.
 
 pub mod cells;
 pub mod certificate;

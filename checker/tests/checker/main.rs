@@ -10,5 +10,4 @@ mod malformed;
 mod model;
 mod rules;
 mod shared;
-mod subset;
 mod toy;

@@ -65,17 +65,18 @@ impl Model {
 
     pub fn zero(&mut self, extent: Extent, why: Why) {
         for index in 0..extent.len {
-            let lane = self.cells.zero.first + index % self.cells.lanes;
+            let lane = self.cells.zero.at(index % self.cells.lanes);
             self.emit(Kind::Copy, self.cells.cell(extent, index), lane, why);
         }
     }
 
     /// Copies `from` to the ghosts that follow the first `staged` ones, and returns how many that makes.
     pub fn stage(&mut self, staged: u32, from: Extent, why: Why) -> Result<u32, Fault> {
-        let end = staged + from.len;
+        let end = staged.strict_add(from.len);
         // These are the last cells, so there is room to grow.
         while self.staging.len < end {
-            self.staging.len += self.cells.add(1)?.len;
+            self.cells.add(1)?;
+            self.staging.len = self.staging.len.strict_add(1);
             self.program.first_writes.push(NONE);
             self.last_writes.push(NONE);
         }
@@ -112,7 +113,7 @@ impl Model {
             let is_aligned = alignment(size, input.machine.slot_align) <= input.prologue.align;
             require(!input.prologue.has_align || is_aligned, ErrorKind::FrameAlign, site)?;
         } else if place.area == Area::Out {
-            reserves(input, place.index + size, site)?;
+            reserves(input, place.index.strict_add(size), site)?;
         }
         self.cells.extent(input, place, size)
     }
@@ -142,8 +143,8 @@ impl Model {
         for granule in value.len / lanes..from.len / lanes {
             self.emit(
                 Kind::Read,
-                value.first + value.len - lanes + lane,
-                self.cells.cell(from, granule * lanes),
+                value.at(value.len).strict_sub(lanes).strict_add(lane),
+                self.cells.cell(from, granule.strict_mul(lanes)),
                 why,
             );
         }
@@ -225,7 +226,7 @@ impl Model {
         let (machine, upper) = (&input.machine, to.slice(written, to.len));
         let follows_class = manner.is_computed && place.area == Area::Reg;
         if machine.upper_bits_matter {
-            let top = self.cells.cell(to, written - self.cells.lanes);
+            let top = self.cells.cell(to, written.strict_sub(self.cells.lanes));
             self.extend(upper, top, self.cells.lane_of[manner.class], why);
         } else {
             self.leave(input, upper, manner, follows_class, why);
@@ -262,18 +263,19 @@ impl Model {
             let lane = index % self.cells.lanes;
             let is_known = extension != 0 && (lane == 0 || lane == extension);
             let kind = if is_known { Kind::Copy } else { Kind::Destroy };
-            self.emit(kind, self.cells.cell(upper, index), top + extension, why);
+            self.emit(kind, self.cells.cell(upper, index), top.strict_add(extension), why);
         }
     }
 
     pub fn destroy_units(&mut self, units: Mask, why: Why) -> Verdict {
         certified(!units.minus(self.cells.tracked).meets(self.owed))?;
         let destroyed = units.and(self.cells.tracked);
-        for word in 0..4 {
-            let mut bits = destroyed.words[word as usize];
+        for word in 0..4u32 {
+            let mut bits = destroyed.word(word);
             while bits != 0 {
-                self.fill(Kind::Destroy, self.cells.units[word * 64 + bits.trailing_zeros()], why);
-                bits &= bits - 1;
+                let unit = word.strict_mul(64).strict_add(bits.trailing_zeros());
+                self.fill(Kind::Destroy, self.cells.units[unit], why);
+                bits &= bits.strict_sub(1);
             }
         }
         Ok(())

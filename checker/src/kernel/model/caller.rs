@@ -17,7 +17,7 @@ impl Model {
             // A narrow zero can be read from a zero register, so there its extension is zero.
             let lane = self.cells.lane_of[class];
             if lane != 0 && input.machine.classes[class].has_zero {
-                self.emit(Kind::Copy, zero.first + lane, zero.first, why);
+                self.emit(Kind::Copy, zero.at(lane), zero.first, why);
             }
         }
         for index in 0..known.constants.len() {
@@ -50,7 +50,7 @@ impl Model {
         let mut unit = if owed.is_empty() { REGS } else { owed.next(0) };
         while unit < REGS {
             let cells = self.cells.units[unit];
-            let ghosts = row(self.callers + cells.first, cells.len);
+            let ghosts = row(self.callers.strict_add(cells.first), cells.len);
             if kind == Kind::Copy {
                 self.fill(Kind::Fresh, ghosts, why);
             }
@@ -59,7 +59,7 @@ impl Model {
             } else {
                 self.pair(kind, cells, ghosts, cells.len, why);
             }
-            unit = owed.next(unit + 1);
+            unit = owed.next(unit.strict_add(1));
         }
     }
 
@@ -101,6 +101,6 @@ impl Model {
 
     /// The ghost that is zero if this cell of `slot` is declared.
     fn declaration(&self, slot: Extent, index: u32) -> u32 {
-        self.declared + (slot.first + index - self.cells.memory.start)
+        self.declared.strict_add(slot.at(index).strict_sub(self.cells.memory.start))
     }
 }

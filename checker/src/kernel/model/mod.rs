@@ -65,7 +65,7 @@ impl Model {
         self.program.first_writes.reset(self.cells.count, NONE);
         self.last_writes.reset(self.cells.count, NONE);
         self.watch.reset(input, &self.cells);
-        self.positions.reset(input.blocks.len() + input.edges.len(), NONE);
+        self.positions.reset(input.blocks.len().strict_add(input.edges.len()), NONE);
         certified(plan.nodes.len() != 0)?;
         for position in 1..plan.nodes.len() {
             self.positions[plan.nodes[position].origin] = position;
@@ -87,7 +87,7 @@ impl Model {
             } else if input.blocks.has(node.origin) {
                 phis = self.block(input, known, node.origin)?;
             } else {
-                self.edge_block(input, known, node.origin - input.blocks.len())?;
+                self.edge_block(input, known, node.origin.strict_sub(input.blocks.len()))?;
             }
             require(
                 !self.program.ops.has(MAX_OPS) && !self.program.passed.has(MAX_OPS),
@@ -125,7 +125,8 @@ impl Model {
         self.callers = self.cells.add(if is_owed { memory.start as u64 } else { 0 })?.first;
         self.declared =
             self.cells.add(if known.incoming_size == 0 { 0 } else { memory.len() as u64 })?.first;
-        let snapshots = self.cells.add(known.twice.len() as u64 * memory.len() as u64)?;
+        let snapshots =
+            self.cells.add((known.twice.len() as u64).strict_mul(memory.len() as u64))?;
         self.program.snapshots = Span { start: snapshots.first, end: self.cells.count };
         self.staging = row(self.cells.count, 0);
         self.scratch = input.units(input.machine.scratch);
@@ -144,7 +145,7 @@ impl Model {
                 own(item(Part::Phi, phi)).of(input.values[value].ty),
             );
         }
-        let phis = self.program.ops.len() - first;
+        let phis = self.program.ops.len().strict_sub(first);
         if block.is_entry || known.starts_with_given[number] {
             self.arrive(input, block.insts.start)?;
         }
@@ -157,7 +158,7 @@ impl Model {
             }
             self.instruction(input, known, inst, block.is_entry && inst == block.insts.start)?;
         }
-        let terminator = item(Part::Inst, block.insts.end - 1);
+        let terminator = item(Part::Inst, block.insts.end.strict_sub(1));
         if block.edges.len() != 0 {
             self.may_return_again(known, terminator, NONE);
         } else if !input.insts[terminator.index].has(NO_RETURN) {
@@ -168,7 +169,7 @@ impl Model {
             if input.edges[edge].moves.len() == 0 {
                 self.edge(input, edge)?;
             } else {
-                self.lead_to(input.blocks.len() + edge)?;
+                self.lead_to(input.blocks.len().strict_add(edge))?;
             }
         }
         Ok(phis)
@@ -188,7 +189,7 @@ impl Model {
         self.lead_to(edge.target)?;
         for at in edge.passed.start..edge.passed.end {
             let value = self.values[input.passed[at]];
-            for cell in value.first..value.first + value.len {
+            for cell in value.first..value.at(value.len) {
                 self.program.passed.push(cell);
             }
         }

@@ -16,7 +16,7 @@ impl Model {
             let end = input.group_end(first, moves.end);
             if step.from.area == Area::Remake {
                 self.remake(input, known, step, site)?;
-            } else if end - first > 1 || self.overlaps_itself(step) {
+            } else if end.strict_sub(first) > 1 || self.overlaps_itself(step) {
                 self.group(input, known, Span { start: first, end })?;
             } else {
                 let from = self.source(input, step, site)?;
@@ -39,7 +39,7 @@ impl Model {
     /// Reads all the sources before it writes any destination.
     #[inline(never)]
     fn group(&mut self, input: &Input, known: &Definitions, group: Span) -> Verdict {
-        let mut staged = 0;
+        let mut staged = 0u32;
         for number in group.start..group.end {
             let site = item(Part::Move, number);
             let from = self.source(input, input.moves[number], site)?;
@@ -48,9 +48,9 @@ impl Model {
         staged = 0;
         for number in group.start..group.end {
             let (step, site) = (input.moves[number], item(Part::Move, number));
-            let len = self.source(input, step, site)?.len;
-            self.deliver(input, known, step, self.staging.slice(staged, staged + len), site)?;
-            staged += len;
+            let end = staged.strict_add(self.source(input, step, site)?.len);
+            self.deliver(input, known, step, self.staging.slice(staged, end), site)?;
+            staged = end;
         }
         Ok(())
     }
@@ -125,7 +125,7 @@ impl Model {
             if ghost != NONE && input.operands[at].role == INPUT {
                 let value = self.values[input.operands[at].subject];
                 self.copy(row(ghost, value.len), value, own(item(Part::Operand, at)));
-                ghost += value.len;
+                ghost = ghost.strict_add(value.len);
             }
         }
     }
@@ -147,7 +147,7 @@ impl Model {
                     ty.size,
                     own(item(Part::Remade, at)),
                 )?;
-                ghost += len;
+                ghost = ghost.strict_add(len);
             }
         }
         let (inst, ty) = (&input.insts[known.values[value].definer], input.values[value].ty);

@@ -10,7 +10,7 @@ impl Model {
     /// All of them read their inputs before any is assigned.
     #[inline(never)]
     pub fn renamings(&mut self, input: &Input, inst: &Inst) -> Verdict {
-        let mut staged = 0;
+        let mut staged = 0u32;
         for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             if operand.is_renaming() && operand.policy != Policy::Undefined {
                 staged = self.stage_renaming(
@@ -29,8 +29,9 @@ impl Model {
                 if operand.policy == Policy::Undefined {
                     self.fill(Kind::Undefine, value, why);
                 } else {
-                    self.copy(value, self.staging.slice(staged, staged + value.len), why);
-                    staged += value.len;
+                    let end = staged.strict_add(value.len);
+                    self.copy(value, self.staging.slice(staged, end), why);
+                    staged = end;
                 }
             }
         }
@@ -53,14 +54,14 @@ impl Model {
         if output.policy == Policy::Part {
             return self.stage(
                 staged,
-                whole.slice(offset, offset + self.values[output.subject].len),
+                whole.slice(offset, offset.strict_add(self.values[output.subject].len)),
                 why,
             );
         }
         let part = self.input_value(input, inst, 1);
         let below = self.stage(staged, whole.slice(0, offset), why)?;
         let through = self.stage(below, part, why)?;
-        self.stage(through, whole.slice(offset + part.len, whole.len), why)
+        self.stage(through, whole.slice(offset.strict_add(part.len), whole.len), why)
     }
 
     fn input_value(&self, input: &Input, inst: &Inst, named: u32) -> Extent {

@@ -73,6 +73,6 @@ impl Model {
 
     pub fn collect(&mut self, why: Why) {
         self.emit(Kind::Collect, 0, 0, why);
-        self.collections += 1;
+        self.collections = self.collections.strict_add(1);
     }
 }

@@ -39,7 +39,7 @@ impl Watch {
         self.read_at.reset(input.ranges.len(), NONE);
         if input.ranges.len() != 0 {
             self.starting.reset(input.insts.len(), NONE);
-            self.watching.reset(cells.count + 1, NONE);
+            self.watching.reset(cells.count.strict_add(1), NONE);
         }
         for range in 0..input.ranges.len() {
             let first = input.ranges[range].insts.start;
@@ -55,7 +55,7 @@ impl Watch {
 
     fn add(&mut self, list: u32, range: u32) {
         self.links.push(Link { range, next: self.watching[list] });
-        self.watching[list] = self.links.len() - 1;
+        self.watching[list] = self.links.len().strict_sub(1);
     }
 
     fn make_due(&mut self, first: u32) {
@@ -70,7 +70,7 @@ impl Watch {
 impl Model {
     /// The reads of label ranges as `inst` begins.
     pub fn labels(&mut self, input: &Input, known: &Definitions, inst: u32) -> Verdict {
-        let collector = self.watch.watching.len() - 1;
+        let collector = self.watch.watching.len().strict_sub(1);
         self.watch.due.truncate(0);
         self.watch.make_due(self.watch.starting[inst]);
         for index in self.watch.seen_by_labels..self.program.ops.len() {
@@ -111,7 +111,7 @@ impl Model {
             self.watch.add(self.program.ops[index].from, number);
         }
         if ty.traced {
-            self.watch.add(self.watch.watching.len() - 1, number);
+            self.watch.add(self.watch.watching.len().strict_sub(1), number);
         }
         Ok(())
     }
@@ -119,7 +119,8 @@ impl Model {
     /// The ghost that keeps the cell `slot` for the instruction `known.twice[index]`.
     fn snapshot(&self, index: u32, slot: u32) -> u32 {
         let first = self.cells.memory.start;
-        self.program.snapshots.start + index * (self.program.storage_end - first) + (slot - first)
+        let before = index.strict_mul(self.program.storage_end.strict_sub(first));
+        self.program.snapshots.at(before).strict_add(slot.strict_sub(first))
     }
 
     /// From `site`, each instruction that returns twice may return again, but for `itself`. So each slot that

@@ -69,7 +69,7 @@ impl Definitions {
         let blank =
             Summary { block: NONE, roles: 0, repeated: 0, renames: false, passes_outgoing: false };
         self.insts.reset(input.insts.len(), blank);
-        let mut owned = 0;
+        let mut owned = 0u32;
         for block in 0..input.blocks.len() {
             let (insts, site) = (input.blocks[block].insts, item(Part::Block, block));
             let exists = insts.start < insts.end && insts.end <= input.insts.len();
@@ -78,7 +78,7 @@ impl Definitions {
                 require(self.insts[inst].block == NONE, ErrorKind::BlockLayout, site)?;
                 self.insts[inst].block = block;
             }
-            owned += insts.len();
+            owned = owned.strict_add(insts.len());
         }
         require(owned != 0 && owned == input.insts.len(), ErrorKind::BlockLayout, FUNCTION)
     }
@@ -122,7 +122,12 @@ impl Definitions {
             let site = item(Part::Phi, phi);
             require(!block.is_entry, ErrorKind::PhiInEntry, site)?;
             self.usable_type(input.phis[phi], site)?;
-            self.defined_once_here(input.phis[phi], input.insts.len() + number, false, site)?;
+            self.defined_once_here(
+                input.phis[phi],
+                input.insts.len().strict_add(number),
+                false,
+                site,
+            )?;
         }
         Ok(())
     }
@@ -135,10 +140,9 @@ impl Definitions {
         let target = input.blocks[edge.target];
         require(edge.passed.len() == target.phis.len(), ErrorKind::PhiArity, site)?;
         for at in 0..target.phis.len() {
-            let passed = input.passed[edge.passed.start + at];
+            let passed = input.passed[edge.passed.at(at)];
             self.usable_type(passed, site)?;
-            let (from, phi) =
-                (input.values[passed], input.values[input.phis[target.phis.start + at]]);
+            let (from, phi) = (input.values[passed], input.values[input.phis[target.phis.at(at)]]);
             require(from.ty.number == phi.ty.number, ErrorKind::PhiType, site)?;
             require(from.base == NONE || phi.base != NONE, ErrorKind::BaseShape, site)?;
         }
@@ -168,12 +172,12 @@ impl Definitions {
         }
         for copy in 0..self.copies.len() {
             let output = input.operands[self.copies[copy]].subject;
-            let (mut source, mut links) = (output, 0);
+            let (mut source, mut links) = (output, 0u32);
             while self.values[source].source != source {
                 let site = item(Part::Operand, self.copies[copy]);
                 require(links < self.copies.len(), ErrorKind::CopyCycle, site)?;
                 source = self.values[source].source;
-                links += 1;
+                links = links.strict_add(1);
             }
             let mut link = output;
             while link != source {

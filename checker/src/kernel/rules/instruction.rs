@@ -70,8 +70,8 @@ impl Definitions {
             Policy::Fixed => !operand.is(SNAPSHOTS) && is_of_class(input, named, operand),
             Policy::Subset => !operand.is(SNAPSHOTS) && input.machine.sets.has(named),
             Policy::Next => {
-                let follows =
-                    at > inst.operands.start && input.operands[at - 1].role == operand.role;
+                let follows = at > inst.operands.start
+                    && input.operands[at.strict_sub(1)].role == operand.role;
                 follows && !operand.is(SNAPSHOTS) && input.machine.sets.has(named)
             }
             Policy::Given => {
@@ -165,7 +165,7 @@ impl Definitions {
             part =
                 input.operand_type(self.named_input(input, inst, 1, ErrorKind::PartShape, site)?);
         }
-        let fits = operand.number as u32 + part.size <= whole.size;
+        let fits = part.size.strict_add(operand.number as u32) <= whole.size;
         require(fits && !whole.traced && !part.traced, ErrorKind::PartShape, site)
     }
 
@@ -190,7 +190,7 @@ impl Definitions {
     #[inline(never)]
     fn attribute_shape(&mut self, input: &Input, block: Block, number: u32) -> Verdict {
         let (inst, site) = (&input.insts[number], item(Part::Inst, number));
-        let is_terminator = number + 1 == block.insts.end;
+        let is_terminator = number.strict_add(1) == block.insts.end;
         let is_plain = !inst.has(SAFEPOINT) && !is_terminator && !inst.has(RETURNS_TWICE);
         if inst.has(CONSTANT) {
             require(is_plain && inst.operands.len() == 1, ErrorKind::ConstantShape, site)?;
@@ -230,14 +230,13 @@ fn is_of_class(input: &Input, reg: u32, operand: Operand) -> bool {
 }
 
 fn is_aligned(input: &Input, argument: Operand) -> bool {
-    argument.number as u32
-        & (alignment(input.slot_size(argument), input.machine.argument_align) - 1)
-        == 0
+    let align = alignment(input.slot_size(argument), input.machine.argument_align);
+    argument.number as u32 & align.strict_sub(1) == 0
 }
 
 /// The size of an argument area that has `size` bytes and the slot of `argument`.
 fn area_with(input: &Input, size: u32, argument: Operand) -> u32 {
-    let end = argument.number as u32 + input.slot_size(argument);
+    let end = input.slot_size(argument).strict_add(argument.number as u32);
     if end > size { end } else { size }
 }
 

@@ -57,7 +57,7 @@ impl Legality {
                     exchange(input, Span { start: first, end }, site)?;
                 }
             }
-            if end - first > 1 {
+            if end.strict_sub(first) > 1 {
                 self.group_disjoint(input, known, cells, Span { start: first, end })?;
             }
             first = end;
@@ -85,7 +85,7 @@ impl Legality {
         )?;
         let inst = &input.insts[value.definer];
         require(
-            inst.has(PURE) && inst.operands.len() == inst.inputs.len() + 1,
+            inst.has(PURE) && inst.operands.len() == inst.inputs.len().strict_add(1),
             ErrorKind::NotRemakeable,
             site,
         )?;
@@ -98,7 +98,7 @@ impl Legality {
                 operand.place = step.to;
             } else {
                 operand.place = input.remake_inputs[next_input];
-                next_input += 1;
+                next_input = next_input.strict_add(1);
             }
             known.remade.push(operand);
         }
@@ -205,7 +205,7 @@ fn plain_move(input: &Input, known: &Definitions, step: Move, site: Item) -> Ver
     } else if from == NONE || from == class {
         machine.classes[class].moves.has(size)
     } else {
-        let sizes = machine.cross_moves[from * machine.classes.len() + to];
+        let sizes = machine.cross_moves[from.strict_mul(machine.classes.len()).strict_add(to)];
         require_at(sizes.sum != 0, ErrorKind::MoveEnds, site, step.to)?;
         sizes.has(size) && (step.size != NONE || machine.classes[from].size == size)
     };
@@ -240,7 +240,7 @@ fn constant_move(input: &Input, known: &Definitions, step: Move, site: Item) -> 
 
 fn exchange(input: &Input, group: Span, site: Item) -> Verdict {
     require(group.len() == 2, ErrorKind::Exchange, site)?;
-    let (there, back) = (input.moves[group.start], input.moves[group.start + 1]);
+    let (there, back) = (input.moves[group.start], input.moves[group.at(1)]);
     let is_pair =
         there.is_exchange && back.is_exchange && there.from == back.to && there.to == back.from;
     let is_whole = there.size == NONE && back.size == NONE;

@@ -26,7 +26,13 @@ pub struct Instance {
 impl Instance {
     #[inline]
     fn input(self, input: &Input, named: u32) -> u32 {
-        self.first + input.inputs[input.insts[self.number].inputs.start + named]
+        self.first.strict_add(input.inputs[input.insts[self.number].inputs.at(named)])
+    }
+
+    /// Where its operands end.
+    #[inline(always)]
+    fn end(self, input: &Input) -> u32 {
+        self.first.strict_add(input.insts[self.number].operands.len())
     }
 }
 
@@ -36,12 +42,11 @@ pub fn is_dropped(input: &Input, inst: &Inst) -> bool {
     if !inst.has(PURE) {
         return false;
     }
+    let mut is_nowhere = true;
     for at in inst.operands.start..inst.operands.end {
-        if input.operands[at].place.area != Area::Nowhere {
-            return false;
-        }
+        is_nowhere &= input.operands[at].place.area == Area::Nowhere;
     }
-    true
+    is_nowhere
 }
 
 #[inline(always)]
@@ -60,9 +65,14 @@ pub fn slot_fits(input: &Input, known: &Definitions, at: Place, size: u32, site:
         Area::Out => (known.outgoing_size, input.machine.argument_align),
         _ => return Ok(()),
     };
-    let is_inside = at.index as u64 + size as u64 <= area_size as u64;
+    let is_inside = (at.index as u64).strict_add(size as u64) <= area_size as u64;
     require_at(is_inside, ErrorKind::SlotOutside, site, at)?;
-    require_at(at.index & (alignment(size, most) - 1) == 0, ErrorKind::SlotMisaligned, site, at)
+    require_at(
+        at.index & alignment(size, most).strict_sub(1) == 0,
+        ErrorKind::SlotMisaligned,
+        site,
+        at,
+    )
 }
 
 /// Whether `at` is a spill slot or an incoming slot. If so, it must fit `ty`.
@@ -80,7 +90,7 @@ fn is_slot_for(
     require_at(input.machine.classes[ty.class].is_movable, ErrorKind::Immovable, site, at)?;
     slot_fits(input, known, at, ty.size, site)?;
     if input.machine.aligned_operands && at.area == Area::Slot {
-        require_at(at.index & (ty.size - 1) == 0, ErrorKind::SlotMisaligned, site, at)?;
+        require_at(at.index & ty.size.strict_sub(1) == 0, ErrorKind::SlotMisaligned, site, at)?;
         require(
             !input.prologue.has_align || ty.size <= input.prologue.align,
             ErrorKind::FrameAlign,
@@ -134,14 +144,12 @@ fn tied_input(input: &Input, operands: &Array<Operand>, run: Instance, at: u32) 
 
 fn is_next(input: &Input, set: u32, before: Place, at: Place) -> bool {
     let (members, listed) = (&input.machine.members, input.machine.sets[set].listed);
-    for index in listed.start + 1..listed.end {
-        if place(Area::Reg, members[index - 1] as u32) == before
-            && members[index] as u32 == at.index
-        {
-            return true;
-        }
+    let mut follows = false;
+    for index in listed.at(1)..listed.end {
+        let (first, second) = (members[index.strict_sub(1)] as u32, members[index] as u32);
+        follows |= place(Area::Reg, first) == before && second == at.index;
     }
-    false
+    follows
 }
 
 #[inline(always)]
@@ -173,12 +181,13 @@ fn fits_policy(
         }
         Policy::Next => {
             require(is_register_for(input, here, ty), ErrorKind::Policy, site)?;
-            let follows = is_next(input, named, operands[at - 1].place, here);
+            let before = at.strict_sub(1);
+            let follows = is_next(input, named, operands[before].place, here);
             return require_against(
                 follows,
                 ErrorKind::NotConsecutive,
                 site,
-                item(run.part, at - 1),
+                item(run.part, before),
             );
         }
         Policy::Any => {
@@ -246,11 +255,11 @@ impl Legality {
     ) -> Verdict {
         let (inst, summary) = (&input.insts[run.number], known.insts[run.number]);
         let (roles, writes) = (summary.roles, summary.roles & WRITES);
-        for (at, &operand) in operands.each(run.first, run.first + inst.operands.len()) {
+        for (at, &operand) in operands.each(run.first, run.end(input)) {
             fits_policy(input, known, operands, run, at, operand)?;
         }
         // Two operands of one role write, or those of two roles do.
-        if summary.repeated & WRITES != 0 || writes != 0 && writes & (writes - 1) != 0 {
+        if summary.repeated & WRITES != 0 || writes != 0 && !writes.is_power_of_two() {
             self.writes_disjoint(input, cells, operands, run)?;
         }
         if roles & EARLY_WRITES != 0 {
@@ -274,7 +283,7 @@ impl Legality {
         run: Instance,
     ) -> Verdict {
         self.writes.clear();
-        for at in run.first..run.first + input.insts[run.number].operands.len() {
+        for at in run.first..run.end(input) {
             let operand = operands[at];
             if operand.is(WRITES) {
                 let size = input.slot_size(operand);
@@ -299,7 +308,7 @@ impl Legality {
         operands: &Array<Operand>,
         run: Instance,
     ) -> Verdict {
-        let end = run.first + input.insts[run.number].operands.len();
+        let end = run.end(input);
         self.writes.clear();
         for at in run.first..end {
             if operands[at].is(EARLY_WRITES) {
@@ -368,7 +377,7 @@ fn output_unclobbered(
     run: Instance,
 ) -> Verdict {
     let inst = &input.insts[run.number];
-    for at in run.first..run.first + inst.operands.len() {
+    for at in run.first..run.end(input) {
         let operand = operands[at];
         let is_exposed = operand.role == EARLY_OUTPUT
             || operand.role == OUTPUT && operand.policy != Policy::Fixed;

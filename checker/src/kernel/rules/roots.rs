@@ -21,7 +21,7 @@ impl Legality {
     pub fn prologue(&self, input: &Input) -> Verdict {
         let (prologue, align) = (&input.prologue, input.prologue.align);
         among(prologue.saved, input.machine.saved, ErrorKind::SavedKind, FUNCTION)?;
-        let is_power = align != 0 && align & (align - 1) == 0;
+        let is_power = align.is_power_of_two();
         require(!prologue.has_align || is_power, ErrorKind::FrameAlign, FUNCTION)
     }
 
@@ -118,7 +118,7 @@ pub fn label_fits(input: &Input, known: &Definitions, number: u32) -> Verdict {
         && insts.start < insts.end
         && insts.end <= input.insts.len();
     require(
-        exists && known.insts[insts.start].block == known.insts[insts.end - 1].block,
+        exists && known.insts[insts.start].block == known.insts[insts.end.strict_sub(1)].block,
         ErrorKind::LabelRange,
         site,
     )?;

@@ -27,7 +27,7 @@ impl Writes {
 
     #[inline]
     pub fn clear(&mut self) {
-        self.round += 1;
+        self.round = self.round.strict_add(1);
     }
 
     /// Notes a write to `size` bytes of `place`.
@@ -61,15 +61,16 @@ impl Writes {
         size: u32,
         exempt: u32,
     ) -> Result<u32, Fault> {
+        let mut found = NONE;
         if place.is_storage() {
             let extent = cells.extent(input, place, size)?;
             for index in 0..extent.len {
                 let mark = self.cells[cells.cell(extent, index)];
-                if mark.round == self.round && mark.writer != exempt {
-                    return Ok(mark.writer);
+                if found == NONE && mark.round == self.round && mark.writer != exempt {
+                    found = mark.writer;
                 }
             }
         }
-        Ok(NONE)
+        Ok(found)
     }
 }
