@@ -3,7 +3,7 @@
 use super::path::{Leg, Outcome, phi_of, walk};
 use super::{Explainer, location};
 use crate::kernel::fault::{Item, Part, item};
-use crate::kernel::input::{Area, Place};
+use crate::kernel::input::{Area, Operand, Place};
 use crate::kernel::program::{Cause, Kind, Op};
 use crate::{CheckError, ErrorKind, Site, Step};
 use alloc::vec::Vec;
@@ -260,7 +260,10 @@ impl Story<'_> {
         }
         let site = explainer.site(item_of(op));
         if op.cell >= program.storage_end {
-            if explainer.value_of(op.cell).is_some() {
+            // An early output is copied too, from the ghosts that it was staged in.
+            if explainer.value_of(op.cell).is_some()
+                && explainer.operand(item_of(op)).is_some_and(Operand::is_renaming)
+            {
                 self.step(site);
             }
             return self.rename(value);

@@ -9,13 +9,13 @@
 
 use super::certificate::{Plan, Run};
 use super::fault::{FUNCTION, Fault, Verdict, certified, require};
-use super::input::{Area, Input, NONE, Place, Span};
+use super::input::{Area, Input, NONE, Place, Reg, Span};
 use super::mask::{EMPTY, Mask, REGS};
 use crate::ErrorKind;
 use crate::array::Array;
 
 /// In `Extent::first`: the cells are not consecutive, and the rest is where they start in `Cells::lists`.
-const LISTED: u32 = 1 << 31;
+pub const LISTED: u32 = 1 << 31;
 
 /// The first address of the outgoing area, which is the last area.
 const OUTGOING: u64 = 2 << 34;
@@ -65,12 +65,8 @@ pub fn address(input: &Input, place: Place, size: u32) -> u64 {
         _ => OUTGOING,
     };
     let offset = place.index as u64;
-    let is_reversed = input.machine.is_big_endian;
-    area.strict_add(if is_reversed {
-        TOP.strict_sub(offset).strict_sub(size as u64)
-    } else {
-        offset
-    })
+    let reversed = TOP.strict_sub(offset).strict_sub(size as u64);
+    area.strict_add(if input.machine.is_big_endian { reversed } else { offset })
 }
 
 #[derive(Debug, Default)]
@@ -85,8 +81,6 @@ pub struct Cells {
     pub units: Array<Extent>,
     /// The units that a write to a named register reaches.
     pub reached: Mask,
-    /// Whether two named registers share a unit.
-    pub has_shared_units: bool,
     registers: Array<Register>,
     lists: Array<u32>,
     runs: Array<Run>,
@@ -174,37 +168,48 @@ impl Cells {
             .reset(input.machine.regs.len(), Register { own: row(0, 0), rest: row(0, 0) });
         self.lists.truncate(0);
         self.reached = EMPTY;
-        self.has_shared_units = false;
-        let mut taken = EMPTY;
         let mut number = plan.regs.next(0);
         while number < REGS {
             let reg = &input.machine.regs[number];
-            let start = self.lists.len();
-            for at in reg.row.start..reg.row.end {
-                let unit = self.units[input.machine.units[at]];
-                for index in 0..unit.len {
-                    let cell =
-                        if reg.is_zero { self.zero.at(index % self.lanes) } else { unit.at(index) };
-                    self.lists.push(cell);
-                }
-            }
-            let own = self.listed_since(start);
-            certified(own.len == self.of_size(input.machine.classes[reg.class].size)?)?;
-            let mut unit = reg.rest.next(0);
-            while unit < REGS {
-                for index in 0..self.units[unit].len {
-                    self.lists.push(self.units[unit].at(index));
-                }
-                unit = reg.rest.next(unit.strict_add(1));
-            }
-            self.registers[number] =
-                Register { own, rest: self.listed_since(start.strict_add(own.len)) };
+            let own = self.list_own(input, reg)?;
+            let rest = self.list_rest(reg);
+            self.registers[number] = Register { own, rest };
             self.reached = self.reached.or(reg.rest);
-            self.has_shared_units |= taken.meets(reg.units);
-            taken = taken.or(reg.units);
             number = plan.regs.next(number.strict_add(1));
         }
         Ok(())
+    }
+
+    fn list_own(&mut self, input: &Input, reg: &Reg) -> Result<Extent, Fault> {
+        let start = self.lists.len();
+        for at in reg.row.start..reg.row.end {
+            self.list(self.units[input.machine.units[at]]);
+        }
+        let len = self.lists.len().strict_sub(start);
+        certified(len == self.of_size(input.machine.classes[reg.class].size)?)?;
+        if reg.is_zero {
+            self.lists.truncate(start);
+            for index in 0..len {
+                self.lists.push(self.zero.at(index % self.lanes));
+            }
+        }
+        Ok(self.listed_since(start))
+    }
+
+    fn list_rest(&mut self, reg: &Reg) -> Extent {
+        let (start, rest) = (self.lists.len(), reg.rest.and(self.tracked));
+        let mut unit = rest.next(0);
+        while unit < REGS {
+            self.list(self.units[unit]);
+            unit = rest.next(unit.strict_add(1));
+        }
+        self.listed_since(start)
+    }
+
+    fn list(&mut self, unit: Extent) {
+        for index in 0..unit.len {
+            self.lists.push(unit.at(index));
+        }
     }
 
     /// The cells in `lists` from `start` on.
@@ -220,17 +225,15 @@ impl Cells {
 
     #[inline(always)]
     pub fn cell(&self, extent: Extent, index: u32) -> u32 {
-        if extent.first < LISTED {
-            extent.at(index)
-        } else {
-            self.lists[extent.first.strict_sub(LISTED).strict_add(index)]
-        }
+        let at = extent.at(index);
+        if at < LISTED { at } else { self.lists[at.strict_sub(LISTED)] }
     }
 
     /// All of `place` if it is a register, and its `size` bytes if it is a slot.
     #[inline(always)]
     pub fn extent(&self, input: &Input, place: Place, size: u32) -> Result<Extent, Fault> {
         if place.area != Area::Reg {
+            certified(place.is_memory())?;
             return self.slot(address(input, place, size), size);
         }
         let own = self.registers[place.index].own;

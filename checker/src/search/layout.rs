@@ -66,7 +66,7 @@ pub fn run(input: &Input, known: &Definitions, plan: &mut Plan) {
     for reg in members(input.units(plan.regs), input) {
         cuts |= machine.regs[reg].unit_size;
     }
-    cuts = known.values.0.iter().fold(cuts, |cuts, value| cuts | u32::from(value.size));
+    cuts = input.values.0.iter().fold(cuts, |cuts, value| cuts | value.ty.size);
     cuts = input
         .moves
         .0

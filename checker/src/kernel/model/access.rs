@@ -5,7 +5,7 @@ use crate::ErrorKind;
 use crate::kernel::cells::Extent;
 use crate::kernel::fault::{Fault, Item, Verdict, certified, require};
 use crate::kernel::input::{Area, Input, NONE, Place, Type};
-use crate::kernel::mask::Mask;
+use crate::kernel::mask::{Mask, REGS};
 use crate::kernel::program::{Cause, Kind, Op, Why};
 use crate::kernel::rules::alignment;
 
@@ -70,20 +70,6 @@ impl Model {
         }
     }
 
-    /// Copies `from` to the ghosts that follow the first `staged` ones, and returns how many that makes.
-    pub fn stage(&mut self, staged: u32, from: Extent, why: Why) -> Result<u32, Fault> {
-        let end = staged.strict_add(from.len);
-        // These are the last cells, so there is room to grow.
-        while self.staging.len < end {
-            self.cells.add(1)?;
-            self.staging.len = self.staging.len.strict_add(1);
-            self.program.first_writes.push(NONE);
-            self.last_writes.push(NONE);
-        }
-        self.copy(self.staging.slice(staged, end), from, why);
-        Ok(end)
-    }
-
     /// The cells of `place`, which has `size` bytes if it is a slot.
     #[inline(always)]
     pub fn access(
@@ -130,6 +116,7 @@ impl Model {
         why: Why,
     ) -> Verdict {
         let from = self.access(input, place, size, why.site)?;
+        certified(value.len <= from.len)?;
         self.pair(Kind::Read, value, from, value.len, why.of(ty));
         if value.len < from.len && input.machine.upper_bits_matter && place.area != Area::Constant {
             return self.read_extension(value, ty, from, why.of(ty));
@@ -140,15 +127,18 @@ impl Model {
     fn read_extension(&mut self, value: Extent, ty: Type, from: Extent, why: Why) -> Verdict {
         let (lanes, lane) = (self.cells.lanes, self.cells.lane_of[ty.class]);
         certified(lane != 0)?;
-        for granule in value.len / lanes..from.len / lanes {
-            self.emit(
-                Kind::Read,
-                value.at(value.len).strict_sub(lanes).strict_add(lane),
-                self.cells.cell(from, granule.strict_mul(lanes)),
-                why,
-            );
+        let extension = self.top_lane(value, value.len, lane);
+        for index in value.len..from.len {
+            if index % lanes == 0 {
+                self.emit(Kind::Read, extension, self.cells.cell(from, index), why);
+            }
         }
         Ok(())
+    }
+
+    /// That `lane` of the last granule among the first `len` cells of `extent`.
+    fn top_lane(&self, extent: Extent, len: u32, lane: u32) -> u32 {
+        self.cells.cell(extent, len.strict_sub(self.cells.lanes).strict_add(lane))
     }
 
     /// Writes `from` to `place`, which has `size` bytes if it is a slot.
@@ -163,14 +153,15 @@ impl Model {
         why: Why,
     ) -> Verdict {
         let to = self.destination(input, place, size, why.site)?;
-        self.pair(Kind::Copy, to, from, from.len, why);
+        certified(from.len <= to.len)?;
+        self.copy(to, from, why);
         if from.len < to.len || self.cells.rest(place).len != 0 {
             self.write_rest(input, place, to, from.len, manner, why.because(Cause::Rest));
         }
         Ok(())
     }
 
-    /// Does what `write` does, but leaves nothing of use.
+    /// Forgets all that a later `write` will change.
     pub fn overwrite(
         &mut self,
         input: &Input,
@@ -179,17 +170,34 @@ impl Model {
         manner: Manner,
         why: Why,
     ) -> Verdict {
-        let to = self.destination(input, place, size, why.site)?;
+        let to = self.access(input, place, size, why.site)?;
         let class = input.machine.classes[manner.class];
-        let keeps = manner.is_computed && place.area == Area::Reg && class.keeps.has(manner.size);
+        let keeps = manner.is_computed
+            && place.area == Area::Reg
+            && class.keeps.has(manner.size)
+            && !class.zeroes.has(manner.size);
         let len = if keeps && !input.machine.upper_bits_matter {
             self.cells.of_size(manner.size)?
         } else {
             to.len
         };
+        certified(len <= to.len)?;
         self.fill(Kind::Destroy, to.slice(0, len), why);
         if !(keeps && input.machine.has_ordered_parts) {
             self.fill(Kind::Destroy, self.cells.rest(place), why);
+        }
+        Ok(())
+    }
+
+    /// Destroys a temp's `place`, which has `size` bytes if it is a slot.
+    pub fn destroy(&mut self, input: &Input, place: Place, size: u32, why: Why) -> Verdict {
+        let to = self.destination(input, place, size, why.site)?;
+        self.fill(Kind::Destroy, to, why);
+        if place.area == Area::Reg {
+            let class = input.machine.classes[input.machine.regs[place.index].class];
+            if !(input.machine.has_ordered_parts && class.keeps.has(class.size)) {
+                self.fill(Kind::Destroy, self.cells.rest(place), why);
+            }
         }
         Ok(())
     }
@@ -206,7 +214,6 @@ impl Model {
         let to = self.access(input, place, size, site)?;
         if place.area == Area::Out {
             self.outgoing.push(to);
-            self.may_expire = true;
         } else if place.area == Area::Arg {
             self.require_declared(to, site);
         }
@@ -226,8 +233,8 @@ impl Model {
         let (machine, upper) = (&input.machine, to.slice(written, to.len));
         let follows_class = manner.is_computed && place.area == Area::Reg;
         if machine.upper_bits_matter {
-            let top = self.cells.cell(to, written.strict_sub(self.cells.lanes));
-            self.extend(upper, top, self.cells.lane_of[manner.class], why);
+            let lane = self.cells.lane_of[manner.class];
+            self.extend(upper, self.top_lane(to, written, lane), lane, why);
         } else {
             self.leave(input, upper, manner, follows_class, why);
         }
@@ -257,26 +264,23 @@ impl Model {
         }
     }
 
-    /// Fills `upper` with the lane `extension` of the granule at `top`. An extension is its own.
+    /// Fills `upper` with the cell `top`, which is in the lane `extension`. An extension is its own.
     fn extend(&mut self, upper: Extent, top: u32, extension: u32, why: Why) {
         for index in 0..upper.len {
             let lane = index % self.cells.lanes;
             let is_known = extension != 0 && (lane == 0 || lane == extension);
             let kind = if is_known { Kind::Copy } else { Kind::Destroy };
-            self.emit(kind, self.cells.cell(upper, index), top.strict_add(extension), why);
+            self.emit(kind, self.cells.cell(upper, index), top, why);
         }
     }
 
     pub fn destroy_units(&mut self, units: Mask, why: Why) -> Verdict {
         certified(!units.minus(self.cells.tracked).meets(self.owed))?;
         let destroyed = units.and(self.cells.tracked);
-        for word in 0..4u32 {
-            let mut bits = destroyed.word(word);
-            while bits != 0 {
-                let unit = word.strict_mul(64).strict_add(bits.trailing_zeros());
-                self.fill(Kind::Destroy, self.cells.units[unit], why);
-                bits &= bits.strict_sub(1);
-            }
+        let mut unit = destroyed.next(0);
+        while unit < REGS {
+            self.fill(Kind::Destroy, self.cells.units[unit], why);
+            unit = destroyed.next(unit.strict_add(1));
         }
         Ok(())
     }

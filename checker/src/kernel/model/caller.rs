@@ -9,7 +9,7 @@ use crate::kernel::mask::{Mask, REGS};
 use crate::kernel::program::{Cause, Kind, Why, own};
 
 impl Model {
-    /// The first block: it gives bits to all that never changes, and leads to each entry.
+    /// The first block: it gives bits to all that never changes.
     pub fn caller(&mut self, input: &Input, known: &Definitions) -> Verdict {
         let (zero, why) = (self.cells.zero, own(FUNCTION));
         self.fill(Kind::Fresh, zero, why);
@@ -35,11 +35,6 @@ impl Model {
             row(self.program.snapshots.start, self.program.snapshots.len()),
             why,
         );
-        for block in 0..input.blocks.len() {
-            if input.blocks[block].is_entry {
-                self.lead_to(block)?;
-            }
-        }
         Ok(())
     }
 
@@ -101,6 +96,6 @@ impl Model {
 
     /// The ghost that is zero if this cell of `slot` is declared.
     fn declaration(&self, slot: Extent, index: u32) -> u32 {
-        self.declared.strict_add(slot.at(index).strict_sub(self.cells.memory.start))
+        self.declared.strict_add(self.cells.cell(slot, index).strict_sub(self.cells.memory.start))
     }
 }

@@ -3,17 +3,17 @@
 use super::Model;
 use super::access::{Manner, manner, reserves};
 use crate::kernel::Definitions;
+use crate::kernel::cells::Extent;
 use crate::kernel::fault::{Item, Part, Verdict, item};
 use crate::kernel::input::{
-    Area, CONSTANT, EARLY_OUTPUT, EARLY_READS, EARLY_WRITES, Input, Inst, LATE_READS, LISTS_LIVE,
-    NO_CALL, OUTPUTS, Operand, PURE, Policy, RETURNS_TWICE, SAFEPOINT, Span, TEMP, WRITES,
+    Area, CONSTANT, EARLY_OUTPUT, EARLY_READS, EARLY_WRITES, INPUTS, Input, Inst, LATE_READS,
+    NO_CALL, OUTPUT, OUTPUTS, Operand, PURE, Policy, RECOVERED, RETURNS_TWICE, SAFEPOINT,
+    SNAPSHOTS, Span, TEMP,
 };
-use crate::kernel::mask::EMPTY;
 use crate::kernel::program::{Cause, Kind, own};
-use crate::kernel::rules::is_dropped;
+use crate::kernel::rules::{Summary, is_dropped};
 
 impl Model {
-    /// The rules keep what step 1 writes apart from what step 2 reads, so it is written with the outputs.
     #[inline(always)]
     pub fn instruction(
         &mut self,
@@ -22,26 +22,53 @@ impl Model {
         number: u32,
         starts_entry: bool,
     ) -> Verdict {
-        let (inst, summary) = (&input.insts[number], known.insts[number]);
-        self.reads(input, inst.operands, EARLY_READS)?;
-        if self.may_expire {
-            self.expire(item(Part::Inst, number), inst.has(NO_CALL))?;
+        let inst = &input.insts[number];
+        self.begin(input, known, number, starts_entry)?;
+        if known.twice.len() != 0 && is_call(inst, known.insts[number]) {
+            self.may_return_again(known, item(Part::Inst, number), number);
         }
-        if inst.clobbers != 0
-            || inst.has(SAFEPOINT | PURE | RETURNS_TWICE)
-            || summary.roles & (EARLY_WRITES | LATE_READS) != 0
-            || summary.passes_outgoing
-        {
-            self.effects(input, known, number, starts_entry)?;
+        if inst.has(RETURNS_TWICE) {
+            self.first_return(known, number);
         }
-        if summary.renames {
-            self.renamings(input, inst)?;
+        self.finish(input, known, number, starts_entry)
+    }
+
+    /// All that happens before the outputs are assigned. That includes the reads of step 4, which are made
+    /// with the outputs' places destroyed.
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        input: &Input,
+        known: &Definitions,
+        number: u32,
+        starts_entry: bool,
+    ) -> Verdict {
+        let (inst, summary, site) =
+            (&input.insts[number], known.insts[number], item(Part::Inst, number));
+        // If the instruction only destroys, what a late read finds must have been there from the start.
+        let only_destroys = summary.roles & EARLY_OUTPUT == 0 && !inst.has(SAFEPOINT);
+        let roles = if only_destroys { EARLY_READS | RECOVERED } else { INPUTS | SNAPSHOTS };
+        self.reads(input, inst.operands, roles)?;
+        if summary.roles & EARLY_WRITES != 0 {
+            self.early_writes(input, known, inst, starts_entry)?;
         }
-        if summary.roles & OUTPUTS != 0 {
-            self.outputs(input, known, inst, starts_entry)?;
+        if self.holds_scratch || self.outgoing.len() != 0 {
+            self.expire(site, inst.has(NO_CALL))?;
         }
-        if summary.roles & EARLY_OUTPUT != 0 && input.machine.has_ordered_parts {
-            self.early_rests(input, known, number)?;
+        if inst.clobbers != 0 && !is_left_out(input, inst) {
+            self.clobber(known, inst.clobbers, site)?;
+        }
+        if is_call(inst, summary) {
+            reserves(input, input.machine.home_space, site)?;
+        }
+        if inst.has(SAFEPOINT) {
+            // A root must be in place in step 4 too.
+            self.overwrites(input, known, inst, starts_entry)?;
+            self.safepoint(input, number)?;
+        }
+        if summary.roles & LATE_READS != 0 {
+            self.overwrites(input, known, inst, starts_entry)?;
+            self.reads(input, inst.operands, LATE_READS)?;
         }
         Ok(())
     }
@@ -51,14 +78,36 @@ impl Model {
         for (at, &operand) in input.operands.each(operands.start, operands.end) {
             if operand.is(roles) && operand.place.area != Area::Nowhere {
                 let (value, ty) = (self.values[operand.subject], input.values[operand.subject].ty);
-                self.read(
-                    input,
-                    value,
-                    ty,
-                    operand.place,
-                    operand.slot_size(ty),
-                    own(item(Part::Operand, at)),
-                )?;
+                let why = own(item(Part::Operand, at));
+                self.read(input, value, ty, operand.place, operand.slot_size(ty), why)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Step 1. An early output's bits are staged, since the old ones of its value can still be read.
+    #[inline(never)]
+    fn early_writes(
+        &mut self,
+        input: &Input,
+        known: &Definitions,
+        inst: &Inst,
+        starts_entry: bool,
+    ) -> Verdict {
+        let mut staged = 0u32;
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+            let why = own(item(Part::Operand, at));
+            if operand.role == TEMP {
+                self.destroy(input, operand.place, input.slot_size(operand), why)?;
+            } else if operand.is(OUTPUTS) {
+                let (len, ty) =
+                    (self.values[operand.subject].len, input.values[operand.subject].ty);
+                if operand.role == EARLY_OUTPUT {
+                    let ghosts = self.staging(staged, len)?;
+                    self.fill(Kind::Fresh, ghosts, why.of(ty));
+                    self.write_output(input, known, inst, at, ghosts, starts_entry)?;
+                }
+                staged = staged.strict_add(len);
             }
         }
         Ok(())
@@ -77,52 +126,11 @@ impl Model {
             }
             self.outgoing.truncate(0);
         }
-        self.may_expire = self.outgoing.len() != 0;
         Ok(())
     }
 
-    /// The rest of step 3, and step 4. Its reads come after all that the instruction destroys and before its
-    /// outputs are defined, since their values must be in place throughout.
+    /// Destroys the places that `finish` will write.
     #[inline(never)]
-    fn effects(
-        &mut self,
-        input: &Input,
-        known: &Definitions,
-        number: u32,
-        starts_entry: bool,
-    ) -> Verdict {
-        let (inst, summary, site) =
-            (&input.insts[number], known.insts[number], item(Part::Inst, number));
-        if inst.has(PURE) {
-            self.remember_inputs(input, known, inst.operands);
-        }
-        let is_put_off =
-            inst.has(CONSTANT) && input.operands[inst.operands.start].place.area == Area::Constant;
-        if !is_put_off && !is_dropped(input, inst) {
-            self.clobber(known, inst.clobbers, site)?;
-        }
-        if summary.roles & (EARLY_WRITES | LATE_READS) != 0 || inst.has(SAFEPOINT) {
-            self.overwrites(input, known, inst, starts_entry)?;
-        }
-        if inst.has(SAFEPOINT) {
-            self.safepoint(input, number)?;
-        }
-        let may_call =
-            inst.clobbers != 0 || inst.has(SAFEPOINT | RETURNS_TWICE) || summary.passes_outgoing;
-        if may_call && !inst.has(NO_CALL | PURE | CONSTANT) {
-            reserves(input, input.machine.home_space, site)?;
-            self.may_return_again(known, site, number);
-        }
-        if summary.roles & LATE_READS != 0 {
-            self.reads(input, inst.operands, LATE_READS)?;
-        }
-        if inst.has(RETURNS_TWICE) {
-            self.first_return(known, number);
-        }
-        Ok(())
-    }
-
-    /// Destroys the places of the outputs and temps.
     fn overwrites(
         &mut self,
         input: &Input,
@@ -131,86 +139,105 @@ impl Model {
         starts_entry: bool,
     ) -> Verdict {
         for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
-            if operand.is(WRITES) && operand.place.is_storage() {
-                let ty = input.operand_type(operand);
-                let mut how = manner(ty, is_computed(input, known, inst, operand, starts_entry));
-                if operand.role == TEMP {
-                    how = Manner {
-                        class: ty.class,
-                        size: input.machine.classes[ty.class].size,
-                        is_computed: true,
-                    };
-                }
-                self.overwrite(
-                    input,
-                    operand.place,
-                    operand.slot_size(ty),
-                    how,
-                    own(item(Part::Operand, at)),
-                )?;
+            if operand.is(written_last(inst)) && operand.place.is_storage() {
+                let how = output_manner(input, known, inst, operand, starts_entry);
+                let why = own(item(Part::Operand, at));
+                self.overwrite(input, operand.place, input.slot_size(operand), how, why)?;
             }
         }
         Ok(())
     }
 
-    /// The zeros that an early output leaves around its register may be gone by step 3.
-    #[inline(never)]
-    fn early_rests(&mut self, input: &Input, known: &Definitions, number: u32) -> Verdict {
+    /// Assigns the outputs, and writes those of step 3.
+    #[inline(always)]
+    fn finish(
+        &mut self,
+        input: &Input,
+        known: &Definitions,
+        number: u32,
+        starts_entry: bool,
+    ) -> Verdict {
         let inst = &input.insts[number];
-        let (mut zeroed, mut reached, mut lost) = (EMPTY, EMPTY, known.destroyed[inst.clobbers]);
-        for (_, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
-            if operand.is(WRITES) && operand.place.area == Area::Reg {
-                let (ty, rest) =
-                    (input.operand_type(operand), input.machine.regs[operand.place.index].rest);
-                if operand.role == EARLY_OUTPUT
-                    && input.machine.classes[ty.class].zeroes.has(ty.size)
-                {
-                    zeroed = zeroed.or(rest);
+        if known.insts[number].renames {
+            self.renamings(input, inst)?;
+        }
+        let mut staged = 0u32;
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+            if operand.is(OUTPUTS) {
+                let (value, ty) = (self.values[operand.subject], input.values[operand.subject].ty);
+                let why = own(item(Part::Operand, at)).of(ty);
+                if inst.has(PURE) {
+                    self.remember_inputs(input, inst.operands, operand.subject);
                 }
-                lost = lost.or(reached.and(rest));
-                reached = reached.or(rest);
+                if operand.is_renaming() || !operand.is(written_last(inst)) {
+                    let ghosts = self.staging(staged, value.len)?;
+                    self.copy(value, ghosts, why);
+                } else {
+                    // A constant has had its bits from the start.
+                    if !inst.has(CONSTANT) {
+                        self.fill(Kind::Fresh, value, why);
+                    }
+                    self.write_output(input, known, inst, at, value, starts_entry)?;
+                }
+                staged = staged.strict_add(value.len);
             }
         }
-        if inst.has(LISTS_LIVE) {
-            lost = lost.or(zeroed.minus(input.units(input.masks[inst.live])));
-        }
-        self.destroy_units(zeroed.and(lost), own(item(Part::Inst, number)).because(Cause::Clobber))
+        Ok(())
     }
 
+    /// Writes `from` to the place of the operand `at`, if it has one.
     #[inline(always)]
-    fn outputs(
+    fn write_output(
         &mut self,
         input: &Input,
         known: &Definitions,
         inst: &Inst,
+        at: u32,
+        from: Extent,
         starts_entry: bool,
     ) -> Verdict {
-        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
-            if operand.is(OUTPUTS) && !operand.is_renaming() {
-                let (value, ty) = (self.values[operand.subject], input.values[operand.subject].ty);
-                let why = own(item(Part::Operand, at)).of(ty);
-                // A constant has had its bits from the start.
-                if !inst.has(CONSTANT) {
-                    self.fill(Kind::Fresh, value, why);
-                }
-                if operand.place.is_storage() {
-                    let how = manner(ty, is_computed(input, known, inst, operand, starts_entry));
-                    self.write(input, operand.place, operand.slot_size(ty), value, how, why)?;
-                }
-            }
+        let output = input.operands[at];
+        if output.place.is_storage() {
+            let ty = input.values[output.subject].ty;
+            let how = output_manner(input, known, inst, output, starts_entry);
+            let why = own(item(Part::Operand, at)).of(ty);
+            self.write(input, output.place, output.slot_size(ty), from, how, why)?;
         }
         Ok(())
     }
 }
 
-/// Whether `inst` computes `output` itself, and does not just name what a caller or a callee has left.
 #[inline(always)]
-fn is_computed(
+fn is_call(inst: &Inst, summary: Summary) -> bool {
+    (inst.clobbers != 0 || inst.has(SAFEPOINT | RETURNS_TWICE) || summary.passes_outgoing)
+        && !inst.has(NO_CALL | PURE | CONSTANT)
+}
+
+/// Whether `inst` does not run: it is `pure` and dropped, or a constant that stays at `#vN`.
+#[inline]
+fn is_left_out(input: &Input, inst: &Inst) -> bool {
+    is_dropped(input, inst)
+        || inst.has(CONSTANT) && input.operands[inst.operands.start].place.area == Area::Constant
+}
+
+/// The roles that step 3 writes. Each return of an instruction that returns twice writes all its outputs.
+#[inline(always)]
+fn written_last(inst: &Inst) -> u8 {
+    if inst.has(RETURNS_TWICE) { OUTPUTS } else { OUTPUT }
+}
+
+/// `inst` computes `output` itself, unless it just names what a caller or a callee has left.
+#[inline(always)]
+fn output_manner(
     input: &Input,
     known: &Definitions,
     inst: &Inst,
     output: Operand,
     starts_entry: bool,
-) -> bool {
-    !starts_entry && output.policy != Policy::Given && !known.clobbers(input, inst, output.place)
+) -> Manner {
+    let is_in_place = starts_entry || output.policy == Policy::Given;
+    manner(
+        input.values[output.subject].ty,
+        !is_in_place && !known.clobbers(input, inst, output.place),
+    )
 }

@@ -5,6 +5,7 @@
 
 mod access;
 mod caller;
+mod ghosts;
 mod instruction;
 mod moves;
 mod renaming;
@@ -12,11 +13,11 @@ mod safepoint;
 mod watch;
 
 use super::Definitions;
-use super::cells::{Cells, Extent, row};
+use super::cells::{Cells, Extent};
 use super::certificate::Plan;
 use super::fault::{FUNCTION, Fault, Part, Verdict, certified, item, require};
 use super::input::{Input, NO_RETURN, NONE, Span};
-use super::mask::{EMPTY, Mask};
+use super::mask::Mask;
 use super::program::{Block, Cause, Edge, Kind, MAX_OPS, Program, own};
 use crate::ErrorKind;
 use crate::array::Array;
@@ -29,8 +30,6 @@ pub struct Model {
     pub values: Array<Extent>,
     /// For each value that is remade, where the ghosts of its instruction's inputs start.
     pure_inputs: Array<u32>,
-    /// Ghosts that hold the sources of moves and copies that happen at once.
-    staging: Extent,
     /// The first ghosts of two rows that run beside the registers and beside memory: what the caller left
     /// in each cell, and whether the entry has declared each.
     callers: u32,
@@ -45,8 +44,6 @@ pub struct Model {
     holds_scratch: bool,
     /// The cells of the outgoing area that may hold something.
     outgoing: Array<Extent>,
-    /// Whether either has anything that the next instruction could destroy.
-    may_expire: bool,
     /// The present block, and for each cell the latest op that writes it.
     block: u32,
     last_writes: Array<u32>,
@@ -76,7 +73,6 @@ impl Model {
             let (ops, edges) = (self.program.ops.len(), self.program.edges.len());
             // Every block ends with an instruction, but that may keep the outgoing area.
             self.holds_scratch = false;
-            self.may_expire = known.keeps_outgoing;
             self.outgoing.truncate(0);
             if known.keeps_outgoing {
                 self.outgoing.push(self.cells.outgoing);
@@ -84,6 +80,7 @@ impl Model {
             let mut phis = 0;
             if position == 0 {
                 self.caller(input, known)?;
+                self.entries(input)?;
             } else if input.blocks.has(node.origin) {
                 phis = self.block(input, known, node.origin)?;
             } else {
@@ -106,31 +103,13 @@ impl Model {
         Ok(())
     }
 
-    fn add_cells(&mut self, input: &Input, known: &Definitions) -> Verdict {
-        let memory = self.cells.memory;
-        self.program.storage_end = memory.end;
-        self.values.reset(known.values.len(), row(0, 0));
-        for value in 0..known.values.len() {
-            self.values[value] =
-                self.cells.add(self.cells.of_size(known.values[value].size as u32)? as u64)?;
+    /// The caller leads to each entry.
+    fn entries(&mut self, input: &Input) -> Verdict {
+        for block in 0..input.blocks.len() {
+            if input.blocks[block].is_entry {
+                self.lead_to(block)?;
+            }
         }
-        self.add_pure_inputs(input, known)?;
-        let prologue = &input.prologue;
-        self.owed = EMPTY;
-        if prologue.has_saved {
-            self.owed = input.units(input.machine.saved).minus(input.units(prologue.saved));
-        }
-        certified(!self.cells.reached.minus(self.cells.tracked).meets(self.owed))?;
-        let is_owed = self.owed.meets(self.cells.tracked);
-        self.callers = self.cells.add(if is_owed { memory.start as u64 } else { 0 })?.first;
-        self.declared =
-            self.cells.add(if known.incoming_size == 0 { 0 } else { memory.len() as u64 })?.first;
-        let snapshots =
-            self.cells.add((known.twice.len() as u64).strict_mul(memory.len() as u64))?;
-        self.program.snapshots = Span { start: snapshots.first, end: self.cells.count };
-        self.staging = row(self.cells.count, 0);
-        self.scratch = input.units(input.machine.scratch);
-        self.has_scratch = self.scratch.meets(self.cells.tracked);
         Ok(())
     }
 

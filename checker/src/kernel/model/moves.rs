@@ -4,19 +4,21 @@ use super::Model;
 use super::access::{Manner, manner};
 use crate::kernel::Definitions;
 use crate::kernel::cells::{Extent, row};
-use crate::kernel::fault::{Fault, Item, Part, Verdict, item};
-use crate::kernel::input::{Area, INPUT, Input, Move, NONE, OUTPUTS, Span};
+use crate::kernel::fault::{Fault, Item, Part, Verdict, certified, item};
+use crate::kernel::input::{Area, INPUT, Input, Move, OUTPUTS, Span};
 use crate::kernel::program::{Cause, own};
 
 impl Model {
     pub fn moves(&mut self, input: &Input, known: &Definitions, moves: Span) -> Verdict {
+        // Only a move can write a scratch register.
+        self.holds_scratch = self.has_scratch;
         let mut first = moves.start;
         while first < moves.end {
             let (step, site) = (input.moves[first], item(Part::Move, first));
             let end = input.group_end(first, moves.end);
             if step.from.area == Area::Remake {
                 self.remake(input, known, step, site)?;
-            } else if end.strict_sub(first) > 1 || self.overlaps_itself(step) {
+            } else if end.strict_sub(first) > 1 || overlaps_itself(input, step) {
                 self.group(input, known, Span { start: first, end })?;
             } else {
                 let from = self.source(input, step, site)?;
@@ -24,16 +26,7 @@ impl Model {
             }
             first = end;
         }
-        // Only a move can write a scratch register.
-        self.holds_scratch = self.has_scratch;
-        self.may_expire |= self.has_scratch;
         Ok(())
-    }
-
-    /// Whether `step` may write some bytes of its source before it has read them.
-    #[inline(always)]
-    fn overlaps_itself(&self, step: Move) -> bool {
-        step.from.area == step.to.area && (step.to.area != Area::Reg || self.cells.has_shared_units)
     }
 
     /// Reads all the sources before it writes any destination.
@@ -43,14 +36,16 @@ impl Model {
         for number in group.start..group.end {
             let site = item(Part::Move, number);
             let from = self.source(input, input.moves[number], site)?;
-            staged = self.stage(staged, from, own(site))?;
+            let ghosts = self.staging(staged, from.len)?;
+            self.copy(ghosts, from, own(site));
+            staged = staged.strict_add(from.len);
         }
         staged = 0;
         for number in group.start..group.end {
             let (step, site) = (input.moves[number], item(Part::Move, number));
-            let end = staged.strict_add(self.source(input, step, site)?.len);
-            self.deliver(input, known, step, self.staging.slice(staged, end), site)?;
-            staged = end;
+            let ghosts = self.staging(staged, self.source(input, step, site)?.len)?;
+            self.deliver(input, known, step, ghosts, site)?;
+            staged = staged.strict_add(ghosts.len);
         }
         Ok(())
     }
@@ -61,7 +56,9 @@ impl Model {
             return Ok(self.values[step.from.index]);
         }
         let size = input.move_size(step);
-        Ok(self.access(input, step.from, size, site)?.slice(0, self.cells.of_size(size)?))
+        let (whole, len) = (self.access(input, step.from, size, site)?, self.cells.of_size(size)?);
+        certified(len <= whole.len)?;
+        Ok(whole.slice(0, len))
     }
 
     #[inline(always)]
@@ -78,8 +75,8 @@ impl Model {
         let mut how = Manner { class: 0, size, is_computed: true };
         if step.from.area == Area::Constant {
             how = manner(input.values[step.from.index].ty, true);
-            let inst = known.runs(input, step);
-            if inst != NONE {
+            if step.to.area == Area::Reg {
+                let inst = known.values[step.from.index].definer;
                 self.clobber(known, input.insts[inst].clobbers, site)?;
             }
         } else if step.to.area == Area::Reg {
@@ -96,63 +93,50 @@ impl Model {
         self.destroy_units(known.destroyed[clobbers], own(site).because(Cause::Clobber))
     }
 
-    /// Gives ghosts to the inputs of each instruction that is remade.
-    pub fn add_pure_inputs(&mut self, input: &Input, known: &Definitions) -> Verdict {
-        self.pure_inputs.reset(if input.remakes.len() == 0 { 0 } else { input.values.len() }, NONE);
-        for value in 0..self.pure_inputs.len() {
-            if known.values[value].is_remade {
-                let operands = input.insts[known.values[value].definer].operands;
-                self.pure_inputs[value] = self.cells.count;
-                for at in operands.start..operands.end {
-                    if input.operands[at].role == INPUT {
-                        self.cells.add(self.values[input.operands[at].subject].len as u64)?;
-                    }
+    /// Remembers the inputs among `operands`, if their output `value` is remade.
+    pub fn remember_inputs(&mut self, input: &Input, operands: Span, value: u32) {
+        if self.is_remade(value) {
+            let mut ghost = self.pure_inputs[value];
+            for (at, &operand) in input.operands.each(operands.start, operands.end) {
+                if operand.role == INPUT {
+                    let from = self.values[operand.subject];
+                    self.copy(row(ghost, from.len), from, own(item(Part::Operand, at)));
+                    ghost = ghost.strict_add(from.len);
                 }
-            }
-        }
-        Ok(())
-    }
-
-    /// Remembers the inputs among `operands`, if the output among them is remade.
-    pub fn remember_inputs(&mut self, input: &Input, known: &Definitions, operands: Span) {
-        let mut ghost = NONE;
-        for (_, &operand) in input.operands.each(operands.start, operands.end) {
-            if operand.is(OUTPUTS) && known.values[operand.subject].is_remade {
-                ghost = self.pure_inputs[operand.subject];
-            }
-        }
-        for at in operands.start..operands.end {
-            if ghost != NONE && input.operands[at].role == INPUT {
-                let value = self.values[input.operands[at].subject];
-                self.copy(row(ghost, value.len), value, own(item(Part::Operand, at)));
-                ghost = ghost.strict_add(value.len);
             }
         }
     }
 
     #[inline(never)]
     fn remake(&mut self, input: &Input, known: &Definitions, step: Move, site: Item) -> Verdict {
-        let (value, operands) =
-            (input.remakes[step.from.index].value, known.remakes[step.from.index]);
-        let mut ghost = self.pure_inputs[value];
-        for at in operands.start..operands.end {
-            let operand = known.remade[at];
-            if operand.role == INPUT {
-                let (ty, len) = (input.operand_type(operand), self.values[operand.subject].len);
-                self.read(
-                    input,
-                    row(ghost, len),
-                    ty,
-                    operand.place,
-                    ty.size,
-                    own(item(Part::Remade, at)),
-                )?;
+        let remake = input.remakes[step.from.index];
+        certified(self.is_remade(remake.value))?;
+        let inst = &input.insts[known.values[remake.value].definer];
+        let (mut ghost, mut next) = (self.pure_inputs[remake.value], remake.inputs.start);
+        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+            if !operand.is(OUTPUTS) {
+                certified(next < remake.inputs.end)?;
+                let remade = known.remakes[step.from.index].at(at.strict_sub(inst.operands.start));
+                let (ty, len) =
+                    (input.values[operand.subject].ty, self.values[operand.subject].len);
+                let (place, why) = (input.remake_inputs[next], own(item(Part::Remade, remade)));
+                self.read(input, row(ghost, len), ty, place, ty.size, why)?;
                 ghost = ghost.strict_add(len);
+                next = next.strict_add(1);
             }
         }
-        let (inst, ty) = (&input.insts[known.values[value].definer], input.values[value].ty);
         self.clobber(known, inst.clobbers, site)?;
+        let ty = input.values[remake.value].ty;
         let how = manner(ty, !known.clobbers(input, inst, step.to));
-        self.write(input, step.to, ty.size, self.values[value], how, own(site))
+        self.write(input, step.to, ty.size, self.values[remake.value], how, own(site))
     }
+}
+
+/// Whether `step` may write some bytes of its source before it has read them.
+#[inline(always)]
+fn overlaps_itself(input: &Input, step: Move) -> bool {
+    let regs = &input.machine.regs;
+    step.from.area == step.to.area
+        && (step.to.area != Area::Reg
+            || regs[step.from.index].units.meets(regs[step.to.index].units))
 }
