@@ -10,6 +10,8 @@
 //!
 //! So a value costs nothing in the blocks that it merely passes. A collection is handled in the same
 //! way, as a write to every register and slot that has a traced token.
+//!
+//! What the program says of next writes and of collections is checked when the pass gets to them.
 
 use super::certificate::{
     CLAIMED, Certificate, Kept, Lemma, TRACED, Token, UNDEFINED, UNKNOWN, token,
@@ -70,6 +72,7 @@ impl Flow {
             for (index, op) in program.ops.each(block.ops.at(block.phis), block.ops.end) {
                 self.run(program, certificate, index, op)?;
             }
+            certified(block.collections == self.collections)?;
             for edge in block.edges.start..block.edges.end {
                 self.leave(program, certificate, program.edges[edge])?;
             }
@@ -77,12 +80,14 @@ impl Flow {
         Ok(())
     }
 
-    /// The blocks' ends must nest. `leave` then requires each edge to come from under its target's parent.
+    /// The blocks' ops must be in order, and their ends must nest. `leave` then requires each edge to come
+    /// from under its target's parent.
     fn dominators(&mut self, program: &Program) -> Verdict {
         certified(program.blocks[0].end == program.blocks.len())?;
         self.parents.reset(program.blocks.len(), 0);
         for block in 1..program.blocks.len() {
             let mut parent = block.strict_sub(1);
+            certified(program.blocks[parent].ops.end <= program.blocks[block].ops.start)?;
             while program.blocks[parent].end <= block {
                 parent = self.parents[parent];
             }
@@ -133,7 +138,7 @@ impl Flow {
             return UNKNOWN;
         }
         if known.since < self.innermost
-            && known.until != NONE
+            && program.blocks.has(known.until)
             && known.until <= self.horizon(program, known.since)
         {
             return UNKNOWN;
@@ -158,11 +163,18 @@ impl Flow {
             Known { token, since: self.block, end: self.end, until, collections: self.collections };
     }
 
+    #[inline(always)]
+    fn write(&mut self, op: &Op, token: Token) -> Verdict {
+        certified(self.cells[op.cell].until <= self.block)?;
+        self.set(op.cell, token, op.until);
+        Ok(())
+    }
+
     /// Assumes the block's claims.
     #[inline]
     fn enter(&mut self, program: &Program, certificate: &Certificate, block: Block) -> Verdict {
         for op in block.ops.start..block.ops.at(block.phis) {
-            self.set(program.ops[op].cell, UNKNOWN, program.ops[op].until);
+            self.write(&program.ops[op], UNKNOWN)?;
         }
         if self.block == 0 {
             return Ok(());
@@ -222,8 +234,7 @@ impl Flow {
                 }
             }
         };
-        self.set(op.cell, written, op.until);
-        Ok(())
+        self.write(op, written)
     }
 
     #[inline(always)]
