@@ -137,6 +137,14 @@ impl Model {
             }
             self.instruction(input, known, inst, block.is_entry && inst == block.insts.start)?;
         }
+        self.end_block(input, known, number)?;
+        Ok(phis)
+    }
+
+    /// What follows the block's last instruction: a return, or its edges.
+    #[inline(always)]
+    fn end_block(&mut self, input: &Input, known: &Definitions, number: u32) -> Verdict {
+        let block = input.blocks[number];
         let terminator = item(Part::Inst, block.insts.end.strict_sub(1));
         if block.edges.len() != 0 {
             self.may_return_again(known, terminator, NONE);
@@ -151,7 +159,7 @@ impl Model {
                 self.lead_to(input.blocks.len().strict_add(edge))?;
             }
         }
-        Ok(phis)
+        Ok(())
     }
 
     /// The block that is added on an edge: its moves, and a jump.

@@ -6,10 +6,13 @@ use crate::array::Array;
 use crate::kernel::Definitions;
 use crate::kernel::cells::Cells;
 use crate::kernel::fault::{Item, Part, Verdict, item};
-use crate::kernel::input::{Input, NONE};
+use crate::kernel::input::Input;
 use crate::kernel::program::{Cause, Kind, Why, own};
 
-/// A label range, in a linked list.
+/// The list of the ranges that a collection spoils. Those for the cells follow it.
+const COLLECTOR: u32 = 0;
+
+/// A label range, in a linked list. Links are numbered from 1, and 0 ends a list.
 #[derive(Clone, Copy, Debug, Default)]
 struct Link {
     range: u32,
@@ -21,11 +24,11 @@ pub struct Watch {
     links: Array<Link>,
     /// For each instruction, the list of the ranges that start there.
     starting: Array<u32>,
-    /// For each cell and last for the collector, the list of the ranges that a write to it spoils.
+    /// For the collector and for each cell, the list of the ranges that a write to it spoils.
     watching: Array<u32>,
-    /// For each range, the instruction at which it was last read.
-    read_at: Array<u32>,
+    /// The ranges to read now, some more than once, and for each range whether it is yet to be read.
     due: Array<u32>,
+    is_due: Array<bool>,
     /// How many ops have been looked at, for labels and for second returns.
     seen_by_labels: u32,
     seen_by_calls: u32,
@@ -36,15 +39,15 @@ impl Watch {
         self.seen_by_labels = 0;
         self.seen_by_calls = 0;
         self.links.truncate(0);
-        self.read_at.reset(input.ranges.len(), NONE);
+        self.is_due.reset(input.ranges.len(), false);
         if input.ranges.len() != 0 {
-            self.starting.reset(input.insts.len(), NONE);
-            self.watching.reset(cells.count.strict_add(1), NONE);
+            self.starting.reset(input.insts.len(), 0);
+            self.watching.reset(cells.count.strict_add(1), 0);
         }
         for range in 0..input.ranges.len() {
             let first = input.ranges[range].insts.start;
             self.links.push(Link { range, next: self.starting[first] });
-            self.starting[first] = range;
+            self.starting[first] = self.links.len();
         }
     }
 
@@ -55,14 +58,24 @@ impl Watch {
 
     fn add(&mut self, list: u32, range: u32) {
         self.links.push(Link { range, next: self.watching[list] });
-        self.watching[list] = self.links.len().strict_sub(1);
+        self.watching[list] = self.links.len();
     }
 
     fn make_due(&mut self, first: u32) {
-        let mut link = first;
-        while link != NONE {
-            self.due.push(self.links[link].range);
-            link = self.links[link].next;
+        let mut next = first;
+        while next != 0 {
+            let link = self.links[next.strict_sub(1)];
+            self.due.push(link.range);
+            self.is_due[link.range] = true;
+            next = link.next;
+        }
+    }
+
+    /// The staging ghosts came after the lists were made, and nothing watches them.
+    fn spoil(&mut self, list: u32) {
+        if self.watching.has(list) {
+            self.make_due(self.watching[list]);
+            self.watching[list] = 0;
         }
     }
 }
@@ -70,23 +83,21 @@ impl Watch {
 impl Model {
     /// The reads of label ranges as `inst` begins.
     pub fn labels(&mut self, input: &Input, known: &Definitions, inst: u32) -> Verdict {
-        let collector = self.watch.watching.len().strict_sub(1);
         self.watch.due.truncate(0);
         self.watch.make_due(self.watch.starting[inst]);
         for index in self.watch.seen_by_labels..self.program.ops.len() {
             let op = self.program.ops[index];
-            // The staging ghosts came after the lists were made, and nothing watches them.
-            if op.kind == Kind::Collect || op.writes() && op.cell < collector {
-                let list = if op.kind == Kind::Collect { collector } else { op.cell };
-                self.watch.make_due(self.watch.watching[list]);
-                self.watch.watching[list] = NONE;
+            if op.kind == Kind::Collect {
+                self.watch.spoil(COLLECTOR);
+            } else if op.writes() {
+                self.watch.spoil(op.cell.strict_add(1));
             }
         }
         for index in 0..self.watch.due.len() {
             let number = self.watch.due[index];
             let insts = input.ranges[number].insts;
-            if insts.start <= inst && inst < insts.end && self.watch.read_at[number] != inst {
-                self.watch.read_at[number] = inst;
+            if insts.start <= inst && inst < insts.end && self.watch.is_due[number] {
+                self.watch.is_due[number] = false;
                 self.read_label(input, known, number)?;
             }
         }
@@ -107,11 +118,11 @@ impl Model {
             own(item(Part::Label, number)),
         )?;
         for index in first..self.program.ops.len() {
-            self.watch.add(self.program.ops[index].cell, number);
-            self.watch.add(self.program.ops[index].from, number);
+            self.watch.add(self.program.ops[index].cell.strict_add(1), number);
+            self.watch.add(self.program.ops[index].from.strict_add(1), number);
         }
         if ty.traced {
-            self.watch.add(self.watch.watching.len().strict_sub(1), number);
+            self.watch.add(COLLECTOR, number);
         }
         Ok(())
     }
@@ -160,18 +171,18 @@ impl Model {
     pub fn first_return(&mut self, known: &Definitions, inst: u32) {
         let (first, end) = (self.cells.memory.start, self.program.storage_end);
         let why = own(item(Part::Inst, inst)).because(Cause::SecondReturn);
-        for index in 0..known.twice.len() {
-            if known.twice[index] == inst {
-                for slot in first..end {
-                    self.emit(Kind::Copy, self.snapshot(index, slot), slot, why);
-                }
-                if known.has_safepoints {
-                    self.collect(why);
-                }
-                for slot in first..end {
-                    self.emit(Kind::Restore, slot, self.snapshot(index, slot), why);
-                }
-            }
+        let mut index = 0u32;
+        while known.twice[index] != inst {
+            index = index.strict_add(1);
+        }
+        for slot in first..end {
+            self.emit(Kind::Copy, self.snapshot(index, slot), slot, why);
+        }
+        if known.has_safepoints {
+            self.collect(why);
+        }
+        for slot in first..end {
+            self.emit(Kind::Restore, slot, self.snapshot(index, slot), why);
         }
         self.watch.seen_by_calls = self.program.ops.len();
     }
