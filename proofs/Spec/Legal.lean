@@ -158,6 +158,15 @@ structure StackMapLegal (number : Nat) : Prop where
       ∀ reg, (f.inst number).listsLive → temp.2 = .reg reg → reg ∈ a.live number
   live_fits : ∀ reg ∈ a.live number, (m.reg reg).isAllocatable
 
+/-- Whether an operand of the first instruction of `block` has its bytes before that runs. An output
+in a clobbered register is a call's result, which comes afterwards. -/
+def Operand.isInPlace (block : Block) (operand : Operand) : Bool :=
+  match operand.policy with
+  | .given _ | .arg _ => true
+  | .fixed reg => block.isEntry && operand.role = .output &&
+    !m.clobbersPlace (f.inst block.first).clobbers (.reg reg)
+  | _ => false
+
 /-! ## The whole -/
 
 structure Legal : Prop where
@@ -179,6 +188,10 @@ structure Legal : Prop where
     ∀ group ∈ a.movesBefore block.first, ∀ step ∈ group,
       ¬m.Disturbs step.target (step.room m f) output.2 output.1.slotSize ∧
         !m.clobbersPlace (step.clobbers f) output.2
+  /-- No stack map can list such an output, and a second return would not put it back. -/
+  safepoint_shape : ∀ number < f.blockCount, let inst := f.inst (f.block number).first
+    ∀ operand ∈ inst.operands, operand.isInPlace m f (f.block number) → !inst.returnsTwice ∧
+      (inst.isSafepoint → !operand.ty.isTraced ∧ (inst.listsLive → operand.policy matches .arg _))
   /-- With `nothing_extra`. -/
   stack_maps : ∀ number < f.instCount,
     if (f.inst number).isSafepoint then StackMapLegal m f a number else a.roots number = []
