@@ -87,6 +87,7 @@ pub use regproof_lir as lir;
 
 use explain::Explainer;
 use kernel::Kernel;
+use kernel::fault::Fault;
 use kernel::input::Input;
 use regproof_lir::{Allocation, Function, Machine};
 use search::{Search, Stop};
@@ -184,6 +185,8 @@ impl Checker {
         if self.machine.as_ref() != Some(machine) {
             self.machine = None;
             import::machine(machine, &mut self.input.machine)?;
+            let refused = |fault: Fault| CheckError::new(fault.kind, Site::Function);
+            self.input.machine.well_formed().map_err(refused)?;
             self.machine = Some(machine.clone());
         }
         Ok(())
@@ -198,12 +201,12 @@ impl Checker {
     ) -> Result<(), CheckError> {
         let cancelled = || CheckError::new(ErrorKind::Cancelled, Site::Function);
         let poll = || if cancel() { Err(cancelled()) } else { Ok(()) };
-        self.well_formed(machine)?;
-        if let Some(site) = extra {
-            return Err(CheckError::new(ErrorKind::Extra, site));
-        }
         for &is_big_endian in import::byte_orders(machine, &self.input) {
             self.input.machine.is_big_endian = is_big_endian;
+            self.well_formed(machine)?;
+            if let Some(site) = extra {
+                return Err(CheckError::new(ErrorKind::Extra, site));
+            }
             poll()?;
             self.lower(machine)?;
             poll()?;

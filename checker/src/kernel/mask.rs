@@ -10,6 +10,17 @@ pub struct Mask {
 
 pub const EMPTY: Mask = Mask { words: [0, 0, 0, 0] };
 
+/// The set of just `reg`.
+#[inline]
+pub fn only(reg: u32) -> Mask {
+    Mask { words: [bit(reg, 0), bit(reg, 1), bit(reg, 2), bit(reg, 3)] }
+}
+
+#[inline(always)]
+fn bit(reg: u32, word: u32) -> u64 {
+    if reg / 64 == word { 1 << (reg % 64) } else { 0 }
+}
+
 impl Mask {
     /// The members from `64 * index` on, as bits.
     #[inline(always)]

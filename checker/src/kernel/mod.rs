@@ -2,7 +2,8 @@
 //!
 //! It is a translation validator that checks a certificate, after Necula's proof-carrying code
 //! (POPL 1997), so it has no search, no sets and no fixpoint. An allocation is accepted if three calls
-//! succeed, in this order and on one [`Input`]:
+//! succeed, in this order and on one [`Input`], whose machine is
+//! [well formed](input::Machine::well_formed):
 //!
 //! 1. [`Kernel::well_formed`] applies the rules for the function.
 //! 2. [`Kernel::lower`] applies the rules for locations. Then it cuts registers, memory and values

@@ -1,18 +1,22 @@
 //! The rules for a function's blocks, edges, phis and values.
 
-use super::{Definition, Definitions, Summary};
+use super::{Definition, Definitions, blank};
 use crate::ErrorKind;
-use crate::kernel::fault::{FUNCTION, Item, Part, Verdict, item, require};
+use crate::kernel::fault::{FUNCTION, Item, Part, Verdict, certified, item, require};
 use crate::kernel::input::{Input, NONE, Type};
 
 /// Whether values and temps can have the type `ty`.
 #[inline(always)]
 pub fn is_usable(input: &Input, ty: Type) -> bool {
-    ty.size != 0 && input.machine.classes[ty.class].has_allocatable
+    ty.size != 0
+        && input.machine.types[ty.number] == ty
+        && input.machine.classes[ty.class].has_allocatable
 }
 
 impl Definitions {
     pub fn well_formed(&mut self, input: &Input) -> Verdict {
+        certified(input.insts.len().strict_add(input.blocks.len()) < NONE)?;
+        certified(input.masks[0].is_empty())?;
         self.reset(input);
         self.block_layout(input)?;
         for value in 0..input.values.len() {
@@ -23,14 +27,11 @@ impl Definitions {
         for block in 0..input.blocks.len() {
             self.phis(input, block)?;
         }
-        for number in 0..input.blocks.len() {
-            let block = input.blocks[number];
-            for edge in block.edges.start..block.edges.end {
-                self.edge(input, edge)?;
-            }
-            for inst in block.insts.start..block.insts.end {
-                self.instruction(input, block, inst)?;
-            }
+        for edge in 0..input.edges.len() {
+            self.edge(input, edge)?;
+        }
+        for inst in 0..input.insts.len() {
+            self.instruction(input, inst)?;
         }
         self.given_edges(input)?;
         self.copy_chain(input)?;
@@ -42,16 +43,17 @@ impl Definitions {
 
     fn reset(&mut self, input: &Input) {
         self.values.truncate(0);
+        self.sources.truncate(0);
         for value in 0..input.values.len() {
             let is_usable = is_usable(input, input.values[value].ty);
             self.values.push(Definition {
                 definer: NONE,
-                source: value,
                 size: if is_usable { input.values[value].ty.size as u16 } else { 0 },
                 is_reassigned: false,
                 is_constant: false,
                 is_remade: false,
             });
+            self.sources.push(value);
         }
         self.starts_with_given.reset(input.blocks.len(), false);
         self.destroyed.truncate(0);
@@ -66,14 +68,18 @@ impl Definitions {
     }
 
     fn block_layout(&mut self, input: &Input) -> Verdict {
-        let blank =
-            Summary { block: NONE, roles: 0, repeated: 0, renames: false, passes_outgoing: false };
-        self.insts.reset(input.insts.len(), blank);
+        self.insts.reset(input.insts.len(), blank(NONE));
         let mut owned = 0u32;
         for block in 0..input.blocks.len() {
             let (insts, site) = (input.blocks[block].insts, item(Part::Block, block));
             let exists = insts.start < insts.end && insts.end <= input.insts.len();
             require(exists, ErrorKind::BlockLayout, site)?;
+            let (phis, edges) = (input.blocks[block].phis, input.blocks[block].edges);
+            certified(
+                phis.start <= phis.end
+                    && edges.start <= edges.end
+                    && edges.end <= input.edges.len(),
+            )?;
             for inst in insts.start..insts.end {
                 require(self.insts[inst].block == NONE, ErrorKind::BlockLayout, site)?;
                 self.insts[inst].block = block;
@@ -165,24 +171,24 @@ impl Definitions {
             let output = input.operands[self.copies[copy]].subject;
             let site = item(Part::Operand, self.copies[copy]);
             if self.values[output].is_reassigned {
-                self.values[output].source = output;
+                self.sources[output] = output;
             } else {
-                require(self.values[output].source != output, ErrorKind::CopyCycle, site)?;
+                require(self.sources[output] != output, ErrorKind::CopyCycle, site)?;
             }
         }
         for copy in 0..self.copies.len() {
             let output = input.operands[self.copies[copy]].subject;
             let (mut source, mut links) = (output, 0u32);
-            while self.values[source].source != source {
+            while self.sources[source] != source {
                 let site = item(Part::Operand, self.copies[copy]);
                 require(links < self.copies.len(), ErrorKind::CopyCycle, site)?;
-                source = self.values[source].source;
+                source = self.sources[source];
                 links = links.strict_add(1);
             }
             let mut link = output;
             while link != source {
-                let next = self.values[link].source;
-                self.values[link].source = source;
+                let next = self.sources[link];
+                self.sources[link] = source;
                 link = next;
             }
         }

@@ -1,13 +1,13 @@
 //! The rules for an instruction itself, whatever its allocation.
 
-use super::Definitions;
 use super::function::is_usable;
+use super::{Definitions, blank};
 use crate::ErrorKind;
-use crate::kernel::fault::{Fault, Item, Part, Verdict, item, require};
+use crate::kernel::fault::{Fault, Item, Part, Verdict, certified, item, require};
 use crate::kernel::input::{
-    Block, CONSTANT, EARLY_OUTPUT, INPUT, Input, Inst, LISTS_LIVE, NO_CALL, NO_RETURN, NONE,
-    OUTPUT, OUTPUTS, Operand, PURE, Policy, RECOVERED, RETURNS_TWICE, SAFEPOINT, SNAPSHOTS, TEMP,
-    WRITES, ZERO,
+    Block, CONSTANT, EARLY_OUTPUT, INPUT, INPUTS, Input, Inst, LISTS_LIVE, NO_CALL, NO_RETURN,
+    NONE, OUTPUT, OUTPUTS, Operand, PURE, Policy, RECOVERED, RETURNS_TWICE, SAFEPOINT, SNAPSHOTS,
+    TEMP, WRITES, ZERO,
 };
 
 /// The alignment of a slot of `size` bytes, in an area where none needs more than `most`.
@@ -16,23 +16,20 @@ pub fn alignment(size: u32, most: u32) -> u32 {
     if size < most { size } else { most }
 }
 
+/// Whether `offset` is a multiple of `align`, a power of two.
+#[inline(always)]
+pub fn is_multiple(offset: u32, align: u32) -> bool {
+    align.is_power_of_two() && offset & align.strict_sub(1) == 0
+}
+
 impl Definitions {
     #[inline(always)]
-    pub fn instruction(&mut self, input: &Input, block: Block, number: u32) -> Verdict {
-        let inst = &input.insts[number];
-        let (mut roles, mut repeated) = (0, 0);
+    pub fn instruction(&mut self, input: &Input, number: u32) -> Verdict {
+        let (inst, mut summary) = (&input.insts[number], blank(self.insts[number].block));
+        let block = input.blocks[summary.block];
         for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             let site = item(Part::Operand, at);
-            if operand.role == TEMP {
-                let exists = input.machine.types.has(operand.subject);
-                require(
-                    exists && is_usable(input, input.machine.types[operand.subject]),
-                    ErrorKind::UnusableType,
-                    site,
-                )?;
-            } else {
-                self.usable_type(operand.subject, site)?;
-            }
+            self.has_type(input, operand, site)?;
             if operand.is(OUTPUTS) {
                 self.defined_once_here(operand.subject, number, inst.has(CONSTANT), site)?;
             }
@@ -40,27 +37,65 @@ impl Definitions {
                 require(!operand.is(SNAPSHOTS), ErrorKind::PolicyShape, site)?;
             } else {
                 self.policy_shape(input, block, number, at)?;
+                self.note_policy(input, inst, summary.block, at);
             }
-            repeated |= roles & operand.role;
-            roles |= operand.role;
+            summary = summary.including(operand);
         }
-        self.insts[number].roles = roles;
-        self.insts[number].repeated = repeated;
+        self.insts[number] = summary;
         if inst.clobbers != 0 {
             let are_known = input.masks[inst.clobbers].minus(input.machine.all).is_empty();
             require(are_known, ErrorKind::ClobberShape, item(Part::Inst, number))?;
         }
-        if roles & RECOVERED != 0 {
+        if summary.roles & RECOVERED != 0 {
             self.recovered_shape(input, number)?;
         }
-        if inst.has(SAFEPOINT) {
-            safepoint_shape(input, inst, block.is_entry && number == block.insts.start)?;
+        if inst.marks != 0 {
+            attribute_shape(input, block, number, summary.roles)?;
+            self.note_marks(inst, number);
         }
-        if inst.marks == 0 { Ok(()) } else { self.attribute_shape(input, block, number) }
+        Ok(())
     }
 
     #[inline(always)]
-    fn policy_shape(&mut self, input: &Input, block: Block, number: u32, at: u32) -> Verdict {
+    fn has_type(&self, input: &Input, operand: Operand, site: Item) -> Verdict {
+        certified(operand.role.is_power_of_two() && operand.role <= RECOVERED)?;
+        if operand.role != TEMP {
+            return self.usable_type(operand.subject, site);
+        }
+        let types = &input.machine.types;
+        let exists = types.has(operand.subject);
+        require(exists && is_usable(input, types[operand.subject]), ErrorKind::UnusableType, site)
+    }
+
+    #[inline(always)]
+    fn note_policy(&mut self, input: &Input, inst: &Inst, block: u32, at: u32) {
+        let operand = input.operands[at];
+        match operand.policy {
+            Policy::Given => self.starts_with_given[block] = true,
+            Policy::Arg => self.incoming_size = area_with(input, self.incoming_size, operand),
+            Policy::Out => self.outgoing_size = area_with(input, self.outgoing_size, operand),
+            Policy::Same => {
+                let copied = input.operands[input.input(inst, operand.number as u32)];
+                self.sources[operand.subject] = copied.subject;
+                self.copies.push(at);
+            }
+            _ => {}
+        }
+    }
+
+    fn note_marks(&mut self, inst: &Inst, number: u32) {
+        if inst.has(CONSTANT) {
+            self.constants.push(number);
+        }
+        if inst.has(RETURNS_TWICE) {
+            self.twice.push(number);
+        }
+        self.keeps_outgoing |= inst.has(NO_CALL);
+        self.has_safepoints |= inst.has(SAFEPOINT);
+    }
+
+    #[inline(always)]
+    fn policy_shape(&self, input: &Input, block: Block, number: u32, at: u32) -> Verdict {
         let (inst, operand) = (&input.insts[number], input.operands[at]);
         let (named, site) = (operand.number as u32, item(Part::Operand, at));
         let is_first = number == block.insts.start;
@@ -75,7 +110,6 @@ impl Definitions {
                 follows && !operand.is(SNAPSHOTS) && input.machine.sets.has(named)
             }
             Policy::Given => {
-                self.starts_with_given[self.insts[number].block] = true;
                 operand.role == OUTPUT && is_first && is_of_class(input, named, operand)
             }
             Policy::Tied | Policy::TiedAny => return self.tie_shape(input, inst, named, at),
@@ -88,25 +122,19 @@ impl Definitions {
             }
             Policy::Unread => operand.role == INPUT,
             Policy::Arg => {
-                self.incoming_size = area_with(input, self.incoming_size, operand);
                 operand.role == OUTPUT && is_first && block.is_entry && is_aligned(input, operand)
             }
-            Policy::Out => {
-                self.outgoing_size = area_with(input, self.outgoing_size, operand);
-                self.insts[number].passes_outgoing = true;
-                operand.role == INPUT && is_aligned(input, operand)
-            }
+            Policy::Out => operand.role == INPUT && is_aligned(input, operand),
         };
         require(suits, ErrorKind::PolicyShape, site)
     }
 
     #[inline(never)]
-    fn renaming_shape(&mut self, input: &Input, number: u32, at: u32) -> Verdict {
+    fn renaming_shape(&self, input: &Input, number: u32, at: u32) -> Verdict {
         let (inst, operand) = (&input.insts[number], input.operands[at]);
         let suits = operand.role == OUTPUT
             && (operand.policy == Policy::Same || !input.operand_type(operand).traced);
         require(suits, ErrorKind::PolicyShape, item(Part::Operand, at))?;
-        self.insts[number].renames = true;
         match operand.policy {
             Policy::Same => self.copy_shape(input, inst, at),
             Policy::Undefined => Ok(()),
@@ -126,6 +154,7 @@ impl Definitions {
     ) -> Result<Operand, Fault> {
         require(named < inst.inputs.len(), kind, site)?;
         let at = input.input(inst, named);
+        certified(at < inst.operands.end && input.operands[at].is(INPUTS))?;
         self.usable_type(input.operands[at].subject, item(Part::Operand, at))?;
         Ok(input.operands[at])
     }
@@ -143,16 +172,13 @@ impl Definitions {
         require(suits, ErrorKind::TieShape, site)
     }
 
-    fn copy_shape(&mut self, input: &Input, inst: &Inst, at: u32) -> Verdict {
+    fn copy_shape(&self, input: &Input, inst: &Inst, at: u32) -> Verdict {
         let (operand, site) = (input.operands[at], item(Part::Operand, at));
         let copied =
             self.named_input(input, inst, operand.number as u32, ErrorKind::CopyShape, site)?;
         let (from, to) = (input.values[copied.subject], input.values[operand.subject]);
         require(from.ty.number == to.ty.number, ErrorKind::CopyShape, site)?;
-        require(from.base == NONE || to.base != NONE, ErrorKind::BaseShape, site)?;
-        self.values[operand.subject].source = copied.subject;
-        self.copies.push(at);
-        Ok(())
+        require(from.base == NONE || to.base != NONE, ErrorKind::BaseShape, site)
     }
 
     fn part_shape(&self, input: &Input, inst: &Inst, at: u32) -> Verdict {
@@ -186,40 +212,39 @@ impl Definitions {
         }
         Ok(())
     }
+}
 
-    #[inline(never)]
-    fn attribute_shape(&mut self, input: &Input, block: Block, number: u32) -> Verdict {
-        let (inst, site) = (&input.insts[number], item(Part::Inst, number));
-        let is_terminator = number.strict_add(1) == block.insts.end;
-        let is_plain = !inst.has(SAFEPOINT) && !is_terminator && !inst.has(RETURNS_TWICE);
-        if inst.has(CONSTANT) {
-            require(is_plain && inst.operands.len() == 1, ErrorKind::ConstantShape, site)?;
-            let output = input.operands[inst.operands.start];
-            let suits = output.role == OUTPUT && output.policy == Policy::Reg;
-            require(suits && !input.operand_type(output).traced, ErrorKind::ConstantShape, site)?;
-            self.constants.push(number);
-        }
-        if inst.has(PURE) {
-            let suits = is_plain && !inst.has(CONSTANT) && self.insts[number].roles & OUTPUTS != 0;
-            require(suits, ErrorKind::AttributeShape, site)?;
-            pure_operands(input, inst)?;
-        }
-        if inst.has(RETURNS_TWICE) {
-            require(!inst.has(NO_CALL), ErrorKind::AttributeShape, site)?;
-            // A second return would not put such an output back.
-            let starts_entry = block.is_entry && number == block.insts.start;
-            for at in inst.operands.start..inst.operands.end {
-                let is_in_place = is_in_place(input, inst, input.operands[at], starts_entry);
-                require(!is_in_place, ErrorKind::AttributeShape, item(Part::Operand, at))?;
-            }
-            self.twice.push(number);
-        }
-        self.keeps_outgoing |= inst.has(NO_CALL);
-        self.has_safepoints |= inst.has(SAFEPOINT);
-        require(!inst.has(ZERO) || inst.has(CONSTANT), ErrorKind::AttributeShape, site)?;
-        let leaves = is_terminator && block.edges.len() == 0;
-        require(!inst.has(NO_RETURN) || leaves, ErrorKind::AttributeShape, site)
+#[inline(never)]
+fn attribute_shape(input: &Input, block: Block, number: u32, roles: u8) -> Verdict {
+    let (inst, site) = (&input.insts[number], item(Part::Inst, number));
+    let starts_entry = block.is_entry && number == block.insts.start;
+    if inst.has(SAFEPOINT) {
+        safepoint_shape(input, inst, starts_entry)?;
     }
+    let is_terminator = number.strict_add(1) == block.insts.end;
+    let is_plain = !inst.has(SAFEPOINT) && !is_terminator && !inst.has(RETURNS_TWICE);
+    if inst.has(CONSTANT) {
+        require(is_plain && inst.operands.len() == 1, ErrorKind::ConstantShape, site)?;
+        let output = input.operands[inst.operands.start];
+        let suits = output.role == OUTPUT && output.policy == Policy::Reg;
+        require(suits && !input.operand_type(output).traced, ErrorKind::ConstantShape, site)?;
+    }
+    if inst.has(PURE) {
+        let suits = is_plain && !inst.has(CONSTANT) && roles & OUTPUTS != 0;
+        require(suits, ErrorKind::AttributeShape, site)?;
+        pure_operands(input, inst)?;
+    }
+    if inst.has(RETURNS_TWICE) {
+        require(!inst.has(NO_CALL), ErrorKind::AttributeShape, site)?;
+        // A second return would not put such an output back.
+        for at in inst.operands.start..inst.operands.end {
+            let is_in_place = is_in_place(input, inst, input.operands[at], starts_entry);
+            require(!is_in_place, ErrorKind::AttributeShape, item(Part::Operand, at))?;
+        }
+    }
+    require(!inst.has(ZERO) || inst.has(CONSTANT), ErrorKind::AttributeShape, site)?;
+    let leaves = is_terminator && block.edges.len() == 0;
+    require(!inst.has(NO_RETURN) || leaves, ErrorKind::AttributeShape, site)
 }
 
 /// Whether `reg` is an allocatable register of the class of `operand`.
@@ -231,7 +256,7 @@ fn is_of_class(input: &Input, reg: u32, operand: Operand) -> bool {
 
 fn is_aligned(input: &Input, argument: Operand) -> bool {
     let align = alignment(input.slot_size(argument), input.machine.argument_align);
-    argument.number as u32 & align.strict_sub(1) == 0
+    is_multiple(argument.number as u32, align)
 }
 
 /// The size of an argument area that has `size` bytes and the slot of `argument`.

@@ -5,10 +5,10 @@ use super::{Definitions, Legality};
 use crate::ErrorKind;
 use crate::kernel::cells::Cells;
 use crate::kernel::fault::{
-    Fault, Item, Part, Verdict, item, require, require_against, require_at,
+    Fault, Item, Part, Verdict, certified, item, require, require_against, require_at,
 };
 use crate::kernel::input::{
-    Area, Block, CONSTANT, Input, Move, NONE, OUTPUTS, PURE, Place, Policy, Span,
+    Area, Block, CONSTANT, Input, Inst, Move, NONE, OUTPUTS, PURE, Place, Policy, Span,
 };
 use crate::kernel::mask::EMPTY;
 
@@ -31,6 +31,27 @@ impl Definitions {
             return self.values[input.remakes[step.from.index].value].size as u32;
         }
         input.move_size(step)
+    }
+
+    /// Copies the operands of `inst`, with the places that the remake `step` gives them.
+    fn add_remade(&mut self, input: &Input, inst: &Inst, step: Move) -> Verdict {
+        let remake = input.remakes[step.from.index];
+        let (first, mut next_input) = (self.remade.len(), remake.inputs.start);
+        for (_, &original) in input.operands.each(inst.operands.start, inst.operands.end) {
+            let mut operand = original;
+            if operand.is(OUTPUTS) {
+                certified(operand.subject == remake.value)?;
+                operand.place = step.to;
+            } else {
+                certified(next_input < remake.inputs.end)?;
+                operand.place = input.remake_inputs[next_input];
+                next_input = next_input.strict_add(1);
+            }
+            self.remade.push(operand);
+        }
+        self.remakes[step.from.index] = Span { start: first, end: self.remade.len() };
+        self.values[remake.value].is_remade = true;
+        Ok(())
     }
 }
 
@@ -91,19 +112,8 @@ impl Legality {
         )?;
         require(remake.inputs.len() == inst.inputs.len(), ErrorKind::LocationCount, site)?;
         require(step.size == NONE, ErrorKind::MoveSize, site)?;
-        let (first, mut next_input) = (known.remade.len(), remake.inputs.start);
-        for at in inst.operands.start..inst.operands.end {
-            let mut operand = input.operands[at];
-            if operand.is(OUTPUTS) {
-                operand.place = step.to;
-            } else {
-                operand.place = input.remake_inputs[next_input];
-                next_input = next_input.strict_add(1);
-            }
-            known.remade.push(operand);
-        }
-        known.remakes[step.from.index] = Span { start: first, end: known.remade.len() };
-        known.values[remake.value].is_remade = true;
+        let first = known.remade.len();
+        known.add_remade(input, inst, step)?;
         let run = Instance { number: value.definer, part: Part::Remade, first };
         self.operands(input, known, cells, &known.remade, run)
     }
@@ -145,23 +155,29 @@ impl Legality {
             return Ok(());
         }
         self.writes.clear();
-        let mut units = EMPTY;
-        for (at, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
+        for number in inst.moves.start..inst.moves.end {
+            let step = input.moves[number];
+            self.writes.add(input, cells, step.to, known.stored_size(input, step), number)?;
+        }
+        let (mut units, mut intruder) = (EMPTY, NONE);
+        for (_, &operand) in input.operands.each(inst.operands.start, inst.operands.end) {
             if operand.policy == Policy::Given || block.is_entry && operand.is(OUTPUTS) {
-                self.writes.add(input, cells, operand.place, input.slot_size(operand), at)?;
-                if operand.place.area == Area::Reg {
-                    units = units.or(input.machine.regs[operand.place.index].units);
-                }
+                let (at, size) = (operand.place, input.slot_size(operand));
+                let writer = self.writes.writer(input, cells, at, size, NONE)?;
+                intruder = if writer == NONE || intruder < writer { intruder } else { writer };
+                units = units.or(if at.area == Area::Reg {
+                    input.machine.regs[at.index].units
+                } else {
+                    EMPTY
+                });
             }
         }
         for number in inst.moves.start..inst.moves.end {
             let (step, site) = (input.moves[number], item(Part::Move, number));
             let run = known.runs(input, step);
-            let is_intact =
-                self.writes.writer(input, cells, step.to, known.stored_size(input, step), NONE)?
-                    == NONE
-                    && (run == NONE || !known.destroyed[input.insts[run].clobbers].meets(units))
-                    && (step.to.area != Area::Arg || !block.is_entry);
+            let is_intact = number != intruder
+                && (run == NONE || !known.destroyed[input.insts[run].clobbers].meets(units))
+                && (step.to.area != Area::Arg || !block.is_entry);
             require_at(is_intact, ErrorKind::MoveBeforeArguments, site, step.to)?;
         }
         Ok(())
@@ -210,6 +226,8 @@ fn plain_move(input: &Input, known: &Definitions, step: Move, site: Item) -> Ver
         sizes.has(size) && (step.size != NONE || machine.classes[from].size == size)
     };
     require(is_allowed, ErrorKind::MoveSize, site)?;
+    certified(from == NONE || size <= machine.classes[from].size)?;
+    certified(to == NONE || size <= machine.classes[to].size)?;
     slot_fits(input, known, step.from, size, site)?;
     slot_fits(input, known, step.to, size, site)
 }

@@ -1,6 +1,6 @@
 //! The rules for the locations of operands.
 
-use super::instruction::alignment;
+use super::instruction::{alignment, is_multiple};
 use super::{Definitions, Legality};
 use crate::ErrorKind;
 use crate::array::Array;
@@ -67,12 +67,7 @@ pub fn slot_fits(input: &Input, known: &Definitions, at: Place, size: u32, site:
     };
     let is_inside = (at.index as u64).strict_add(size as u64) <= area_size as u64;
     require_at(is_inside, ErrorKind::SlotOutside, site, at)?;
-    require_at(
-        at.index & alignment(size, most).strict_sub(1) == 0,
-        ErrorKind::SlotMisaligned,
-        site,
-        at,
-    )
+    require_at(is_multiple(at.index, alignment(size, most)), ErrorKind::SlotMisaligned, site, at)
 }
 
 /// Whether `at` is a spill slot or an incoming slot. If so, it must fit `ty`.
@@ -90,7 +85,7 @@ fn is_slot_for(
     require_at(input.machine.classes[ty.class].is_movable, ErrorKind::Immovable, site, at)?;
     slot_fits(input, known, at, ty.size, site)?;
     if input.machine.aligned_operands && at.area == Area::Slot {
-        require_at(at.index & ty.size.strict_sub(1) == 0, ErrorKind::SlotMisaligned, site, at)?;
+        require_at(is_multiple(at.index, ty.size), ErrorKind::SlotMisaligned, site, at)?;
         require(
             !input.prologue.has_align || ty.size <= input.prologue.align,
             ErrorKind::FrameAlign,
@@ -254,22 +249,40 @@ impl Legality {
         run: Instance,
     ) -> Verdict {
         let (inst, summary) = (&input.insts[run.number], known.insts[run.number]);
-        let (roles, writes) = (summary.roles, summary.roles & WRITES);
+        let roles = summary.roles;
         for (at, &operand) in operands.each(run.first, run.end(input)) {
             fits_policy(input, known, operands, run, at, operand)?;
         }
-        // Two operands of one role write, or those of two roles do.
-        if summary.repeated & WRITES != 0 || writes != 0 && !writes.is_power_of_two() {
+        if summary.has_several_writes {
             self.writes_disjoint(input, cells, operands, run)?;
         }
         if roles & EARLY_WRITES != 0 {
             self.early_writes_apart(input, cells, operands, run)?;
         }
         if roles & RECOVERED != 0 {
-            self.recovered_holds(input, cells, run)?;
+            self.recovered_holds(input, cells, operands, run)?;
         }
         if inst.clobbers != 0 {
             output_unclobbered(input, known, operands, run)?;
+        }
+        Ok(())
+    }
+
+    /// Starts a round with the writes of the operands that have one of `roles`.
+    fn add_writes(
+        &mut self,
+        input: &Input,
+        cells: &Cells,
+        operands: &Array<Operand>,
+        run: Instance,
+        roles: u8,
+    ) -> Verdict {
+        self.writes.clear();
+        for at in run.first..run.end(input) {
+            let operand = operands[at];
+            if operand.is(roles) {
+                self.writes.add(input, cells, operand.place, input.slot_size(operand), at)?;
+            }
         }
         Ok(())
     }
@@ -282,19 +295,19 @@ impl Legality {
         operands: &Array<Operand>,
         run: Instance,
     ) -> Verdict {
-        self.writes.clear();
+        self.add_writes(input, cells, operands, run, WRITES)?;
         for at in run.first..run.end(input) {
             let operand = operands[at];
             if operand.is(WRITES) {
                 let size = input.slot_size(operand);
-                let other = self.writes.writer(input, cells, operand.place, size, NONE)?;
+                let other = self.writes.writer(input, cells, operand.place, size, at)?;
+                let (earlier, later) = if other < at { (other, at) } else { (at, other) };
                 require_against(
                     other == NONE,
                     ErrorKind::WritesOverlap,
-                    item(run.part, at),
-                    item(run.part, other),
+                    item(run.part, later),
+                    item(run.part, earlier),
                 )?;
-                self.writes.add(input, cells, operand.place, size, at)?;
             }
         }
         Ok(())
@@ -308,20 +321,8 @@ impl Legality {
         operands: &Array<Operand>,
         run: Instance,
     ) -> Verdict {
-        let end = run.end(input);
-        self.writes.clear();
-        for at in run.first..end {
-            if operands[at].is(EARLY_WRITES) {
-                self.writes.add(
-                    input,
-                    cells,
-                    operands[at].place,
-                    input.slot_size(operands[at]),
-                    at,
-                )?;
-            }
-        }
-        for at in run.first..end {
+        self.add_writes(input, cells, operands, run, EARLY_WRITES)?;
+        for at in run.first..run.end(input) {
             let operand = operands[at];
             if operand.is(INPUTS | EARLY_SNAPSHOT) {
                 let size = input.slot_size(operand);
@@ -341,29 +342,30 @@ impl Legality {
     }
 
     #[inline(never)]
-    fn recovered_holds(&mut self, input: &Input, cells: &Cells, run: Instance) -> Verdict {
-        let operands = input.insts[run.number].operands;
+    fn recovered_holds(
+        &mut self,
+        input: &Input,
+        cells: &Cells,
+        operands: &Array<Operand>,
+        run: Instance,
+    ) -> Verdict {
         self.writes.clear();
-        for (_, &operand) in input.operands.each(operands.start, operands.end) {
+        for at in run.first..run.end(input) {
+            let operand = operands[at];
             if operand.is(OUTPUTS) && operand.policy == Policy::Tied {
-                self.writes.add(
-                    input,
-                    cells,
-                    operand.place,
-                    0,
-                    run.input(input, operand.number as u32),
-                )?;
+                let tied = run.input(input, operand.number as u32);
+                self.writes.add(input, cells, operand.place, 0, tied)?;
             }
         }
-        for at in operands.start..operands.end {
-            let entry = input.operands[at];
+        for at in run.first..run.end(input) {
+            let entry = operands[at];
             if entry.role == RECOVERED {
                 let tied =
                     self.writes.writer(input, cells, entry.place, input.slot_size(entry), NONE)?;
                 let holds = tied != NONE
-                    && input.operands[tied].subject == entry.subject
-                    && input.operands[tied].place == entry.place;
-                require(holds, ErrorKind::Recovered, item(Part::Operand, at))?;
+                    && operands[tied].subject == entry.subject
+                    && operands[tied].place == entry.place;
+                require(holds, ErrorKind::Recovered, item(run.part, at))?;
             }
         }
         Ok(())

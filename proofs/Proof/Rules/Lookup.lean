@@ -1,0 +1,206 @@
+import Proof.Rules.Facts
+/-! What the kernel's lookups in the machine and in `Definitions` find, in the terms of the
+specification. -/
+namespace Proof
+open Kernel hiding place
+open Spec.Decode
+
+variable {input : Input} {known : Definitions} {number value : Nat}
+
+/-! ## Registers -/
+
+theorem MachineFacts.has_unit {m : Machine} (facts : MachineFacts m) {reg unit : Nat}
+    (inside : reg < m.regs.size) (small : unit < 256) :
+    m.regs[reg]!.units.has unit = true ↔ unit ∈ ((machine m).reg reg).units := by
+  rw [(facts.reg reg inside).mem_units, and_iff_right small]
+
+/-- A loop that unites what `gives` says of each member of `mask`. -/
+private theorem unite_spec {mask : Mask} {body : Mask × Nat → Option (Mask × Nat)} {first : Nat}
+    (gives : Nat → Nat → Prop) (start : IsNext mask 0 first)
+    (step : ∀ units reg, wp (body (units, reg)) fun after => IsNext mask (reg + 1) after.2 ∧
+      ∀ unit < 256, after.1.has unit = true ↔ units.has unit = true ∨ gives reg unit) :
+    wp (Rust.whileLoop (fun state => some (decide (state.2 < REGS))) body (EMPTY, first)) fun state =>
+      ∀ unit < 256, state.1.has unit = true ↔ ∃ reg ∈ regs mask, gives reg unit := by
+  refine wp_while (fun state => state.2 ≤ 256 ∧ (state.2 < 256 → mask.has state.2 = true) ∧
+    ∀ unit < 256, state.1.has unit = true ↔ ∃ reg, mask.has reg = true ∧ reg < state.2 ∧ gives reg unit)
+    ⟨start.bounded, start.member, ?_⟩ fun (units, reg) ⟨_, member, sofar⟩ => ?_
+  · exact fun _ _ => by simpa using fun _ has below => absurd below (start.unseen has)
+  · wp_simp [REGS]
+    refine ⟨fun inside => (step units reg).mono fun after ⟨next, united⟩ => ?_, fun _ unit small => ?_⟩
+    · refine ⟨next.bounded, next.member, fun unit small => ?_⟩
+      have := fun other => next.seen (reg := other) inside
+      rw [united unit small, sofar unit small]
+      grind
+    · simp only [sofar unit small, mem_regs]
+      grind
+
+theorem units_spec (facts : MachineFacts input.machine) (mask : Mask) :
+    wp (input.units mask) fun units =>
+      ∀ unit < 256, units.has unit = (machine input.machine).hasUnit (regs mask) unit := by
+  wp_simp [Input.units]
+  wp_call next_spec _ _ with first start
+  wp_call unite_spec (fun reg unit => unit ∈ ((machine input.machine).reg reg).units) start ?_
+    with _ all unit small
+  · intro units reg
+    wp_steps [Input.units.loop1]
+    wp_call next_spec _ _ with _ next
+    exact ⟨next, fun unit small => by rw [has_or, Bool.or_eq_true, facts.has_unit ‹_› small]⟩
+  · rw [Bool.eq_iff_iff, all unit small]
+    simp only [Spec.Machine.hasUnit, List.any_eq_true, decide_eq_true_eq]
+
+theorem clobbersUnit_iff {m : Spec.Machine} {regs : List Nat} {unit : Nat} :
+    m.clobbersUnit regs unit = true ↔ ∃ reg ∈ regs, m.clobbersUnit [reg] unit = true := by
+  simp only [Spec.Machine.clobbersUnit, Spec.Machine.hasUnit, Bool.or_eq_true, List.any_eq_true,
+    List.mem_singleton, exists_eq_left, and_or_left, exists_or]
+
+theorem destroyed_spec (facts : MachineFacts input.machine) (mask : Mask) :
+    wp (input.destroyed mask) fun units =>
+      ∀ unit < 256, units.has unit = (machine input.machine).clobbersUnit (regs mask) unit := by
+  wp_simp [Input.destroyed]
+  wp_call next_spec _ _ with first start
+  wp_call unite_spec (fun reg unit => (machine input.machine).clobbersUnit [reg] unit = true) start ?_
+    with _ all unit small
+  · intro units reg
+    wp_steps [Input.destroyed.loop1, Rust.join]
+    all_goals
+      wp_call next_spec _ _ with _ next
+      refine ⟨next, fun unit small => ?_⟩
+      simp only [has_or, Bool.or_eq_true, facts.has_unit ‹_› small, Spec.Machine.clobbersUnit,
+        Spec.Machine.hasUnit, List.any_cons, List.any_nil]
+      simp only [machine, register, regClass]
+      grind
+  · rw [Bool.eq_iff_iff, all unit small, ← clobbersUnit_iff]
+
+theorem place_reg {at' : Place} (is : at'.area = .Reg) : place at' = .reg at'.index := by
+  simp only [place, is]
+
+theorem clobbersPlace_nil (m : Spec.Machine) (at' : Spec.Place) : m.clobbersPlace [] at' = false := by
+  cases at' <;> simp [Spec.Machine.clobbersPlace, Spec.Machine.clobbersUnit, Spec.Machine.hasUnit]
+
+theorem Shape.clobbers_nil (shape : Shape input) (none : input.insts[number]!.clobbers = 0) :
+    ((function input).inst number).clobbers = [] := by
+  simp [function, Spec.Decode.inst, none, regs, shape.no_clobbers]
+
+/-- The clobbers of an instruction reach a register just if they destroy one of its units. -/
+theorem Facts.meets_units (facts : Facts input known) (inside : number < input.insts.size) {reg : Nat}
+    (exists' : reg < input.machine.regs.size) :
+    known.destroyed[input.insts[number]!.clobbers]!.meets input.machine.regs[reg]!.units =
+      (Spec.Decode.machine input.machine).clobbersPlace ((function input).inst number).clobbers (.reg reg) := by
+  have := facts.knows.destroyed number inside
+  rw [Bool.eq_iff_iff]
+  simp only [meets_iff, Spec.Machine.clobbersPlace,
+    List.any_eq_true, (facts.machine.reg reg exists').mem_units]
+  grind
+
+theorem clobbers_spec (facts : Facts input known) (inside : number < input.insts.size) (at' : Place) :
+    wp (known.clobbers input input.insts[number]! at') fun reaches =>
+      reaches = (machine input.machine).clobbersPlace ((function input).inst number).clobbers (place at') := by
+  wp_steps [Definitions.clobbers]
+  · rw [place_reg ‹_›, facts.meets_units inside ‹_›]
+  · by_cases none : input.insts[number]!.clobbers = 0
+    · rw [facts.shape.clobbers_nil none, clobbersPlace_nil]
+    · cases is : at'.area <;> simp_all [place, Spec.Machine.clobbersPlace]
+
+/-! ## Instructions and moves -/
+
+/-- The shape of an instruction, for one who does not know its block. -/
+theorem Shape.of_inst (shape : Shape input) (inside : number < input.insts.size) :
+    ∃ block, InstShape input block number :=
+  have ⟨block, exists', within⟩ := shape.owned number inside
+  ⟨_, shape.inst block exists' number within⟩
+
+theorem Shape.typed (shape : Shape input) (inside : number < input.insts.size) {at' : Nat}
+    (within : Within input.insts[number]!.operands at') : Typed input input.operands[at']! :=
+  have ⟨_, inst⟩ := shape.of_inst inside
+  inst.typed at' within
+
+theorem place_nowhere {at' : Place} : place at' = .nowhere ↔ at'.area = .Nowhere := by
+  cases is : at'.area <;> simp [place, is]
+
+theorem is_dropped_spec (input : Input) (number : Nat) :
+    wp (is_dropped input input.insts[number]!) fun dropped => dropped = true ↔
+      ((function input).inst number).isPure = true ∧
+        ∀ at' ∈ (allocation input).places number, at' = .nowhere := by
+  simp only [function, Spec.Decode.inst, allocation, List.forall_mem_map, mem_items, place_nowhere,
+    forall_exists_index, and_imp]
+  wp_simp [is_dropped]
+  refine ⟨fun _ => by simp [*], fun _ => ?_⟩
+  refine wp_forRange (fun next (all : Bool) => all = true ↔ ∀ at', input.insts[number]!.operands.start ≤ at' →
+    at' < next → input.operands[at']!.place.area = .Nowhere) (by simp; omega) ?_ (by grind)
+  wp_steps [is_dropped.loop1]
+  grind
+
+/-- A move between slots that gives no size has none. -/
+theorem move_size_spec (input : Input) (step : Move) :
+    wp (input.move_size step) fun size =>
+      size = (machine input.machine).moveSize (place step.from) (place step.to) (optional step.size) ∨
+        size = NONE ∧ step.size = NONE ∧ step.to.area ≠ .Reg ∧ step.from.area ≠ .Reg := by
+  wp_simp [Input.move_size]
+  by_cases sizeless : step.size = NONE
+  · by_cases target : step.to.area = .Reg
+    · simp [sizeless, target, place_reg target, Spec.Decode.optional, Spec.Machine.moveSize, machine,
+        register, regClass]
+    · by_cases source : step.from.area = .Reg
+      · cases is : step.to.area <;> first | contradiction | simp [sizeless, source, is, place,
+          Spec.Decode.optional, Spec.Machine.moveSize, machine, register, regClass]
+      · simp [sizeless, target, source]
+  · simp [sizeless, Spec.Decode.optional, Spec.Machine.moveSize]
+
+/-! ## Values -/
+
+theorem Shape.output_iff (shape : Shape input) (inside : number < input.insts.size) :
+    (((function input).inst number).output value).isSome = true ↔ Assigns input number value := by
+  have role at' within := (shape.typed (at' := at') inside within).role.roles.outputs
+  simp only [Spec.Inst.output, List.find?_isSome, function, Spec.Decode.inst, List.mem_map, mem_items,
+    Bool.and_eq_true, decide_eq_true_eq]
+  constructor
+  · rintro ⟨_, ⟨_, ⟨at', within, rfl⟩, rfl⟩, output, same⟩
+    exact .inl ⟨inside, at', within, (role at' within).trans output, same⟩
+  · rintro (⟨_, at', within, output, same⟩ | ⟨_, _, _, _⟩)
+    · exact ⟨_, ⟨_, ⟨at', within, rfl⟩, rfl⟩, (role at' within).symm.trans output, same⟩
+    · omega
+
+theorem Shape.assigned_has_type (shape : Shape input) {definer : Nat}
+    (assigns : Assigns input definer value) : HasType input value := by
+  rcases assigns with ⟨inside, at', within, output, rfl⟩ | ⟨block, inside, _, phi, within, rfl⟩
+  · refine (shape.typed inside within).value fun temp => ?_
+    rw [Operand.is, temp] at output
+    contradiction
+  · exact ((shape.phis block inside).typed phi within).2
+
+/-- A value that is assigned once, by an instruction, has that for its definer. -/
+theorem Facts.definer (facts : Facts input known) (exists' : value < input.values.size)
+    (inside : known.values[value]!.definer < input.insts.size)
+    (once : known.values[value]!.is_reassigned = false) :
+    (function input).definer value = some known.values[value]!.definer := by
+  have := facts.shape.small
+  have assigns := ((facts.knows.values.describes value exists').definer (by omega)).1
+  refine List.find?_range_eq_some.2 ⟨(facts.shape.output_iff inside).2 assigns,
+    List.mem_range.2 inside, fun earlier below => ?_⟩
+  rw [Bool.not_eq_true', ← Bool.not_eq_true, facts.shape.output_iff (by omega)]
+  exact fun also => absurd ((facts.knows.noted _ _ also).alone once) (by omega)
+
+theorem Facts.is_constant (facts : Facts input known) :
+    (function input).IsConstant value ↔
+      value < input.values.size ∧ known.values[value]!.is_constant = true := by
+  constructor
+  · rintro ⟨number, found, constant⟩
+    have ⟨output, inside, _⟩ := List.find?_range_eq_some.1 found
+    have inside : number < input.insts.size := List.mem_range.1 inside
+    have assigns := (facts.shape.output_iff inside).1 output
+    exact ⟨(facts.shape.assigned_has_type assigns).1,
+      (facts.knows.noted _ _ assigns).constant ⟨inside, constant⟩⟩
+  · rintro ⟨exists', constant⟩
+    have ⟨⟨inside, marked⟩, once⟩ := (facts.knows.values.describes value exists').constant constant
+    exact ⟨_, facts.definer exists' inside once, marked⟩
+
+/-- A label reads a value that its own is a copy of. -/
+theorem labelled_spec (knows : Knows input known) (value : Nat) :
+    wp (known.labelled value) fun origin => (function input).IsCopy value origin ∧
+      origin < input.values.size ∧ input.values[origin]!.ty = input.values[value]!.ty := by
+  wp_simp [Definitions.labelled, knows.sources.1, knows.values.size]
+  intro inside exists'
+  have ⟨copy, same⟩ := knows.sources.2 value inside
+  exact ⟨fun _ => ⟨.itself _, inside⟩, fun _ => ⟨copy, exists', same⟩⟩
+
+end Proof
