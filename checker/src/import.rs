@@ -2,7 +2,7 @@
 //! decides nothing: whatever it is given, it hands on.
 
 use crate::array::Array;
-use crate::kernel::input::{self as to, Area, Input, NONE, Place, Policy, Sizes, Span, place};
+use crate::kernel::input::{self as to, Area, Input, NONE, Place, Sizes, Span, place};
 use crate::kernel::mask::{EMPTY, Mask};
 use crate::{CheckError, ErrorKind, Site};
 use regproof_lir::limits::{MAX_INSTS, MAX_OPERANDS, MAX_VALUES};
@@ -126,19 +126,10 @@ pub fn machine(from: &Machine, to: &mut to::Machine) -> Result<(), CheckError> {
 }
 
 /// For each order in which the allocation must be correct, whether that is big-endian.
-pub fn byte_orders(machine: &Machine, input: &Input) -> &'static [bool] {
-    // If nothing tells one end of a register from the other, each order is the other's mirror image.
-    let is_symmetric = || {
-        let is_part = |it: &to::Operand| matches!(it.policy, Policy::Part | Policy::Insert);
-        machine.has_only_whole_registers()
-            && !machine.has_ordered_parts()
-            && machine.cross_moves().next().is_none()
-            && !input.operands.0.iter().any(is_part)
-    };
+pub fn byte_orders(machine: &Machine) -> &'static [bool] {
     match machine.byte_order() {
         Some(ByteOrder::Little) => &[false],
         Some(ByteOrder::Big) => &[true],
-        None if is_symmetric() => &[false],
         _ => &[false, true],
     }
 }

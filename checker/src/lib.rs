@@ -201,7 +201,7 @@ impl Checker {
     ) -> Result<(), CheckError> {
         let cancelled = || CheckError::new(ErrorKind::Cancelled, Site::Function);
         let poll = || if cancel() { Err(cancelled()) } else { Ok(()) };
-        for &is_big_endian in import::byte_orders(machine, &self.input) {
+        for &is_big_endian in import::byte_orders(machine) {
             self.input.machine.is_big_endian = is_big_endian;
             self.well_formed(machine)?;
             if let Some(site) = extra {

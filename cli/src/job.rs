@@ -19,7 +19,6 @@ pub struct Tools {
     allocator: Allocator,
     checker: Checker,
     pub runner: Runner,
-    pub proved: Option<regproof_proved::ProvedChecker>,
 }
 
 /// Time in each stage, summed over the threads.

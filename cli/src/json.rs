@@ -19,8 +19,6 @@ pub struct Object<'a> {
 /// The fields that only some commands give. Those of a part that is `None` are left out.
 #[derive(Default, Serialize)]
 pub struct Details {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub checker: Option<&'static str>,
     #[serde(flatten)]
     pub execution: Option<Execution>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -199,7 +199,7 @@ fn rust_2() -> impl std::process::Termination {
     allocation.set_locations(Inst::new(4), [rcx]);
     check(&machine, &code, &allocation)?;
 
-    // As text, for `regproof check --non-ssa`, `--proved`, or a bug report.
+    // As text, for `regproof check --non-ssa` or a bug report.
     let file = text::dump(&machine, "countdown", &code, &code, Some(&allocation))?;
     assert!(file.contains(r#"v1:int(same 0) = "i1" v0(any)@rax"#));
     Ok::<(), Box<dyn std::error::Error>>(())

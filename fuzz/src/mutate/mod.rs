@@ -55,34 +55,26 @@ impl Mutant {
 pub struct Original<'c> {
     machine: &'c Machine,
     draft: Draft,
-    /// How many of the two lists of each sort of change are used.
-    lists: usize,
 }
 
 impl<'c> Original<'c> {
     /// Reads `case` and its correct `allocation`.
     pub fn new(case: &'c Case, allocation: &Allocation) -> Self {
-        Self { machine: &case.machine, draft: Draft::read(&case.body, Some(allocation)), lists: 2 }
-    }
-
-    /// Makes only the changes that a checker of version 1 can judge.
-    #[must_use]
-    pub fn in_version_1(self) -> Self {
-        Self { lists: 1, ..self }
+        Self { machine: &case.machine, draft: Draft::read(&case.body, Some(allocation)) }
     }
 
     /// Does what [`Mutant::risky`] does.
     pub fn risky(&self, seed: u64) -> Option<Mutant> {
         let mut dice = Dice::from_seed(seed);
         let count = dice.of(&[1, 1, 1, 2]);
-        self.mutant(&mut dice, &RISKY[..self.lists].concat(), count)
+        self.mutant(&mut dice, &RISKY.concat(), count)
     }
 
     /// Does what [`Mutant::harmless`] does.
     pub fn harmless(&self, seed: u64) -> Option<Mutant> {
         let mut dice = Dice::from_seed(seed);
         let count = 1 + dice.few(12);
-        self.mutant(&mut dice, &HARMLESS[..self.lists].concat(), count)
+        self.mutant(&mut dice, &HARMLESS.concat(), count)
     }
 
     fn mutant(&self, dice: &mut Dice<'_>, from: &[Change], count: usize) -> Option<Mutant> {

@@ -3,7 +3,7 @@
 use crate::api::{Allocation, Function, MachineEnv, PReg, PRegSet, RegClass, SpillSlot};
 use crate::error::{RegAllocError, Result};
 use crate::known::Known;
-use regproof_lir::{Location, Machine, MachineBuilder, MachineError, Reg, RegKind, RegSet};
+use regproof_lir::{ByteOrder, Location, Machine, MachineBuilder, MachineError, Reg, RegKind, RegSet};
 
 /// What a spill slot counts as. Where Cranelift's are smaller, all sizes and offsets scale alike.
 pub(crate) const SLOT_BYTES: u32 = 8;
@@ -24,9 +24,11 @@ pub(crate) struct Target {
 impl Target {
     fn new(env: &MachineEnv, slots: [usize; 3]) -> std::result::Result<Self, MachineError> {
         let known = Known::recognise(env);
-        // It declares no byte order: a `MachineEnv` does not say, and s390x is big-endian. None is
-        // needed, since Cranelift stores and loads each class at one size.
         let mut builder = MachineBuilder::new(known.name);
+        // Cranelift moves only whole registers, so these two change no verdict, even on big-endian
+        // s390x. A machine that declares no order would be checked in both.
+        builder.byte_order(Some(ByteOrder::Little));
+        builder.ignore_upper_bits(true);
         let (mut regs, mut pregs) = ([None; 256], Vec::new());
         // A class's number is that of its type, so only the last can be left out.
         let classes = if has_registers(env, RegClass::Vector) { 3 } else { 2 };

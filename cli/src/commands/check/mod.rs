@@ -1,9 +1,7 @@
 //! `regproof check`.
 
 mod original;
-mod proved;
 
-use crate::diagnostic::Diagnostic;
 use crate::job::Job;
 use crate::listing::Listing;
 use crate::session::{File, Session};
@@ -26,9 +24,6 @@ pub struct Check {
     /// Also check that each FILE is this one with nothing but allocations added
     #[arg(long, value_name = "FILE")]
     original: Option<PathBuf>,
-    /// Accept only what the checker that is proved sound in Lean accepts too
-    #[arg(long, conflicts_with = "fill_safepoints")]
-    proved: bool,
     /// Take functions that assign a value more than once
     #[arg(long)]
     non_ssa: bool,
@@ -50,13 +45,6 @@ impl Check {
     }
 
     fn judge(&self, session: &mut Session, original: Option<&File<'_>>) {
-        let program = match self.proved.then(regproof_proved::find).transpose() {
-            Ok(program) => program,
-            Err(error) => {
-                session.fail::<()>(Diagnostic::bad_input(error.to_string()));
-                return;
-            }
-        };
         let mut listing = None;
         if self.fill_safepoints {
             listing = Listing::new(session, self.output.as_deref(), self.original.as_slice());
@@ -69,15 +57,11 @@ impl Check {
             let work = |job: &mut Job<'_>| {
                 // A function that an allocator has changed is its fault, even if no longer valid.
                 pairing.as_ref().map_or(Some(()), |pairing| pairing.compare(job))?;
-                // Either checker has its own rules for a well-formed function.
+                // The checker has its own rules for a well-formed function.
                 if !self.non_ssa {
                     job.validate()?;
                 }
-                match &program {
-                    Some(program) => proved::judge(job, program),
-                    None if self.fill_safepoints => job.fill_safepoints(),
-                    None => job.check(),
-                }
+                if self.fill_safepoints { job.fill_safepoints() } else { job.check() }
             };
             let results = match &mut listing {
                 Some(listing) => {
