@@ -130,6 +130,11 @@ structure MarkShape (inst : Inst) : Prop where
     input.operands[at']!.role ≠ EARLY_OUTPUT ∧ input.operands[at']!.role ≠ RECOVERED
   twice : inst.has RETURNS_TWICE = true → inst.has NO_CALL = false
 
+/-- What the marks of `inst` ask of an operand that has its bytes before that runs. -/
+def MayBeInPlace (inst : Inst) (it : Operand) : Prop :=
+  inst.has RETURNS_TWICE = false ∧ (inst.has SAFEPOINT = true →
+    (typeOf input it).traced = false ∧ (inst.has LISTS_LIVE = true → it.policy = .Arg))
+
 /-- The instruction `number`, which is in `block`, is well formed. -/
 structure InstShape (block : Block) (number : Nat) : Prop extends
     MarkShape input input.insts[number]! where
@@ -141,6 +146,10 @@ structure InstShape (block : Block) (number : Nat) : Prop extends
     other < input.insts[number]!.operands.end →
     input.operands[one]!.is OUTPUTS = true → input.operands[other]!.is OUTPUTS = true →
     input.operands[one]!.subject ≠ input.operands[other]!.subject
+  in_place : number = block.insts.start → ∀ at', Within input.insts[number]!.operands at' →
+    (operand input input.insts[number]! input.operands[at']!).isInPlace (machine input.machine)
+      (function input) (Spec.Decode.block input block) = true →
+    MayBeInPlace input input.insts[number]! input.operands[at']!
   clobbers : input.insts[number]!.clobbers < input.masks.size ∧
     ∀ reg, input.masks[input.insts[number]!.clobbers]!.has reg = true → input.machine.all.has reg = true
 

@@ -39,8 +39,8 @@ theorem units_spec (facts : MachineFacts input.machine) (mask : Mask) :
       ∀ unit < 256, units.has unit = (machine input.machine).hasUnit (regs mask) unit := by
   wp_simp [Input.units]
   wp_call next_spec _ _ with first start
-  wp_call unite_spec (fun reg unit => unit ∈ ((machine input.machine).reg reg).units) start ?_
-    with _ all unit small
+  refine (unite_spec (fun reg unit => unit ∈ ((machine input.machine).reg reg).units) start ?_).mono
+    fun _ all unit small => ?_
   · intro units reg
     wp_steps [Input.units.loop1]
     wp_call next_spec _ _ with _ next
@@ -58,8 +58,8 @@ theorem destroyed_spec (facts : MachineFacts input.machine) (mask : Mask) :
       ∀ unit < 256, units.has unit = (machine input.machine).clobbersUnit (regs mask) unit := by
   wp_simp [Input.destroyed]
   wp_call next_spec _ _ with first start
-  wp_call unite_spec (fun reg unit => (machine input.machine).clobbersUnit [reg] unit = true) start ?_
-    with _ all unit small
+  refine (unite_spec (fun reg unit => (machine input.machine).clobbersUnit [reg] unit = true) start
+    ?_).mono fun _ all unit small => ?_
   · intro units reg
     wp_steps [Input.destroyed.loop1, Rust.join]
     all_goals
@@ -81,22 +81,20 @@ theorem Shape.clobbers_nil (shape : Shape input) (none : input.insts[number]!.cl
     ((function input).inst number).clobbers = [] := by
   simp [function, Spec.Decode.inst, none, regs, shape.no_clobbers]
 
-/-- The clobbers of an instruction reach a register just if they destroy one of its units. -/
-theorem Facts.meets_units (facts : Facts input known) (inside : number < input.insts.size) {reg : Nat}
-    (exists' : reg < input.machine.regs.size) :
-    known.destroyed[input.insts[number]!.clobbers]!.meets input.machine.regs[reg]!.units =
-      (Spec.Decode.machine input.machine).clobbersPlace ((function input).inst number).clobbers (.reg reg) := by
-  have := facts.knows.destroyed number inside
+/-- Clobbers reach a register just if they destroy one of its units. -/
+theorem MachineFacts.meets_units {m : Machine} (facts : MachineFacts m) {lost : Mask}
+    {clobbers : List Nat} (are : ∀ unit < 256, lost.has unit = (machine m).clobbersUnit clobbers unit)
+    {reg : Nat} (inside : reg < m.regs.size) :
+    lost.meets m.regs[reg]!.units = (machine m).clobbersPlace clobbers (.reg reg) := by
   rw [Bool.eq_iff_iff]
-  simp only [meets_iff, Spec.Machine.clobbersPlace,
-    List.any_eq_true, (facts.machine.reg reg exists').mem_units]
+  simp only [meets_iff, Spec.Machine.clobbersPlace, List.any_eq_true, (facts.reg reg inside).mem_units]
   grind
 
 theorem clobbers_spec (facts : Facts input known) (inside : number < input.insts.size) (at' : Place) :
     wp (known.clobbers input input.insts[number]! at') fun reaches =>
       reaches = (machine input.machine).clobbersPlace ((function input).inst number).clobbers (place at') := by
   wp_steps [Definitions.clobbers]
-  · rw [place_reg ‹_›, facts.meets_units inside ‹_›]
+  · rw [place_reg ‹_›, facts.machine.meets_units (facts.knows.destroyed number inside) ‹_›]
   · by_cases none : input.insts[number]!.clobbers = 0
     · rw [facts.shape.clobbers_nil none, clobbersPlace_nil]
     · cases is : at'.area <;> simp_all [place, Spec.Machine.clobbersPlace]
