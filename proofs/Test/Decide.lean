@@ -20,6 +20,8 @@ def Place.number : Place → Nat
   | .reg number => number
   | _ => 0
 
+deriving instance DecidableEq for Move
+
 section Quantifiers
 variable {α β : Type} {items : List α} {place : Place} {policy : Policy}
   {p : Nat → Prop} [DecidablePred p] {q : Nat → Nat → Prop} [DecidableRel q]
@@ -43,14 +45,15 @@ instance {other : Option Place} :
     Decidable (∃ before reg, place = .reg reg ∧ other = some (.reg before) ∧ q before reg) :=
   decideAt (other.getD .nowhere).number (by rintro _ ⟨_, _, rfl, _⟩; rfl)
 
+instance {group : Group} {one : Nat} : Decidable (∃ other, group =
+    [⟨.place (.reg one), .reg other, none, true⟩, ⟨.place (.reg other), .reg one, none, true⟩] ∧
+      p other) :=
+  decideAt ((group[0]?.map (·.target.number)).getD 0) (by rintro _ ⟨rfl, _⟩; rfl)
+
 instance {group : Group} : Decidable (∃ one other, group =
     [⟨.place (.reg one), .reg other, none, true⟩, ⟨.place (.reg other), .reg one, none, true⟩] ∧
       q one other) :=
-  let target (k : Nat) := (group[k]?.map (·.target.number)).getD 0
-  have : DecidableEq Move := fun ⟨a, b, c, d⟩ ⟨e, f, g, h⟩ =>
-    decidable_of_iff (a = e ∧ b = f ∧ c = g ∧ d = h) (by simp)
-  @decideAt _ _ (target 1) (decideAt (target 0) (by rintro _ ⟨rfl, _⟩; rfl))
-    (by rintro _ ⟨_, rfl, _⟩; rfl)
+  decideAt ((group[1]?.map (·.target.number)).getD 0) (by rintro _ ⟨_, rfl, _⟩; rfl)
 
 instance {r : Nat → α → Prop} [∀ k x, Decidable (r k x)] : Decidable (∀ k, ∀ x ∈ items[k]?, r k x) :=
   decidable_of_iff (∀ k < items.length, ∀ x ∈ items[k]?, r k x) (by grind)

@@ -27,6 +27,13 @@ const HARDWARE_FAULTS: &[(&str, &str)] = &[
     ("bad_traced_temp_not_live", "illegal"),
 ];
 
+/// The checker has no pair for this fault, since it lies in the function and no allocation mends it.
+const ENTRY_SAFEPOINT: &str = r#"function bad_entry_safepoint for x64 frame 0 {
+b0:
+  v0:ref(arg[0])@arg[0] = "entry" safepoint()
+  "return" v0(any)@arg[0]
+}"#;
+
 /// The checker refuses these, though no run of the specification goes wrong.
 const REFUSED_ONLY: &[&str] = &[];
 
@@ -36,11 +43,12 @@ fn right_twins_run_and_wrong_ones_are_refuted() {
     let folders = ["cases", "hardware", "version_2"].map(|it| fs::read_dir(tests.join(it)).unwrap());
     let files = folders.into_iter().flatten().map(|it| it.unwrap().path());
     let (mut twins, mut lines) = (Vec::new(), Vec::new());
-    for file in files.chain([tests.join("assignments.lir")]) {
-        for unit in text::parse(&fs::read_to_string(&file).unwrap()).unwrap().functions {
+    let texts = files.chain([tests.join("assignments.lir")]).map(|it| fs::read_to_string(it).unwrap());
+    for (file, source) in texts.chain([ENTRY_SAFEPOINT.to_owned()]).enumerate() {
+        for unit in text::parse(&source).unwrap().functions {
             let Some(allocation) = &unit.allocation else { continue };
             for submission in Submission::all(&unit.machine, &unit.body, allocation) {
-                twins.push((unit.body.name().to_owned(), file.clone()));
+                twins.push((unit.body.name().to_owned(), file));
                 lines.push(words(&submission));
             }
         }
