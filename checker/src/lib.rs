@@ -6,7 +6,7 @@
 //! 1. A search follows each read backward, through moves, phis and safepoints, to the write that
 //!    meets it. What it finds is a certificate.
 //! 2. A small kernel applies the rules, and checks the certificate in one forward pass. Only the kernel
-//!    can accept.
+//!    can accept, and it is proved sound in Lean.
 //! 3. After a failure, the backward walk is made again to find the path for [`CheckError`].
 //!
 //! # Checking a compiler's own IR
@@ -186,7 +186,10 @@ impl Checker {
             self.machine = None;
             import::machine(machine, &mut self.input.machine)?;
             let refused = |fault: Fault| CheckError::new(fault.kind, Site::Function);
-            self.input.machine.well_formed().map_err(refused)?;
+            for &is_big_endian in import::byte_orders(machine) {
+                self.input.machine.is_big_endian = is_big_endian;
+                self.input.machine.well_formed().map_err(refused)?;
+            }
             self.machine = Some(machine.clone());
         }
         Ok(())
