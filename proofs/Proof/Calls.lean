@@ -21,4 +21,16 @@ theorem wp.value {value : α} (spec : wp program (· = value)) :
 theorem wp_skip (program : Option α) : wp program post ↔ ∀ result, Returns program result → post result :=
   Iff.rfl
 
+/-- A loop over `each` that assigns nothing. -/
+theorem wp_eachChecks [Inhabited α] {array : Array α} {start stop : Nat}
+    {body : Nat → α → Unit → Option Unit} {post : Unit → Prop} (shown : Nat → Prop)
+    (step : ∀ index, start ≤ index → index < stop →
+      wp (body index array[index]! ()) fun _ => shown index)
+    (after : (∀ index, start ≤ index → index < stop → shown index) → post ()) :
+    wp (Rust.forEach array start stop body ()) post :=
+  wp_eachAsRange fun _ _ => wp_forChecks shown step after
+
+/-- Steps over a call whose result does not matter. -/
+theorem wp_any (after : ∀ result, post result) : wp program post := fun result _ => after result
+
 end Proof

@@ -283,6 +283,11 @@ structure LabelShape (range : LabelRange) : Prop where
 /-- What `Legality.legal` establishes, with the `Definitions` that it leaves. -/
 structure Accepted (known : Definitions) : Prop extends Facts input known where
   legal : Spec.Legal (Spec.Decode.machine input.machine) (function input) (allocation input)
+  /-- Even of an edge that no block has. -/
+  edge_moves : ∀ number < input.edges.size, ∀ group ∈ (allocation input).movesOn number,
+    Spec.GroupLegal (Spec.Decode.machine input.machine) (function input) (allocation input) group
+  root : ∀ number < input.insts.size, ∀ at', Within input.insts[number]!.roots at' →
+    input.roots[at']!.is_temp = false → HasType input input.roots[at']!.subject
   label : ∀ number < input.ranges.size, LabelShape input input.ranges[number]!
 
 /-- What the rules need of `Cells`: two slots that share a byte share a cell. -/

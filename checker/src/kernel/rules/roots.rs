@@ -71,7 +71,7 @@ impl Legality {
                 )?;
                 let is_kept = !inst.has(LISTS_LIVE)
                     || operand.place.area != Area::Reg
-                    || live.has(operand.place.index);
+                    || operand.place.index < REGS && live.has(operand.place.index);
                 require(is_kept, ErrorKind::TempNotLive, site)?;
             }
         }

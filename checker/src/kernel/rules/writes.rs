@@ -44,7 +44,7 @@ impl Writes {
         size: u32,
         writer: u32,
     ) -> Verdict {
-        certified(writer != NONE)?;
+        certified(writer < NONE)?;
         if place.area == Area::Reg {
             let reg = &input.machine.regs[place.index];
             for at in reg.row.start..reg.row.end {
