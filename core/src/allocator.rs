@@ -120,8 +120,11 @@ impl Allocator {
         let sources: Vec<Value> = code.values.values().map(|info| info.source).collect();
         options.cancel.poll()?;
 
+        // The lowered function has no unreachable code, and so may have lost its safepoints.
+        let spoils_pointers = code.second_returns_spoil_pointers;
         cfg.build(&lowered.function);
         code.build(machine, &lowered.function, cfg);
+        code.second_returns_spoil_pointers = spoils_pointers;
         code.pin(lowered.pins.clone());
         self.slots.homes = lowered.homes.clone();
         let frame = self.plan(machine, &lowered.function, options)?;

@@ -205,7 +205,7 @@ fn reachable(body: &impl Function) -> impl Iterator<Item = regproof_lir::Block> 
 }
 
 /// Each store in the trace is in the allocation, and each value that is spilled or reloaded was denied
-/// a register somewhere. Returns how many such values there are.
+/// a register somewhere, unless a second return is the reason. Returns how many such values there are.
 fn spills_have_causes(traced: &Allocated, context: &str) -> usize {
     let events = traced.trace.events();
     let denied = events.iter().filter(|event| event.decision.denies_register());
@@ -215,8 +215,9 @@ fn spills_have_causes(traced: &Allocated, context: &str) -> usize {
         let Decision::Move { point, from, to, reason } = event.decision else { continue };
         let writes = |point: Point| traced.allocation.moves(point).iter().any(|it| it.to == to);
         assert!(writes(point), "{context}: the allocation lacks {event:?}");
+        let is_reload = matches!(from, Location::Slot(_)) && to.reg().is_some();
         if matches!(reason, MoveReason::Spill | MoveReason::SpillAtDefinition)
-            || matches!(from, Location::Slot(_)) && to.reg().is_some()
+            || is_reload && reason != MoveReason::SecondReturn
         {
             spilled.insert(event.value);
         }

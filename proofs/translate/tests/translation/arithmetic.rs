@@ -14,8 +14,26 @@ def main : IO Unit := do
       | none => "fails"
 "#;
 
-const EDGES: [u64; 18] =
-    [0, 1, 2, 3, 4, 7, 8, 31, 33, 64, 128, 255, 256, 65_535, 65_537, (1 << 32) - 1, 1 << 32, u64::MAX];
+const EDGES: [u64; 18] = [
+    0,
+    1,
+    2,
+    3,
+    4,
+    7,
+    8,
+    31,
+    33,
+    64,
+    128,
+    255,
+    256,
+    65_535,
+    65_537,
+    (1 << 32) - 1,
+    1 << 32,
+    u64::MAX,
+];
 
 /// The inputs on which the Rust differs from the translation, once that has been through `edit`.
 fn differences(edit: impl Fn(&str) -> String) -> Vec<String> {
@@ -28,7 +46,7 @@ fn differences(edit: impl Fn(&str) -> String) -> Vec<String> {
         for (a, b) in EDGES.into_iter().flat_map(|a| EDGES.map(|b| (a, b))) {
             let mut memory = Memory { items: Array::default(), total: 0 };
             lines.push(format!("{case} {a} {b}"));
-            expected.push(match catch(|| corners::run(&mut memory, case, a, b)) {
+            expected.push(match catch(|| Ok(corners::run(&mut memory, case, a, b))) {
                 Ok(Ok(result)) => format!("{result} {} {:?}", memory.total, memory.items.0),
                 _ => "fails".into(),
             });

@@ -40,10 +40,12 @@ const REFUSED_ONLY: &[&str] = &[];
 #[test]
 fn right_twins_run_and_wrong_ones_are_refuted() {
     let tests = lean::repository().join("checker/tests");
-    let folders = ["cases", "hardware", "version_2"].map(|it| fs::read_dir(tests.join(it)).unwrap());
+    let folders =
+        ["cases", "hardware", "version_2"].map(|it| fs::read_dir(tests.join(it)).unwrap());
     let files = folders.into_iter().flatten().map(|it| it.unwrap().path());
     let (mut twins, mut lines) = (Vec::new(), Vec::new());
-    let texts = files.chain([tests.join("assignments.lir")]).map(|it| fs::read_to_string(it).unwrap());
+    let texts =
+        files.chain([tests.join("assignments.lir")]).map(|it| fs::read_to_string(it).unwrap());
     for (file, source) in texts.chain([ENTRY_SAFEPOINT.to_owned()]).enumerate() {
         for unit in text::parse(&source).unwrap().functions {
             let Some(allocation) = &unit.allocation else { continue };

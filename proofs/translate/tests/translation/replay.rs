@@ -14,13 +14,13 @@ const MAX_INSTS: usize = 25;
 fn outcome(kernel: &mut Kernel, it: &Submission) -> (usize, String) {
     let mut outcome = (0, words(kernel));
     while outcome.0 < 4 {
-        let call = || match outcome.0 {
+        let mut call = || match outcome.0 {
             0 => it.input.machine.well_formed(),
             1 => kernel.well_formed(&it.input),
             2 => kernel.lower(&it.input, &it.plan),
             _ => kernel.verify(&it.certificate),
         };
-        if !matches!(catch(call), Ok(Ok(()))) {
+        if !matches!(catch(|| Ok(call())), Ok(Ok(()))) {
             break;
         }
         outcome = (outcome.0 + 1, words(kernel));
@@ -60,7 +60,8 @@ fn submissions(seed: u64) -> Vec<Submission> {
 #[test]
 fn the_kernel_and_its_translation_agree() {
     let setting = |name| std::env::var(name).ok().map(|it| it.parse::<u64>().unwrap());
-    let (count, first) = (setting("SUBMISSIONS").unwrap_or(600), setting("SEED").unwrap_or(0) << 32);
+    let (count, first) =
+        (setting("SUBMISSIONS").unwrap_or(600), setting("SEED").unwrap_or(0) << 32);
     // Each run starts from what the one before has left in the kernel.
     let mut kernel = Kernel::default();
     let (mut lines, mut expected, mut by_calls) = (Vec::new(), Vec::new(), [0; 5]);
@@ -70,9 +71,15 @@ fn the_kernel_and_its_translation_agree() {
         expected.push(format!("{calls} {state}"));
         by_calls[calls] += 1;
     }
-    for (number, (found, expected)) in lean::run("Test/Replay.lean", &lines).iter().zip(expected).enumerate() {
+    for (number, (found, expected)) in
+        lean::run("Test/Replay.lean", &lines).iter().zip(expected).enumerate()
+    {
         let same = found.split(' ').zip(expected.split(' ')).take_while(|(a, b)| a == b).count();
-        assert!(*found == expected, "submission {number} differs at word {same}: {}", lines[number]);
+        assert!(
+            *found == expected,
+            "submission {number} differs at word {same}: {}",
+            lines[number]
+        );
     }
     assert!(by_calls.iter().all(|&it| it > count / 50), "{by_calls:?}");
 }

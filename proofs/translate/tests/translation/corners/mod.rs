@@ -68,7 +68,9 @@ fn bits(a: u64, b: u64) -> u64 {
 /// The width of `sum` is known only from its last use.
 fn inferred(a: u64, b: u64) -> u64 {
     let mut sum = 250;
-    sum += 10;
+    for _ in 0..b % 4 {
+        sum += 10;
+    }
     let narrow: u8 = sum;
     narrow as u64 + a / b + a % b
 }
