@@ -5,7 +5,7 @@ import Test.Words
 of a wrong event, that it is `illegal`, or that it `runs`. -/
 open Spec Test
 
-def RUNS := 12
+def RUNS := 48
 def STEPS := 16
 /-- The semantics keep no intermediate results, so each collection multiplies the time. -/
 def COLLECTIONS := 3
@@ -45,7 +45,7 @@ def caller : Address → UInt8
 def choice (twice : List Nat) (seed step : Nat) : Choice where
   result value i := byte [4, seed, step, value, i]
   branch := noise [5, seed, step]
-  relocation _ pointer i := pointer.getD i 0 + 1
+  relocation _ pointer i := pointer.getD i 0 + (if seed % 2 = 0 then 1 else 128)
   jump := twice[noise [6, seed, step] % (twice.length + 1)]?
 
 def kind : Allocated.Event → String

@@ -34,8 +34,18 @@ b0:
   "return" v0(any)@arg[0]
 }"#;
 
-/// The checker refuses these, though no run of the specification goes wrong.
-const REFUSED_ONLY: &[&str] = &[];
+/// The checker is stricter than the specification, in which no run of these goes wrong.
+const REFUSED_ONLY: &[&str] = &[
+    // To the specification, a value that nothing has assigned is undefined.
+    "bad_label",
+    "bad_root_own_output",
+    "bad_unassigned_path",
+    // These ranges are malformed, but true.
+    "bad_label_empty",
+    "bad_label_in_block",
+    // The output comes after the collector, and nothing reads the root again.
+    "bad_root_under_output",
+];
 
 #[test]
 fn right_twins_run_and_wrong_ones_are_refuted() {

@@ -31,7 +31,7 @@ impl Memory {
     }
 
     fn require(&self, holds: bool) -> Result<u32, u32> {
-        if holds { Ok(self.total) } else { Err(0) }
+        if holds { Ok(self.total) } else { Err(self.total) }
     }
 }
 
@@ -72,7 +72,7 @@ fn inferred(a: u64, b: u64) -> u64 {
         sum += 10;
     }
     let narrow: u8 = sum;
-    narrow as u64 + a / b + a % b
+    narrow as u64 + if a & 1 == 0 { a / b } else { a % b }
 }
 
 /// Only the side that is evaluated may panic.
@@ -89,7 +89,8 @@ fn borrows(memory: &mut Memory, a: u64, b: u64) -> u64 {
     let copy = pair;
     let old = turn(&mut pair, memory);
     memory.total = memory.note(old);
-    memory.items[0] += turn(&mut pair, memory);
+    let turned = turn(&mut pair, memory);
+    memory.items[0] += turned;
     let (left, right) = (pair.right, pair.left);
     (copy == pair) as u64 + copy.left as u64 * 3 + left as u64 * 5 + right as u64 * 7
 }
@@ -143,7 +144,7 @@ pub fn run(memory: &mut Memory, case: u32, a: u64, b: u64) -> Result<u64, u32> {
     if case == 0 {
         return errors(memory, a, b);
     }
-    Ok(if case == 1 {
+    let result = if case == 1 {
         wrapping(a, b)
     } else if case == 2 {
         strict(a, b)
@@ -161,5 +162,6 @@ pub fn run(memory: &mut Memory, case: u32, a: u64, b: u64) -> Result<u64, u32> {
         loops(memory, a, b)
     } else {
         slices(memory, a, b)
-    })
+    };
+    Ok(result)
 }
