@@ -5,12 +5,14 @@ namespace Proof
 
 variable {α : Type} {program : Option α} {known post : α → Prop}
 
-/-- A spec says less than its call does. This keeps the rest, which makes each rule an equivalence. -/
+/-- A spec says less than its call does. This keeps the rest, which makes each rule an
+equivalence. -/
 def Returns (program : Option α) (result : α) : Prop := program = some result
 
 theorem wp.rule (spec : wp program known) :
     wp program post ↔ ∀ result, Returns program result → known result → post result :=
-  ⟨fun holds result ran _ => holds result ran, fun holds result ran => holds result ran (spec result ran)⟩
+  ⟨fun holds result ran _ => holds result ran, fun holds result ran =>
+    holds result ran (spec result ran)⟩
 
 /-- The same for a spec that gives the result. -/
 theorem wp.value {value : α} (spec : wp program (· = value)) :
@@ -18,7 +20,8 @@ theorem wp.value {value : α} (spec : wp program (· = value)) :
   ⟨fun holds => holds value, fun holds result ran => by cases spec result ran; exact holds ran⟩
 
 /-- The same for a call whose result does not matter. -/
-theorem wp_skip (program : Option α) : wp program post ↔ ∀ result, Returns program result → post result :=
+theorem wp_skip (program : Option α) : wp program post ↔ ∀ result, Returns program result →
+    post result :=
   Iff.rfl
 
 /-- A loop over `each` that assigns nothing. -/

@@ -8,20 +8,24 @@ variable {input : Input} {known : Definitions}
 private theorem reset_spec (facts : MachineFacts input.machine) (known : Definitions) :
     wp (known.reset input) fun after => Truthful input after ∧ MarksNoted input 0 after := by
   wp_simp [Definitions.reset]
-  refine wp_forBelow (fun next (after : Definitions) => after.values.size = next ∧ after.sources.size = next ∧
-    ∀ value < next, after.sources[value]! = value ∧ ∃ size, after.values[value]! = ⟨NONE, size, false, false, false⟩ ∧
+  refine wp_forBelow (fun next (after : Definitions) => after.values.size = next ∧
+    after.sources.size = next ∧
+    ∀ value < next, after.sources[value]! = value ∧
+      ∃ size, after.values[value]! = ⟨NONE, size, false, false, false⟩ ∧
       (size ≠ 0 → size = input.values[value]!.ty.size ∧ HasType input value))
     ⟨rfl, rfl, by omega⟩ ?_ ?_
   · rintro next after inside ⟨values, sources, sofar⟩
     wp_simp [Definitions.reset.loop1, (is_usable_spec facts _).rule, values, sources,
       Nat.forall_lt_succ_right, get_push, if_true]
     refine fun _ _ _ usable => ⟨fun is _ => ?_, fun _ => ?_⟩
-    all_goals refine ⟨fun value below => by simpa only [Nat.ne_of_lt below, if_false] using sofar value below, _, rfl, ?_⟩
+    all_goals refine ⟨fun value
+      below => by simpa only [Nat.ne_of_lt below, if_false] using sofar value below, _, rfl, ?_⟩
     · have ⟨⟨_, _, _, _, _⟩, _⟩ := usable is
       exact fun _ => ⟨by omega, inside, usable is⟩
     · exact (absurd rfl ·)
   · rintro after ⟨values, sources, all⟩
-    refine ⟨⟨⟨⟨values, fun value inside => ?_⟩, fun value inside => ?_⟩, ⟨sources, fun value inside => ?_⟩,
+    refine ⟨⟨⟨⟨values, fun value inside => ?_⟩, fun value inside => ?_⟩,
+      ⟨sources, fun value inside => ?_⟩,
       (absurd rfl ·), (absurd rfl ·), rfl⟩, by constructor <;> simp [marked]⟩
     all_goals
       have ⟨source, size, is, sized⟩ := all value inside
@@ -40,15 +44,20 @@ private structure Layout (input : Input) (insts : Array Summary) : Prop where
     Within input.blocks[insts[number]!.block]!.insts number
 
 private theorem claim_spec {block : Nat} (small : block < NONE) {span : Span} (site : Item) :
-    wp (Rust.forRange span.start span.end (Definitions.block_layout.loop2 block site) known) fun after =>
+    wp (Rust.forRange span.start span.end (Definitions.block_layout.loop2 block site) known)
+      fun after =>
       ∃ insts, after = { known with insts } ∧ insts.size = known.insts.size ∧
-        insts.countP (·.block != NONE) = known.insts.countP (·.block != NONE) + (span.end - span.start) ∧
-        ∀ number : Nat, if Within span number then known.insts[number]!.block = NONE ∧ insts[number]!.block = block
+        insts.countP (·.block != NONE) = known.insts.countP
+          (·.block != NONE) + (span.end - span.start) ∧
+        ∀ number : Nat, if Within span number then known.insts[number]!.block = NONE ∧
+          insts[number]!.block = block
           else insts[number]! = known.insts[number]! := by
-  refine wp_forRange (fun next after => ∃ insts, after = { known with insts } ∧ insts.size = known.insts.size ∧
+  refine wp_forRange (fun next after => ∃ insts, after = { known with insts } ∧
+    insts.size = known.insts.size ∧
     insts.countP (·.block != NONE) = known.insts.countP (·.block != NONE) + (next - span.start) ∧
     ∀ number : Nat, if span.start ≤ number ∧ number < next then
-      known.insts[number]!.block = NONE ∧ insts[number]!.block = block else insts[number]! = known.insts[number]!)
+      known.insts[number]!.block = NONE ∧ insts[number]!.block = block else insts[number]! =
+        known.insts[number]!)
     ⟨_, rfl, rfl, by omega, fun _ => by rw [if_neg (by omega)]⟩ ?_ ?_
   · rintro next _ low _ ⟨insts, rfl, size, count, sofar⟩
     wp_simp [Definitions.block_layout.loop2]
@@ -62,26 +71,30 @@ private theorem claim_spec {block : Nat} (small : block < NONE) {span : Span} (s
       grind
   · rintro _ ⟨insts, same, size, count, all⟩
     refine ⟨insts, same, size, by omega, fun number => ?_⟩
-    simpa only [show span.start ≤ number ∧ number < max span.start span.end ↔ Within span number by omega]
+    simpa only [show span.start ≤ number ∧ number < max span.start span.end ↔
+      Within span number by omega]
       using all number
 
 private theorem block_layout_spec (small : input.blocks.size < NONE) (known : Definitions) :
-    wp (known.block_layout input) fun after => ∃ insts, after = { known with insts } ∧ Layout input insts ∧
-      ∀ block < input.blocks.size, BlockSpans input input.blocks[block]! := by
+    wp (known.block_layout input) fun after => ∃ insts, after = { known with insts } ∧
+      Layout input insts ∧ ∀ block < input.blocks.size, BlockSpans input input.blocks[block]! := by
   wp_simp [Definitions.block_layout]
-  refine wp_forBelow (fun next (state : Definitions × Nat) => ∃ insts, state.1 = { known with insts } ∧
+  refine wp_forBelow (fun next (state : Definitions × Nat) =>
+    ∃ insts, state.1 = { known with insts } ∧
     insts.size = input.insts.size ∧ insts.countP (·.block != NONE) = state.2 ∧
     (∀ block < next, BlockSpans input input.blocks[block]!) ∧
-    (∀ block < next, ∀ number, Within input.blocks[block]!.insts number → insts[number]!.block = block) ∧
+    (∀ block < next, ∀ number, Within input.blocks[block]!.insts number →
+      insts[number]!.block = block) ∧
     ∀ number < input.insts.size, insts[number]!.block ≠ NONE → insts[number]!.block < next ∧
       Within input.blocks[insts[number]!.block]!.insts number)
-    ⟨_, rfl, by simp, by simp [blank], by omega, by omega, fun _ inside => by simp [inside, blank]⟩ ?_ ?_
+    ⟨_, rfl, by simp, by simp [blank], by omega, by omega, fun _ inside => by simp [inside, blank]⟩
+      ?_ ?_
   · rintro next ⟨_, _⟩ inside ⟨insts, ⟨⟩, size, ⟨⟩, spans, blocks, owned⟩
     wp_simp [Definitions.block_layout.loop1]
     intros
     wp_call claim_spec (by omega) _ with _ ⟨claimed, rfl, same, count, are⟩ _ _
-    refine ⟨_, rfl, same.trans size, count, Nat.forall_lt_succ_right.2 ⟨spans, ⟨‹_›, ‹_›⟩, ‹_›, ‹_›, ‹_›⟩,
-      fun block _ number => ?_, fun number => ?_⟩
+    refine ⟨_, rfl, same.trans size, count, Nat.forall_lt_succ_right.2 ⟨spans, ⟨‹_›, ‹_›⟩, ‹_›, ‹_›,
+      ‹_›⟩, fun block _ number => ?_, fun number => ?_⟩
     all_goals have := are number; clear count are spans
     · have := blocks block; clear owned; grind
     · have := owned number; clear blocks owned; grind
@@ -94,26 +107,33 @@ private theorem block_layout_spec (small : input.blocks.size < NONE) (known : De
 
 private theorem phis_spec (small : input.insts.size + input.blocks.size < NONE)
     (valid : Defining input known.values) (block : Nat) :
-    wp (known.phis input block) fun after => ∃ values, after = { known with values } ∧ Defining input values ∧
-      (∀ definer value : Nat, Noted input definer known.values[value]! → Noted input definer values[value]!) ∧
+    wp (known.phis input block) fun after => ∃ values, after = { known with values } ∧
+      Defining input values ∧
+      (∀ definer value : Nat, Noted input definer known.values[value]! →
+        Noted input definer values[value]!) ∧
       PhiShape input input.blocks[block]! ∧ ∀ phi, Within input.blocks[block]!.phis phi →
         Noted input (input.insts.size + block) values[input.phis[phi]!]! := by
   wp_simp [Definitions.phis]
   intro inside
-  refine wp_forRange (fun next after => ∃ values, after = { known with values } ∧ Defining input values ∧
-    (∀ definer value : Nat, Noted input definer known.values[value]! → Noted input definer values[value]!) ∧
+  refine wp_forRange (fun next after => ∃ values, after = { known with values } ∧
+    Defining input values ∧
+    (∀ definer value : Nat, Noted input definer known.values[value]! →
+      Noted input definer values[value]!) ∧
     ∀ phi, input.blocks[block]!.phis.start ≤ phi → phi < next →
       (input.blocks[block]!.is_entry = false ∧ HasType input input.phis[phi]!) ∧
       Noted input (input.insts.size + block) values[input.phis[phi]!]! ∧
       values[input.phis[phi]!]!.definer = input.insts.size + block ∧
-      ∀ one, input.blocks[block]!.phis.start ≤ one → one < phi → input.phis[one]! ≠ input.phis[phi]!)
+      ∀ one, input.blocks[block]!.phis.start ≤ one → one < phi →
+        input.phis[one]! ≠ input.phis[phi]!)
     ⟨_, rfl, valid, fun _ _ => id, by omega⟩ ?_ ?_
   · rintro next _ low high ⟨values, rfl, valid, keeps, sofar⟩
     wp_simp [Definitions.phis.loop1, Definitions.usable_type, valid.size]
     intro inner _ exists' _ sized _ _
-    wp_call defined_once_here_spec valid (.inr ⟨block, inside, rfl, next, ⟨low, high⟩, rfl⟩) (by omega) sized
+    wp_call defined_once_here_spec valid (.inr ⟨block, inside, rfl, next, ⟨low, high⟩, rfl⟩)
+      (by omega) sized
       ⟨nofun, fun constant => absurd constant.1 (by omega)⟩ with _ ⟨values, rfl, defines⟩
-    refine ⟨_, rfl, defines.valid, fun _ _ noted => defines.keeps _ _ (keeps _ _ noted), fun phi low _ => ?_⟩
+    refine ⟨_, rfl, defines.valid, fun _ _ noted => defines.keeps _ _ (keeps _ _ noted),
+      fun phi low _ => ?_⟩
     rw [defines.definers]
     by_cases last : phi = next
     · subst last
@@ -143,7 +163,8 @@ private theorem edge_spec (knows : KnowsValues input known.values)
 /-! ## The whole -/
 
 /-- The first `count` instructions are checked and noted. -/
-private structure Checked (input : Input) (before : Definitions) (count : Nat) (known : Definitions) : Prop where
+private structure Checked (input : Input) (before : Definitions) (count : Nat)
+    (known : Definitions) : Prop where
   truthful : Truthful input known
   retains : Retains input before known
   marks : MarksNoted input count known
@@ -151,27 +172,34 @@ private structure Checked (input : Input) (before : Definitions) (count : Nat) (
   blocks : ∀ number : Nat, known.insts[number]!.block = before.insts[number]!.block
   each : ∀ number < count, InstShape input input.blocks[before.insts[number]!.block]! number ∧
     Summarises input input.insts[number]!.operands known.insts[number]! ∧
-    ∀ at', Within input.insts[number]!.operands at' → OperandNoted input known before.insts[number]!.block number at'
+    ∀ at', Within input.insts[number]!.operands at' →
+      OperandNoted input known before.insts[number]!.block number at'
 
-private theorem Checked.next {before after : Definitions} {count : Nat} (checked : Checked input before count known)
+private theorem Checked.next {before after : Definitions} {count : Nat}
+    (checked : Checked input before count known)
     (inside : count < input.insts.size) (noted : InstNoted input count known after) :
     Checked input before (count + 1) after := by
   have ⟨summary, insts, block, summarises⟩ := noted.insts
-  refine ⟨noted.truthful, checked.retains.trans noted.retains, noted.marks, by rw [insts, size_set, checked.size],
-    fun number => ?_, Nat.forall_lt_succ_right.2 ⟨fun number below => ?_, ?_⟩⟩ <;> rw [insts, get_set]
+  refine ⟨noted.truthful, checked.retains.trans noted.retains,
+    noted.marks, by rw [insts, size_set, checked.size],
+    fun number => ?_, Nat.forall_lt_succ_right.2 ⟨fun number below => ?_, ?_⟩⟩ <;>
+      rw [insts, get_set]
   · have := checked.blocks number; grind
   · have ⟨shape, summary, operands⟩ := checked.each number below
-    exact ⟨shape, by rwa [if_neg (by omega)], fun _ within => (operands _ within).mono noted.retains⟩
+    exact ⟨shape, by rwa [if_neg (by omega)], fun _ within =>
+      (operands _ within).mono noted.retains⟩
   · rw [if_pos ⟨rfl, checked.size ▸ inside⟩, ← checked.blocks]
     exact ⟨noted.shape, summarises, noted.operands⟩
 
-private theorem destroyed_all_spec (facts : MachineFacts input.machine) (empty : known.destroyed = #[]) :
+private theorem destroyed_all_spec (facts : MachineFacts input.machine)
+    (empty : known.destroyed = #[]) :
     wp (Rust.forRange 0 input.masks.size (Definitions.well_formed.loop5 input) known) fun after =>
       ∃ destroyed, after = { known with destroyed } ∧ ∀ mask < input.masks.size, ∀ unit < 256,
         destroyed[mask]!.has unit =
-          (machine input.machine).clobbersUnit (regs (input.masks[mask]!.and input.machine.all)) unit := by
-  refine wp_forBelow (fun next after => ∃ destroyed, after = { known with destroyed } ∧ destroyed.size = next ∧
-    ∀ mask < next, ∀ unit < 256, destroyed[mask]!.has unit =
+          (machine input.machine).clobbersUnit (regs (input.masks[mask]!.and input.machine.all))
+            unit := by
+  refine wp_forBelow (fun next after => ∃ destroyed, after = { known with destroyed } ∧
+    destroyed.size = next ∧ ∀ mask < next, ∀ unit < 256, destroyed[mask]!.has unit =
       (machine input.machine).clobbersUnit (regs (input.masks[mask]!.and input.machine.all)) unit)
     ⟨_, rfl, by rw [empty]; rfl, by omega⟩ ?_ fun _ ⟨_, same, _, all⟩ => ⟨_, same, all⟩
   rintro _ _ _ ⟨destroyed, rfl, rfl, sofar⟩
@@ -188,24 +216,31 @@ theorem definitions_spec (facts : MachineFacts input.machine) (known : Definitio
   intro _ small masks empty
   wp_call reset_spec facts known with known ⟨truthful, marks⟩
   wp_call block_layout_spec (by omega) _ with _ ⟨insts, rfl, layout, spans⟩
-  refine wp_forChecks (fun value => input.values[value]!.base ≠ NONE → HasType input input.values[value]!.base ∧
+  refine wp_forChecks (fun value => input.values[value]!.base ≠ NONE →
+    HasType input input.values[value]!.base ∧
     input.values[input.values[value]!.base]!.ty.traced = true) (fun value _ _ => ?_) fun bases => ?_
   · wp_simp [Definitions.well_formed.loop1, Definitions.base_shape,
       (usable_type_spec (known := { known with insts }) truthful.values.toKnowsValues _ _).rule]
     grind
-  refine wp_forBelow (fun next after => ∃ values, after = { known with insts, values } ∧ Defining input values ∧
-    ∀ block < next, PhiShape input input.blocks[block]! ∧ ∀ phi, Within input.blocks[block]!.phis phi →
-      Noted input (input.insts.size + block) values[input.phis[phi]!]!) ⟨_, rfl, truthful.values, by omega⟩ ?_ ?_
+  refine wp_forBelow (fun next after => ∃ values, after = { known with insts, values } ∧
+    Defining input values ∧
+    ∀ block < next, PhiShape input input.blocks[block]! ∧
+      ∀ phi, Within input.blocks[block]!.phis phi →
+      Noted input (input.insts.size + block) values[input.phis[phi]!]!) ⟨_, rfl, truthful.values, by
+        omega⟩ ?_ ?_
   · rintro block _ _ ⟨_, rfl, valid, sofar⟩
     wp_call phis_spec small valid block with _ ⟨_, rfl, valid, keeps, new⟩
     exact ⟨_, rfl, valid, Nat.forall_lt_succ_right.2 ⟨fun _ below =>
       ⟨(sofar _ below).1, fun _ within => keeps _ _ ((sofar _ below).2 _ within)⟩, new⟩⟩
   rintro _ ⟨values, rfl, valid, phis⟩
-  refine wp_forChecks _ (fun number _ _ => edge_spec valid.toKnowsValues (fun _ inside => (phis _ inside).1) number)
+  refine wp_forChecks _ (fun number _ _ => edge_spec valid.toKnowsValues (fun _ inside =>
+    (phis _ inside).1) number)
     fun edges => ?_
   refine wp_forBelow (Checked input { known with insts, values })
-    ⟨{ truthful with values := valid }, ⟨fun _ _ => id, fun _ => id⟩, { marks with }, layout.size, fun _ => rfl, by omega⟩
-    (fun _ _ inside checked => (definitions_instruction_spec facts (by omega) masks empty checked.truthful
+    ⟨{ truthful with values := valid }, ⟨fun _ _ => id, fun _ => id⟩, { marks with }, layout.size,
+      fun _ => rfl, by omega⟩
+    (fun _ _ inside checked =>
+      (definitions_instruction_spec facts (by omega) masks empty checked.truthful
       checked.marks).mono fun _ => checked.next inside) fun last checked => ?_
   refine wp_forChecks (fun number => last.starts_with_given[input.edges[number]!.target]! = true →
     input.edges[number]!.can_split = false) (fun _ _ _ => ?_) fun unsplit => ?_
@@ -214,16 +249,19 @@ theorem definitions_spec (facts : MachineFacts input.machine) (known : Definitio
   wp_call copy_chain_spec checked.truthful.sources with _ ⟨sources, rfl, copies⟩
   wp_call destroyed_all_spec facts checked.truthful.destroyed with _ ⟨destroyed, rfl, lost⟩
   have each (block : Nat) inside number (within : Within input.blocks[block]!.insts number) :=
-    layout.block block inside number within ▸ checked.each number (by have := (spans block inside).insts; omega)
+    layout.block block inside number within ▸ checked.each number
+      (by have := (spans block inside).insts; omega)
   have given block inside at' within :=
     ((each block inside _ ⟨Nat.le_refl _, (spans block inside).insts.1⟩).2.2 at' within).2
   refine ⟨facts, ⟨small, empty, spans, fun _ inside => ⟨_, layout.owned _ inside⟩,
     fun _ inside _ within => (each _ inside _ within).1, fun _ inside => (phis _ inside).1,
     fun _ => edges _ (Nat.zero_le _), fun number inside at' within is =>
-      unsplit number (by omega) inside (given _ (edges number (by omega) inside).target.1 at' within is),
+      unsplit number (by omega) inside (given _ (edges number (by omega) inside).target.1 at' within
+        is),
     fun _ => bases _ (Nat.zero_le _)⟩, ?_⟩
   refine { checked.marks, checked.truthful with
-    values := checked.truthful.values.toKnowsValues, sources := copies, given, noted := ?_, destroyed := ?_
+    values := checked.truthful.values.toKnowsValues, sources := copies, given, noted :=
+      ?_, destroyed := ?_
     block := fun _ inside _ within => (checked.blocks _).trans (layout.block _ inside _ within)
     summary := fun _ inside => (checked.each _ inside).2.1 }
   · rintro _ _ (⟨inside, at', within, output, rfl⟩ | ⟨block, inside, rfl, phi, within, rfl⟩)

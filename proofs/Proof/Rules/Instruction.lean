@@ -17,11 +17,13 @@ structure Truthful (input : Input) (known : Definitions) : Prop where
 structure Retains (input : Input) (before after : Definitions) : Prop where
   noted : ∀ definer value : Nat, Noted input definer before.values[value]! →
     Noted input definer after.values[value]!
-  given : ∀ block : Nat, before.starts_with_given[block]! = true → after.starts_with_given[block]! = true
+  given : ∀ block : Nat, before.starts_with_given[block]! = true →
+    after.starts_with_given[block]! = true
 
 theorem Retains.trans {first second third : Definitions} (one : Retains input first second)
     (other : Retains input second third) : Retains input first third :=
-  ⟨fun _ _ noted => other.noted _ _ (one.noted _ _ noted), fun _ given => other.given _ (one.given _ given)⟩
+  ⟨fun _ _ noted => other.noted _ _ (one.noted _ _ noted), fun _ given =>
+    other.given _ (one.given _ given)⟩
 
 /-- The marks of the first `count` instructions are noted. -/
 structure MarksNoted (input : Input) (count : Nat) (known : Definitions) : Prop where
@@ -41,7 +43,8 @@ theorem OperandNoted.mono {after : Definitions} (noted : OperandNoted input know
   ⟨fun is => retains.noted _ _ (noted.1 is), fun is => retains.given _ (noted.2 is)⟩
 
 theorem mem_operands (within : Within input.insts[number]!.operands at') :
-    operand input input.insts[number]! input.operands[at']! ∈ ((function input).inst number).operands :=
+    operand input input.insts[number]! input.operands[at']! ∈ ((function input).inst
+      number).operands :=
   List.mem_map_of_mem (mem_items.2 ⟨at', within, rfl⟩)
 
 /-- What taking in an operand leaves. -/
@@ -56,17 +59,22 @@ private theorem Took.refl (truthful : Truthful input known) : Took input number 
 
 private theorem Took.trans {first second third : Definitions} (one : Took input number first second)
     (other : Took input number second third) : Took input number first third :=
-  ⟨other.truthful, one.retains.trans other.retains, other.insts.trans one.insts, other.marks ∘ one.marks⟩
+  ⟨other.truthful, one.retains.trans other.retains, other.insts.trans one.insts,
+    other.marks ∘ one.marks⟩
 
-private theorem note_policy_spec (truthful : Truthful input known) (inside : number < input.insts.size)
-    (within : Within input.insts[number]!.operands at') (shape : PolicyShape input block number at') :
+private theorem note_policy_spec (truthful : Truthful input known)
+    (inside : number < input.insts.size)
+    (within : Within input.insts[number]!.operands at')
+      (shape : PolicyShape input block number at') :
     wp (known.note_policy input input.insts[number]! owner at') fun after =>
       Took input number known after ∧ after.values = known.values ∧
         (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true) := by
   have reaches {kind : Nat → Spec.Policy}
-      (is : policy input input.insts[number]! input.operands[at']! = kind input.operands[at']!.number) :
+      (is : policy input input.insts[number]! input.operands[at']! =
+        kind input.operands[at']!.number) :
       (function input).Reaches kind
-        (input.operands[at']!.slot_size (typeOf input input.operands[at']!) + input.operands[at']!.number) :=
+        (input.operands[at']!.slot_size (typeOf input input.operands[at']!) +
+          input.operands[at']!.number) :=
     ⟨number, inside, _, mem_operands within, _, is, by rw [operand_slotSize]; omega⟩
   cases is : input.operands[at']!.policy <;>
     wp_simp [Definitions.note_policy, is, reduceCtorEq, Took.refl truthful, area_with,
@@ -80,7 +88,8 @@ private theorem note_policy_spec (truthful : Truthful input known) (inside : num
     rw [names.typeOf, typeOf_value (by rw [output]; decide)] at same
     exact { truthful with
       sources := truthful.sources.set
-        ⟨.copy inside (mem_operands within) (by simp only [operand, policy, is]) (.itself _), same⟩ }
+        ⟨.copy inside (mem_operands within) (by simp only [operand, policy, is]) (.itself _), same⟩
+          }
   · exact { truthful with incoming := fun _ => reaches (by simp only [policy, is]) }
   · exact { truthful with outgoing := fun _ => reaches (by simp only [policy, is]) }
   · exact { truthful with }
@@ -93,7 +102,8 @@ private theorem Summarises.including {start : Nat} {summary : Summary} (low : st
       (∃ k, Within ⟨start, at'⟩ k ∧ claim k) ∨ claim at' := by grind
   refine ⟨fun roles => ?_, fun one other first below high writes again => ?_, ?_, ?_⟩
   · rw [split, ← sofar.roles]
-    simp only [Summary.including, Nat.and_or_distrib_right, ne_eq, Nat.or_eq_zero_iff, Operand.is, bne_iff_ne]
+    simp only [Summary.including, Nat.and_or_distrib_right, ne_eq, Nat.or_eq_zero_iff, Operand.is,
+      bne_iff_ne]
     omega
   · wp_simp [Summary.including]
     by_cases last : other = at'
@@ -112,16 +122,20 @@ private structure Walked (input : Input) (block : Block) (owner number next : Na
     Typed input input.operands[at']! ∧ PolicyShape input block number at' ∧
       OperandNoted input known owner number at'
   definer : ∀ at', input.insts[number]!.operands.start ≤ at' → at' < next →
-    input.operands[at']!.is OUTPUTS = true → known.values[input.operands[at']!.subject]!.definer = number
+    input.operands[at']!.is OUTPUTS = true → known.values[input.operands[at']!.subject]!.definer =
+      number
   differ : ∀ one other, input.insts[number]!.operands.start ≤ one → one < other → other < next →
     input.operands[one]!.is OUTPUTS = true → input.operands[other]!.is OUTPUTS = true →
     input.operands[one]!.subject ≠ input.operands[other]!.subject
 
 private theorem operand_spec (facts : MachineFacts input.machine) (small : input.insts.size < NONE)
     (inside : number < input.insts.size) (within : Within input.insts[number]!.operands at')
-    {before : Definitions} {summary : Summary} (walked : Walked input block owner number at' before known summary) :
-    wp (Definitions.instruction.loop1 input number input.insts[number]! block at' input.operands[at']!
-      (known, summary)) fun after => Walked input block owner number (at' + 1) before after.1 after.2 := by
+    {before : Definitions} {summary : Summary}
+      (walked : Walked input block owner number at' before known summary) :
+    wp (Definitions.instruction.loop1 input number input.insts[number]! block at'
+      input.operands[at']!
+      (known, summary)) fun after => Walked input block owner number (at' + 1) before after.1
+        after.2 := by
   have truthful := walked.took.truthful
   wp_simp [Definitions.instruction.loop1]
   wp_call has_type_spec facts truthful.values.toKnowsValues _ _ with _ ⟨typed, sized⟩
@@ -131,22 +145,26 @@ private theorem operand_spec (facts : MachineFacts input.machine) (small : input
     else middle.values = known.values) ?_ fun middle ⟨first, defines⟩ => ?_
   · split
     · rename_i output
-      wp_call defined_once_here_spec truthful.values (.inl ⟨inside, at', within, output, rfl⟩) (by omega)
+      wp_call defined_once_here_spec truthful.values (.inl ⟨inside, at', within, output, rfl⟩)
+        (by omega)
         (sized (not_temp output)) (and_iff_right inside).symm with _ ⟨values, rfl, defines⟩
       exact ⟨⟨{ truthful with values := defines.valid }, ⟨defines.keeps, fun _ => id⟩, rfl,
         fun marks => { marks with }⟩, defines⟩
     · exact wp_some.2 ⟨.refl truthful, rfl⟩
   refine wp_join (fun after => PolicyShape input block number at' ∧ Took input number middle after ∧
-    after.values = middle.values ∧ (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true))
+    after.values = middle.values ∧
+      (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true))
     ?_ fun after ⟨shape, second, same, given⟩ => ?_
   · wp_simp
-    refine ⟨fun is plain => ⟨by simpa only [PolicyShape, is], .refl first.truthful, by simp [is]⟩, fun _ => ?_⟩
+    refine ⟨fun is plain => ⟨by simpa only [PolicyShape, is], .refl first.truthful, by simp [is]⟩,
+      fun _ => ?_⟩
     wp_call policy_shape_spec first.truthful.values.toKnowsValues typed with _ shape
-    exact walked.owner_eq ▸ (note_policy_spec first.truthful inside within shape).mono fun _ => .intro shape
+    exact walked.owner_eq ▸ (note_policy_spec first.truthful inside within shape).mono fun _ =>
+      .intro shape
   have took := first.trans second
   rw [← same] at defines
-  refine ⟨walked.took.trans took, walked.owner_eq, walked.summary.including within.1, fun k low _ => ?_,
-    fun k low _ output => ?_, fun one other low below _ output again => ?_⟩
+  refine ⟨walked.took.trans took, walked.owner_eq, walked.summary.including within.1, fun k low _ =>
+    ?_, fun k low _ output => ?_, fun one other low below _ output again => ?_⟩
   · by_cases last : k = at'
     · exact last ▸ ⟨typed, shape, fun output => (if_pos output ▸ defines : Defines ..).noted, given⟩
     · have ⟨typed, shape, noted⟩ := walked.each k low (by omega)
@@ -193,12 +211,14 @@ structure InstNoted (input : Input) (number : Nat) (before after : Definitions) 
   retains : Retains input before after
   marks : MarksNoted input (number + 1) after
   insts : ∃ summary, after.insts = before.insts.set! number summary ∧
-    summary.block = before.insts[number]!.block ∧ Summarises input input.insts[number]!.operands summary
+    summary.block = before.insts[number]!.block ∧
+      Summarises input input.insts[number]!.operands summary
   shape : InstShape input input.blocks[before.insts[number]!.block]! number
   operands : ∀ at', Within input.insts[number]!.operands at' →
     OperandNoted input after before.insts[number]!.block number at'
 
-theorem definitions_instruction_spec (facts : MachineFacts input.machine) (small : input.insts.size < NONE)
+theorem definitions_instruction_spec (facts : MachineFacts input.machine)
+    (small : input.insts.size < NONE)
     (masks : 0 < input.masks.size) (empty : ∀ reg, input.masks[0]!.has reg = false)
     (truthful : Truthful input known) (marks : MarksNoted input number known) :
     wp (known.instruction input number) (InstNoted input number known) := by
@@ -212,22 +232,25 @@ theorem definitions_instruction_spec (facts : MachineFacts input.machine) (small
   rintro ⟨middle, summary⟩ low high walked _
   have typed at' (within : Within _ at') := (walked.each at' within.1 within.2).1
   refine wp_join (fun _ => input.insts[number]!.clobbers < input.masks.size ∧ ∀ reg,
-    input.masks[input.insts[number]!.clobbers]!.has reg = true → input.machine.all.has reg = true) ?_
+    input.masks[input.insts[number]!.clobbers]!.has reg = true → input.machine.all.has reg = true)
+      ?_
     fun _ clobbers => ?_
   · wp_simp [minus_is_empty_iff]
     exact ⟨fun _ => .intro, fun none => by simp only [none, masks, empty, wp_rule]⟩
-  refine wp_join (fun after => ∃ marks, after = { middle with insts := middle.insts.set! number summary, marks })
+  refine wp_join (fun after =>
+    ∃ marks, after = { middle with insts := middle.insts.set! number summary, marks })
     (wp_ite.2 ⟨fun _ => recovered_shape_spec _ _, fun _ => wp_some.2 ⟨_, rfl⟩⟩) ?_
   rintro after ⟨recovered, same⟩
   have done (marked : Marked input input.blocks[known.insts[number]!.block]! number) :
       InstNoted input number known (after.note_marks input.insts[number]! number) := by
     subst same
     refine ⟨?_, ?_, .next { walked.took.marks marks with }, ?_,
-      ⟨marked.1, ⟨low, high⟩, typed, fun _ within => (walked.each _ within.1 within.2).2.1, walked.differ,
-        marked.2, clobbers⟩, ?_⟩ <;> rw [note_marks_eq]
+      ⟨marked.1, ⟨low, high⟩, typed, fun _ within => (walked.each _ within.1 within.2).2.1,
+        walked.differ, marked.2, clobbers⟩, ?_⟩ <;> rw [note_marks_eq]
     · exact { walked.took.truthful with }
     · exact { walked.took.retains with }
-    · exact ⟨summary, congrArg (·.set! number summary) walked.took.insts, walked.owner_eq, walked.summary⟩
+    · exact ⟨summary, congrArg (·.set! number summary) walked.took.insts, walked.owner_eq,
+        walked.summary⟩
     · exact fun _ within => (walked.each _ within.1 within.2).2.2
   refine ⟨fun _ => (attribute_shape_spec facts typed).mono fun _ => done, fun none => ?_⟩
   simpa [note_marks_eq, Inst.has, none] using done (marked_of_none none)

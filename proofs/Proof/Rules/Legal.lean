@@ -7,43 +7,53 @@ open Spec.Decode
 
 variable {input : Input} {known : Definitions} {cells : Cells}
 
-private theorem mem_edges {block : Nat} {it : Spec.Edge} (shape : Shape input) (inside : block < input.blocks.size)
-    (member : it ∈ ((function input).block block).edges) : ∃ number < input.edges.size, it = edge input number := by
+private theorem mem_edges {block : Nat} {it : Spec.Edge} (shape : Shape input)
+    (inside : block < input.blocks.size)
+    (member : it ∈ ((function input).block block).edges) : ∃ number < input.edges.size,
+      it = edge input number := by
   obtain ⟨number, within, rfl⟩ := List.mem_map.1 member
   have := (shape.spans block inside).edges
   exact ⟨number, by simp only [List.mem_range'_1] at within; omega, rfl⟩
 
-private theorem of_operand {number : Nat} {it : Spec.Operand} (member : it ∈ ((function input).inst number).operands) :
-    ∃ at', Within input.insts[number]!.operands at' ∧ it = operand input input.insts[number]! input.operands[at']! := by
+private theorem of_operand {number : Nat} {it : Spec.Operand}
+    (member : it ∈ ((function input).inst number).operands) :
+    ∃ at', Within input.insts[number]!.operands at' ∧
+      it = operand input input.insts[number]! input.operands[at']! := by
   obtain ⟨_, listed, rfl⟩ := List.mem_map.1 member
   obtain ⟨at', within, rfl⟩ := mem_items.1 listed
   exact ⟨at', within, rfl⟩
 
-private theorem given_of {inst : Inst} {it : Operand} (is : (operand input inst it).policy matches .given _) :
+private theorem given_of {inst : Inst} {it : Operand}
+    (is : (operand input inst it).policy matches .given _) :
     it.policy = .Given := by
   cases same : it.policy <;> simp [operand, policy, same] at is ⊢
 
-private theorem Shape.first (shape : Shape input) {block : Nat} (inside : block < input.blocks.size) :
+private theorem Shape.first (shape : Shape input) {block : Nat}
+    (inside : block < input.blocks.size) :
     input.blocks[block]!.insts.start < input.insts.size ∧
       InstShape input input.blocks[block]! input.blocks[block]!.insts.start :=
   have spans := (shape.spans block inside).insts
   ⟨by omega, shape.inst block inside _ ⟨Nat.le_refl _, spans.1⟩⟩
 
-theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input cells) (legality : Legality) :
+theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input cells)
+    (legality : Legality) :
     wp (legality.legal input known cells) fun after => Accepted input after.2 := by
   have shape := facts.shape
   let Valid (state : Legality × Definitions) := InOrder state.1.writes ∧ Facts input state.2
   wp_simp [Legality.legal]
   wp_call writes_reset_spec _ with _ order
   wp_call prologue_spec _ _ with _ ⟨saves, aligns⟩
-  refine wp_forAll Valid (fun number => MovesShape input input.insts[number]!.moves ∧ RootsShape input number ∧
-    (((function input).inst number).isPure ∧ (∀ place ∈ (allocation input).places number, place = .nowhere) ∨
+  refine wp_forAll Valid (fun number => MovesShape input input.insts[number]!.moves ∧
+    RootsShape input number ∧
+    (((function input).inst number).isPure ∧
+      (∀ place ∈ (allocation input).places number, place = .nowhere) ∨
       Spec.OperandsLegal (machine input.machine) (function input) (allocation input)
         ((function input).inst number) ((allocation input).operands (function input) number)))
     ⟨order, facts.machine, shape, { facts.knows with }⟩ ?_ ?_
   · rintro number ⟨legality, known⟩ _ _ ⟨order, facts⟩
     wp_simp [Legality.legal.loop1]
-    refine fun _ _ => wp_join (fun after => Valid after ∧ MovesShape input input.insts[number]!.moves)
+    refine fun _ _ =>
+      wp_join (fun after => Valid after ∧ MovesShape input input.insts[number]!.moves)
       (wp_ite.2 ⟨fun _ => legality_moves_spec facts share order _,
         fun _ => wp_some.2 ⟨⟨order, facts⟩, .nil (by omega)⟩⟩) fun _ ⟨⟨order, facts⟩, moves⟩ => ?_
     wp_call legality_instruction_spec facts share order number with _ ⟨order, operands⟩
@@ -51,14 +61,16 @@ theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input ce
     exact ⟨⟨same ▸ order, facts⟩, moves, roots, operands⟩
   rintro ⟨legality, known⟩ ⟨order, facts⟩ insts
   replace insts number := insts number (Nat.zero_le _)
-  refine wp_forAll (fun after : Legality => InOrder after.writes) (StaysInPlace input input.blocks[·]!) order
+  refine wp_forAll (fun after : Legality => InOrder after.writes)
+    (StaysInPlace input input.blocks[·]!) order
     (fun block _ _ inside order => ?_) fun legality order stays => ?_
   · have check := in_place_spec facts share order (insts _ (shape.first inside).1).1
     wp_simp [Legality.legal.loop2, check]
     refine fun _ inner _ none => ⟨order, fun at' within is => ?_⟩
     simp [facts.knows.given block inside at' within (is.resolve_right (by simp [inner]))] at none
   refine wp_forAll Valid (fun number => MovesShape input input.edges[number]!.moves ∧
-    (groups input input.edges[number]!.moves ≠ [] → input.edges[number]!.can_split = true)) ⟨order, facts⟩ ?_ ?_
+    (groups input input.edges[number]!.moves ≠ [] → input.edges[number]!.can_split = true))
+      ⟨order, facts⟩ ?_ ?_
   · rintro number ⟨legality, known⟩ _ _ ⟨order, facts⟩
     wp_simp [Legality.legal.loop3]
     exact fun _ _ => ⟨fun _ splits => (legality_moves_spec facts share order _).mono
@@ -67,8 +79,10 @@ theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input ce
   rintro ⟨legality, known⟩ ⟨_, facts⟩ edges
   replace edges number := edges number (Nat.zero_le _)
   refine wp_forChecks _ (fun number _ _ => label_fits_spec facts number) fun labels => ?_
-  refine ⟨facts, ⟨fun _ inside => (insts _ inside).2.2, fun _ inside => (insts _ inside).1.legal, ?_, ?_, ?_, ?_,
-    fun _ inside => (insts _ inside).2.1.1, ?_, saves, aligns⟩, fun _ inside => (edges _ inside).1.legal,
+  refine ⟨facts, ⟨fun _ inside => (insts _ inside).2.2, fun _ inside => (insts _ inside).1.legal,
+    ?_, ?_, ?_, ?_,
+    fun _ inside => (insts _ inside).2.1.1, ?_, saves, aligns⟩, fun _ inside =>
+      (edges _ inside).1.legal,
     fun _ inside => (insts _ inside).2.1.2, fun _ inside => (labels _ (Nat.zero_le _) inside).1⟩
   · intro block inside _ member group moved
     obtain ⟨number, exists', rfl⟩ := mem_edges shape inside member

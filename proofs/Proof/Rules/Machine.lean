@@ -73,7 +73,8 @@ theorem machine_spec (m : Machine) : wp m.well_formed fun _ => MachineFacts m :=
   refine wp_forChecks _ (fun number _ _ => reg_spec small beyond number) fun each => ?_
   have facts number inside := (each number (Nat.zero_le _) inside).2
   wp_call scratch_apart_spec m with _ apart
-  refine ⟨small, classes, fun reg below => ⟨beyond reg below, fun inside => (each _ (by omega) inside).1⟩,
+  refine ⟨small, classes, fun reg below =>
+    ⟨beyond reg below, fun inside => (each _ (by omega) inside).1⟩,
     fun _ has => exist _ (.inl has), fun _ has => exist _ (.inr has), saved,
     fun _ => types _ (by omega), facts, fun number inside allocatable unit reaches => ?_⟩
   simp only [Spec.Machine.hasUnit, List.any_eq_false, decide_eq_true_eq]

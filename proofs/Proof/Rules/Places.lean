@@ -19,17 +19,20 @@ private theorem reaches_mono {f : Spec.Function} {kind : Nat → Spec.Policy} {s
 
 theorem slot_fits_spec (knows : Knows input known) (at' : Place) {size : Nat} (positive : 0 < size)
     (site : Item) : wp (slot_fits input known at' size site) fun _ =>
-      Spec.SlotFits (machine input.machine) (function input) (allocation input) size (place at') := by
+      Spec.SlotFits (machine input.machine) (function input) (allocation input) size
+        (place at') := by
   have least most : alignment size most = min size most := by
     simp only [alignment, decide_eq_true_eq]; split <;> omega
-  cases is : at'.area <;> wp_simp [slot_fits, is, place, Spec.SlotFits, (is_multiple_spec _ _).rule, least]
+  cases is : at'.area <;> wp_simp [slot_fits, is, place, Spec.SlotFits, (is_multiple_spec _ _).rule,
+    least]
   all_goals refine fun _ inside _ _ aligned is => ⟨?_, aligned is⟩
   · exact inside
   · exact reaches_mono (knows.incoming (by omega)) inside
   · exact reaches_mono (knows.outgoing (by omega)) inside
 
 theorem MachineFacts.is_register_for {m : Machine} (facts : MachineFacts m) {reg : Nat}
-    (typed : TypeFacts m type) (inside : reg < m.regs.size) (is : m.regs[reg]!.allocatable_in = type.class) :
+    (typed : TypeFacts m type) (inside : reg < m.regs.size)
+      (is : m.regs[reg]!.allocatable_in = type.class) :
     (machine m).IsRegisterFor (ty type) reg := by
   have := facts.classes_lt
   have := typed.class_lt
@@ -38,13 +41,16 @@ theorem MachineFacts.is_register_for {m : Machine} (facts : MachineFacts m) {reg
   show m.regs[reg]!.class = type.class
   split at this <;> omega
 
-theorem is_register_for_spec (facts : MachineFacts input.machine) (usable : Usable input type) (at' : Place) :
+theorem is_register_for_spec (facts : MachineFacts input.machine) (usable : Usable input type)
+    (at' : Place) :
     wp (is_register_for input at' type) fun is => is = true →
       ∃ reg, place at' = .reg reg ∧ (machine input.machine).IsRegisterFor (ty type) reg := by
   wp_simp [is_register_for]
-  exact fun isReg inside _ is => ⟨_, place_reg isReg, facts.is_register_for usable.toTypeFacts inside is⟩
+  exact fun isReg inside _ is =>
+    ⟨_, place_reg isReg, facts.is_register_for usable.toTypeFacts inside is⟩
 
-theorem is_slot_for_spec (knows : Knows input known) (usable : Usable input type) (at' : Place) (site : Item) :
+theorem is_slot_for_spec (knows : Knows input known) (usable : Usable input type) (at' : Place)
+    (site : Item) :
     wp (is_slot_for input known at' type site) fun is => is = true → ∃ area offset,
       place at' = .slot area offset ∧ Spec.AnyAllows (machine input.machine) (function input)
         (allocation input) (ty type) false (.slot area offset) := by
@@ -53,8 +59,10 @@ theorem is_slot_for_spec (knows : Knows input known) (usable : Usable input type
   intro either _ movable _ _ fits
   rcases (by grind : at'.area = .Slot ∨ at'.area = .Arg) with is | is <;>
     simp only [place, is, reduceCtorEq, wp_rule] at fits ⊢
-  · refine ⟨fun _ _ _ aligned is room => ⟨_, _, rfl, nofun, movable, fits, fun _ _ => ⟨aligned is, ?_⟩⟩,
-      fun not => ⟨_, _, rfl, nofun, movable, fits, fun is => absurd is (by simpa [machine] using not)⟩⟩
+  · refine ⟨fun _ _ _ aligned is room => ⟨_, _, rfl, nofun, movable, fits, fun _ _ =>
+      ⟨aligned is, ?_⟩⟩,
+      fun not => ⟨_, _, rfl, nofun, movable, fits, fun is =>
+        absurd is (by simpa [machine] using not)⟩⟩
     simp only [allocation, ty]
     grind
   · exact ⟨_, _, rfl, nofun, movable, fits, nofun⟩
@@ -67,11 +75,14 @@ theorem names_constant_spec (facts : Facts input known) (at' : Place) (site : It
 theorem any_allows_spec (facts : Facts input known) (usable : Usable input type) (at' : Place)
     (mayBeConstant : Bool) (site : Item) :
     wp (any_allows input known at' type mayBeConstant site) fun allows => allows = true →
-      Spec.AnyAllows (machine input.machine) (function input) (allocation input) (ty type) mayBeConstant
+      Spec.AnyAllows (machine input.machine) (function input) (allocation input)
+        (ty type) mayBeConstant
         (place at') := by
-  wp_simp [any_allows, (names_constant_spec facts _ _).rule, (is_register_for_spec facts.machine usable _).rule,
+  wp_simp [any_allows, (names_constant_spec facts _ _).rule,
+    (is_register_for_spec facts.machine usable _).rule,
     (is_slot_for_spec facts.knows usable _ _).rule, facts.knows.values.size]
-  refine ⟨fun is may _ _ constant inside fits => ?_, fun _ _ _ register => ⟨fun is => ?_, fun _ _ _ slot is => ?_⟩⟩
+  refine ⟨fun is may _ _ constant inside fits => ?_, fun _ _ _ register =>
+    ⟨fun is => ?_, fun _ _ _ slot is => ?_⟩⟩
   · have := usable.size_pos
     rw [((facts.knows.values.describes _ inside).size (by omega)).1] at fits
     simp only [place, is]

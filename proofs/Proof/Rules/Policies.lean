@@ -19,11 +19,13 @@ theorem has_type_spec (facts : MachineFacts input.machine) (knows : KnowsValues 
     (it : Operand) (site : Item) :
     wp (known.has_type input it site) fun _ =>
       Typed input it ∧ (it.role ≠ TEMP → known.values[it.subject]!.size ≠ 0) := by
-  have roles : ∀ role ≤ 128, Rust.isPowerOfTwo role = true → role ∈ [1, 2, 4, 8, 16, 32, 64, 128] := by
+  have roles : ∀ role ≤ 128, Rust.isPowerOfTwo role = true →
+      role ∈ [1, 2, 4, 8, 16, 32, 64, 128] := by
     decide
   wp_simp [Definitions.has_type, (is_usable_spec facts _).rule]
   refine fun power small => ⟨fun notTemp => ?_, fun temp _ _ _ _ usable is => ?_⟩
-  · refine ((usable_type_spec knows _ _).and (weaker := fun _ => _ ≠ 0) ?_).mono fun _ ⟨typed, sized⟩ =>
+  · refine ((usable_type_spec knows _ _).and (weaker := fun _ => _ ≠ 0) ?_).mono
+      fun _ ⟨typed, sized⟩ =>
       ⟨⟨roles _ small power, typeOf_value notTemp ▸ typed.2, fun _ => typed⟩, fun _ => sized⟩
     wp_simp [Definitions.usable_type]
     exact fun _ _ => id
@@ -39,17 +41,22 @@ theorem slot_size_spec (input : Input) (it : Operand) :
   wp_simp [Input.slot_size, (operand_type_spec _ _).value]
 
 theorem Names.typeOf (names : Names input inst named) :
-    typeOf input (namedInput input inst named) = input.values[(namedInput input inst named).subject]!.ty :=
+    typeOf input (namedInput input inst named) =
+      input.values[(namedInput input inst named).subject]!.ty :=
   typeOf_value (not_temp names.is_input)
 
-private theorem named_input_spec (knows : KnowsValues input known.values) (inst : Inst) (named : Nat)
-    (site : Item) {post : Operand → Prop} (after : Names input inst named → post (namedInput input inst named)) :
+private theorem named_input_spec (knows : KnowsValues input known.values) (inst : Inst)
+    (named : Nat)
+    (site : Item) {post : Operand → Prop} (after : Names input inst named →
+      post (namedInput input inst named)) :
     wp (known.named_input input inst named () site) post := by
   wp_steps [Definitions.named_input, (input_spec _ _ _).value, (usable_type_spec knows _ _).rule]
   exact after ⟨‹_›, ‹_›, ‹_›⟩
 
-private theorem tie_shape_spec (knows : KnowsValues input known.values) (inst : Inst) (named at' : Nat) :
-    wp (known.tie_shape input inst named at') fun _ => Ties input inst input.operands[at']! named := by
+private theorem tie_shape_spec (knows : KnowsValues input known.values) (inst : Inst)
+    (named at' : Nat) :
+    wp (known.tie_shape input inst named at') fun _ =>
+      Ties input inst input.operands[at']! named := by
   wp_steps [Definitions.tie_shape]
   refine named_input_spec knows _ _ _ fun names => ?_
   wp_simp [(operand_type_spec _ _).value]
@@ -59,13 +66,15 @@ private theorem tie_shape_spec (knows : KnowsValues input known.values) (inst : 
 private theorem renaming_shape_spec (knows : KnowsValues input known.values)
     (typed : Typed input input.operands[at']!) (renames : input.operands[at']!.is_renaming = true) :
     wp (known.renaming_shape input number at') fun _ => PolicyShape input block number at' := by
-  have usable {named} (names : Names input input.insts[number]! named) := names.typeOf ▸ names.has_type.2
+  have usable {named} (names : Names input input.insts[number]! named) :=
+    names.typeOf ▸ names.has_type.2
   cases is : input.operands[at']!.policy <;> simp [Operand.is_renaming, is] at renames <;>
-    wp_simp [Definitions.renaming_shape, Definitions.copy_shape, Definitions.part_shape, PolicyShape, is,
-      (operand_type_spec _ _).value, reduceCtorEq, Rust.join]
+    wp_simp [Definitions.renaming_shape, Definitions.copy_shape, Definitions.part_shape,
+      PolicyShape, is, (operand_type_spec _ _).value, reduceCtorEq, Rust.join]
   case Undefined => exact fun _ _ output _ untraced => ⟨output, untraced⟩
   case Same =>
-    refine fun _ _ output _ => named_input_spec knows _ _ _ fun names _ _ same _ => ⟨output, names, ?_⟩
+    refine fun _ _ output _ => named_input_spec knows _ _ _ fun names _ _ same _ =>
+      ⟨output, names, ?_⟩
     refine (usable names).ext typed.usable ?_
     rwa [names.typeOf, typeOf_value (by rw [output]; decide)]
   case Part =>
@@ -79,11 +88,13 @@ private theorem renaming_shape_spec (knows : KnowsValues input known.values)
     intros
     exact ⟨output, whole, part, same.symm, ‹_›, ‹_›, by rw [same]; omega⟩
 
-theorem policy_shape_spec (knows : KnowsValues input known.values) (typed : Typed input input.operands[at']!) :
+theorem policy_shape_spec (knows : KnowsValues input known.values)
+    (typed : Typed input input.operands[at']!) :
     wp (known.policy_shape input block number at') fun _ => PolicyShape input block number at' := by
   have renamed := renaming_shape_spec (block := block) (number := number) knows typed
   cases is : input.operands[at']!.policy <;> wp_simp [Definitions.policy_shape, is]
-  case Same | Part | Insert | Undefined => exact fun _ _ => renamed (by simp [Operand.is_renaming, is])
+  case Same | Part | Insert | Undefined =>
+    exact fun _ _ => renamed (by simp [Operand.is_renaming, is])
   all_goals
     clear renamed
     wp_simp [PolicyShape, is, (tie_shape_spec knows _ _ _).rule, is_of_class, NamesRegister,
@@ -92,14 +103,15 @@ theorem policy_shape_spec (knows : KnowsValues input known.values) (typed : Type
 
 /-! ## Marks -/
 
-private theorem is_in_place_spec (facts : MachineFacts input.machine) (role : HasRole it) (isEntry : Bool) :
+private theorem is_in_place_spec (facts : MachineFacts input.machine) (role : HasRole it)
+    (isEntry : Bool) :
     wp (is_in_place input inst it isEntry) fun found => inst = input.insts[block.insts.start]! →
       isEntry = block.is_entry →
       (operand input inst it).isInPlace (machine input.machine) (function input)
         (Spec.Decode.block input block) = true → found = true := by
   cases is : it.policy <;>
-    wp_simp [is_in_place, is, Spec.Operand.isInPlace, operand, policy, (destroyed_spec facts _).rule,
-      ← role.roles.output]
+    wp_simp [is_in_place, is, Spec.Operand.isInPlace, operand, policy,
+      (destroyed_spec facts _).rule, ← role.roles.output]
   intro inside _
   refine ⟨fun _ _ lost _ are same _ _ _ spared => ?_, ?_⟩
   · subst same; rwa [facts.meets_units are inside]
@@ -139,9 +151,11 @@ theorem attribute_shape_spec (facts : MachineFacts input.machine) {roles : Nat}
     (operand input inst input.operands[at']!).isInPlace (machine input.machine) (function input)
       (Spec.Decode.block input block) = true
   have inPlace at' (within : Within inst.operands at') :
-      wp (is_in_place input inst input.operands[at']! (block.is_entry && number == block.insts.start))
+      wp (is_in_place input inst input.operands[at']!
+        (block.is_entry && number == block.insts.start))
         fun found => InPlace at' → found = true :=
-    (is_in_place_spec (block := block) facts (typed at' within).role _).mono fun _ finds ⟨first, is⟩ =>
+    (is_in_place_spec (block := block) facts (typed at' within).role _).mono
+      fun _ finds ⟨first, is⟩ =>
       finds (first ▸ same.symm) (by simp [first]) is
   intro _
   refine wp_join (fun _ => inst.has SAFEPOINT = true → ∀ at', Within inst.operands at' →
@@ -156,7 +170,8 @@ theorem attribute_shape_spec (facts : MachineFacts input.machine) {roles : Nat}
     constructor <;> intro is <;> simp [traced, Operand.is, is, EARLY_OUTPUT, RECOVERED] at late
   refine wp_join (fun _ => inst.has CONSTANT = true → inst.has SAFEPOINT = false ∧
     inst.has RETURNS_TWICE = false ∧ inst.operands.end = inst.operands.start + 1 ∧
-    input.operands[inst.operands.start]!.role = OUTPUT ∧ input.operands[inst.operands.start]!.policy = .Reg ∧
+    input.operands[inst.operands.start]!.role = OUTPUT ∧
+      input.operands[inst.operands.start]!.policy = .Reg ∧
     (typeOf input input.operands[inst.operands.start]!).traced = false) ?_ fun _ constant => ?_
   · wp_simp [(operand_type_spec _ _).value]
     refine ⟨?_, fun not is => by simp [not] at is⟩
@@ -168,16 +183,19 @@ theorem attribute_shape_spec (facts : MachineFacts input.machine) {roles : Nat}
   · refine wp_ite.2 ⟨fun _ => ?_, fun not => wp_some.2 (absurd · not)⟩
     refine wp_bind.2 (wp_require.2 fun suits => (pure_operands_spec _ _).mono fun _ all _ => ?_)
     wp_simp at suits
-    exact ⟨suits.1.1.1.1, suits.1.1.2, suits.1.2, fun _ within => all _ within (typed _ within).role⟩
+    exact ⟨suits.1.1.1.1, suits.1.1.2, suits.1.2, fun _ within =>
+      all _ within (typed _ within).role⟩
   refine wp_join (fun _ => inst.has RETURNS_TWICE = true → inst.has NO_CALL = false ∧
     ∀ at', inst.operands.start ≤ at' → at' < inst.operands.end → ¬InPlace at') ?_ fun _ twice => ?_
   · wp_simp
-    refine ⟨fun _ call => wp_forChecks _ (fun at' low high => ?_) fun all _ => ⟨call, all⟩, by simp +contextual⟩
+    refine ⟨fun _ call => wp_forChecks _ (fun at' low high => ?_) fun all _ =>
+      ⟨call, all⟩, by simp +contextual⟩
     wp_simp [attribute_shape.loop1, (inPlace at' ⟨low, high⟩).rule]
     grind
-  have done : MarkShape input inst := ⟨constant, pure, fun is at' within => (safepoint is at' within).1,
-    fun is => (twice is).1⟩
-  have placed (first : number = block.insts.start) at' low high is : MayBeInPlace input inst input.operands[at']! :=
+  have done : MarkShape input inst :=
+    ⟨constant, pure, fun is at' within => (safepoint is at' within).1, fun is => (twice is).1⟩
+  have placed (first : number = block.insts.start) at' low high is :
+    MayBeInPlace input inst input.operands[at']! :=
     ⟨Bool.eq_false_iff.2 fun again => (twice again).2 at' low high ⟨first, is⟩,
       fun marked => (safepoint marked at' ⟨low, high⟩).2 ⟨first, is⟩⟩
   simp only [done, eq_true placed, wp_rule]

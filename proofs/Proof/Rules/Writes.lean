@@ -80,7 +80,8 @@ private theorem mem_units {reg unit : Nat} : unit ∈ ((machine input.machine).r
 private theorem add_marks (records : Records writes wrote) (at' : Place) :
     wp (writes.add input cells at' size writer) fun after =>
       writer < NONE ∧ HasCells input cells at' size ∧
-      Records after fun index who => wrote index who ∨ who = writer ∧ Reaches input cells at' size index := by
+      Records after fun index who => wrote index who ∨ who = writer ∧
+        Reaches input cells at' size index := by
   wp_simp [Writes.add]
   refine fun small => ⟨fun isReg _ => ?_, fun notReg => ⟨fun memory slot extent => ?_, fun _ => ?_⟩⟩
   · generalize same : input.machine.regs[at'.index]! = reg
@@ -95,16 +96,19 @@ private theorem add_marks (records : Records writes wrote) (at' : Place) :
     have rest first (start : IsNext reg.rest 0 first) {post : Writes × Nat → Prop}
         (done : ∀ state, Records state.1 (fun index who => wrote index who ∨
           who = writer ∧ Reaches input cells at' size index) → post state) :
-        wp (Rust.whileLoop (fun state => some (decide (state.2 < REGS))) (Writes.add.loop2 writer reg)
+        wp (Rust.whileLoop (fun state => some (decide (state.2 < REGS)))
+          (Writes.add.loop2 writer reg)
           (middle, first)) post := by
       refine wp_while (fun state => state.2 ≤ 256 ∧ (state.2 < 256 → reg.rest.has state.2 = true) ∧
-        Records state.1 fun index who => (wrote index who ∨ who = writer ∧ Covers input cells at' size index) ∨
+        Records state.1 fun index who =>
+          (wrote index who ∨ who = writer ∧ Covers input cells at' size index) ∨
           who = writer ∧ reg.rest.has index = true ∧ index < state.2)
-        ⟨start.bounded, start.member, own.congr fun index _ => by have := @start.unseen _ index; grind⟩
+        ⟨start.bounded, start.member, own.congr
+          fun index _ => by have := @start.unseen _ index; grind⟩
         fun (after, unit) ⟨_, member, sofar⟩ => ?_
       wp_simp [Writes.add.loop2, (mark_spec sofar small _).rule, (next_spec _ _).rule, REGS]
-      refine ⟨fun inside _ _ new _ _ _ next => ⟨next.bounded, next.member, new.congr fun index _ => ?_⟩,
-        fun _ => done _ (sofar.congr ?_)⟩
+      refine ⟨fun inside _ _ new _ _ _ next => ⟨next.bounded, next.member, new.congr fun index _ =>
+        ?_⟩, fun _ => done _ (sofar.congr ?_)⟩
       · have := next.seen (reg := index) inside
         grind
       · simp only [Reaches, machine, register, same]; grind
@@ -116,21 +120,25 @@ private theorem add_marks (records : Records writes wrote) (at' : Place) :
       Records after fun index who => wrote index who ∨ who = writer ∧
         ∃ i < next, ∃ cell, cells.cell slot i = some cell ∧ index = input.machine.regs.size + cell)
       ⟨by omega, records.congr (by grind)⟩ (fun next after _ ⟨_, sofar⟩ => ?_) fun _ ⟨has, all⟩ =>
-        ⟨small, fun _ => ⟨slot, extent, has⟩, all.congr (by simp [Reaches, Covers, notReg, memory, extent])⟩
+        ⟨small, fun _ => ⟨slot, extent, has⟩,
+          all.congr (by simp [Reaches, Covers, notReg, memory, extent])⟩
     wp_simp [Writes.add.loop3]
     intro cell found _
     refine (mark_spec sofar small _).mono fun _ new =>
       ⟨Nat.forall_lt_succ_right.2 ⟨‹_›, _, found⟩, new.congr fun _ _ => ?_⟩
-    simp only [Nat.exists_lt_succ_right, found, Option.some.injEq, exists_eq_left', and_or_left, or_assoc]
+    simp only [Nat.exists_lt_succ_right, found, Option.some.injEq, exists_eq_left', and_or_left,
+      or_assoc]
   · exact ⟨small, by simp [HasCells, *], records.congr (by simp [Reaches, Covers, *])⟩
 
 /-- `found` is a writer of one of the marks in `looked` other than `exempt`, or `NONE` if there is
 none. -/
-private def Finds (wrote : Nat → Nat → Prop) (exempt : Nat) (looked : Nat → Prop) (found : Nat) : Prop :=
+private def Finds (wrote : Nat → Nat → Prop) (exempt : Nat) (looked : Nat → Prop) (found : Nat) :
+    Prop :=
   (found = NONE → ∀ index writer, looked index → wrote index writer → writer = exempt) ∧
     (found ≠ NONE → ∃ index, wrote index found)
 
-private theorem or_writer_spec (records : Records writes wrote) {looked more : Nat → Prop} {found index : Nat}
+private theorem or_writer_spec (records : Records writes wrote) {looked more : Nat → Prop}
+    {found index : Nat}
     (sofar : Finds wrote exempt looked found) (adds : ∀ at', more at' → looked at' ∨ at' = index) :
     wp (writes.or_writer found index exempt) (Finds wrote exempt more) := by
   wp_simp [Writes.or_writer]
@@ -147,15 +155,18 @@ private theorem writer_marks (records : Records writes wrote) (at' : Place) :
   wp_simp [Writes.writer]
   refine ⟨fun isReg _ => ?_, fun notReg => ⟨fun memory slot extent => ?_, fun _ => ?_⟩⟩
   · refine wp_forRange (fun next => Finds wrote exempt fun index =>
-      ∃ k, input.machine.regs[at'.index]!.row.start ≤ k ∧ k < next ∧ input.machine.units[k]! = index)
+      ∃ k, input.machine.regs[at'.index]!.row.start ≤ k ∧ k < next ∧
+        input.machine.units[k]! = index)
       ⟨by omega, by simp⟩ (fun next _ _ _ sofar => ?_) fun _ all =>
-        ⟨by simp [HasCells, not_memory isReg], fun none index writer covers => all.1 none index writer ?_, all.2⟩
+        ⟨by simp [HasCells, not_memory isReg], fun none index writer covers =>
+          all.1 none index writer ?_, all.2⟩
     · wp_simp [Writes.writer.loop1]
       exact fun _ => or_writer_spec records sofar (by grind)
     · simp only [Covers, mem_units, not_memory isReg] at covers; grind
   · refine wp_forBelow (fun next found => (∀ i < next, ∃ cell, cells.cell slot i = some cell) ∧
       Finds wrote exempt (fun index =>
-        ∃ i < next, ∃ cell, cells.cell slot i = some cell ∧ index = input.machine.regs.size + cell) found)
+        ∃ i < next, ∃ cell, cells.cell slot i = some cell ∧ index = input.machine.regs.size + cell)
+          found)
       ⟨by omega, by simp [Finds]⟩ (fun next _ _ ⟨_, sofar⟩ => ?_) fun _ ⟨has, all⟩ =>
         ⟨fun _ => ⟨slot, extent, has⟩, by simpa [Finds, Covers, notReg, memory, extent] using all⟩
     wp_simp [Writes.writer.loop2]
@@ -171,11 +182,14 @@ private theorem writer_marks (records : Records writes wrote) (at' : Place) :
 theorem disturbs_cases {m : Spec.Machine} {one other : Place} {size otherSize : Nat}
     (disturbs : m.Disturbs (place one) size (place other) otherSize) :
     one.is_memory = true ∧ other.is_memory = true ∨ one.area = .Reg ∧ other.area = .Reg ∧
-      ∃ unit ∈ (m.reg other.index).units, unit ∈ (m.reg one.index).units ∨ (m.reg one.index).rest unit = true := by
+      ∃ unit ∈ (m.reg other.index).units, unit ∈ (m.reg one.index).units ∨
+        (m.reg one.index).rest unit = true := by
   have kind (at' : Place) : at'.area = .Reg ∧ place at' = .reg at'.index ∨
       (at'.is_memory = true ∧ ∃ area, place at' = .slot area at'.index) ∨
-      (∀ size, m.addresses (place at') size = []) ∧ ∀ address, m.inRest (place at') address = false := by
-    cases is : at'.area <;> simp [place, is, Place.is_memory, Spec.Machine.addresses, Spec.Machine.inRest]
+      (∀ size, m.addresses (place at') size = []) ∧ ∀ address, m.inRest (place at') address =
+        false := by
+    cases is : at'.area <;>
+      simp [place, is, Place.is_memory, Spec.Machine.addresses, Spec.Machine.inRest]
   obtain ⟨address, inside, reached⟩ := disturbs
   rcases kind other with ⟨otherReg, is⟩ | ⟨otherMemory, _, is⟩ | ⟨none, _⟩
   case inr.inr => simp [none] at inside
@@ -184,7 +198,8 @@ theorem disturbs_cases {m : Spec.Machine} {one other : Place} {size otherSize : 
     rcases kind one with ⟨oneReg, is⟩ | ⟨oneMemory, _, is⟩ | ⟨none, apart⟩
     case inr.inr => simp [none, apart] at reached
   · obtain ⟨unit, member, _, _, rfl⟩ := inside
-    simp only [is, Spec.Machine.addresses, Spec.Machine.inRest, List.mem_flatMap, List.mem_map] at reached
+    simp only [is, Spec.Machine.addresses, Spec.Machine.inRest, List.mem_flatMap, List.mem_map]
+      at reached
     exact .inr ⟨oneReg, otherReg, unit, member, by grind⟩
   · obtain ⟨_, _, _, _, rfl⟩ := inside
     simp [is, Spec.Machine.addresses, Spec.Machine.inRest] at reached
@@ -193,7 +208,8 @@ theorem disturbs_cases {m : Spec.Machine} {one other : Place} {size otherSize : 
   · exact .inl ⟨oneMemory, otherMemory⟩
 
 /-- The writes of this round are those that `added` holds of, by their writers, places and sizes. -/
-structure Holds (input : Input) (cells : Cells) (writes : Writes) (added : Nat → Place → Nat → Prop) :
+structure Holds (input : Input) (cells : Cells) (writes : Writes) (added : Nat → Place → Nat →
+    Prop) :
     Prop where
   records : Records writes fun index writer =>
     ∃ at' size, added writer at' size ∧ Reaches input cells at' size index
@@ -211,7 +227,8 @@ theorem Holds.congr {same : Nat → Place → Nat → Prop} (holds : Holds input
 theorem writes_clear_spec (input : Input) (cells : Cells) (order : InOrder writes) :
     wp writes.clear fun after => Holds input cells after fun _ _ _ => False := by
   wp_simp [Writes.clear]
-  refine fun _ => ⟨⟨fun index => Nat.le_succ_of_le (order index), by simp, fun index _ same => ?_⟩, by simp⟩
+  refine fun _ =>
+    ⟨⟨fun index => Nat.le_succ_of_le (order index), by simp, fun index _ same => ?_⟩, by simp⟩
   exact absurd (order index) (by simp only at same; omega)
 
 theorem writes_add_spec (holds : Holds input cells writes added) (at' : Place) (size writer : Nat) :
@@ -225,7 +242,8 @@ theorem writes_add_spec (holds : Holds input cells writes added) (at' : Place) (
 structure FindsWriter (input : Input) (added : Nat → Place → Nat → Prop) (at' : Place)
     (size exempt found : Nat) : Prop where
   none : found = NONE → ∀ writer there room, added writer there room →
-    (machine input.machine).Disturbs (place there) room (place at') size → writer = exempt ∧ writer ≠ NONE
+    (machine input.machine).Disturbs (place there) room (place at') size → writer = exempt ∧
+      writer ≠ NONE
   some : found ≠ NONE → ∃ there room, added found there room
 
 theorem writer_spec (share : SlotsShareCells input cells) (holds : Holds input cells writes added)
@@ -245,6 +263,7 @@ theorem writer_spec (share : SlotsShareCells input cells) (holds : Holds input c
     have ⟨twin, isTwin⟩ := secondCells j high
     exact ⟨_, .inr ⟨other, _, isSecond, j, high, twin, isTwin, rfl⟩,
       .inl (.inr ⟨one, _, isFirst, i, low, cell, isCell, by rw [same cell isCell twin isTwin]⟩)⟩
-  · exact ⟨unit, .inl ⟨other, member⟩, reached.imp (fun own => .inl ⟨one, own⟩) fun rest => ⟨one, rest⟩⟩
+  · exact ⟨unit, .inl ⟨other, member⟩, reached.imp (fun own => .inl ⟨one, own⟩) fun rest =>
+      ⟨one, rest⟩⟩
 
 end Proof
