@@ -1,0 +1,18 @@
+import Proof.Model.Guarantees
+/-! What the induction over runs assumes of the lowering of moves and instructions. -/
+namespace Proof
+open Kernel
+
+class Guaranteed : Prop where
+  lowersRead : ∀ c : Setting, c.LowersRead
+  lowersMoves : ∀ c : Setting, c.LowersMoves
+  lowersExpire : ∀ c : Setting, c.LowersExpire
+  lowersDestroyUnits : ∀ c : Setting, c.LowersDestroyUnits
+  lowersBegin : ∀ c : Setting, c.LowersBegin
+  lowersFinish : ∀ c : Setting, c.LowersFinish
+  is_call : ∀ (c : Setting) {number}, number < c.input.insts.size → (c.f.inst number).isCall = true →
+    is_call c.input.insts[number]! c.known.insts[number]! = true
+  edge_moves : ∀ c : Setting, ∀ number < c.input.edges.size, ∀ group ∈ c.a.movesOn number,
+    Spec.GroupLegal c.m c.f c.a group
+
+end Proof
