@@ -161,7 +161,7 @@ theorem isInductive [Guaranteed] (v : c.Verified) :
   next := by
     intro here state pending ⟨model, σ, ⟨within, point⟩, _, tracks⟩ more
     refine ⟨tracks.related.logs, ⟨Nat.le_succ_of_le within.1, more⟩, model, σ, point, ?_⟩
-    rw [arrive_later (Nat.ne_of_gt (Nat.lt_succ_of_le within.1))]
+    rw [arrive_later (by exact Nat.ne_of_gt (Nat.lt_succ_of_le within.1))]
     exact { tracks with related := { tracks.related with logs := nofun } }
   cross := by
     intro here ⟨seen, state⟩ pending ⟨model, σ, ⟨within, inside, ready, _, final, rest, ahead⟩, expired, tracks⟩ last _ member
@@ -204,7 +204,9 @@ theorem logs [Guaranteed] (v : c.Verified) (inside : c.entry < c.input.blocks.si
   have ⟨σ, initial⟩ := c.exists_initial
   have ⟨extends', idles⟩ := caller_spec node.ready initial _ called
   have ⟨links, has⟩ := entries_spec (node.ready.advances extends').ready _ entered
-  have reaches := idles _ (links.emitted ▸ (ahead_of (ops := []) node .refl (v.first σ)).reaches) _ _
+  have safe := (ahead_of (ops := []) node .refl (v.first σ)).reaches
+  rw [links.emitted] at safe
+  have reaches := idles _ safe _ _
     ((has _ inside isEntry).mono .refl extends'.precedes.edges_le)
   have none : (c.f.block c.entry).phis = [] := List.eq_nil_iff_forall_not_mem.2 fun _ member =>
     have ⟨_, within, _⟩ := mem_items.1 member

@@ -213,7 +213,7 @@ theorem edge_block_spec [Guaranteed] (ready : c.Ready model) : wp (model.edge_bl
         ((moves c.f c.meaning (c.a.movesOn number) state).expire c.m false) pending) := by
   wp_simp [Model.edge_block]
   intro inside
-  wp_call Guaranteed.lowersMoves c _ _ ready.toFits (Guaranteed.edge_moves c _ inside) with moved moves
+  wp_call Guaranteed.lowersMoves c _ _ ready.toFits (c.accepted.edge_moves _ inside) with moved moves
   have one := ready.advances moves.1
   wp_call Guaranteed.lowersExpire c _ _ _ one.ready.toFits with expired ⟨expires, gone⟩
   have two := one.ready.advances expires.1

@@ -12,7 +12,8 @@ class Guaranteed : Prop where
   lowersFinish : ∀ c : Setting, c.LowersFinish
   is_call : ∀ (c : Setting) {number}, number < c.input.insts.size → (c.f.inst number).isCall = true →
     is_call c.input.insts[number]! c.known.insts[number]! = true
-  edge_moves : ∀ c : Setting, ∀ number < c.input.edges.size, ∀ group ∈ c.a.movesOn number,
-    Spec.GroupLegal c.m c.f c.a group
+  lay_out : ∀ {input : Input} (cells : Cells) (plan : Plan), MachineFacts input.machine →
+    wp (cells.lay_out input plan) fun new =>
+      ∃ g bytes, Layout input new g bytes ∧ new.count = new.memory.end + g.lanes
 
 end Proof

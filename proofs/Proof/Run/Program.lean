@@ -99,12 +99,13 @@ private theorem node_spec [Guaranteed] (ready : c.Ready model) :
   clear began
   replace ready : c.Ready first := is ▸ { ready with toFits := { ready.toFits with } }
   refine fun _ => wp_join (fun result => Lowers c position plan.nodes[position]!.origin first result.1 result.2) ?_ ?_
-  · wp_simp
+  · unfold Lowers
+    wp_simp
     refine ⟨fun zero middle called final entered => ?_, fun later => ⟨fun inside _ lowered => ?_,
       fun outside _ _ lowered => ?_⟩⟩
-    · rw [Lowers, if_pos zero]; exact ⟨rfl, middle, called, entered⟩
-    · rwa [Lowers, if_neg later, if_pos inside]
-    · rw [Lowers, if_neg later, if_neg (by omega)]; exact ⟨rfl, lowered⟩
+    · exact (if_pos zero).mpr ⟨middle, called, entered⟩
+    · simpa only [if_neg later, if_pos inside] using lowered
+    · simpa only [if_neg later, if_neg (Nat.not_lt.2 outside)] using lowered
   rintro ⟨final, phis⟩ lowers
   have grows := lowers.grows ready
   subst is
