@@ -117,8 +117,8 @@ structure PureOperand (it : Operand) : Prop where
 
 /-- What the marks of `inst` ask of it. -/
 structure MarkShape (inst : Inst) : Prop where
-  constant : inst.has CONSTANT = true → inst.has SAFEPOINT = false ∧ inst.has RETURNS_TWICE = false ∧
-    inst.operands.end = inst.operands.start + 1 ∧
+  constant : inst.has CONSTANT = true → inst.has SAFEPOINT = false ∧
+    inst.has RETURNS_TWICE = false ∧ inst.operands.end = inst.operands.start + 1 ∧
     input.operands[inst.operands.start]!.role = OUTPUT ∧
     input.operands[inst.operands.start]!.policy = .Reg ∧
     (typeOf input input.operands[inst.operands.start]!).traced = false
@@ -151,7 +151,8 @@ structure InstShape (block : Block) (number : Nat) : Prop extends
       (function input) (Spec.Decode.block input block) = true →
     MayBeInPlace input input.insts[number]! input.operands[at']!
   clobbers : input.insts[number]!.clobbers < input.masks.size ∧
-    ∀ reg, input.masks[input.insts[number]!.clobbers]!.has reg = true → input.machine.all.has reg = true
+    ∀ reg, input.masks[input.insts[number]!.clobbers]!.has reg = true →
+      input.machine.all.has reg = true
 
 /-- The spans of `block` are in order, and it has instructions. -/
 structure BlockSpans (block : Block) : Prop where
@@ -180,7 +181,8 @@ structure Shape : Prop where
   small : input.insts.size + input.blocks.size < NONE
   no_clobbers : ∀ reg, input.masks[0]!.has reg = false
   spans : ∀ block < input.blocks.size, BlockSpans input input.blocks[block]!
-  owned : ∀ number < input.insts.size, ∃ block < input.blocks.size, Within input.blocks[block]!.insts number
+  owned : ∀ number < input.insts.size, ∃ block < input.blocks.size,
+    Within input.blocks[block]!.insts number
   inst : ∀ block < input.blocks.size, ∀ number, Within input.blocks[block]!.insts number →
     InstShape input input.blocks[block]! number
   phis : ∀ block < input.blocks.size, PhiShape input input.blocks[block]!
@@ -189,7 +191,8 @@ structure Shape : Prop where
     Within input.insts[input.blocks[input.edges[number]!.target]!.insts.start]!.operands at' →
     input.operands[at']!.policy = .Given → input.edges[number]!.can_split = false
   base : ∀ value < input.values.size, input.values[value]!.base ≠ NONE →
-    HasType input input.values[value]!.base ∧ input.values[input.values[value]!.base]!.ty.traced = true
+    HasType input input.values[value]!.base ∧ input.values[input.values[value]!.base]!.ty.traced =
+      true
 
 /-! ## What `Definitions` knows of it -/
 
@@ -228,8 +231,10 @@ structure Summarises (span : Span) (summary : Summary) : Prop where
   writes : ∀ one other, span.start ≤ one → one < other → other < span.end →
     input.operands[one]!.is WRITES = true → input.operands[other]!.is WRITES = true →
     summary.has_several_writes = true
-  renames : summary.renames = true ↔ ∃ at', Within span at' ∧ input.operands[at']!.is_renaming = true
-  outgoing : summary.passes_outgoing = true ↔ ∃ at', Within span at' ∧ input.operands[at']!.policy = .Out
+  renames : summary.renames = true ↔ ∃ at', Within span at' ∧
+    input.operands[at']!.is_renaming = true
+  outgoing : summary.passes_outgoing = true ↔ ∃ at', Within span at' ∧
+    input.operands[at']!.policy = .Out
 
 /-- The first `count` instructions that have `mark`. -/
 def marked (mark count : Nat) : List Nat := (List.range count).filter (input.insts[·]!.has mark)

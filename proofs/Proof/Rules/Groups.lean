@@ -65,14 +65,14 @@ private def MoveWrites (input : Input) (span : Span) (number : Nat) (there : Pla
     room = (move input input.moves[number]!).room (machine input.machine) (function input)
 
 private theorem add_move_spec {writes : Writes} {start next : Nat} (low : start ≤ next)
-    (holds : Holds input cells writes (MoveWrites input ⟨start, next⟩)) :
+    (holds : Added input cells writes (MoveWrites input ⟨start, next⟩)) :
     wp (writes.add input cells input.moves[next]!.to
       ((move input input.moves[next]!).room (machine input.machine) (function input)) next)
-      (Holds input cells · (MoveWrites input ⟨start, next + 1⟩)) :=
+      (Added input cells · (MoveWrites input ⟨start, next + 1⟩)) :=
   (writes_add_spec holds _ _ _).mono fun _ new => new.congr (by simp only [MoveWrites]; grind)
 
 private theorem no_moves_spec (order : InOrder legality.writes) (start : Nat) :
-    wp legality.writes.clear (Holds input cells · (MoveWrites input ⟨start, start⟩)) :=
+    wp legality.writes.clear (Added input cells · (MoveWrites input ⟨start, start⟩)) :=
   (writes_clear_spec input cells order).mono fun _ new =>
     new.congr (by simp only [MoveWrites]; grind)
 
@@ -102,7 +102,7 @@ private theorem group_disjoint_spec (facts : Facts input known)
   wp_simp [Legality.group_disjoint]
   wp_call no_moves_spec (input := input) (cells := cells) order first with _ cleared
   refine wp_forRange (fun next (after : Legality) =>
-    Holds input cells after.writes (MoveWrites input ⟨first, next⟩) ∧ Apart input ⟨first, next⟩)
+    Added input cells after.writes (MoveWrites input ⟨first, next⟩) ∧ Apart input ⟨first, next⟩)
     ⟨cleared, by simp only [Within]; omega, by simp [items_nil]⟩
       (fun next after low high ⟨holds, sofar⟩ => ?_)
     fun _ all => ⟨all.1.order, Nat.max_eq_right low ▸ all.2⟩
@@ -216,7 +216,7 @@ theorem in_place_spec (facts : Facts input known) (share : SlotsShareCells input
   refine fun _ low => ⟨fun _ => ⟨order, by omega⟩, fun _ => ?_⟩
   wp_call no_moves_spec (input := input) (cells := cells) order inst.moves.start with _ cleared
   refine wp_forRange (fun next (after : Legality) =>
-    Holds input cells after.writes (MoveWrites input ⟨inst.moves.start, next⟩)) cleared
+    Added input cells after.writes (MoveWrites input ⟨inst.moves.start, next⟩)) cleared
     (fun next _ low high holds => ?_) fun after holds => ?_
   · wp_simp [Legality.in_place.loop1, (stored_size_spec facts (moves.each next ⟨low, high⟩)).value]
     exact fun _ _ => add_move_spec low holds

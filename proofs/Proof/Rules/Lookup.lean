@@ -19,14 +19,17 @@ private theorem unite_spec {mask : Mask} {body : Mask × Nat → Option (Mask ×
     (gives : Nat → Nat → Prop) (start : IsNext mask 0 first)
     (step : ∀ units reg, wp (body (units, reg)) fun after => IsNext mask (reg + 1) after.2 ∧
       ∀ unit < 256, after.1.has unit = true ↔ units.has unit = true ∨ gives reg unit) :
-    wp (Rust.whileLoop (fun state => some (decide (state.2 < REGS))) body (EMPTY, first)) fun state =>
+    wp (Rust.whileLoop (fun state => some (decide (state.2 < REGS))) body (EMPTY, first))
+      fun state =>
       ∀ unit < 256, state.1.has unit = true ↔ ∃ reg ∈ regs mask, gives reg unit := by
   refine wp_while (fun state => state.2 ≤ 256 ∧ (state.2 < 256 → mask.has state.2 = true) ∧
-    ∀ unit < 256, state.1.has unit = true ↔ ∃ reg, mask.has reg = true ∧ reg < state.2 ∧ gives reg unit)
+    ∀ unit < 256, state.1.has unit = true ↔ ∃ reg, mask.has reg = true ∧ reg < state.2 ∧
+      gives reg unit)
     ⟨start.bounded, start.member, ?_⟩ fun (units, reg) ⟨_, member, sofar⟩ => ?_
   · exact fun _ _ => by simpa using fun _ has below => absurd below (start.unseen has)
   · wp_simp [REGS]
-    refine ⟨fun inside => (step units reg).mono fun after ⟨next, united⟩ => ?_, fun _ unit small => ?_⟩
+    refine ⟨fun inside => (step units reg).mono fun after ⟨next, united⟩ => ?_, fun _ unit small =>
+      ?_⟩
     · refine ⟨next.bounded, next.member, fun unit small => ?_⟩
       have := fun other => next.seen (reg := other) inside
       rw [united unit small, sofar unit small]
@@ -74,7 +77,8 @@ theorem destroyed_spec (facts : MachineFacts input.machine) (mask : Mask) :
 theorem place_reg {at' : Place} (is : at'.area = .Reg) : place at' = .reg at'.index := by
   simp only [place, is]
 
-theorem clobbersPlace_nil (m : Spec.Machine) (at' : Spec.Place) : m.clobbersPlace [] at' = false := by
+theorem clobbersPlace_nil (m : Spec.Machine) (at' : Spec.Place) :
+    m.clobbersPlace [] at' = false := by
   cases at' <;> simp [Spec.Machine.clobbersPlace, Spec.Machine.clobbersUnit, Spec.Machine.hasUnit]
 
 theorem Shape.clobbers_nil (shape : Shape input) (none : input.insts[number]!.clobbers = 0) :
@@ -83,16 +87,20 @@ theorem Shape.clobbers_nil (shape : Shape input) (none : input.insts[number]!.cl
 
 /-- Clobbers reach a register just if they destroy one of its units. -/
 theorem MachineFacts.meets_units {m : Machine} (facts : MachineFacts m) {lost : Mask}
-    {clobbers : List Nat} (are : ∀ unit < 256, lost.has unit = (machine m).clobbersUnit clobbers unit)
+    {clobbers : List Nat} (are : ∀ unit < 256, lost.has unit = (machine m).clobbersUnit clobbers
+      unit)
     {reg : Nat} (inside : reg < m.regs.size) :
     lost.meets m.regs[reg]!.units = (machine m).clobbersPlace clobbers (.reg reg) := by
   rw [Bool.eq_iff_iff]
-  simp only [meets_iff, Spec.Machine.clobbersPlace, List.any_eq_true, (facts.reg reg inside).mem_units]
+  simp only [meets_iff, Spec.Machine.clobbersPlace, List.any_eq_true,
+    (facts.reg reg inside).mem_units]
   grind
 
-theorem clobbers_spec (facts : Facts input known) (inside : number < input.insts.size) (at' : Place) :
+theorem clobbers_spec (facts : Facts input known) (inside : number < input.insts.size)
+    (at' : Place) :
     wp (known.clobbers input input.insts[number]! at') fun reaches =>
-      reaches = (machine input.machine).clobbersPlace ((function input).inst number).clobbers (place at') := by
+      reaches = (machine input.machine).clobbersPlace ((function input).inst number).clobbers
+        (place at') := by
   wp_steps [Definitions.clobbers]
   · rw [place_reg ‹_›, facts.machine.meets_units (facts.knows.destroyed number inside) ‹_›]
   · by_cases none : input.insts[number]!.clobbers = 0
@@ -123,7 +131,8 @@ theorem is_dropped_spec (input : Input) (number : Nat) :
     forall_exists_index, and_imp]
   wp_simp [is_dropped]
   refine ⟨fun _ => by simp [*], fun _ => ?_⟩
-  refine wp_forRange (fun next (all : Bool) => all = true ↔ ∀ at', input.insts[number]!.operands.start ≤ at' →
+  refine wp_forRange (fun next (all : Bool) => all = true ↔
+    ∀ at', input.insts[number]!.operands.start ≤ at' →
     at' < next → input.operands[at']!.place.area = .Nowhere) (by simp; omega) ?_ (by grind)
   wp_steps [is_dropped.loop1]
   grind
@@ -131,13 +140,14 @@ theorem is_dropped_spec (input : Input) (number : Nat) :
 /-- A move between slots that gives no size has none. -/
 theorem move_size_spec (input : Input) (step : Move) :
     wp (input.move_size step) fun size =>
-      size = (machine input.machine).moveSize (place step.from) (place step.to) (optional step.size) ∨
+      size = (machine input.machine).moveSize (place step.from) (place step.to)
+        (optional step.size) ∨
         size = NONE ∧ step.size = NONE ∧ step.to.area ≠ .Reg ∧ step.from.area ≠ .Reg := by
   wp_simp [Input.move_size]
   by_cases sizeless : step.size = NONE
   · by_cases target : step.to.area = .Reg
-    · simp [sizeless, target, place_reg target, Spec.Decode.optional, Spec.Machine.moveSize, machine,
-        register, regClass]
+    · simp [sizeless, target, place_reg target, Spec.Decode.optional, Spec.Machine.moveSize,
+        machine, register, regClass]
     · by_cases source : step.from.area = .Reg
       · cases is : step.to.area <;> first | contradiction | simp [sizeless, source, is, place,
           Spec.Decode.optional, Spec.Machine.moveSize, machine, register, regClass]
@@ -149,8 +159,8 @@ theorem move_size_spec (input : Input) (step : Move) :
 theorem Shape.output_iff (shape : Shape input) (inside : number < input.insts.size) :
     (((function input).inst number).output value).isSome = true ↔ Assigns input number value := by
   have role at' within := (shape.typed (at' := at') inside within).role.roles.outputs
-  simp only [Spec.Inst.output, List.find?_isSome, function, Spec.Decode.inst, List.mem_map, mem_items,
-    Bool.and_eq_true, decide_eq_true_eq]
+  simp only [Spec.Inst.output, List.find?_isSome, function, Spec.Decode.inst, List.mem_map,
+    mem_items, Bool.and_eq_true, decide_eq_true_eq]
   constructor
   · rintro ⟨_, ⟨_, ⟨at', within, rfl⟩, rfl⟩, output, same⟩
     exact .inl ⟨inside, at', within, (role at' within).trans output, same⟩

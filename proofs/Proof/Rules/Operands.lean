@@ -205,13 +205,13 @@ private def Overlaps (input : Input) (one other : Operand) : Prop :=
 
 private theorem add_writes_spec (order : InOrder legality.writes) (roles : Nat) :
     wp (legality.add_writes input cells operands run roles) fun after =>
-      Holds input cells after.writes fun at' there room => Within (runSpan input run) at' ∧
+      Added input cells after.writes fun at' there room => Within (runSpan input run) at' ∧
         operands[at']!.is roles = true ∧ there = operands[at']!.place ∧
         room = operands[at']!.slot_size (typeOf input operands[at']!) := by
   wp_simp [Legality.add_writes]
   wp_call writes_clear_spec input cells order with _ cleared
   refine run_end_spec _ _ fun _ => wp_forRange (fun next (after : Legality) =>
-    Holds input cells after.writes fun at' there room => (run.first ≤ at' ∧ at' < next) ∧
+    Added input cells after.writes fun at' there room => (run.first ≤ at' ∧ at' < next) ∧
       operands[at']!.is roles = true ∧ there = operands[at']!.place ∧
       room = operands[at']!.slot_size (typeOf input operands[at']!))
     (cleared.congr (by grind)) (fun next _ _ _ sofar => ?_) fun _ all => all.congr (by simp)
@@ -273,7 +273,7 @@ private theorem recovered_holds_spec (share : SlotsShareCells input cells)
   wp_simp [Legality.recovered_holds]
   wp_call writes_clear_spec input cells order with _ cleared
   refine run_end_spec _ _ fun _ => wp_forRange (fun _ (after : Legality) => ∃ added,
-    Holds input cells after.writes added ∧ ∀ tied there room, added tied there room →
+    Added input cells after.writes added ∧ ∀ tied there room, added tied there room →
       IsTiedTo input operands run tied)
     ⟨_, cleared, nofun⟩ (fun next _ low high ⟨_, holds, sofar⟩ => ?_) fun _ ⟨_, holds, all⟩ => ?_
   · wp_simp [Legality.recovered_holds.loop1, (run_input_spec _ _ _).value,

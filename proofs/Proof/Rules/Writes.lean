@@ -12,7 +12,7 @@ variable {input : Input} {cells : Cells} {writes : Writes} {wrote : Nat → Nat 
 def InOrder (writes : Writes) : Prop := ∀ index : Nat, writes.marks[index]!.round ≤ writes.round
 
 /-- `mark` is that of a cell or unit which just the writers in `wrote` reach. -/
-structure Lists (mark : Mark) (wrote : Nat → Prop) : Prop where
+structure ListsWriters (mark : Mark) (wrote : Nat → Prop) : Prop where
   writer : wrote mark.writer
   other : mark.other ≠ NONE → wrote mark.other ∧ mark.other ≠ mark.writer
   alone : mark.other = NONE → ∀ writer, wrote writer → writer = mark.writer
@@ -23,7 +23,7 @@ structure Records (writes : Writes) (wrote : Nat → Nat → Prop) : Prop where
   seen : ∀ index writer, wrote index writer →
     writer < NONE ∧ writes.marks[index]!.round = writes.round
   names : ∀ index < writes.marks.size, writes.marks[index]!.round = writes.round →
-    Lists writes.marks[index]! (wrote index)
+    ListsWriters writes.marks[index]! (wrote index)
 
 theorem Records.congr {same : Nat → Nat → Prop} (records : Records writes wrote)
     (iff : ∀ index writer, wrote index writer ↔ same index writer) : Records writes same := by
@@ -56,14 +56,14 @@ private theorem mark_spec (records : Records writes wrote) (small : writer < NON
     · simpa only [same, false_and, and_false, or_false, if_false] using names at'
 
 /-- The marks of `size` bytes of `at'`. -/
-def Covers (input : Input) (cells : Cells) (at' : Place) (size index : Nat) : Prop :=
+def IsMarkOf (input : Input) (cells : Cells) (at' : Place) (size index : Nat) : Prop :=
   at'.area = .Reg ∧ index ∈ ((machine input.machine).reg at'.index).units ∨
     at'.is_memory = true ∧ ∃ slot, cells.extent input at' size = some slot ∧
       ∃ i < slot.len, ∃ cell, cells.cell slot i = some cell ∧ index = input.machine.regs.size + cell
 
 /-- The marks that a write to them reaches. -/
-def Reaches (input : Input) (cells : Cells) (at' : Place) (size index : Nat) : Prop :=
-  Covers input cells at' size index ∨
+def Changes (input : Input) (cells : Cells) (at' : Place) (size index : Nat) : Prop :=
+  IsMarkOf input cells at' size index ∨
     at'.area = .Reg ∧ ((machine input.machine).reg at'.index).rest index = true
 
 /-- If `at'` is a slot, it has cells. -/
@@ -81,7 +81,7 @@ private theorem add_marks (records : Records writes wrote) (at' : Place) :
     wp (writes.add input cells at' size writer) fun after =>
       writer < NONE ∧ HasCells input cells at' size ∧
       Records after fun index who => wrote index who ∨ who = writer ∧
-        Reaches input cells at' size index := by
+        Changes input cells at' size index := by
   wp_simp [Writes.add]
   refine fun small => ⟨fun isReg _ => ?_, fun notReg => ⟨fun memory slot extent => ?_, fun _ => ?_⟩⟩
   · generalize same : input.machine.regs[at'.index]! = reg
@@ -91,17 +91,17 @@ private theorem add_marks (records : Records writes wrote) (at' : Place) :
     · wp_simp [Writes.add.loop1]
       exact fun _ => (mark_spec sofar small _).mono fun _ new => new.congr (by grind)
     have own : Records middle fun index who => wrote index who ∨
-        who = writer ∧ Covers input cells at' size index :=
-      own.congr (by simp only [Covers, mem_units, same, not_memory isReg]; grind)
+        who = writer ∧ IsMarkOf input cells at' size index :=
+      own.congr (by simp only [IsMarkOf, mem_units, same, not_memory isReg]; grind)
     have rest first (start : IsNext reg.rest 0 first) {post : Writes × Nat → Prop}
         (done : ∀ state, Records state.1 (fun index who => wrote index who ∨
-          who = writer ∧ Reaches input cells at' size index) → post state) :
+          who = writer ∧ Changes input cells at' size index) → post state) :
         wp (Rust.whileLoop (fun state => some (decide (state.2 < REGS)))
           (Writes.add.loop2 writer reg)
           (middle, first)) post := by
       refine wp_while (fun state => state.2 ≤ 256 ∧ (state.2 < 256 → reg.rest.has state.2 = true) ∧
         Records state.1 fun index who =>
-          (wrote index who ∨ who = writer ∧ Covers input cells at' size index) ∨
+          (wrote index who ∨ who = writer ∧ IsMarkOf input cells at' size index) ∨
           who = writer ∧ reg.rest.has index = true ∧ index < state.2)
         ⟨start.bounded, start.member, own.congr
           fun index _ => by have := @start.unseen _ index; grind⟩
@@ -111,7 +111,7 @@ private theorem add_marks (records : Records writes wrote) (at' : Place) :
         ?_⟩, fun _ => done _ (sofar.congr ?_)⟩
       · have := next.seen (reg := index) inside
         grind
-      · simp only [Reaches, machine, register, same]; grind
+      · simp only [Changes, machine, register, same]; grind
     have has : HasCells input cells at' size := by simp [HasCells, not_memory isReg]
     refine ⟨fun empty => rest _ ?_ fun _ all => ⟨small, has, all⟩,
       fun _ => (next_spec _ _).mono fun _ start => rest _ start fun _ all => ⟨small, has, all⟩⟩
@@ -121,14 +121,14 @@ private theorem add_marks (records : Records writes wrote) (at' : Place) :
         ∃ i < next, ∃ cell, cells.cell slot i = some cell ∧ index = input.machine.regs.size + cell)
       ⟨by omega, records.congr (by grind)⟩ (fun next after _ ⟨_, sofar⟩ => ?_) fun _ ⟨has, all⟩ =>
         ⟨small, fun _ => ⟨slot, extent, has⟩,
-          all.congr (by simp [Reaches, Covers, notReg, memory, extent])⟩
+          all.congr (by simp [Changes, IsMarkOf, notReg, memory, extent])⟩
     wp_simp [Writes.add.loop3]
     intro cell found _
     refine (mark_spec sofar small _).mono fun _ new =>
       ⟨Nat.forall_lt_succ_right.2 ⟨‹_›, _, found⟩, new.congr fun _ _ => ?_⟩
     simp only [Nat.exists_lt_succ_right, found, Option.some.injEq, exists_eq_left', and_or_left,
       or_assoc]
-  · exact ⟨small, by simp [HasCells, *], records.congr (by simp [Reaches, Covers, *])⟩
+  · exact ⟨small, by simp [HasCells, *], records.congr (by simp [Changes, IsMarkOf, *])⟩
 
 /-- `found` is a writer of one of the marks in `looked` other than `exempt`, or `NONE` if there is
 none. -/
@@ -151,7 +151,7 @@ private theorem or_writer_spec (records : Records writes wrote) {looked more : N
 
 private theorem writer_marks (records : Records writes wrote) (at' : Place) :
     wp (writes.writer input cells at' size exempt) fun found =>
-      HasCells input cells at' size ∧ Finds wrote exempt (Covers input cells at' size) found := by
+      HasCells input cells at' size ∧ Finds wrote exempt (IsMarkOf input cells at' size) found := by
   wp_simp [Writes.writer]
   refine ⟨fun isReg _ => ?_, fun notReg => ⟨fun memory slot extent => ?_, fun _ => ?_⟩⟩
   · refine wp_forRange (fun next => Finds wrote exempt fun index =>
@@ -162,19 +162,19 @@ private theorem writer_marks (records : Records writes wrote) (at' : Place) :
           all.1 none index writer ?_, all.2⟩
     · wp_simp [Writes.writer.loop1]
       exact fun _ => or_writer_spec records sofar (by grind)
-    · simp only [Covers, mem_units, not_memory isReg] at covers; grind
+    · simp only [IsMarkOf, mem_units, not_memory isReg] at covers; grind
   · refine wp_forBelow (fun next found => (∀ i < next, ∃ cell, cells.cell slot i = some cell) ∧
       Finds wrote exempt (fun index =>
         ∃ i < next, ∃ cell, cells.cell slot i = some cell ∧ index = input.machine.regs.size + cell)
           found)
       ⟨by omega, by simp [Finds]⟩ (fun next _ _ ⟨_, sofar⟩ => ?_) fun _ ⟨has, all⟩ =>
-        ⟨fun _ => ⟨slot, extent, has⟩, by simpa [Finds, Covers, notReg, memory, extent] using all⟩
+        ⟨fun _ => ⟨slot, extent, has⟩, by simpa [Finds, IsMarkOf, notReg, memory, extent] using all⟩
     wp_simp [Writes.writer.loop2]
     intro cell found _
     refine (or_writer_spec records sofar fun _ => ?_).mono fun _ new =>
       ⟨Nat.forall_lt_succ_right.2 ⟨‹_›, _, found⟩, new⟩
     simp only [Nat.exists_lt_succ_right, found, Option.some.injEq, exists_eq_left', imp_self]
-  · simp [HasCells, Finds, Covers, *]
+  · simp [HasCells, Finds, IsMarkOf, *]
 
 /-! ## In terms of places -/
 
@@ -208,31 +208,31 @@ theorem disturbs_cases {m : Spec.Machine} {one other : Place} {size otherSize : 
   · exact .inl ⟨oneMemory, otherMemory⟩
 
 /-- The writes of this round are those that `added` holds of, by their writers, places and sizes. -/
-structure Holds (input : Input) (cells : Cells) (writes : Writes) (added : Nat → Place → Nat →
+structure Added (input : Input) (cells : Cells) (writes : Writes) (added : Nat → Place → Nat →
     Prop) :
     Prop where
   records : Records writes fun index writer =>
-    ∃ at' size, added writer at' size ∧ Reaches input cells at' size index
+    ∃ at' size, added writer at' size ∧ Changes input cells at' size index
   valid : ∀ writer at' size, added writer at' size → writer < NONE ∧ HasCells input cells at' size
 
 variable {added : Nat → Place → Nat → Prop}
 
-theorem Holds.order (holds : Holds input cells writes added) : InOrder writes := holds.records.order
+theorem Added.order (holds : Added input cells writes added) : InOrder writes := holds.records.order
 
-theorem Holds.congr {same : Nat → Place → Nat → Prop} (holds : Holds input cells writes added)
+theorem Added.congr {same : Nat → Place → Nat → Prop} (holds : Added input cells writes added)
     (iff : ∀ writer at' size, added writer at' size ↔ same writer at' size) :
-    Holds input cells writes same := by
+    Added input cells writes same := by
   rwa [← show added = same from funext fun _ => funext fun _ => funext fun _ => propext (iff ..)]
 
 theorem writes_clear_spec (input : Input) (cells : Cells) (order : InOrder writes) :
-    wp writes.clear fun after => Holds input cells after fun _ _ _ => False := by
+    wp writes.clear fun after => Added input cells after fun _ _ _ => False := by
   wp_simp [Writes.clear]
   refine fun _ =>
     ⟨⟨fun index => Nat.le_succ_of_le (order index), by simp, fun index _ same => ?_⟩, by simp⟩
   exact absurd (order index) (by simp only at same; omega)
 
-theorem writes_add_spec (holds : Holds input cells writes added) (at' : Place) (size writer : Nat) :
-    wp (writes.add input cells at' size writer) fun after => Holds input cells after
+theorem writes_add_spec (holds : Added input cells writes added) (at' : Place) (size writer : Nat) :
+    wp (writes.add input cells at' size writer) fun after => Added input cells after
       fun who there room => added who there room ∨ who = writer ∧ there = at' ∧ room = size := by
   wp_call add_marks holds.records at' with _ ⟨small, has, records⟩
   have := holds.valid
@@ -246,13 +246,13 @@ structure FindsWriter (input : Input) (added : Nat → Place → Nat → Prop) (
       writer ≠ NONE
   some : found ≠ NONE → ∃ there room, added found there room
 
-theorem writer_spec (share : SlotsShareCells input cells) (holds : Holds input cells writes added)
+theorem writer_spec (share : SlotsShareCells input cells) (holds : Added input cells writes added)
     (at' : Place) (size exempt : Nat) :
     wp (writes.writer input cells at' size exempt) (FindsWriter input added at' size exempt) := by
   wp_call writer_marks holds.records at' with found ⟨has, none, some⟩
   refine ⟨fun isNone writer there room wrote disturbs => ?_, by grind⟩
   have ⟨small, also⟩ := holds.valid _ _ _ wrote
-  suffices ∃ index, Covers input cells at' size index ∧ Reaches input cells there room index from
+  suffices ∃ index, IsMarkOf input cells at' size index ∧ Changes input cells there room index from
     have ⟨index, covers, reaches⟩ := this
     ⟨none isNone index writer covers ⟨_, _, wrote, reaches⟩, by omega⟩
   rcases disturbs_cases disturbs with ⟨one, other⟩ | ⟨one, other, unit, member, reached⟩
