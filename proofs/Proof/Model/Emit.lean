@@ -32,7 +32,8 @@ theorem emitted_of (is : steps new.program = steps model.program ++ first) :
 
 theorem Extends.refl : Extends model model := ⟨⟨_, _, _, _, _, _, rfl⟩, List.prefix_refl _⟩
 
-theorem Extends.trans (one : Extends model middle) (two : Extends middle new) : Extends model new := by
+theorem Extends.trans (one : Extends model middle) (two : Extends middle new) :
+    Extends model new := by
   refine ⟨?_, one.steps.trans two.steps⟩
   obtain ⟨_, _, _, _, _, _, rfl⟩ := one.same
   obtain ⟨_, _, _, _, _, _, rfl⟩ := two.same
@@ -102,7 +103,8 @@ theorem pair_emits : wp (model.pair kind extent other len why) (Emits model · (
   exact emit_emits
 
 theorem zero_emits : wp (model.zero extent why) (Emits model · ((List.range extent.len).map fun i =>
-    ⟨.Copy, why.traced, model.cells.get extent i, model.cells.zero.first + i % model.cells.lanes⟩)) := by
+    ⟨.Copy, why.traced, model.cells.get extent i,
+        model.cells.zero.first + i % model.cells.lanes⟩)) := by
   refine loop_emits _ fun _ _ _ _ emits => ?_
   wp_simp [Model.zero.loop1, Extent.at, emits.cells]
   intro _ _
@@ -137,7 +139,8 @@ theorem Leads.append (one : w.Leads first σ P) (two : ∀ σ', P σ' → w.Lead
   have ⟨_, safe, holds⟩ := one _ (safe_append.1 safe)
   two _ holds Q safe
 
-theorem Leads.range {step : Nat → Step} (invariant : Nat → Contents α → Prop) (first : invariant 0 σ)
+theorem Leads.range {step : Nat → Step} (invariant : Nat → Contents α → Prop)
+    (first : invariant 0 σ)
     (each : ∀ i < len, ∀ σ, invariant i σ → w.Leads [step i] σ (invariant (i + 1))) :
     w.Leads ((List.range len).map step) σ (invariant len) := by
   induction len with

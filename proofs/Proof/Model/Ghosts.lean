@@ -21,7 +21,8 @@ theorem cellsOf_succ (low : start ≤ at') :
   split <;> rfl
 
 /-- The cells of an operand come before those of the later ones. -/
-theorem cellsOf_le (low : start ≤ at') (high : at' < stop) (passes : test input.operands[at']! = true) :
+theorem cellsOf_le (low : start ≤ at') (high : at' < stop)
+    (passes : test input.operands[at']! = true) :
     cellsOf input model test start at' + model.values[input.operands[at']!.subject]!.len ≤
       cellsOf input model test start stop := by
   have next := cellsOf_succ (input := input) (model := model) (test := test) low
@@ -56,7 +57,8 @@ theorem IsOutput.type_eq {at' : Nat} (output : c.IsOutput number at' value) :
   contradiction
 
 theorem IsOutput.assigns {at' : Nat} (output : c.IsOutput number at' value) :
-    Assigns c.input number value := .inl ⟨output.inside, at', output.within, output.is, output.subject⟩
+    Assigns c.input number value :=
+      .inl ⟨output.inside, at', output.within, output.is, output.subject⟩
 
 theorem IsOutput.value_lt {at' : Nat} (output : c.IsOutput number at' value) :
     value < c.input.values.size := (c.facts.shape.assigned_has_type output.assigns).1
@@ -109,7 +111,8 @@ theorem IsCell.bytes (is : c.IsCell it row i held) : c.bytesOf held = c.view row
   · rw [is]; rfl
   · exact is.2
 
-theorem IsCell.plain (is : c.IsCell it row i held) (untraced : it.isTraced = false) : c.w.Plain held := by
+theorem IsCell.plain (is : c.IsCell it row i held) (untraced : it.isTraced = false) :
+    c.w.Plain held := by
   simp only [IsCell, untraced, Bool.false_eq_true, if_false] at is
   exact is.1
 
@@ -148,7 +151,8 @@ abbrev inputsEnd (c : Setting) (value : Nat) : Nat :=
   inputGhost c.input c.known c.base value (definerOperands c.input c.known value).end
 
 theorem inputs_bounds (remade : IsRemade c.base value) :
-    c.cells.memory.end + c.g.lanes ≤ c.base.pure_inputs[value]! ∧ c.inputsEnd value ≤ c.base.callers := by
+    c.cells.memory.end + c.g.lanes ≤ c.base.pure_inputs[value]! ∧
+      c.inputsEnd value ≤ c.base.callers := by
   have ⟨exists', _, high, low⟩ := c.ghosts.remade value remade
   have := low value exists'
   have := value_bounds exists'
@@ -157,14 +161,16 @@ theorem inputs_bounds (remade : IsRemade c.base value) :
 theorem input_bounds {at' : Nat} (within : Within (definerOperands c.input c.known value) at')
     (role : c.input.operands[at']!.role = INPUT) :
     c.base.pure_inputs[value]! ≤ inputGhost c.input c.known c.base value at' ∧
-      inputGhost c.input c.known c.base value at' + c.base.values[c.input.operands[at']!.subject]!.len ≤
-        c.inputsEnd value := by
-  have := cellsOf_le (model := c.base) (test := (·.role == INPUT)) within.1 within.2 (beq_iff_eq.2 role)
+      inputGhost c.input c.known c.base value at' +
+        c.base.values[c.input.operands[at']!.subject]!.len ≤ c.inputsEnd value := by
+  have := cellsOf_le (model := c.base) (test := (·.role == INPUT)) within.1 within.2
+    (beq_iff_eq.2 role)
   unfold inputsEnd inputGhost
   omega
 
 theorem HoldsInputs.congr {old : Values} (holds : c.HoldsInputs σ value old)
-    (same : ∀ cell, c.base.pure_inputs[value]! ≤ cell → cell < c.inputsEnd value → σ' cell = σ cell) :
+    (same : ∀ cell, c.base.pure_inputs[value]! ≤ cell → cell < c.inputsEnd value →
+    σ' cell = σ cell) :
     c.HoldsInputs σ' value old := fun at' within role =>
   have := input_bounds within role
   (holds at' within role).congr fun _ _ => same _ (by omega) (by omega)
@@ -178,7 +184,8 @@ def Follows (c : Setting) (σ : Contents Payload) (value : Nat) (row : Row) : Pr
 
 /-- `cell` is one of those of `value`, or a ghost of its inputs. -/
 def Owns (c : Setting) (value cell : Nat) : Prop :=
-  c.base.values[value]!.first ≤ cell ∧ cell < c.base.values[value]!.first + c.base.values[value]!.len ∨
+  c.base.values[value]!.first ≤ cell ∧
+    cell < c.base.values[value]!.first + c.base.values[value]!.len ∨
     IsRemade c.base value ∧ c.base.pure_inputs[value]! ≤ cell ∧ cell < c.inputsEnd value
 
 theorem Owns.bounds {cell : Nat} (owns : c.Owns value cell) (inside : value < c.input.values.size) :
@@ -188,9 +195,11 @@ theorem Owns.bounds {cell : Nat} (owns : c.Owns value cell) (inside : value < c.
   · have := inputs_bounds remade; omega
 
 theorem Owns.unique {cell : Nat} (one : c.Owns value cell) (two : c.Owns other cell)
-    (inside : value < c.input.values.size) (also : other < c.input.values.size) : value = other := by
+    (inside : value < c.input.values.size) (also : other < c.input.values.size) :
+    value = other := by
   have below {value other} (one : c.Owns value cell) (two : c.Owns other cell)
-      (inside : value < c.input.values.size) (also : other < c.input.values.size) : ¬value < other := by
+      (inside : value < c.input.values.size) (also : other < c.input.values.size) :
+      ¬value < other := by
     intro less
     rcases one with _ | ⟨first, _⟩ <;> rcases two with _ | ⟨second, _⟩
     · have := c.ghosts.values_apart _ _ less also; omega
@@ -218,12 +227,13 @@ theorem Remembers.assign {new : Values} (remembers : c.Remembers σ values snaps
   have spared {value cell} (inside : value < c.input.values.size) (spared : ¬Assigned value)
       (owns : c.Owns value cell) : σ' cell = σ cell :=
     have := owns.bounds inside
-    same cell (by omega) (by omega) fun _ also assigned too => spared (too.unique owns also inside ▸ assigned)
+    same cell (by omega) (by omega) fun _ also assigned too =>
+      spared (too.unique owns also inside ▸ assigned)
   have callers := c.ghosts.callers
   have declared := c.ghosts.declared
   have last := c.ghosts.snapshots
-  refine ⟨fun lane _ => ?_, fun value inside => ?_, fun value constant => ?_, fun value remade => ?_,
-    fun cell unit byte touches owed => ?_, fun cell offset touches => ?_, fun cell within => ?_⟩
+  refine ⟨fun lane _ => ?_, fun value inside => ?_, fun value constant => ?_, fun value remade =>
+    ?_, fun cell unit byte touches owed => ?_, fun cell offset touches => ?_, fun cell within => ?_⟩
   · rw [← remembers.zero lane ‹_›]
     exact same _ (by omega) (by omega) fun _ inside _ owns => by have := owns.bounds inside; omega
   · by_cases assigned : Assigned value
@@ -252,14 +262,17 @@ theorem Remembers.assign {new : Values} (remembers : c.Remembers σ values snaps
 theorem Remembers.congr (remembers : c.Remembers σ values snapshots)
     (same : ∀ cell, c.cells.memory.end ≤ cell → cell < c.cells.count → σ' cell = σ cell) :
     c.Remembers σ' values snapshots :=
-  remembers.assign (fun _ => False) (fun cell low high _ => same cell low high) (fun _ _ => rfl) nofun
+  remembers.assign (fun _ => False) (fun cell low high _ => same cell low high)
+    (fun _ _ => rfl) nofun
 
 theorem Stored.congr {holdsScratch outgoing store} (stored : c.Stored holdsScratch outgoing σ store)
-    (same : ∀ cell < c.cells.memory.end, σ' cell = σ cell) : c.Stored holdsScratch outgoing σ' store := by
+    (same : ∀ cell < c.cells.memory.end, σ' cell = σ cell) :
+    c.Stored holdsScratch outgoing σ' store := by
   refine ⟨fun cell inside => same cell inside ▸ stored.covers cell inside, fun cell expired => ?_,
     stored.untracked⟩
   rw [same, stored.expired cell expired]
-  rcases expired with ⟨_, _, _, touches, _⟩ | ⟨⟨_, touches⟩, _⟩ <;> exact c.layout.touches_lt touches
+  rcases expired with ⟨_, _, _, touches, _⟩ | ⟨⟨_, touches⟩, _⟩ <;>
+    exact c.layout.touches_lt touches
 
 /-! ## Collections -/
 
@@ -299,7 +312,8 @@ theorem Remembers.collect (remembers : c.Remembers σ values snapshots) (choice 
   have order := c.callers_le
   have callers := c.ghosts.callers
   have declared := c.ghosts.declared
-  refine ⟨fun lane inside => ?_, fun value inside => ?_, fun value constant => ?_, fun value remade => ?_,
+  refine ⟨fun lane inside => ?_, fun value inside => ?_, fun value constant => ?_,
+    fun value remade => ?_,
     fun cell unit byte touches owed => ?_, fun cell offset touches => ?_, fun cell within => ?_⟩
   · rw [moved (by omega), remembers.zero lane inside]; rfl
   · have := value_bounds inside

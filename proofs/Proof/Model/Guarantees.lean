@@ -7,7 +7,8 @@ open Spec (Choice Position)
 
 variable (c : Setting)
 
-/-- What the rules say of any `place` that is read or written, and has `size` bytes if it is a slot. -/
+/-- What the rules say of any `place` that is read or written, and has `size` bytes if it is a
+slot. -/
 def InBounds (size : Nat) : Spec.Place → Prop
   | .slot .frame offset => offset + size ≤ c.a.frameSize
   | .slot .outgoing offset => c.f.Reaches .out (offset + size)
@@ -28,7 +29,8 @@ structure AreGhosts (extent : Extent) (size : Nat) : Prop where
 /-- The machine's `start`, from the reads of the operands on. -/
 def begin (here : Position) (choice : Choice) (state : State) : State :=
   let (number, inst) := (here.inst, c.f.inst here.inst)
-  let state := { state with inputs := fetchInputs c.f c.meaning state.store (c.a.operands c.f number) }
+  let state :=
+    { state with inputs := fetchInputs c.f c.meaning state.store (c.a.operands c.f number) }
   let state := readOperands c.f c.a c.meaning number (!·.isWrite) false state
   let state := writeOperands c.f c.a c.meaning here choice Spec.Role.isEarlyWrite state
   let state := state.expire c.m inst.noCall
@@ -38,12 +40,6 @@ def begin (here : Position) (choice : Choice) (state : State) : State :=
   else collect c.f c.a c.meaning number choice <|
     if inst.listsLive then state.change (slowPath c.f c.a c.caller c.m number) else state
 
-theorem start_eq (here : Position) (choice : Choice) (state : State) :
-    start c.f c.a c.meaning c.caller here choice state =
-      c.begin here choice (readLabels c.f c.a c.meaning here.inst <|
-        moves c.f c.meaning (c.a.movesBefore here.inst) <|
-          arrive c.f c.a c.m here { state with log := [] }) := rfl
-
 /-- The argument `starts_entry` of the instruction at `here`. -/
 def startsEntry (here : Position) : Bool :=
   (c.f.block here.block).isEntry && here.inst = (c.f.block here.block).first
@@ -52,10 +48,11 @@ def startsEntry (here : Position) : Bool :=
 def HasExpired (keepsOutgoing : Bool) (model : Model) : Prop :=
   model.holds_scratch = false ∧ (keepsOutgoing = false → model.outgoing = #[])
 
-/-- A read is a list of `Read` steps. Whenever those would find their values, so does the machine. -/
+/-- A read is a list of `Read` steps. Whenever those would find their values, so does the
+machine. -/
 def LowersRead : Prop :=
-  ∀ (model : Model) value (it : Kernel.«Type») at' size why, c.Fits model → c.AreGhosts value it.size →
-    c.InBounds size (place at') →
+  ∀ (model : Model) value (it : Kernel.«Type») at' size why, c.Fits model →
+    c.AreGhosts value it.size → c.InBounds size (place at') →
     wp (model.read c.input value it at' size why) fun new => ∃ reads, Emits model new reads ∧
       (∀ step ∈ reads, step.kind = .Read ∧ ∃ i < value.len, step.cell = value.first + i) ∧
       c.MayTouch (place at') size false ∧
@@ -64,19 +61,22 @@ def LowersRead : Prop :=
         (∀ step ∈ reads, Has (σ step.source) (σ step.cell)) →
         (Spec.fetch c.meaning c.f store (place at') size (ty it)).Covers row
 
-/-- The steps from `model` to `new` do what `change` does to the machine, and nothing to the source. -/
+/-- The steps from `model` to `new` do what `change` does to the machine, and nothing to the
+source. -/
 def Simulates (model new : Model) (change : State → State) : Prop :=
-  Extends model new ∧ ∀ σ values snapshots seen state, c.Related model σ values snapshots seen state →
+  Extends model new ∧ ∀ σ values snapshots seen state,
+    c.Related model σ values snapshots seen state →
     c.w.Leads (emitted model new) σ (c.Related new · values snapshots seen (change state))
 
 def LowersMoves : Prop :=
-  ∀ (model : Model) span, c.Fits model → (∀ group ∈ groups c.input span, Spec.GroupLegal c.m c.f c.a group) →
+  ∀ (model : Model) span, c.Fits model →
+    (∀ group ∈ groups c.input span, Spec.GroupLegal c.m c.f c.a group) →
     wp (model.moves c.input c.known span) fun new =>
       c.Simulates model new (moves c.f c.meaning (groups c.input span))
 
 def LowersExpire : Prop :=
-  ∀ (model : Model) site keepsOutgoing, c.Fits model → wp (model.expire site keepsOutgoing) fun new =>
-    c.Simulates model new (·.expire c.m keepsOutgoing) ∧ HasExpired keepsOutgoing new
+  ∀ (model : Model) site keepsOutgoing, c.Fits model → wp (model.expire site keepsOutgoing)
+    fun new => c.Simulates model new (·.expire c.m keepsOutgoing) ∧ HasExpired keepsOutgoing new
 
 def LowersDestroyUnits : Prop :=
   ∀ (model : Model) units why (isLost : Nat → Bool), c.Fits model →
@@ -86,7 +86,8 @@ def LowersDestroyUnits : Prop :=
 
 /-- What the instruction `number` does to a snapshot. -/
 def age (number : Nat) (choice : Choice) (snapshots : Contents Payload) : Contents Payload :=
-  fun cell => if (c.f.inst number).isSafepoint then relocate choice (snapshots cell) else snapshots cell
+  fun cell => if (c.f.inst number).isSafepoint then relocate choice (snapshots cell)
+    else snapshots cell
 
 /-- `begin` also shows that the late reads of a first return will be right. -/
 def LowersBegin : Prop :=
@@ -97,7 +98,8 @@ def LowersBegin : Prop :=
       ∀ choice σ snapshots seen state, seen.late = Spec.Source.collect c.f here choice seen.early →
         c.Related model σ seen.early snapshots seen state →
         c.w.Leads (emitted model new) σ fun σ' =>
-          c.Related new σ' seen.late (c.age here.inst choice snapshots) seen (c.begin here choice state) ∧
+          c.Related new σ' seen.late (c.age here.inst choice snapshots) seen
+            (c.begin here choice state) ∧
           c.Begun here.inst choice seen.late (c.begin here choice state).inputs (c.staged σ') ∧
           (c.Logs seen (finish c.f c.a c.meaning here choice true (c.begin here choice state)) →
             c.Logs seen (finish c.f c.a c.meaning here choice false (c.begin here choice state)))
@@ -115,7 +117,8 @@ def LowersFinish : Prop :=
       Extends model new ∧ HasExpired (c.f.inst here.inst).noCall new ∧
       ∀ choice σ values snapshots seen state, c.Related model σ values snapshots seen state →
         c.Begun here.inst choice values state.inputs (c.staged σ) →
-        c.w.Leads (emitted model new) σ (c.Related new · (c.assigned here.inst choice values) snapshots
+        c.w.Leads (emitted model new) σ
+          (c.Related new · (c.assigned here.inst choice values) snapshots
           seen (finish c.f c.a c.meaning here choice true state))
 
 end Proof.Setting

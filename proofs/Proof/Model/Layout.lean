@@ -1,7 +1,7 @@
 import Proof.Rules.Facts
 import Proof.Model.View
 /-! What the cells of registers and memory stand for. Together they are the cells of one long row,
-whose bytes are at the addresses `bytes`. `Proof.Model.LayOut` shows that `lay_out` makes it so. -/
+whose bytes are at the addresses `bytes`. `lay_out_spec` shows that it is so. -/
 namespace Proof
 open Kernel hiding place
 open Spec.Decode
@@ -195,7 +195,8 @@ structure Occupies (it : Place) (size : Nat) (extent : Extent) : Prop where
   storage : it.is_storage = true
   register : it.area = .Reg → it.index < input.machine.regs.size
   measures : g.Measures ((machine input.machine).addresses (place it) size).length extent.len
-  zero : IsZeroRegister input it → ∀ i < extent.len, cells.get extent i = cells.memory.end + i % g.lanes
+  zero : IsZeroRegister input it → ∀ i < extent.len,
+    cells.get extent i = cells.memory.end + i % g.lanes
   own : ¬IsZeroRegister input it →
     Maps g bytes (cells.get extent) extent.len ((machine input.machine).addresses (place it) size)
   rest : IsRest input g bytes (cells.get (cells.restOf it)) (cells.restOf it).len (place it)
@@ -265,9 +266,6 @@ theorem touches_lt (touches : Touches g bytes cell address) : cell < cells.memor
   have ⟨_, small, is⟩ := touches
   (layout.measures.byte_lt small).1 (List.getElem?_eq_some_iff.1 is).1
 
-theorem exists_touched (inside : cell < cells.memory.end) : ∃ address, Touches g bytes cell address :=
-  ⟨_, 0, g.size_pos, List.getElem?_eq_getElem ((layout.measures.byte_lt g.size_pos).2 inside)⟩
-
 theorem cell_unique (one : Touches g bytes cell address) (two : Touches g bytes other address)
     (lane : cell % g.lanes = other % g.lanes) : cell = other :=
   have ⟨_, small, is⟩ := one
@@ -325,7 +323,8 @@ theorem slot {start : Nat} :
     List.take_range'_of_length_ge (by omega)] at part
   exact layout.maps_get (part.congr fun _ _ => Nat.add_assoc ..)
 
-theorem extent {it : Place} : wp (cells.extent input it size) (Occupies input cells g bytes it size) := by
+theorem extent {it : Place} :
+    wp (cells.extent input it size) (Occupies input cells g bytes it size) := by
   wp_simp [Cells.extent]
   refine ⟨fun notRegister isMemory => ?_, fun isRegister _ named => ?_⟩
   · wp_call address_spec isMemory with start is
@@ -335,11 +334,13 @@ theorem extent {it : Place} : wp (cells.extent input it size) (Occupies input ce
       unfold place; split <;> first | rfl | contradiction
     exact ⟨by simp [Place.is_storage, isMemory], (absurd · notRegister), maps.measures,
       (absurd ·.1 notRegister), fun _ => maps,
-      ⟨[], by rw [Cells.restOf, if_neg notRegister]; exact .nil, by simp [noRest]⟩, by simp [noRest]⟩
+      ⟨[], by rw [Cells.restOf, if_neg notRegister]; exact .nil, by simp [noRest]⟩, by
+        simp [noRest]⟩
   · have ⟨exists', register, reached⟩ := layout.register _ named
     have is : place it = .reg it.index := by simp only [place, isRegister]
     refine ⟨by simp [Place.is_storage, isRegister], fun _ => exists', is ▸ register.measures,
-      (register.zero ·.2), fun nonzero => is ▸ register.own ?_, ?_, fun unit _ has => reached unit ?_⟩
+      (register.zero ·.2), fun nonzero => is ▸ register.own ?_, ?_, fun unit _ has =>
+      reached unit ?_⟩
     · simpa [IsZeroRegister, isRegister] using nonzero
     · rw [Cells.restOf, if_pos isRegister, is]; exact register.rest
     · rw [is] at has; exact (Bool.and_eq_true_iff.1 has).2
@@ -356,7 +357,8 @@ theorem slotsShareCells : SlotsShareCells input cells := by
       cases area <;> first | (cases isMemory; done) | exact Bool.false_ne_true
   have ⟨j, inside, _, touches⟩ := (maps also found').exists_index member 0
   have ⟨i, within, same⟩ := layout.complete (maps isMemory found) shared touches
-  exact ⟨i, within, j, inside, fun _ is _ is' => by rw [cell_spec.elim is, cell_spec.elim is', same]⟩
+  exact ⟨i, within, j, inside,
+    fun _ is _ is' => by rw [cell_spec.elim is, cell_spec.elim is', same]⟩
 
 end Layout
 end Proof

@@ -13,7 +13,8 @@ structure Carries (step : Move) : Prop where
   legal : Spec.MoveLegal c.m c.f c.a (move c.input step)
   copies : step.from.area ≠ .Remake
 
-abbrev moveSize (step : Move) : Nat := c.m.moveSize (place step.from) (place step.to) (optional step.size)
+abbrev moveSize (step : Move) : Nat :=
+    c.m.moveSize (place step.from) (place step.to) (optional step.size)
 
 /-- How many bytes `step` takes from its source. -/
 def width (step : Move) : Nat :=
@@ -23,15 +24,17 @@ def width (step : Move) : Nat :=
 abbrev carried (before : Store) (step : Move) : Row :=
   Spec.load c.meaning c.f before (place step.from) (c.moveSize step)
 
-variable {c} {t : Stage} {model : Model} {state : State} {Φ : Contents Payload → Prop} {step : Move} {site : Item}
-  {extent : Extent} {before : Store}
+variable {c} {t : Stage} {model : Model} {state : State} {Φ : Contents Payload → Prop} {step : Move}
+  {site : Item} {extent : Extent} {before : Store}
 
 private theorem move_eq (copies : step.from.area ≠ .Remake) :
-    move c.input step = ⟨.place (place step.from), place step.to, optional step.size, step.is_exchange⟩ := by
+    move c.input step = ⟨.place (place step.from), place step.to, optional step.size,
+      step.is_exchange⟩ := by
   unfold move
   split <;> first | contradiction | rfl
 
-private theorem not_constant (plain : step.from.area ≠ .Constant) (value : Nat) : place step.from ≠ .constant value := by
+private theorem not_constant (plain : step.from.area ≠ .Constant) (value : Nat) :
+    place step.from ≠ .constant value := by
   unfold place
   split <;> first | contradiction | nofun
 
@@ -39,7 +42,8 @@ private theorem writable_of_move {p : Spec.Place} (may : c.m.MayMove false p) :
     c.Writable .moving p ∧ ∀ value, p ≠ .constant value := by
   cases p <;> simp_all [Spec.Machine.MayMove, Writable]
 
-private theorem classAt_none {it : Place} (other : it.area ≠ .Reg) : c.m.classAt (place it) = none := by
+private theorem classAt_none {it : Place} (other : it.area ≠ .Reg) :
+    c.m.classAt (place it) = none := by
   unfold place
   split <;> first | contradiction | rfl
 
@@ -55,8 +59,10 @@ private theorem Carries.plain (carries : c.Carries step) (plain : step.from.area
   cases is
   have ⟨_, target, fit, sized⟩ := legal
   have ⟨writable, other⟩ := writable_of_move target
-  refine ⟨inBounds_of_fits (fit _ (by simp)).1 (not_constant plain), inBounds_of_fits (fit _ (by simp)).1 other,
-    writable, (move_size_spec _ _).mono fun _ is => is.resolve_right fun ⟨_, sizeless, one, two⟩ => ?_⟩
+  refine ⟨inBounds_of_fits (fit _ (by simp)).1 (not_constant plain),
+    inBounds_of_fits (fit _ (by simp)).1 other,
+    writable, (move_size_spec _ _).mono fun _ is => is.resolve_right fun ⟨_, sizeless, one, two⟩ =>
+      ?_⟩
   have zero : c.moveSize step = 0 := by
     simp only [moveSize, sizeless, Spec.Decode.optional, if_true, Spec.Machine.moveSize]
     split <;> first | rfl | exact absurd (by rw [of_place_reg ‹place step.to = _›]) one |
@@ -64,7 +70,8 @@ private theorem Carries.plain (carries : c.Carries step) (plain : step.from.area
   simp only [classAt_none one, classAt_none two, zero] at sized
   exact absurd (Nat.pos_of_isPowerOfTwo (sizes_has sized)) (Nat.lt_irrefl 0)
 
-private theorem Carries.constant (carries : c.Carries step) (constant : step.from.area = .Constant) :
+private theorem Carries.constant (carries : c.Carries step)
+    (constant : step.from.area = .Constant) :
     c.f.IsConstant step.from.index ∧ c.Writable .moving (place step.to) ∧ (step.to.area ≠ .Reg →
       optional step.size = some step.size ∧ c.InBounds step.size (place step.to)) := by
   have legal := carries.legal
@@ -74,14 +81,16 @@ private theorem Carries.constant (carries : c.Carries step) (constant : step.fro
   refine ⟨isConstant, writable, fun slot => ?_⟩
   simp only [classAt_none slot] at sized
   have ⟨size, given, _, _, fits⟩ := sized
-  obtain rfl : step.size = size := by unfold Spec.Decode.optional at given; split at given <;> cases given; rfl
+  obtain rfl : step.size = size := by
+    unfold Spec.Decode.optional at given; split at given <;> cases given; rfl
   exact ⟨given, inBounds_of_fits fits other⟩
 
 /-- What `source` returns. -/
 private structure IsSource (c : Setting) (step : Move) (extent : Extent) : Prop where
   measures : c.g.Measures (c.width step) extent.len
   touch : c.MayTouch (place step.from) (c.moveSize step) false
-  offers : ∀ {holdsScratch outgoing σ store values snapshots}, c.Stored holdsScratch outgoing σ store →
+  offers : ∀ {holdsScratch outgoing σ store values snapshots},
+    c.Stored holdsScratch outgoing σ store →
     c.Remembers σ values snapshots → c.Offers σ extent (c.carried store step)
   unstaged : ∀ i < extent.len, c.cells.get extent i < c.cells.count
   own : ∀ i < extent.len, ∀ address, Touches c.g c.bytes (c.cells.get extent i) address →
@@ -109,22 +118,28 @@ private theorem source_spec (fits : c.Fits model) (carries : c.Carries step) :
   wp_call c.layout.of_size with len measures room _ _
   have occupies := locates.occupies plain
   have cell i (small : i < len) : c.cells.get whole i < c.cells.count ∧ ∀ address,
-      Touches c.g c.bytes (c.cells.get whole i) address → address ∈ c.m.addresses (place step.from) (c.moveSize step) := by
+      Touches c.g c.bytes (c.cells.get whole i) address → address ∈ c.m.addresses (place step.from)
+        (c.moveSize step) := by
     by_cases zero : IsZeroRegister c.input step.from
     · have := Nat.mod_lt i c.g.lanes_pos
       rw [occupies.zero zero i (by omega)]
-      exact ⟨by omega, fun _ touches => absurd (c.layout.touches_lt touches) (Nat.not_lt.2 (Nat.le_add_right ..))⟩
+      exact ⟨by omega, fun _ touches => absurd (c.layout.touches_lt touches)
+        (Nat.not_lt.2 (Nat.le_add_right ..))⟩
     · have : _ < c.cells.memory.end := c.layout.maps_lt (i := i) (occupies.own zero) (by omega)
       exact ⟨by omega, fun _ => (occupies.own zero).mem (by omega)⟩
   exact ⟨by rwa [width, if_neg plain], locates.touch,
-    fun stored remembers i small => locates.offers stored remembers i (Nat.lt_of_lt_of_le small room),
+    fun stored remembers i small =>
+      locates.offers stored remembers i (Nat.lt_of_lt_of_le small room),
     fun i small => (cell i small).1, fun i small => (cell i small).2⟩
 
-private theorem At.deliver (at' : c.At t model state Φ) (moving : t.phase = .moving) (carries : c.Carries step)
-    (measures : c.g.Measures (c.width step) extent.len) (touch : c.MayTouch (place step.from) (c.moveSize step) false)
+private theorem At.deliver (at' : c.At t model state Φ) (moving : t.phase = .moving)
+    (carries : c.Carries step)
+    (measures : c.g.Measures (c.width step) extent.len)
+    (touch : c.MayTouch (place step.from) (c.moveSize step) false)
     (apart : ∀ size, c.Apart extent (place step.to) size)
     (offers : ∀ holdsScratch outgoing σ, c.Stored holdsScratch outgoing σ state.store →
-      c.Remembers σ t.values t.snapshots → Φ (c.staged σ) → c.Offers σ extent (c.carried before step)) :
+      c.Remembers σ t.values t.snapshots → Φ (c.staged σ) →
+        c.Offers σ extent (c.carried before step)) :
     wp (model.deliver c.input c.known step extent site)
       (c.At t · (Spec.Allocated.move c.f c.meaning before state (move c.input step)) Φ) := by
   rw [move_eq carries.copies]
@@ -137,24 +152,31 @@ private theorem At.deliver (at' : c.At t model state Φ) (moving : t.phase = .mo
     wp_call move_size_spec _ _ with size sized exists'
     refine ⟨fun register _ inside => ?_, fun other => ?_⟩
     · have ⟨_, marked⟩ := c.facts.is_constant.1 isConstant
-      have definer := c.facts.definer exists' inside ((c.facts.knows.values.describes _ exists').constant marked).2
+      have definer := c.facts.definer exists' inside
+        ((c.facts.knows.values.describes _ exists').constant marked).2
       wp_call at'.clobber inside with _ at'
-      have write := at'.write (it := step.to) (size := size) (manner := manner c.input.values[step.from.index]!.ty true)
+      have write := at'.write (it := step.to) (size := size) (manner :=
+        manner c.input.values[step.from.index]!.ty true)
         (why := own site) (by rw [place_reg register]; trivial) writable measures (apart _)
         fun _ _ _ stored => offers _ _ _ (stored.mono refines_destroy)
       simp only [written, place_reg register, f, definer] at write ⊢
       exact write
     · have ⟨given, bounds⟩ := slot other
-      obtain rfl : size = step.size := by rw [given] at sized; exact sized.elim id fun is => is.1.trans is.2.1.symm
-      have write := at'.clobber_nil.write (manner := manner c.input.values[step.from.index]!.ty true) (why := own site)
-        bounds writable measures (apart _) fun _ _ _ stored => offers _ _ _ (stored.mono refines_destroy)
+      obtain rfl : size = step.size := by
+        rw [given] at sized; exact sized.elim id fun is => is.1.trans is.2.1.symm
+      have write := at'.clobber_nil.write (manner :=
+        manner c.input.values[step.from.index]!.ty true) (why := own site)
+        bounds writable measures (apart _) fun _ _ _ stored =>
+          offers _ _ _ (stored.mono refines_destroy)
       rw [given]
       cases is : place step.to <;> simp only [written, is] at write <;>
         first | exact write | exact absurd (by rw [of_place_reg is]) other
   have ⟨_, bounds, writable, size⟩ := carries.plain constant
   rw [width, if_neg constant] at measures
-  have write regClass := (at'.restate (after := state.touch (place step.from) (c.moveSize step) false)
-    (by rw [touch_store]; exact .refl) fun _ _ logs => logs.touch touch).write (manner := ⟨regClass, c.moveSize step, true⟩)
+  have write regClass :=
+    (at'.restate (after := state.touch (place step.from) (c.moveSize step) false)
+    (by rw [touch_store]; exact .refl) fun _ _ logs => logs.touch touch).write (manner :=
+    ⟨regClass, c.moveSize step, true⟩)
     (why := own site) bounds (moving ▸ writable) measures (apart _) (by rwa [touch_store])
   wp_simp [Model.deliver, constant, Rust.join]
   wp_call size with _ rfl
@@ -186,21 +208,27 @@ private theorem carriedCells_succ {start number : Nat} (low : start ≤ number)
   simp [carriedCells, items_snoc low, size, len, Nat.mul_div_cancel _ c.g.size_pos]
 
 /-- The staging ghosts have the sources of the moves from `start` up to `stop`. -/
-private def HasSources (c : Setting) (before : Store) (start stop : Nat) (γ : Contents Payload) : Prop :=
+private def HasSources (c : Setting) (before : Store) (start stop : Nat) (γ : Contents Payload) :
+    Prop :=
   ∀ number, start ≤ number → number < stop →
     carriedCells c start (number + 1) ≤ carriedCells c start stop ∧
     ∀ i, carriedCells c start number + i < carriedCells c start (number + 1) →
-      (c.view (c.carried before c.input.moves[number]!) i).Covers (c.bytesOf (γ (carriedCells c start number + i)))
+      (c.view (c.carried before c.input.moves[number]!) i).Covers
+      (c.bytesOf (γ (carriedCells c start number + i)))
 
-private theorem At.group (at' : c.At t model state fun _ => True) (moving : t.phase = .moving) {start stop : Nat}
-    (ordered : start ≤ stop) (carries : ∀ number, start ≤ number → number < stop → c.Carries c.input.moves[number]!) :
-    wp (model.group c.input c.known ⟨start, stop⟩) (c.At t · (((items c.input.moves ⟨start, stop⟩).map (move c.input)).foldl
+private theorem At.group (at' : c.At t model state fun _ => True) (moving : t.phase = .moving)
+    {start stop : Nat}
+    (ordered : start ≤ stop) (carries : ∀ number, start ≤ number → number < stop →
+    c.Carries c.input.moves[number]!) :
+    wp (model.group c.input c.known ⟨start, stop⟩)
+      (c.At t · (((items c.input.moves ⟨start, stop⟩).map (move c.input)).foldl
       (Spec.Allocated.move c.f c.meaning state.store) state) fun _ => True) := by
   have empty : items c.input.moves ⟨start, start⟩ = [] := items_nil (Nat.le_refl _)
   have none : 0 = carriedCells c start start := by rw [carriedCells, empty]; rfl
   wp_simp [Model.group]
   refine wp_forRange (fun next (new, staged) => staged = carriedCells c start next ∧
-    c.At t new state (HasSources c state.store start next)) ⟨none, at'.mono fun _ _ _ => by omega⟩ ?_ ?_
+    c.At t new state (HasSources c state.store start next))
+      ⟨none, at'.mono fun _ _ _ => by omega⟩ ?_ ?_
   · rintro number ⟨model, _⟩ low high ⟨rfl, at'⟩
     wp_simp [Model.group.loop1]
     intro _
@@ -208,8 +236,10 @@ private theorem At.group (at' : c.At t model state fun _ => True) (moving : t.ph
     wp_call at'.staging with ⟨model, _⟩ ⟨at', rfl, small⟩
     have next := carriedCells_succ low source.measures
     wp_simp
-    wp_call copy_does (P := c.Now t model.holds_scratch model.outgoing state (HasSources c state.store start number))
-      at'.fits small fun i inside => .inl (Nat.lt_add_right _ (source.unstaged i inside)) with _ does _
+    wp_call copy_does (P :=
+      c.Now t model.holds_scratch model.outgoing state (HasSources c state.store start number))
+      at'.fits small fun i inside => .inl (Nat.lt_add_right _ (source.unstaged i inside))
+        with _ does _
     refine ⟨next.symm, at'.restage does fun old γ now same copied other low' high' => ?_⟩
     by_cases last : other = number
     · subst last
@@ -218,14 +248,16 @@ private theorem At.group (at' : c.At t model state fun _ => True) (moving : t.ph
       · exact source.offers now.stored now.remembers i (by omega)
       · exact covers_blank _
     · have ⟨before, each⟩ := now.also other low' (by omega)
-      exact ⟨by omega, fun i inside => same (carriedCells c start other + i) (.inl (by omega)) ▸ each i inside⟩
+      exact ⟨by omega, fun i inside => same (carriedCells c start other + i) (.inl (by omega)) ▸
+        each i inside⟩
   rintro ⟨model, _⟩ ⟨-, at'⟩
   rw [Nat.max_eq_right ordered] at at'
   wp_simp
   refine wp_forRange (fun next (new, staged) => staged = carriedCells c start next ∧
     c.At t new (((items c.input.moves ⟨start, next⟩).map (move c.input)).foldl
       (Spec.Allocated.move c.f c.meaning state.store) state) (HasSources c state.store start stop))
-    ⟨none, by rwa [empty]⟩ ?_ fun _ ⟨_, at'⟩ => (Nat.max_eq_right ordered ▸ at').mono fun _ _ => trivial
+    ⟨none, by rwa [empty]⟩ ?_ fun _ ⟨_, at'⟩ => (Nat.max_eq_right ordered ▸ at').mono fun _ _ =>
+      trivial
   rintro number ⟨model, _⟩ low high ⟨rfl, at'⟩
   wp_simp [Model.group.loop2, items_snoc low, List.map_append, List.foldl_append]
   intro _
@@ -234,13 +266,16 @@ private theorem At.group (at' : c.At t model state fun _ => True) (moving : t.ph
   have next := carriedCells_succ low source.measures
   have ghosts := staging_ghosts source.measures small
   wp_simp
-  refine (at'.deliver (before := state.store) moving (carries number low high) ghosts.measures source.touch (fun _ => ghosts.apart)
+  refine (at'.deliver (before := state.store) moving
+    (carries number low high) ghosts.measures source.touch (fun _ => ghosts.apart)
     fun _ _ σ _ _ has i inside => ?_).mono fun _ at' _ => ⟨next.symm, at'⟩
   rw [ghosts.get inside, Nat.add_assoc]
   exact (has number low high).2 i (by dsimp only at inside; omega)
 
-private theorem overlaps_itself_spec : wp (overlaps_itself c.input step) fun overlaps => overlaps = false →
-    ∀ size other address, address ∈ c.m.addresses (place step.from) size → address ∉ c.m.addresses (place step.to) other := by
+private theorem overlaps_itself_spec : wp (overlaps_itself c.input step) fun overlaps =>
+    overlaps = false →
+    ∀ size other address, address ∈ c.m.addresses (place step.from) size →
+      address ∉ c.m.addresses (place step.to) other := by
   wp_simp [overlaps_itself]
   refine ⟨fun same register one two apart _ _ _ => ?_, fun differ _ _ _ => ?_⟩
   · rw [place_reg register, place_reg (same.trans register), mem_register, mem_register]
@@ -248,16 +283,20 @@ private theorem overlaps_itself_spec : wp (overlaps_itself c.input step) fun ove
     cases (((c.facts.machine.reg _ two).mem_units _).1 also).2.symm.trans
       (meets_eq_false_iff.1 apart unit (((c.facts.machine.reg _ one).mem_units _).1 member).2)
   · have area {it : Place} {size address} (member : address ∈ c.m.addresses (place it) size) :
-        it.area = match (generalizing := false) address with | .reg .. => .Reg | .memory area _ => areaOf area := by
+        it.area = match (generalizing := false) address with
+          | .reg .. => .Reg | .memory area _ => areaOf area := by
       cases is : place it <;> rw [is] at member <;> try cases member
       · obtain ⟨_, _, _, _, rfl⟩ := mem_register.1 member; rw [of_place_reg is]
       · obtain ⟨_, _, rfl⟩ := mem_slot.1 member; rw [place_slot is]
     exact fun one two => differ ((area one).trans (area two).symm)
 
 theorem lowersMoves (c : Setting) : c.LowersMoves := by
-  refine fun model span fits legal => (simulates (phase := .moving) fits fun t state at' => ?_).mono fun _ => (·.1)
-  have at' : c.At { t with phase := .moving } { model with holds_scratch := model.has_scratch } state fun _ => True := by
-    refine at'.flagged (.refl fun σ now => { now with stored := { now.stored with expired := ?_ } }) fits.has_scratch
+  refine fun model span fits legal => (simulates (phase := .moving) fits fun t state at' => ?_).mono
+    fun _ => (·.1)
+  have at' : c.At { t with phase := .moving }
+      { model with holds_scratch := model.has_scratch } state fun _ => True := by
+    refine at'.flagged (.refl fun σ now => { now with stored := { now.stored with expired := ?_ } })
+      fits.has_scratch
     refine fun cell expired => now.stored.expired cell (.inr (expired.resolve_left ?_))
     intro ⟨clean, unit, _, touches, scratch⟩
     have ⟨small, tracked, _⟩ := c.layout.tracked _ _ touches.mem
@@ -265,8 +304,10 @@ theorem lowersMoves (c : Setting) : c.LowersMoves := by
       meets_iff.2 ⟨unit, small, (c.ghosts.scratch unit small).trans scratch, tracked⟩] at clean
     cases clean
   wp_simp [Model.moves]
-  refine wp_while (fun (new, first) => ∃ done, groups c.input span = done ++ groups c.input ⟨first, span.end⟩ ∧
-    c.At { t with phase := .moving } new (Spec.Allocated.moves c.f c.meaning done state) fun _ => True) ⟨[], rfl, at'⟩ ?_
+  refine wp_while (fun (new, first) => ∃ done, groups c.input span = done ++ groups c.input
+    ⟨first, span.end⟩ ∧
+    c.At { t with phase := .moving } new (Spec.Allocated.moves c.f c.meaning done state) fun _ =>
+      True) ⟨[], rfl, at'⟩ ?_
   intro (model, first) ⟨done, all, at'⟩
   wp_simp [Model.moves.loop1]
   refine ⟨fun inside _ => ?_, fun over => by rwa [all, groups_nil over, List.append_nil]⟩
@@ -274,11 +315,14 @@ theorem lowersMoves (c : Setting) : c.LowersMoves := by
   rw [split, List.append_cons] at all
   have legal := legal ((items c.input.moves ⟨first, stop⟩).map (move c.input)) (by rw [all]; simp)
   refine wp_join (c.At { t with phase := .moving } · _ fun _ => True) ?_ fun _ at' => ⟨_, all, at'⟩
-  rw [Spec.Allocated.moves, List.foldl_append, ← Spec.Allocated.moves.eq_1 _ _ done, List.foldl_cons, List.foldl_nil]
+  rw [Spec.Allocated.moves, List.foldl_append, ← Spec.Allocated.moves.eq_1 _ _ done,
+    List.foldl_cons, List.foldl_nil]
   generalize Spec.Allocated.moves c.f c.meaning done state = state at at' ⊢
   have member number (low : first ≤ number) (high : number < stop) :=
-    List.mem_map_of_mem (f := move c.input) (mem_items (array := c.input.moves) (span := ⟨first, stop⟩) |>.2 ⟨number, ⟨low, high⟩, rfl⟩)
-  have alone (number : Nat) (low : first ≤ number) (high : number < stop) (remake : c.input.moves[number]!.from.area = .Remake) : stop = first + 1 := by
+    List.mem_map_of_mem (f := move c.input)
+      (mem_items (array := c.input.moves) (span := ⟨first, stop⟩) |>.2 ⟨number, ⟨low, high⟩, rfl⟩)
+  have alone (number : Nat) (low : first ≤ number) (high : number < stop)
+      (remake : c.input.moves[number]!.from.area = .Remake) : stop = first + 1 := by
     have := legal.alone _ (member number low high) (.inl (by simp only [move, remake]))
     simp only [List.length_map, length_items] at this
     omega
@@ -287,10 +331,12 @@ theorem lowersMoves (c : Setting) : c.LowersMoves := by
   · have legal := legal.moves _ (member first (Nat.le_refl _) some)
     rw [alone first (Nat.le_refl _) some remake, items_one]
     exact at'.remake remake legal
-  have carries (number : Nat) (low : first ≤ number) (high : number < stop) : c.Carries c.input.moves[number]! := ⟨legal.moves _ (member number low high), fun remake =>
+  have carries (number : Nat) (low : first ≤ number) (high : number < stop) :
+    c.Carries c.input.moves[number]! := ⟨legal.moves _ (member number low high), fun remake =>
     copies (by have := alone number low high remake; rwa [show first = number by omega])⟩
   have grouped := at'.group rfl (Nat.le_of_lt some) carries
-  refine ⟨fun _ => grouped, fun _ => overlaps_itself_spec.mono fun _ apart => ⟨fun _ => grouped, fun separate => ?_⟩⟩
+  refine ⟨fun _ => grouped, fun _ => overlaps_itself_spec.mono fun _ apart =>
+    ⟨fun _ => grouped, fun separate => ?_⟩⟩
   have carries := carries first (Nat.le_refl _) some
   wp_call source_spec at'.fits carries with extent source
   rw [show stop = first + 1 by omega, items_one]

@@ -15,15 +15,13 @@ theorem Refines.refl {store : Store} : Refines store store := fun _ _ => id
 theorem Refines.trans {x y z : Store} (one : Refines x y) (two : Refines y z) : Refines x z :=
   fun _ _ has => one _ _ (two _ _ has)
 
-theorem refines_destroy {store : Store} {isLost : Address → Bool} : Refines store (store.destroy isLost) := by
+theorem refines_destroy {store : Store} {isLost : Address → Bool} :
+    Refines store (store.destroy isLost) := by
   intro address byte has
   unfold Store.destroy at has
   split at has
   · cases has
   · exact has
-
-theorem eq_blank {row : Row} (covers : blank.Covers row) : row = blank :=
-  funext fun i => Option.eq_none_iff_forall_ne_some.2 fun _ has => nomatch covers i _ has
 
 section
 variable {state : State} {at' : Spec.Place} {size : Nat} {isWritten : Bool}
@@ -48,7 +46,8 @@ theorem place_constant {it : Place} (is : it.area = .Constant) : place it = .con
   simp only [place, is]
 
 namespace Setting
-variable {c : Setting} {t : Stage} {model : Model} {σ snapshots : Contents Payload} {store other : Store}
+variable {c : Setting} {t : Stage} {model : Model} {σ snapshots : Contents Payload}
+  {store other : Store}
   {state after : State} {seen : Spec.Source.State} {values : Spec.Source.Values} {it : Place}
   {extent : Extent} {size len i : Nat} {holdsScratch isWritten : Bool} {outgoing : Array Extent}
   {P Φ : Contents Payload → Prop} {row : Row} {cellAt : Nat → Nat} {addresses : List Address}
@@ -57,7 +56,8 @@ variable {c : Setting} {t : Stage} {model : Model} {σ snapshots : Contents Payl
 
 theorem view_maps (maps : Maps c.g c.bytes cellAt len addresses) (inside : i < len) :
     c.view (c.rowOf store) (cellAt i) = c.view (fun k => addresses[k]?.bind store) i :=
-  Grain.view_congr (maps.lane i inside) fun j small => congrArg (·.bind store) (maps.byte i inside j small)
+  Grain.view_congr (maps.lane i inside) fun j small =>
+    congrArg (·.bind store) (maps.byte i inside j small)
 
 theorem view_uniform (byte : Option UInt8) :
     c.view (fun _ => byte) (i % c.g.lanes) = c.view (fun _ => byte) i :=
@@ -81,10 +81,13 @@ theorem view_refines {cell : Nat}
       exact .imp fun _ => .imp_left (each _ Grain.top_lt _)
   · exact id
 
-theorem Stored.mono (stored : c.Stored holdsScratch outgoing σ other) (refines : Refines store other) :
+theorem Stored.mono (stored : c.Stored holdsScratch outgoing σ other)
+    (refines : Refines store other) :
     c.Stored holdsScratch outgoing σ store :=
-  ⟨fun cell inside => covers_trans (view_refines fun _ _ _ => refines _ _) (stored.covers cell inside),
-    stored.expired, fun unit small owed untracked _ => refines _ _ (stored.untracked unit small owed untracked _)⟩
+  ⟨fun cell inside => covers_trans (view_refines fun _ _ _ => refines _ _)
+    (stored.covers cell inside),
+    stored.expired, fun unit small owed untracked _ =>
+      refines _ _ (stored.untracked unit small owed untracked _)⟩
 
 /-- The cells of `extent` say no more than `row` does. -/
 def Offers (c : Setting) (σ : Contents Payload) (extent : Extent) (row : Row) : Prop :=
@@ -102,15 +105,16 @@ theorem Logs.note {event : Spec.Allocated.Event} (logs : c.Logs seen state)
     (right : event.IsRight c.m c.f c.a c.entry c.caller seen) : c.Logs seen (state.note event) :=
   List.forall_mem_cons.2 ⟨right, logs⟩
 
-theorem Logs.touch {at' : Spec.Place} (logs : c.Logs seen state) (may : c.MayTouch at' size isWritten) :
+theorem Logs.touch {at' : Spec.Place} (logs : c.Logs seen state)
+    (may : c.MayTouch at' size isWritten) :
     c.Logs seen (state.touch at' size isWritten) := by
   cases at' <;> first | exact logs | exact logs.note (may _ _ _ rfl)
 
 /-- The machine may know more than the cells, and log whatever is right. -/
 theorem At.restate (at' : c.At t model state Φ) (refines : Refines after.store state.store)
     (logs : ∀ γ, Φ γ → c.Logs t.seen state → c.Logs t.seen after) : c.At t model after Φ :=
-  at'.does (.refl fun _ now =>
-    { now with stored := now.stored.mono refines, logs := fun past => logs _ now.also (now.logs past) })
+  at'.does (.refl fun _ now => { now with
+    stored := now.stored.mono refines, logs := fun past => logs _ now.also (now.logs past) })
 
 /-! ## Places -/
 
@@ -124,9 +128,11 @@ theorem access_spec (fits : c.Fits model) (bounds : c.InBounds size (place it)) 
     wp (model.access c.input it size site) (c.Locates it size) := by
   have storage (nonconstant : it.area ≠ .Constant) (touch : c.MayTouch (place it) size false) :
       wp (model.cells.extent c.input it size) (c.Locates it size) :=
-    fits.cells ▸ c.layout.extent.mono fun _ occupies => ⟨(absurd · nonconstant), fun _ => occupies, touch⟩
+    fits.cells ▸ c.layout.extent.mono fun _ occupies =>
+      ⟨(absurd · nonconstant), fun _ => occupies, touch⟩
   wp_simp [Model.access, Model.access_memory]
-  refine ⟨fun is => storage (by simp [is]) (by rw [place_reg is]; nofun), fun _ => ⟨fun is _ => ?_, fun is => ?_⟩⟩
+  refine ⟨fun is => storage (by simp [is]) (by rw [place_reg is]; nofun), fun _ =>
+    ⟨fun is _ => ?_, fun is => ?_⟩⟩
   · rw [place_constant is] at bounds
     exact ⟨fun _ => ⟨bounds, by rw [fits.values]⟩, (absurd is ·), by rw [place_constant is]; nofun⟩
   refine wp_join (fun _ => c.MayTouch (place it) size false) ?_ fun _ => storage is
@@ -137,23 +143,26 @@ theorem access_spec (fits : c.Fits model) (bounds : c.InBounds size (place it)) 
   cases area <;> refine wp.elim (post := fun _ => Spec.Allocated.Event.IsRight _ _ _ _ _ _ _) ?_ <;>
     wp_simp [areaOf, reserves, reduceCtorEq, alignment]
   · refine fun aligned => ⟨bounds, fun align given => ?_⟩
-    simp only [a, allocation, Option.mem_def, Option.ite_none_right_eq_some, Option.some.injEq] at given
+    simp only [a, allocation, Option.mem_def, Option.ite_none_right_eq_some,
+      Option.some.injEq] at given
     show min size c.input.machine.slot_align ≤ align
     grind
   · nofun
   · refine fun _ reserved => ⟨bounds, fun _ given => ?_⟩
-    simp only [a, allocation, Option.mem_def, Option.ite_none_right_eq_some, Option.some.injEq] at given
+    simp only [a, allocation, Option.mem_def, Option.ite_none_right_eq_some,
+      Option.some.injEq] at given
     grind
 
 theorem load_storage (storage : it.is_storage = true) (nonzero : ¬IsZeroRegister c.input it) :
-    Spec.load c.meaning c.f store (place it) size = fun k => (c.m.addresses (place it) size)[k]?.bind store := by
+    Spec.load c.meaning c.f store (place it) size = fun k =>
+      (c.m.addresses (place it) size)[k]?.bind store := by
   obtain ⟨area, index⟩ := it
   cases area <;> first | (cases storage; done) | rfl | skip
   have : (c.m.reg index).isZero = false := Bool.eq_false_iff.2 fun is => nonzero ⟨rfl, is⟩
   simp only [Spec.load, place, this, Bool.false_eq_true, if_false]
 
-theorem Locates.offers (locates : c.Locates it size extent) (stored : c.Stored holdsScratch outgoing σ store)
-    (remembers : c.Remembers σ values snapshots) :
+theorem Locates.offers (locates : c.Locates it size extent)
+    (stored : c.Stored holdsScratch outgoing σ store) (remembers : c.Remembers σ values snapshots) :
     c.Offers σ extent (Spec.load c.meaning c.f store (place it) size) := by
   by_cases constant : it.area = .Constant
   · obtain ⟨isConstant, rfl⟩ := locates.constant constant
@@ -164,7 +173,8 @@ theorem Locates.offers (locates : c.Locates it size extent) (stored : c.Stored h
   have occupies := locates.occupies constant
   intro i inside
   by_cases zero : IsZeroRegister c.input it
-  · rw [occupies.zero zero i inside, remembers.zero _ (Nat.mod_lt _ c.g.lanes_pos), bytesOf, view_uniform]
+  · rw [occupies.zero zero i inside, remembers.zero _ (Nat.mod_lt _ c.g.lanes_pos), bytesOf,
+      view_uniform]
     have : (c.m.reg it.index).isZero = true := zero.2
     rw [view, occupies.measures.view_congr inside (wanted := fun _ => some 0)]
     · exact covers_refl _
@@ -177,8 +187,8 @@ theorem Locates.offers (locates : c.Locates it size extent) (stored : c.Stored h
 
 /-! ## Reads -/
 
-private theorem fetch_covers {at' : Spec.Place} {ty : Spec.Ty} (short : ∀ i, ty.size ≤ i → row i = none)
-    (covers : (Spec.load c.meaning c.f store at' size).Covers row)
+private theorem fetch_covers {at' : Spec.Place} {ty : Spec.Ty} (short : ∀ i, ty.size ≤ i →
+    row i = none) (covers : (Spec.load c.meaning c.f store at' size).Covers row)
     (extended : c.m.upperBitsMatter = true → ∀ top, row (ty.size - 1) = some top →
       ∀ k, ty.size ≤ k → k < (c.m.addresses at' size).length →
       Spec.load c.meaning c.f store at' size k = some (c.meaning.extension ty.regClass top)) :
@@ -190,7 +200,8 @@ private theorem fetch_covers {at' : Spec.Place} {ty : Spec.Ty} (short : ∀ i, t
   simp only [Bool.and_eq_true, decide_eq_true_eq, Bool.not_eq_true', not_and, Bool.not_eq_false,
     Bool.or_eq_true, List.all_eq_true, List.mem_range]
   rintro rfl
-  refine (Bool.eq_false_or_eq_true _).symm.imp_right fun matters k inside => (Nat.lt_or_ge ..).imp_right ?_
+  refine (Bool.eq_false_or_eq_true _).symm.imp_right fun matters k inside =>
+    (Nat.lt_or_ge ..).imp_right ?_
   rw [covers _ _ has]
   exact fun large => extended matters byte has k large inside
 
@@ -201,17 +212,21 @@ theorem top_lane_spec (fits : c.Fits model) {lane : Nat} :
   exact fun some _ => cell_spec.mono fun _ is => ⟨some, is⟩
 
 /-- The first lane of each granule above the value is read as its extension. -/
-private theorem read_extension_spec (fits : c.Fits model) {value : Extent} {ty : Kernel.«Type»} {why : Why} :
+private theorem read_extension_spec (fits : c.Fits model) {value : Extent} {ty : Kernel.«Type»}
+    {why : Why} :
     wp (model.read_extension value ty extent why) fun new =>
       c.cells.lane_of[ty.class]! ≠ 0 ∧ c.g.lanes ≤ value.len ∧ ∃ reads, Emits model new reads ∧
-      ∀ step, step ∈ reads ↔ ∃ i, value.len ≤ i ∧ i < extent.len ∧ i % c.g.lanes = 0 ∧ step = ⟨.Read, why.traced,
-        c.cells.get value (value.len - c.g.lanes + c.cells.lane_of[ty.class]!), c.cells.get extent i⟩ := by
+      ∀ step, step ∈ reads ↔ ∃ i, value.len ≤ i ∧ i < extent.len ∧ i % c.g.lanes = 0 ∧
+        step = ⟨.Read, why.traced,
+        c.cells.get value (value.len - c.g.lanes + c.cells.lane_of[ty.class]!),
+          c.cells.get extent i⟩ := by
   wp_simp [Model.read_extension, fits.cells, c.layout.lanes]
   intro _ nonzero
   wp_call top_lane_spec fits with top ⟨some, is⟩
   rw [← is]
   refine wp_forRange (fun next new => ∃ reads, Emits model new reads ∧ ∀ step, step ∈ reads ↔
-    ∃ i, value.len ≤ i ∧ i < next ∧ i % c.g.lanes = 0 ∧ step = ⟨.Read, why.traced, top, c.cells.get extent i⟩)
+    ∃ i, value.len ≤ i ∧ i < next ∧ i % c.g.lanes = 0 ∧
+      step = ⟨.Read, why.traced, top, c.cells.get extent i⟩)
     ⟨[], .refl, by grind⟩ ?_ fun _ ⟨reads, emits, all⟩ => ⟨nonzero, some, reads, emits, by grind⟩
   intro i new low _ ⟨reads, emits, all⟩
   wp_simp [Model.read_extension.loop1, emits.cells, fits.cells]
@@ -226,11 +241,13 @@ theorem lowersRead (c : Setting) : c.LowersRead := by
   wp_call pair_emits with middle emits
   rw [fits.cells] at emits
   generalize own : List.map _ (List.range value.len) = reads at emits
-  have shape : ∀ step ∈ reads, step.kind = .Read ∧ ∃ i < value.len, step.cell = value.first + i := by
+  have shape : ∀ step ∈ reads, step.kind = .Read ∧ ∃ i < value.len,
+      step.cell = value.first + i := by
     simp only [← own, List.forall_mem_map, List.mem_range]
     exact fun i inside => ⟨trivial, i, inside, ghosts.get inside⟩
   have found {σ row loaded i j} (offers : c.Offers σ extent loaded)
-      (holds : c.Holds σ value.first value.len (ty type) row) (inside : i < value.len) (also : j < extent.len)
+      (holds : c.Holds σ value.first value.len (ty type) row) (inside : i < value.len)
+      (also : j < extent.len)
       (has : Has (σ (c.cells.get extent j)) (σ (c.cells.get value i))) :
       (c.view loaded j).Covers (c.view row i) := by
     rw [← (holds.cell i inside).bytes, ← ghosts.get inside]
@@ -244,10 +261,13 @@ theorem lowersRead (c : Setting) : c.LowersRead := by
     exact take_eq_self holds.short ▸ ghosts.measures.covers fun i inside =>
       found offers holds inside (by omega) (has i inside)
   refine ⟨fun _ _ nonconstant => ?_, fun plain => ⟨reads, emits, shape, locates.touch, ?_⟩⟩
-  · wp_call read_extension_spec (fits.extends emits.extends) with new ⟨nonzero, some, upper, more, all⟩
+  · wp_call read_extension_spec (fits.extends emits.extends) with new ⟨nonzero, some, upper, more,
+      all⟩
     have ⟨small, isClass⟩ := c.layout.lane_of type.class
-    have top : value.len - c.g.lanes + c.cells.lane_of[type.class]! < value.len := by unfold cells; omega
-    refine ⟨_, emits.trans more, List.forall_mem_append.2 ⟨shape, fun step member => ?_⟩, locates.touch, ?_⟩
+    have top : value.len - c.g.lanes + c.cells.lane_of[type.class]! < value.len := by
+      unfold cells; omega
+    refine ⟨_, emits.trans more, List.forall_mem_append.2 ⟨shape, fun step member => ?_⟩,
+      locates.touch, ?_⟩
     · obtain ⟨_, _, _, _, rfl⟩ := (all step).1 member
       exact ⟨rfl, _, top, ghosts.get top⟩
     intro _ _ σ store _ _ row stored remembers holds has
@@ -274,13 +294,16 @@ theorem lowersRead (c : Setting) : c.LowersRead := by
       omega
 
 /-- A read of `place` finds `row`, on any machine that has at least the bytes of `store`. -/
-structure Finds (c : Setting) (store : Store) (place : Spec.Place) (size : Nat) (ty : Spec.Ty) (row : Row) :
+structure Finds (c : Setting) (store : Store) (place : Spec.Place) (size : Nat) (ty : Spec.Ty)
+    (row : Row) :
     Prop where
   touch : c.MayTouch place size false
   covers : ∀ other, Refines other store → (Spec.fetch c.meaning c.f other place size ty).Covers row
 
-theorem Finds.mono {at' ty} (finds : c.Finds store at' size ty row) (refines : Refines other store) :
-    c.Finds other at' size ty row := ⟨finds.touch, fun _ more => finds.covers _ (more.trans refines)⟩
+theorem Finds.mono {at' ty} (finds : c.Finds store at' size ty row)
+    (refines : Refines other store) :
+    c.Finds other at' size ty row :=
+      ⟨finds.touch, fun _ more => finds.covers _ (more.trans refines)⟩
 
 theorem read_does (fits : c.Fits model) {value : Extent} {type : Kernel.«Type»} {why : Why}
     (ghosts : c.AreGhosts value type.size) (bounds : c.InBounds size (place it))
@@ -288,20 +311,25 @@ theorem read_does (fits : c.Fits model) {value : Extent} {type : Kernel.«Type»
     wp (model.read c.input value type it size why) fun new => c.Does model new P fun σ => P σ ∧
       ∀ row, c.Holds σ value.first value.len (ty type) row →
         c.Finds state.store (place it) size (ty type) row := by
-  wp_call c.lowersRead model value type it size why fits ghosts bounds with _ ⟨reads, emits, shape, touch, finds⟩
-  refine ⟨reads, emits, fun σ holds => .reads (fun step member => ?_) fun has => ⟨holds, fun row value =>
-    ⟨touch, fun _ refines => finds _ _ σ _ _ _ row ((now σ holds).stored.mono refines) (now σ holds).remembers value has⟩⟩⟩
+  wp_call c.lowersRead model value type it size why fits ghosts bounds
+    with _ ⟨reads, emits, shape, touch, finds⟩
+  refine ⟨reads, emits, fun σ holds => .reads (fun step member => ?_) fun has =>
+    ⟨holds, fun row value =>
+    ⟨touch, fun _ refines => finds _ _ σ _ _ _ row ((now σ holds).stored.mono refines)
+      (now σ holds).remembers value has⟩⟩⟩
   have ⟨kind, _, _, _⟩ := shape step member
   have := ghosts.low
   exact ⟨kind, by dsimp only; omega⟩
 
-theorem At.read (at' : c.At t model state Φ) {value : Nat} {why : Why} (inside : value < c.input.values.size)
-    (bounds : c.InBounds size (place it)) :
+theorem At.read (at' : c.At t model state Φ) {value : Nat} {why : Why}
+    (inside : value < c.input.values.size) (bounds : c.InBounds size (place it)) :
     wp (model.read c.input model.values[value]! c.input.values[value]!.ty it size why)
-      (c.At t · state fun γ => Φ γ ∧ c.Finds state.store (place it) size (c.f.ty value) (t.values value)) := by
+      (c.At t · state fun γ => Φ γ ∧ c.Finds state.store (place it) size (c.f.ty value)
+      (t.values value)) := by
   rw [at'.fits.values]
   exact (read_does at'.fits (value_ghosts inside) bounds fun _ => id).mono fun _ does =>
-    at'.does (does.mono fun _ ⟨now, finds⟩ => { now with also := ⟨now.also, finds _ (now.remembers.value _ inside)⟩ })
+    at'.does (does.mono fun _ ⟨now, finds⟩ =>
+      { now with also := ⟨now.also, finds _ (now.remembers.value _ inside)⟩ })
 
 end Setting
 end Proof

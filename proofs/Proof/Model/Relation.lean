@@ -10,7 +10,8 @@ open Spec.Decode
 open Spec (Address Row Store Choice)
 open Spec.Source (Values)
 
-/-- What a cell holds. A collector needs all of a pointer to move it, so each of its cells has that. -/
+/-- What a cell holds. A collector needs all of a pointer to move it, so each of its cells has
+that. -/
 inductive Payload
   | plain (view : Row)
   | pointer (ty : Spec.Ty) (whole : Row) (index : Nat)
@@ -60,7 +61,8 @@ structure GhostLayout (g : Grain) : Prop where
       ∀ other < input.values.size,
         model.values[other]!.first + model.values[other]!.len ≤ model.pure_inputs[value]!
   remade_apart : ∀ one other, one < other → IsRemade model one → IsRemade model other →
-    inputGhost input known model one (definerOperands input known one).end ≤ model.pure_inputs[other]!
+    inputGhost input known model one (definerOperands input known one).end ≤
+      model.pure_inputs[other]!
   callers : model.cells.memory.end + g.lanes ≤ model.callers ∧ model.callers ≤ model.declared ∧
     (model.owed.meets model.cells.tracked = true →
       model.callers + model.cells.memory.start ≤ model.declared)
@@ -163,8 +165,8 @@ def HoldsInputs (σ : Contents Payload) (value : Nat) (old : Values) : Prop :=
       c.base.values[c.input.operands[at']!.subject]!.len
       (c.f.ty c.input.operands[at']!.subject) (old c.input.operands[at']!.subject)
 
-/-- The ghost of what the caller left in `cell`. No return needs the lane of an extension, and a slow
-path could not keep it alone, so that says nothing. -/
+/-- The ghost of what the caller left in `cell`. No return needs the lane of an extension, and a
+slow path could not keep it alone, so that says nothing. -/
 def callers (cell : Nat) : Option Payload :=
   some <| .plain <| if cell % c.g.lanes = 0 then c.view (c.rowOf (c.caller ·)) cell else blank
 
@@ -178,7 +180,8 @@ structure Remembers (σ : Contents Payload) (values : Values) (snapshots : Conte
   constant : ∀ value, c.f.IsConstant value → values value = c.meaning.constantRow c.f value
   remade : ∀ value, IsRemade c.base value → ∃ old, c.HoldsInputs σ value old ∧
     (c.meaning.pure c.known.values[value]!.definer
-      (Spec.Source.inputs (c.f.inst c.known.values[value]!.definer) old) value).Covers (values value)
+      (Spec.Source.inputs (c.f.inst c.known.values[value]!.definer) old) value).Covers
+      (values value)
   callers : ∀ cell unit byte, Touches c.g c.bytes cell (.reg unit byte) →
     c.base.owed.has unit = true → σ (c.base.callers + cell) = c.callers cell
   declared : ∀ cell offset, Touches c.g c.bytes cell (.memory .incoming offset) →

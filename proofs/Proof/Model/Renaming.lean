@@ -6,33 +6,38 @@ open Spec.Decode
 open Spec (Row Choice)
 open Spec.Allocated (State)
 
-variable {c : Setting} {t : Stage} {model : Model} {state : State} {Φ : Contents Payload → Prop} {choice : Choice}
-  {number k value i j : Nat} {why : Why}
+variable {c : Setting} {t : Stage} {model : Model} {state : State} {Φ : Contents Payload → Prop}
+  {choice : Choice} {number k value i j : Nat} {why : Why}
 
 /-- Since `Φ` held, only `len` staging ghosts have changed, and now `Ψ` holds. -/
 private def Restaged (Φ : Contents Payload → Prop) (first len : Nat) (Ψ : Contents Payload → Prop)
     (γ : Contents Payload) : Prop :=
   ∃ old, Φ old ∧ (∀ j, j < first ∨ first + len ≤ j → γ j = old j) ∧ Ψ γ
 
-private theorem IsCell.view {one two : Spec.Ty} {row other : Row} {held : Option Payload} (is : c.IsCell one row i held)
-    (plain : one.isTraced = false) (also : two.isTraced = false) (same : c.view other j = c.view row i) :
+private theorem IsCell.view {one two : Spec.Ty} {row other : Row} {held : Option Payload}
+    (is : c.IsCell one row i held)
+    (plain : one.isTraced = false) (also : two.isTraced = false)
+    (same : c.view other j = c.view row i) :
     c.IsCell two other j held := by
   rw [IsCell, also, same]
   exact ⟨is.plain plain, is.bytes⟩
 
 private theorem input_value_spec (fits : c.Fits model) {inst : Inst} {named : Nat} :
-    wp (model.input_value c.input inst named) (· = c.base.values[(namedInput c.input inst named).subject]!) := by
+    wp (model.input_value c.input inst named)
+      (· = c.base.values[(namedInput c.input inst named).subject]!) := by
   wp_simp [Model.input_value, Input.input, fits.values]
 
 private theorem named_type {inst : Inst} {named : Nat} (names : Names c.input inst named) :
-    typeOf c.input (namedInput c.input inst named) = c.input.values[(namedInput c.input inst named).subject]!.ty := by
+    typeOf c.input (namedInput c.input inst named) =
+      c.input.values[(namedInput c.input inst named).subject]!.ty := by
   refine if_neg fun temp => ?_
   have := names.is_input
   rw [Operand.is, temp] at this
   contradiction
 
 /-- Stages `count` cells of a value, from its cell `offset` on. -/
-private theorem At.stage (at' : c.At t model state Φ) (inside : value < c.input.values.size) {first len offset count size : Nat}
+private theorem At.stage (at' : c.At t model state Φ) (inside : value < c.input.values.size)
+    {first len offset count size : Nat}
     (measures : c.g.Measures size count) (fits : offset + count ≤ c.base.values[value]!.len)
     (small : c.cells.count + first + count < LISTED) :
     wp (model.copy ⟨c.cells.count + first, len⟩ ⟨c.base.values[value]!.first + offset, count⟩ why)
@@ -46,26 +51,36 @@ private theorem At.stage (at' : c.At t model state Φ) (inside : value < c.input
   rw [each i within, Nat.add_assoc]
   exact (now.remembers.value _ inside).cell _ (by omega)
 
-private theorem At.renaming (at' : c.At t model state Φ) (output : c.IsOutput number k value) {first : Nat}
-    (renames : c.input.operands[k]!.is_renaming = true) (small : c.cells.count + first + c.base.values[value]!.len < LISTED) :
-    wp (model.renaming c.input c.input.insts[number]! c.input.operands[k]! ⟨c.cells.count + first, c.base.values[value]!.len⟩ why)
-      (c.At t · state (Restaged Φ first c.base.values[value]!.len fun γ => ∀ i < c.base.values[value]!.len,
+private theorem At.renaming (at' : c.At t model state Φ) (output : c.IsOutput number k value)
+    {first : Nat}
+    (renames : c.input.operands[k]!.is_renaming = true)
+    (small : c.cells.count + first + c.base.values[value]!.len < LISTED) :
+    wp (model.renaming c.input c.input.insts[number]! c.input.operands[k]! ⟨c.cells.count + first,
+      c.base.values[value]!.len⟩ why)
+      (c.At t · state (Restaged Φ first c.base.values[value]!.len fun γ =>
+      ∀ i < c.base.values[value]!.len,
         c.IsCell (c.f.ty value) (c.resultAt number choice t.values k) i (γ (first + i)))) := by
   have ⟨_, shape⟩ := c.facts.shape.of_inst output.inside
   have suits := shape.policy k output.within
   have measures := (value_ghosts output.value_lt).measures
-  have size : (c.operandAt number k).ty.size = c.input.values[value]!.ty.size := congrArg (·.size) output.ty_eq
-  have decoded : (c.operandAt number k).policy = policy c.input c.input.insts[number]! c.input.operands[k]! := rfl
-  have whole {source} (inside : source < c.input.values.size) (same : c.input.values[source]!.ty = c.input.values[value]!.ty) :
+  have size : (c.operandAt number k).ty.size = c.input.values[value]!.ty.size :=
+    congrArg (·.size) output.ty_eq
+  have decoded : (c.operandAt number k).policy =
+    policy c.input c.input.insts[number]! c.input.operands[k]! := rfl
+  have whole {source} (inside : source < c.input.values.size)
+    (same : c.input.values[source]!.ty = c.input.values[value]!.ty) :
       wp (model.copy ⟨c.cells.count + first, c.base.values[value]!.len⟩ c.base.values[source]! why)
         (c.At t · state (Restaged Φ first c.base.values[value]!.len fun γ =>
-          ∀ i < c.base.values[value]!.len, c.IsCell (c.f.ty value) (t.values source) i (γ (first + i)))) := by
+          ∀ i < c.base.values[value]!.len, c.IsCell (c.f.ty value) (t.values source) i
+              (γ (first + i)))) := by
     have len := measures.unique (same ▸ (value_ghosts inside).measures)
     rw [len] at small ⊢
     rw [show c.f.ty value = c.f.ty source from congrArg ty same.symm]
     simpa only [Nat.zero_add, Nat.add_zero] using
-      at'.stage (offset := 0) (why := why) (len := c.base.values[source]!.len) inside (value_ghosts inside).measures (by omega) small
-  cases is : c.input.operands[k]!.policy <;> (try (simp [Operand.is_renaming, is] at renames; done)) <;>
+      at'.stage (offset := 0) (why := why) (len := c.base.values[source]!.len) inside
+        (value_ghosts inside).measures (by omega) small
+  cases is : c.input.operands[k]!.policy <;>
+    (try (simp [Operand.is_renaming, is] at renames; done)) <;>
     simp only [PolicyShape, is, output.type_eq] at suits <;> simp only [policy, is] at decoded <;>
     simp only [resultAt, Spec.Source.result, decoded, size] <;>
     wp_simp [Model.renaming, is, reduceCtorEq, Extent.slice, Extent.at, row]
@@ -89,8 +104,10 @@ private theorem At.renaming (at' : c.At t model state Φ) (output : c.IsOutput n
     rw [at'.fits.cells]
     wp_call c.layout.of_size with offset before _ _ _
     rw [Nat.add_sub_cancel_left]
-    refine (at'.stage names.has_type.1 measures (((before.add measures).le_iff (value_ghosts names.has_type.1).measures).1 fits)
-      small).mono fun _ at' => at'.mono fun γ => .imp fun _ => .imp_right <| .imp_right fun each i inside => ?_
+    refine (at'.stage names.has_type.1 measures
+      (((before.add measures).le_iff (value_ghosts names.has_type.1).measures).1 fits)
+      small).mono fun _ at' => at'.mono fun γ => .imp fun _ => .imp_right <|
+        .imp_right fun each i inside => ?_
     exact (each i inside).view also plain ((measures.view_take inside).trans before.view_add.symm)
   case Insert =>
     have ⟨_, names, other, same, plain, also, fits⟩ := suits
@@ -107,7 +124,8 @@ private theorem At.renaming (at' : c.At t model state Φ) (output : c.IsOutput n
     refine (at'.stage (offset := 0) other.has_type.1 part (by omega) (by omega)).mono fun _ at' =>
       at'.mono fun γ ⟨_, ⟨old, holds, outside, copied⟩, around, inserted⟩ =>
         ⟨old, holds, fun j _ => (around j (by omega)).trans (outside j ‹_›), fun i inside => ?_⟩
-    by_cases within : offset ≤ i ∧ i < offset + c.base.values[(namedInput c.input c.input.insts[number]! 1).subject]!.len
+    by_cases within : offset ≤ i ∧
+      i < offset + c.base.values[(namedInput c.input c.input.insts[number]! 1).subject]!.len
     · obtain ⟨i, rfl⟩ := Nat.exists_eq_add_of_le within.1
       rw [← Nat.add_assoc]
       refine (inserted i (by omega)).view also plain ?_
@@ -115,21 +133,27 @@ private theorem At.renaming (at' : c.At t model state Φ) (output : c.IsOutput n
       exact part.view_congr (by omega) fun k small => by
         rw [if_pos ⟨Nat.le_add_right .., Nat.add_lt_add_left small _⟩, Nat.add_sub_cancel_left]
     · rw [around _ (by omega)]
-      refine (copied i inside).view plain plain ((measures.view_take inside).trans <| Grain.view_congr rfl
-        fun j small => if_neg fun ⟨low, high⟩ => within ⟨?_, ((before.add part).byte_lt small).1 high⟩)
+      refine (copied i inside).view plain plain ((measures.view_take inside).trans <|
+        Grain.view_congr rfl
+        fun j small => if_neg fun ⟨low, high⟩ =>
+          within ⟨?_, ((before.add part).byte_lt small).1 high⟩)
       exact Nat.le_of_not_lt fun below => Nat.not_lt.2 low ((before.byte_lt small).2 below)
 
 theorem At.renamings {Chosen : Nat → Prop} {A : Prop} (inside : number < c.input.insts.size)
     (at' : c.At t model state fun γ => A ∧ c.AreStaged number choice t.values Chosen γ) :
     wp (model.renamings c.input c.input.insts[number]!) (c.At t · state fun γ => A ∧
-      c.AreStaged number choice t.values (fun k => Chosen k ∨ c.input.operands[k]!.is_renaming = true) γ) := by
+      c.AreStaged number choice t.values (fun k => Chosen k ∨
+        c.input.operands[k]!.is_renaming = true) γ) := by
   wp_simp [Model.renamings]
-  refine wp_forEach (fun next (new, staged) => staged = c.stagedAt number next ∧ c.At t new state fun γ => A ∧
-    c.AreStaged number choice t.values (fun k => Chosen k ∨ c.input.operands[k]!.is_renaming = true ∧ k < next) γ)
+  refine wp_forEach (fun next (new, staged) => staged = c.stagedAt number next ∧
+    c.At t new state fun γ => A ∧
+    c.AreStaged number choice t.values (fun k => Chosen k ∨
+      c.input.operands[k]!.is_renaming = true ∧ k < next) γ)
     ⟨cellsOf_self.symm, at'.mono fun _ => .imp_right (·.mono (by grind))⟩ ?_
     fun _ _ _ ⟨_, at'⟩ => at'.mono fun _ => .imp_right (·.mono (by grind))
   rintro k ⟨model, _⟩ low high _ ⟨rfl, at'⟩
-  have skips (computes : c.input.operands[k]!.is_renaming = false) := at'.mono fun _ => And.imp_right (·.mono
+  have skips (computes : c.input.operands[k]!.is_renaming = false) :=
+    at'.mono fun _ => And.imp_right (·.mono
     (More := fun j => Chosen j ∨ c.input.operands[j]!.is_renaming = true ∧ j < k + 1) (by grind))
   wp_simp [Model.renamings.loop1, at'.fits.values, stagedAt_succ low, Rust.join]
   refine ⟨fun is _ => ⟨fun renames => ?_, fun computes _ => ⟨by rw [if_pos is], skips computes⟩⟩,

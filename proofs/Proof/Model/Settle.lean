@@ -1,5 +1,6 @@
 import Proof.Model.Read
-/-! Changes to the cells of registers and memory, one cell at a time, and those that only destroy. -/
+/-! Changes to the cells of registers and memory, one cell at a time, and those that only
+destroy. -/
 namespace Proof.Setting
 open Kernel hiding place
 open Spec.Decode
@@ -10,12 +11,13 @@ open Spec.Allocated (State)
 def Among (cellAt : Nat → Nat) (len cell : Nat) : Prop := ∃ i < len, cellAt i = cell
 
 /-- `Stored` allows `cell` to hold `held`. -/
-structure Suits (c : Setting) (holdsScratch : Bool) (outgoing : Array Extent) (store : Store) (cell : Nat)
-    (held : Option Payload) : Prop where
+structure Suits (c : Setting) (holdsScratch : Bool) (outgoing : Array Extent) (store : Store)
+    (cell : Nat) (held : Option Payload) : Prop where
   covers : (c.view (c.rowOf store) cell).Covers (c.bytesOf held)
   expired : c.IsExpired holdsScratch outgoing cell → c.bytesOf held = blank
 
-/-- Since `P` held, the cells of storage that are `Done` have become `Good`, and no other has changed. -/
+/-- Since `P` held, the cells of storage that are `Done` have become `Good`, and no other has
+changed. -/
 def Settled (c : Setting) (P : Contents Payload → Prop) (Good : Nat → Option Payload → Prop)
     (Done : Nat → Prop) (σ : Contents Payload) : Prop :=
   ∃ old, P old ∧ ∀ cell, (Done cell → cell < c.cells.memory.end → Good cell (σ cell)) ∧
@@ -26,7 +28,8 @@ variable {c : Setting} {t : Stage} {model new : Model} {σ : Contents Payload} {
   {outgoing passing : Array Extent} {P Φ : Contents Payload → Prop} {cellAt : Nat → Nat} {why : Why}
   {Good : Nat → Option Payload → Prop} {Done More : Nat → Prop} {address : Address}
 
-theorem suits_none (cell : Nat) : c.Suits holdsScratch outgoing store cell none := ⟨covers_blank _, fun _ => rfl⟩
+theorem suits_none (cell : Nat) : c.Suits holdsScratch outgoing store cell none :=
+    ⟨covers_blank _, fun _ => rfl⟩
 
 theorem settled_start : c.Does model model P (c.Settled P Good fun _ => False) :=
   .refl fun σ holds => ⟨σ, holds, fun _ => ⟨nofun, fun _ => rfl⟩⟩
@@ -38,11 +41,15 @@ theorem Settled.congr (settled : c.Settled P Good Done σ) (same : ∀ cell, Mor
 theorem settles {step : Nat → Step} (emits : Emits model new ((List.range len).map step))
     (each : ∀ i < len, ∀ σ, c.Settled P Good (fun cell => Done cell ∨ Among cellAt i cell) σ →
       ∀ R : Contents Payload → Prop,
-      (∀ held, (if cellAt i < c.cells.memory.end then Good (cellAt i) held else held = σ (cellAt i)) →
+      (∀ held, (if cellAt i < c.cells.memory.end then Good (cellAt i) held
+      else held = σ (cellAt i)) →
         R (σ.set (cellAt i) held)) → c.w.Leads [step i] σ R) :
-    c.Does model new (c.Settled P Good Done) (c.Settled P Good fun cell => Done cell ∨ Among cellAt len cell) := by
-  refine ⟨_, emits, fun σ settled => .range (fun i => c.Settled P Good fun cell => Done cell ∨ Among cellAt i cell)
-    (settled.congr (by simp [Among])) fun i inside σ settled => each i inside σ settled _ fun held good => ?_⟩
+    c.Does model new (c.Settled P Good Done) (c.Settled P Good fun cell => Done cell ∨
+        Among cellAt len cell) := by
+  refine ⟨_, emits, fun σ settled => .range (fun i => c.Settled P Good fun cell => Done cell ∨
+    Among cellAt i cell)
+    (settled.congr (by simp [Among])) fun i inside σ settled => each i inside σ settled _
+    fun held good => ?_⟩
   refine settled.imp fun old => .imp_right fun all cell => ?_
   have := all cell
   simp only [Among, Nat.exists_lt_succ_right, Contents.set] at this ⊢
@@ -72,19 +79,23 @@ theorem Settled.now (settled : c.Settled (c.Now t holdsScratch outgoing state Φ
       (c.Suits holds passing after.store) Done σ)
     (changed : ∀ address, after.store address = state.store address ∨
       ¬c.IsUntracked address ∧ ∀ cell, Touches c.g c.bytes cell address → Done cell)
-    (expired : ∀ cell, c.IsExpired holds passing cell → Done cell ∨ c.IsExpired holdsScratch outgoing cell)
+    (expired : ∀ cell, c.IsExpired holds passing cell → Done cell ∨
+      c.IsExpired holdsScratch outgoing cell)
     (log : after.log = state.log) : c.Now t holds passing after Φ σ := by
   obtain ⟨old, now, all⟩ := settled
   have order := c.callers_le
   have ghost cell (is : c.cells.memory.end ≤ cell) : σ cell = old cell := (all cell).2 (by omega)
-  have suits cell (inside : cell < c.cells.memory.end) : c.Suits holds passing after.store cell (σ cell) := by
+  have suits cell (inside : cell < c.cells.memory.end) :
+      c.Suits holds passing after.store cell (σ cell) := by
     by_cases done : Done cell
     · exact (all cell).1 done inside
     rw [(all cell).2 (done ·.1)]
-    refine ⟨covers_trans (view_refines fun address _ touches has => ?_) (now.stored.covers cell inside),
+    refine ⟨covers_trans (view_refines fun address _ touches has => ?_)
+      (now.stored.covers cell inside),
       fun is => now.stored.expired cell ((expired cell is).resolve_left done)⟩
     rwa [(changed address).resolve_right fun h => done (h.2 cell touches)]
-  refine ⟨⟨fun cell inside => (suits cell inside).covers, fun cell is => (suits cell ?_).expired is, ?_⟩,
+  refine ⟨⟨fun cell inside => (suits cell inside).covers, fun cell is => (suits cell ?_).expired is,
+    ?_⟩,
     now.remembers.congr fun cell is _ => ghost cell is, by unfold Logs; exact log ▸ now.logs, ?_⟩
   · rcases is with ⟨_, _, _, touches, _⟩ | ⟨⟨_, touches⟩, _⟩ <;> exact c.layout.touches_lt touches
   · intro unit small owed untracked byte
@@ -102,16 +113,21 @@ theorem unit_cells {unit byte : Nat} (touches : Touches c.g c.bytes cell (.reg u
 
 /-- `Done` has every cell of the bytes that are `Lost`, and none of those is untracked. -/
 def Loses (c : Setting) (Done : Nat → Prop) (Lost : Address → Prop) : Prop :=
-  ∀ address, Lost address → ¬c.IsUntracked address ∧ ∀ cell, Touches c.g c.bytes cell address → Done cell
+  ∀ address, Lost address → ¬c.IsUntracked address ∧ ∀ cell, Touches c.g c.bytes cell address →
+    Done cell
 
 theorem destroy_units_does (fits : c.Fits model) (good : ∀ cell, Good cell none) {units : Mask}
-    {R : Contents Payload → Prop} {origin : Model} (does : c.Does origin model R (c.Settled P Good Done)) :
-    wp (model.destroy_units units why) fun new => ∃ Done, c.Does origin new R (c.Settled P Good Done) ∧
-      c.Loses Done fun address => ∃ unit byte, address = .reg unit byte ∧ (unit < 256 → units.has unit = true) := by
+    {R : Contents Payload → Prop} {origin : Model}
+    (does : c.Does origin model R (c.Settled P Good Done)) :
+    wp (model.destroy_units units why) fun new => ∃ Done,
+      c.Does origin new R (c.Settled P Good Done) ∧
+      c.Loses Done fun address => ∃ unit byte, address = .reg unit byte ∧
+        (unit < 256 → units.has unit = true) := by
   wp_simp [Model.destroy_units, fits.cells, fits.owed]
   intro unowed
   wp_call next_spec _ _ with first start
-  refine wp_while (fun (new, next) => c.Fits new ∧ ∃ Done, c.Does origin new R (c.Settled P Good Done) ∧
+  refine wp_while (fun (new, next) => c.Fits new ∧ ∃ Done,
+    c.Does origin new R (c.Settled P Good Done) ∧
     ∀ unit byte cell, (units.and c.cells.tracked).has unit = true → unit < next →
       Touches c.g c.bytes cell (.reg unit byte) → Done cell)
     ⟨fits, _, does, fun _ _ _ has below => absurd below (start.unseen has)⟩ ?_
@@ -121,7 +137,8 @@ theorem destroy_units_does (fits : c.Fits model) (good : ∀ cell, Good cell non
   · wp_call destroy_does (P := P) (Done := Done) fits good with _ more _
     wp_call next_spec _ _ with _ next
     refine ⟨more.fits fits, _, does.trans more, fun other _ _ has below touches => ?_⟩
-    exact ((next.seen small has).1 below).imp (done _ _ _ has · touches) fun (same : other = unit) => same ▸ unit_cells touches
+    exact ((next.seen small has).1 below).imp (done _ _ _ has · touches)
+      fun (same : other = unit) => same ▸ unit_cells touches
   · rintro _ ⟨lost, byte, rfl, has⟩
     refine ⟨?_, fun cell touches => ?_⟩
     · rintro ⟨_, _, ⟨⟩, small, owed, untracked⟩
@@ -151,7 +168,8 @@ theorem lowersDestroyUnits (c : Setting) : c.LowersDestroyUnits := fun _ _ _ _ f
 theorem At.clobber_nil (at' : c.At t model state Φ) : c.At t model (state.clobber c.m []) Φ :=
   at'.restate (fun address _ has => by cases address <;> exact has) fun _ _ => id
 
-theorem At.clobber (at' : c.At t model state Φ) {number : Nat} (inside : number < c.input.insts.size) {site : Item} :
+theorem At.clobber (at' : c.At t model state Φ) {number : Nat}
+    (inside : number < c.input.insts.size) {site : Item} :
     wp (model.clobber c.known c.input.insts[number]!.clobbers site)
       (c.At t · (state.clobber c.m (c.f.inst number).clobbers) Φ) := by
   wp_simp [Model.clobber]
@@ -180,49 +198,61 @@ theorem scratch_unowed {unit : Nat} (small : unit < 256) (owed : c.base.owed.has
 /-- Whatever has expired in the model can be destroyed on the machine. -/
 theorem At.expired {keeps : Bool} (at' : c.At t model state Φ) (expired : HasExpired keeps model) :
     c.At { t with phase := .expired keeps } model (state.expire c.m keeps) Φ := by
-  refine at'.flagged (.refl fun σ now => { now with stored := ⟨fun cell inside => ?_, now.stored.expired, ?_⟩ }) expired
+  refine at'.flagged (.refl fun σ now =>
+    { now with stored := ⟨fun cell inside => ?_, now.stored.expired, ?_⟩ }) expired
   · by_cases is : c.IsExpired model.holds_scratch model.outgoing cell
     · rw [now.stored.expired cell is]
       exact covers_blank _
-    refine covers_trans (view_refines fun address byte touches has => (if_neg fun lost => is ?_).trans has)
-      (now.stored.covers cell inside)
+    refine covers_trans (view_refines fun address byte touches has =>
+      (if_neg fun lost => is ?_).trans has) (now.stored.covers cell inside)
     cases address with
     | reg unit byte => exact .inl ⟨expired.1, unit, byte, touches, lost⟩
     | memory area offset =>
       obtain ⟨rfl, drops⟩ : area = .outgoing ∧ keeps = false := by simpa using lost
       exact .inr ⟨⟨_, touches⟩, by simp [expired.2 drops]⟩
   · exact fun unit small owed untracked byte =>
-      (if_neg (by simp [scratch_unowed small owed])).trans (now.stored.untracked unit small owed untracked byte)
+      (if_neg (by simp [scratch_unowed small owed])).trans
+        (now.stored.untracked unit small owed untracked byte)
 
 theorem At.expire (at' : c.At t model state Φ) {site : Item} {keeps : Bool} :
-    wp (model.expire site keeps) (c.At { t with phase := .expired keeps } · (state.expire c.m keeps) Φ) := by
+    wp (model.expire site keeps)
+      (c.At { t with phase := .expired keeps } · (state.expire c.m keeps) Φ) := by
   wp_simp [Model.expire]
-  refine wp_join (fun new => c.At { t with phase := .any } new state Φ ∧ new.holds_scratch = false) ?_
+  refine wp_join (fun new => c.At { t with phase := .any } new state Φ ∧
+    new.holds_scratch = false) ?_
     fun middle ⟨at', clean⟩ => ⟨fun _ => ?_, fun kept => at'.expired ⟨clean, by simp [kept]⟩⟩
   · wp_simp
-    refine ⟨fun _ => ?_, fun clean => ⟨at'.flagged (.refl fun _ now => { now with }) trivial, clean⟩⟩
+    refine ⟨fun _ => ?_, fun clean => ⟨at'.flagged (.refl fun _ now => { now with }) trivial,
+      clean⟩⟩
     wp_call destroy_units_does (Good := c.Suits false model.outgoing state.store)
       (P := c.Now t model.holds_scratch model.outgoing state Φ) at'.fits suits_none settled_start
       with new ⟨_, does, loses⟩
     rw [does.flags.2]
     refine at'.flagged (does.mono fun _ settled =>
       { settled.now (fun _ => .inl rfl) (fun cell => .imp ?_ .inr) rfl with }) trivial
-    refine fun ⟨_, unit, byte, touches, scratch⟩ => (loses _ ⟨unit, byte, rfl, fun small => ?_⟩).2 cell touches
+    refine fun ⟨_, unit, byte, touches, scratch⟩ =>
+      (loses _ ⟨unit, byte, rfl, fun small => ?_⟩).2 cell touches
     rwa [at'.fits.scratch, c.ghosts.scratch unit small]
   let P := c.Now { t with phase := .any } middle.holds_scratch middle.outgoing state Φ
   refine wp_forBelow (fun next new => ∃ Done,
     c.Does middle new P (c.Settled P (c.Suits middle.holds_scratch #[] state.store) Done) ∧
-    ∀ k < next, ∀ cell, Among (c.cells.get middle.outgoing[k]!) middle.outgoing[k]!.len cell → Done cell)
-    ⟨_, settled_start, nofun⟩ (fun k new _ ⟨Done, does, done⟩ => ?_) fun new ⟨Done, does, done⟩ => ?_
+    ∀ k < next, ∀ cell, Among (c.cells.get middle.outgoing[k]!) middle.outgoing[k]!.len cell →
+      Done cell)
+    ⟨_, settled_start, nofun⟩ (fun k new _ ⟨Done, does, done⟩ => ?_)
+      fun new ⟨Done, does, done⟩ => ?_
   · wp_simp [Model.expire.loop1, does.flags.2]
-    refine fun _ => (destroy_does (does.fits at'.fits) suits_none).mono fun _ more => ⟨_, does.trans more, ?_⟩
-    exact Nat.forall_lt_succ_right.2 ⟨fun k below cell among => .inl (done k below cell among), fun _ => .inr⟩
+    refine fun _ => (destroy_does (does.fits at'.fits) suits_none).mono fun _ more =>
+      ⟨_, does.trans more, ?_⟩
+    exact Nat.forall_lt_succ_right.2 ⟨fun k below cell among => .inl (done k below cell among),
+      fun _ => .inr⟩
   rw [does.flags.1]
   refine At.expired (t := { t with phase := .any }) (at'.flagged (does.mono fun _ settled =>
     settled.now (fun _ => .inl rfl) (fun cell expired => ?_) rfl) trivial) ⟨clean, fun _ => rfl⟩
-  refine Classical.or_iff_not_imp_left.2 fun undone => expired.imp_right (.imp_right fun _ extent member => ?_)
+  refine Classical.or_iff_not_imp_left.2 fun undone =>
+    expired.imp_right (.imp_right fun _ extent member => ?_)
   obtain ⟨k, inside, rfl⟩ := Array.getElem_of_mem member
-  exact fun i within is => undone (done k inside cell (by rw [getElem!_pos _ k inside]; exact ⟨i, within, is⟩))
+  exact fun i within is =>
+    undone (done k inside cell (by rw [getElem!_pos _ k inside]; exact ⟨i, within, is⟩))
 
 theorem lowersExpire (c : Setting) : c.LowersExpire := fun _ _ keeps fits =>
   simulates (phase := .expired keeps) fits fun _ _ at' => at'.expire

@@ -47,7 +47,8 @@ variable (g : Grain)
 def byte (cell j : Nat) : Nat := cell / g.lanes * g.size + j
 
 /-- `size` bytes are a whole number of granules, which have `len` cells. -/
-def Measures (size len : Nat) : Prop := ∃ granules, size = granules * g.size ∧ len = granules * g.lanes
+def Measures (size len : Nat) : Prop := ∃ granules, size = granules * g.size ∧
+    len = granules * g.lanes
 
 /-- What `cell` stands for in `row`: its granule, or a granule of the extension of the top byte. -/
 def view (extension : Nat → UInt8 → UInt8) (row : Row) (cell : Nat) : Row := fun j =>
@@ -94,7 +95,8 @@ theorem byte_lt (measures : g.Measures size len) (inside : j < g.size) :
   rw [← Nat.div_lt_iff_lt_mul g.lanes_pos, ← Nat.div_lt_iff_lt_mul g.size_pos, byte, Nat.add_comm,
     Nat.add_mul_div_right _ _ g.size_pos, Nat.div_eq_of_lt inside, Nat.zero_add]
 
-theorem byte_add (measures : g.Measures size len) : g.byte (len + cell) j = size + g.byte cell j := by
+theorem byte_add (measures : g.Measures size len) :
+    g.byte (len + cell) j = size + g.byte cell j := by
   obtain ⟨granules, rfl, rfl⟩ := measures
   rw [byte, byte, Nat.add_comm _ cell, Nat.add_mul_div_right _ _ g.lanes_pos, Nat.add_mul]
   omega
@@ -117,10 +119,12 @@ theorem exists_cell (g : Grain) (k other : Nat) :
   · rw [measures.byte_add, byte_first (Nat.mod_lt _ g.lanes_pos), Nat.div_add_mod']
 
 /-- And it has just one. -/
-theorem cell_unique (inside : j < g.size) (also : k < g.size) (same : g.byte cell j = g.byte other k)
+theorem cell_unique (inside : j < g.size) (also : k < g.size)
+    (same : g.byte cell j = g.byte other k)
     (lane : cell % g.lanes = other % g.lanes) : cell = other := by
   have granule {cell j} (inside : j < g.size) : g.byte cell j / g.size = cell / g.lanes := by
-    rw [byte, Nat.add_comm, Nat.add_mul_div_right _ _ g.size_pos, Nat.div_eq_of_lt inside, Nat.zero_add]
+    rw [byte, Nat.add_comm, Nat.add_mul_div_right _ _ g.size_pos, Nat.div_eq_of_lt inside,
+      Nat.zero_add]
   rw [← Nat.div_add_mod cell g.lanes, ← granule inside, same, granule also, lane, Nat.div_add_mod]
 
 theorem view_congr (lane : cell % g.lanes = other % g.lanes)
@@ -146,15 +150,6 @@ theorem view_mono (covers : found.Covers wanted) :
 theorem view_blank : g.view extension blank cell = blank := by
   funext j
   simp [view, blank]
-
-/-- A cell whose view is blank has a byte that is undefined. -/
-theorem top_of_view_blank (isBlank : g.view extension found cell = blank) :
-    found (g.byte cell (g.size - 1)) = none := by
-  have := congrFun isBlank (g.size - 1)
-  simp only [view, top_lt, if_true, blank] at this
-  split at this
-  · exact this
-  · simpa using this
 
 namespace Measures
 
