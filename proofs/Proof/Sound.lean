@@ -1,4 +1,5 @@
 import Kernel.Top
+import Proof.Model.Granules
 import Proof.Rules.Function
 import Proof.Rules.Legal
 import Proof.Rules.Machine
@@ -10,7 +11,7 @@ open Kernel Spec.Decode
 
 variable {input : Input} {plan : Plan} {certificate : Certificate}
 
-private theorem behaves [Guaranteed] {known : Definitions} {model lowered : Model} {flow verified : Kernel.Flow}
+private theorem behaves {known : Definitions} {model lowered : Model} {flow verified : Kernel.Flow}
     {g bytes} (accepted : Accepted input known) (layout : Layout input model.cells g bytes)
     (count : model.cells.count = model.cells.memory.end + g.lanes)
     (lowers : model.lower input known plan = some lowered)
@@ -25,7 +26,7 @@ private theorem behaves [Guaranteed] {known : Definitions} {model lowered : Mode
   rw [CellMachine.of, isLowered.storage_end, isLowered.snapshots] at safe
   exact Setting.Verified.logs (c := c) ⟨_, isLowered, invariant, first, safe⟩ inside isEntry choices
 
-theorem sound [Guaranteed] {stale formed lowered verified : Kernel.Kernel}
+theorem sound {stale formed lowered verified : Kernel.Kernel}
     (isMachine : input.machine.well_formed = some ())
     (isFunction : stale.well_formed input = some formed)
     (lowers : formed.lower input plan = some lowered)
@@ -38,7 +39,7 @@ theorem sound [Guaranteed] {stale formed lowered verified : Kernel.Kernel}
   obtain ⟨cells, laysOut, _, isLegal, model, lowers, rfl⟩ := lowers
   obtain ⟨_, verifies, -⟩ := verifies
   have tables := machine_spec _ _ isMachine
-  have ⟨g, bytes, layout, count⟩ := Guaranteed.lay_out _ _ tables _ laysOut
+  have ⟨g, bytes, layout, count⟩ := lay_out_spec _ _ tables _ laysOut
   have accepted := legal_spec (definitions_spec tables _ _ defines) layout.slotsShareCells _ _ isLegal
   exact ⟨accepted.legal, behaves accepted (by exact layout) (by exact count) lowers verifies⟩
 

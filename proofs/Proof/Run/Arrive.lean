@@ -1,3 +1,4 @@
+import Proof.Model.Settle
 import Proof.Run.Pending
 /-! What is in place as a block begins: its `given` outputs, and an entry's incoming slots. -/
 namespace Proof.Setting
@@ -92,13 +93,13 @@ private theorem declare_spec {slot : Extent} {why : Why} {addresses : List Spec.
   · rw [Contents.set, if_neg (by simp only [cells] at *; omega)]
     exact remembers.declared _ _ touches
 
-private theorem operand_arrives [Guaranteed] (fits : c.Fits model) (inside : block < c.input.blocks.size)
+private theorem operand_arrives (fits : c.Fits model) (inside : block < c.input.blocks.size)
     (within : Within c.input.insts[c.input.blocks[block]!.insts.start]!.operands at') :
     wp (Model.arrive.loop1 c.input at' model) (Arrives c block model · (gives c · c.input.operands[at']!)) := by
   have spans := (c.facts.shape.spans block inside).insts
   wp_simp [Model.arrive.loop1]
   refine fun _ => ⟨fun _ exists' => ?_, fun notGiven => ⟨fun isArg => ?_, fun _ => .refl (by simp [gives, notGiven])⟩⟩
-  · refine (Guaranteed.lowersDestroyUnits c _ _ _ (gives c · c.input.operands[at']!) fits ?_).mono
+  · refine (c.lowersDestroyUnits _ _ _ (gives c · c.input.operands[at']!) fits ?_).mono
       fun _ simulates => ⟨simulates.1, fun _ => simulates⟩
     intro unit small lost
     simp only [gives, Bool.and_eq_true, Bool.or_eq_true, decide_eq_true_eq] at lost
@@ -136,7 +137,7 @@ theorem arrive_later {here : Spec.Position} (later : here.inst ≠ (c.f.block he
     Spec.Allocated.arrive c.f c.a c.m here state = state :=
   (destroy_none (by simp [later]) state).symm
 
-theorem arrive_spec [Guaranteed] {test : Bool} (fits : c.Fits model) (inside : block < c.input.blocks.size)
+theorem arrive_spec {test : Bool} (fits : c.Fits model) (inside : block < c.input.blocks.size)
     (tested : c.known.starts_with_given[block]! = true → test = true) :
     wp (if test then model.arrive c.input c.input.blocks[block]!.insts.start else some model) fun new =>
       Extends model new ∧ ((c.input.blocks[block]!.is_entry = true → block = c.entry) →

@@ -112,7 +112,7 @@ private theorem Reaches.cross {ops : List Step} {cells : List Nat} {σ' : Conten
     exact other ⟨k, by rwa [target, node.phis], by simp [phi k inside]⟩
 
 /-- Enters a block of the function. -/
-theorem Reaches.enter [Guaranteed] {block : Nat} {passed : List Nat} (reaches : v.Reaches block (c.valueCells passed) σ)
+theorem Reaches.enter {block : Nat} {passed : List Nat} (reaches : v.Reaches block (c.valueCells passed) σ)
     (between : c.Between v.Next σ seen.values seen state pending) (inside : block < c.input.blocks.size)
     (passes : c.Passes block passed) (entry : c.input.blocks[block]!.is_entry = true → block = c.entry) :
     v.Before ⟨block, (c.f.block block).first⟩
@@ -138,7 +138,7 @@ theorem Reaches.enter [Guaranteed] {block : Nat} {passed : List Nat} (reaches : 
     ⟨inside, one.ready, labelled_first inside, _, rest, ahead⟩, tracks.assign _⟩
 
 /-- Goes through the block that is added on an edge. -/
-theorem Reaches.split [Guaranteed] {number : Nat} (reaches : v.Reaches (c.input.blocks.size + number) [] σ)
+theorem Reaches.split {number : Nat} (reaches : v.Reaches (c.input.blocks.size + number) [] σ)
     (between : c.Between v.Next σ values seen state pending) :
     ∃ σ', v.Reaches c.input.edges[number]!.target (c.valueCells (items c.input.passed c.input.edges[number]!.passed)) σ' ∧
       c.Between v.Next σ' values seen
@@ -148,7 +148,7 @@ theorem Reaches.split [Guaranteed] {number : Nat} (reaches : v.Reaches (c.input.
   have ahead := reaches.cross (ops := []) node .refl grows.precedes nofun rfl fun _ _ => rfl
   exact (leads _ _ _ _ _ (between.tracks node.begins) _ ahead.reaches).imp fun _ => And.imp_left (· _ _ has)
 
-theorem isInductive [Guaranteed] (v : c.Verified) :
+theorem isInductive (v : c.Verified) :
     IsInductive c.f c.semantics v.Before (c.After v.Next) (c.Midway v.Next) fun it => c.Logs it.1 it.2 where
   start := by
     intro here choice state pending ⟨_, within, model, σ, ⟨inside, ready, labelled, final, rest, ahead⟩, tracks⟩
@@ -196,7 +196,7 @@ theorem isInductive [Guaranteed] (v : c.Verified) :
   right _ _ _ before := before.logs
 
 /-- Every event of a run from the entry is right. -/
-theorem logs [Guaranteed] (v : c.Verified) (inside : c.entry < c.input.blocks.size)
+theorem logs (v : c.Verified) (inside : c.entry < c.input.blocks.size)
     (isEntry : c.input.blocks[c.entry]!.is_entry = true) (choices : List Choice) :
     c.Logs (Spec.Source.run c.f c.meaning c.entry choices).state
       (Spec.Allocated.run c.f c.a c.meaning c.caller c.entry choices).state := by

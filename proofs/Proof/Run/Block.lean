@@ -1,3 +1,4 @@
+import Proof.Model.Moves
 import Proof.Run.Arrive
 import Proof.Run.Edges
 import Proof.Run.Instruction
@@ -76,7 +77,7 @@ private theorem groups_eq_nil {span : Span} : groups c.input span = [] ↔ span.
   exact loop _ _ _ _ _ none
 
 /-- The labels of one instruction, which are skipped if there are none. -/
-private theorem at_labels_spec [Guaranteed] (ready : c.Ready model) :
+private theorem at_labels_spec (ready : c.Ready model) :
     wp (if c.input.ranges.size != 0 then model.labels c.input c.known inst else some model) fun new =>
       c.Grows model new ∧ ∀ σ seen state pending Q, c.Tracks Next model σ seen.early seen state pending →
         c.Labelled inst model σ → c.w.Safe (emitted model new) σ Q → Q σ ∧ c.Labelled (inst + 1) new σ ∧
@@ -97,7 +98,7 @@ private theorem at_labels_spec [Guaranteed] (ready : c.Ready model) :
     exact ⟨safe, fun _ _ => by omega, { tracks with related := read_labels tracks.related (by omega) }⟩
 
 /-- One instruction, with the moves and the labels before it. -/
-theorem round_spec [Guaranteed] (ready : c.Ready model) :
+theorem round_spec (ready : c.Ready model) :
     wp (Model.block'.loop2 c.input c.known c.input.blocks[here.block]! here.inst model) fun new =>
       c.Grows model new ∧ ∀ choice σ (state : Pair) pending Q, c.Labelled here.inst model σ →
         c.Tracks Next model σ state.1.values state.1 (arrive c.f c.a c.m here { state.2 with log := [] }) pending →
@@ -106,7 +107,7 @@ theorem round_spec [Guaranteed] (ready : c.Ready model) :
   refine wp_bind.2 (wp_index.2 fun inside => wp_bind.2 (wp_span_len.2 fun _ => wp_bind.2 ?_))
   refine wp_join (c.Simulates model · (moves c.f c.meaning (c.a.movesBefore here.inst))) ?_ fun moved simulates => ?_
   · wp_steps
-    · exact Guaranteed.lowersMoves c _ _ ready.toFits (c.accepted.legal.moves _ inside)
+    · exact c.lowersMoves _ _ ready.toFits (c.accepted.legal.moves _ inside)
     · rw [show c.a.movesBefore here.inst = [] from groups_nil (by omega)]
       exact .refl
   have one := ready.advances simulates.1
@@ -181,7 +182,7 @@ theorem Rest.done (rest : c.Rest block inst model final) (past : c.input.blocks[
     model.end_block c.input c.known block = some final := by
   rwa [Rest, Rust.forRange, Nat.sub_eq_zero_of_le past] at rest
 
-theorem Rest.grows [Guaranteed] (rest : c.Rest block inst model final) (ready : c.Ready model) : c.Grows model final := by
+theorem Rest.grows (rest : c.Rest block inst model final) (ready : c.Ready model) : c.Grows model final := by
   refine (wp_bind.2 (wp_forRange (fun _ => c.Grows model) ready.refl (fun inst _ _ _ grows => ?_)
     fun _ grows => ?_)).elim rest
   · exact (round_spec (Next := fun _ _ _ => True) (here := ⟨block, inst⟩) grows.ready).mono
@@ -189,7 +190,7 @@ theorem Rest.grows [Guaranteed] (rest : c.Rest block inst model final) (ready : 
   · exact (end_block_spec (Next := fun _ _ _ => True) grows.ready).mono fun _ more => grows.trans more.1
 
 /-- A block is its phis, what arrives, and the rest. -/
-theorem block_spec [Guaranteed] (ready : c.Ready model) : wp (model.block' c.input c.known block) fun result =>
+theorem block_spec (ready : c.Ready model) : wp (model.block' c.input c.known block) fun result =>
     ∃ entered arrived phis, Emits model entered phis ∧ phis.map (·.cell) = c.valueCells (c.f.block block).phis ∧
       result.2 = phis.length ∧ Extends entered arrived ∧
       ((c.input.blocks[block]!.is_entry = true → block = c.entry) →
@@ -205,7 +206,7 @@ theorem block_spec [Guaranteed] (ready : c.Ready model) : wp (model.block' c.inp
     ⟨entered, arrived, phis, emits, cells, ?_, extends', simulates, Option.bind_eq_some_iff.2 ⟨last, looped, ended⟩⟩
   simp [← length_steps, emits.steps]
 
-theorem edge_block_spec [Guaranteed] (ready : c.Ready model) : wp (model.edge_block c.input c.known number) fun final =>
+theorem edge_block_spec (ready : c.Ready model) : wp (model.edge_block c.input c.known number) fun final =>
     c.Grows model final ∧ c.HasEdge final.program model.program.edges.size c.input.edges[number]!.target
       (c.valueCells (items c.input.passed c.input.edges[number]!.passed)) ∧
     ∀ σ values seen state pending, c.Tracks Next model σ values seen state pending →
@@ -213,9 +214,9 @@ theorem edge_block_spec [Guaranteed] (ready : c.Ready model) : wp (model.edge_bl
         ((moves c.f c.meaning (c.a.movesOn number) state).expire c.m false) pending) := by
   wp_simp [Model.edge_block]
   intro inside
-  wp_call Guaranteed.lowersMoves c _ _ ready.toFits (c.accepted.edge_moves _ inside) with moved moves
+  wp_call c.lowersMoves _ _ ready.toFits (c.accepted.edge_moves _ inside) with moved moves
   have one := ready.advances moves.1
-  wp_call Guaranteed.lowersExpire c _ _ _ one.ready.toFits with expired ⟨expires, gone⟩
+  wp_call c.lowersExpire _ _ _ one.ready.toFits with expired ⟨expires, gone⟩
   have two := one.ready.advances expires.1
   wp_call may_return_again_spec two.ready with checked ⟨three, _, _, checks⟩
   wp_call edge_spec three.ready with final ⟨links, has⟩

@@ -1,3 +1,5 @@
+import Proof.Model.Begin
+import Proof.Model.Finish
 import Proof.Run.Pending
 /-! One instruction: its first half, and then its own second half or that of one which returns again. -/
 namespace Proof.Setting
@@ -84,13 +86,13 @@ theorem Tracks.assign (tracks : c.Tracks Next model σ values seen state pending
     c.Tracks Next model σ values { seen with values := other } state pending :=
   { tracks with related := { tracks.related with logs := tracks.related.logs.assign _ } }
 
-theorem Finishing.finish [Guaranteed] (finishing : c.Finishing Next here model σ)
+theorem Finishing.finish (finishing : c.Finishing Next here model σ)
     (tracks : c.Tracks Next model σ values seen state pending)
     (begun : c.Begun here.inst choice values state.inputs (c.staged σ)) :
     c.After Next here ({ seen with values := c.assigned here.inst choice values },
       Spec.Allocated.finish c.f c.a c.meaning here choice true state) pending := by
   have ⟨new, lowered, safe⟩ := finishing.safe
-  have ⟨extends', expired, leads⟩ := Guaranteed.lowersFinish c _ _ finishing.ready.toFits finishing.expired _ lowered
+  have ⟨extends', expired, leads⟩ := c.lowersFinish _ _ finishing.ready.toFits finishing.expired _ lowered
   have ⟨σ', next, related, frame⟩ := (leads choice _ _ _ _ _ tracks.related begun).frame _ safe
   exact ⟨new, σ', next, expired, (tracks.step finishing.ready extends' frame related).assign _⟩
 
@@ -107,7 +109,7 @@ private theorem After.first {source : Spec.Source.State}
     ⟨c.finish_store ▸ stored, remembers, (late (logs.assign seen.values)).assign _⟩, recalls, intact⟩
 
 /-- A second return of the latest among some instructions. -/
-theorem Recalls.resume [Guaranteed] {remembered : Pair} (recalls : c.Recalls Next σ ((there, remembered) :: pending))
+theorem Recalls.resume {remembered : Pair} (recalls : c.Recalls Next σ ((there, remembered) :: pending))
     (intact : ∀ it ∈ (there, remembered) :: pending, c.Intact it.1.inst [] σ)
     (stored : c.Stored false #[] σ state.store) (logs : c.Logs seen state) (choice : Choice) :
     c.After Next there (c.semantics.finish there choice true (c.semantics.resume remembered (seen, state)))
@@ -175,7 +177,7 @@ private theorem at_return_spec {test : Bool} (ready : c.Ready model) :
     refine ⟨(fun first : c.Advances _ _ => first.trans first.ready.catch_up)
       (ready.advances ⟨⟨_, _, _, _, _, _, rfl⟩, _, steps.symm⟩), rfl, rfl, nofun, emitted_of steps⟩
 
-theorem instruction_spec [Guaranteed] (ready : c.Ready model) (inside : here.inst < c.input.insts.size) :
+theorem instruction_spec (ready : c.Ready model) (inside : here.inst < c.input.insts.size) :
     wp (model.instruction c.input c.known here.inst (c.startsEntry here)) fun new =>
       c.Advances model new ∧ ∀ choice σ seen state pending, seen.values = seen.late →
         seen.late = Spec.Source.collect c.f here choice seen.early →
@@ -183,19 +185,19 @@ theorem instruction_spec [Guaranteed] (ready : c.Ready model) (inside : here.ins
         c.w.Safe (emitted model new) σ (Next here new) →
         c.Midway Next here choice (seen, c.begin here choice state) (aged c.semantics here choice pending) := by
   refine wp_bind.2 (wp_index.2 fun _ => wp_bind.2 ?_)
-  wp_call Guaranteed.lowersBegin c model here ready.toFits with begun ⟨begins, expired, collects, leads⟩
+  wp_call c.lowersBegin model here ready.toFits with begun ⟨begins, expired, collects, leads⟩
   have one := ready.advances begins
   refine wp_bind.2 (wp.mono (post := fun test => ∀ other, c.Twice other →
     (c.f.inst here.inst).isCall = true → test = true) ?_ fun test tested => wp_bind.2 ?_)
   · wp_steps
-    · exact Guaranteed.is_call c inside ‹_›
+    · exact c.is_call_of inside ‹_›
     · have := Twice.listed ‹_›; omega
   wp_call at_call_spec one.ready with called ⟨two, scratch, outgoing, skipped, checks⟩
   refine wp_bind.2 ?_
   wp_call at_return_spec two.ready with returned ⟨three, scratch', outgoing', once, returns⟩ new lowered
   have expired' : HasExpired (c.f.inst here.inst).noCall returned := by
     rwa [HasExpired, scratch', outgoing', scratch, outgoing]
-  have four := three.ready.advances (Guaranteed.lowersFinish c _ _ three.ready.toFits expired' _ lowered).1
+  have four := three.ready.advances (c.lowersFinish _ _ three.ready.toFits expired' _ lowered).1
   refine ⟨one.trans (two.trans (three.trans four)), ?_⟩
   rintro choice σ ⟨late, early, _⟩ state pending ⟨⟩ isLate tracks safe
   rw [one.precedes.emitted (two.trans (three.trans four)).precedes,

@@ -1,3 +1,4 @@
+import Proof.Model.Read
 import Proof.Run.Progress
 /-! The reads of label ranges. A range that is not read again still finds its value, since no op has
 written a cell that its last read looked at. -/
@@ -90,7 +91,7 @@ private theorem in_bounds (inside : number < c.input.ranges.size) :
 variable (c) in
 private def AreReads (ops : List Step) : Prop := ∀ step ∈ ops, step.kind = .Read ∧ c.w.storageEnd ≤ step.cell
 
-private theorem read_label_spec [Guaranteed] (fits : c.Fits model) : wp (model.read_label c.input c.known number) fun new =>
+private theorem read_label_spec (fits : c.Fits model) : wp (model.read_label c.input c.known number) fun new =>
     ∃ middle watch reads, new = { middle with watch } ∧ Emits model middle reads ∧ AreReads c reads ∧
       Lengthens model.watch watch ∧ c.Guards watch number reads := by
   wp_simp [Model.read_label, fits.values]
@@ -98,7 +99,7 @@ private theorem read_label_spec [Guaranteed] (fits : c.Fits model) : wp (model.r
   wp_call labelled_spec c.accepted.knows _ with origin ⟨copy, exists', same⟩ - -
   have ghosts := value_ghosts exists'
   rw [same] at ghosts ⊢
-  wp_call Guaranteed.lowersRead c _ _ _ _ _ _ fits ghosts (in_bounds inside) with middle ⟨reads, emits, are, touches, covers⟩
+  wp_call c.lowersRead _ _ _ _ _ _ fits ghosts (in_bounds inside) with middle ⟨reads, emits, are, touches, covers⟩
   have sameType : c.f.ty origin = c.f.ty (c.labelled number) := congrArg ty same
   have holds {σ values snapshots} (remembers : c.Remembers σ values snapshots) :=
     sameType ▸ remembers.value origin exists'
@@ -172,7 +173,7 @@ private structure Served (inst : Nat) (watch : Watch) (next : Nat) (later : Watc
   due : ∀ number, Within c.input.ranges[number]!.insts inst → watch.IsDue 0 number →
     later.IsDue next number ∨ ∃ reads, reads ⊆ ops ∧ c.Guards later number reads
 
-private theorem read_due_spec [Guaranteed] {watch : Watch} (fits : c.Fits model) :
+private theorem read_due_spec {watch : Watch} (fits : c.Fits model) :
     wp (Rust.forRange 0 watch.due.size (Model.labels.loop2 c.input c.known inst) { model with watch })
       fun new => ∃ middle later ops, new = { middle with watch := later } ∧ Emits model middle ops ∧
         Served c inst watch watch.due.size later ops := by
@@ -228,7 +229,7 @@ theorem read_labels {seen : Spec.Source.State} {state : Spec.Allocated.State} {s
     all_goals exact logs
   · exact ⟨stored, remembers, logs⟩
 
-theorem labels_spec [Guaranteed] (ready : c.Ready model) : wp (model.labels c.input c.known inst) fun new =>
+theorem labels_spec (ready : c.Ready model) : wp (model.labels c.input c.known inst) fun new =>
     ∃ middle ops watch, new = { middle with watch } ∧ Emits model middle ops ∧ Starts c.input watch ∧
       watch.seen_by_calls = model.watch.seen_by_calls ∧
       ∀ σ values snapshots Q, c.Remembers σ values snapshots → c.Labelled inst model σ → c.w.Safe ops σ Q →

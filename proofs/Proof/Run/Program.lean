@@ -74,7 +74,7 @@ private def Lowers (position origin : Nat) (model final : Model) (phis : Nat) : 
 
 variable {c} {model final : Model} {plan : Plan} {position origin phis : Nat}
 
-private theorem Lowers.grows [Guaranteed] (lowers : Lowers c position origin model final phis) (ready : c.Ready model) :
+private theorem Lowers.grows (lowers : Lowers c position origin model final phis) (ready : c.Ready model) :
     c.Grows model final := by
   unfold Lowers at lowers
   repeat' split at lowers
@@ -86,7 +86,7 @@ private theorem Lowers.grows [Guaranteed] (lowers : Lowers c position origin mod
     exact one.toGrows.trans (rest.grows one.ready)
   · exact (edge_block_spec (Next := fun _ _ _ => True) ready _ lowers.2).1
 
-private theorem node_spec [Guaranteed] (ready : c.Ready model) :
+private theorem node_spec (ready : c.Ready model) :
     wp (Model.lower.loop2 c.input c.known plan position model) fun new =>
       c.Ready new ∧ Precedes model.program new.program ∧ (∃ block, new.program.blocks = model.program.blocks.push block) ∧
       ∃ first final phis, c.IsNode new.program model.program.blocks.size first final phis ∧
@@ -115,7 +115,7 @@ private theorem node_spec [Guaranteed] (ready : c.Ready model) :
     _, final, phis, ⟨ready, ⟨rfl, rfl⟩, { Precedes.refl (small := final.program) with }, ?_, ?_, ?_⟩, lowers⟩ <;>
     simp only [get_push, if_true]
 
-theorem nodes_spec [Guaranteed] (prepared : IsPrepared c.input c.known plan c.base) :
+theorem nodes_spec (prepared : IsPrepared c.input c.known plan c.base) :
     wp (Rust.forRange 0 plan.nodes.size (Model.lower.loop2 c.input c.known plan) c.base)
       (c.IsLowered ·.program) := by
   refine wp_forBelow (fun next new => c.Ready new ∧ new.program.blocks.size = next ∧ ∀ position < next,

@@ -1,6 +1,5 @@
 import Proof.Model.Ghosts
 import Proof.Run.Ghosts
-import Proof.Run.Guaranteed
 import Proof.Run.Keep
 import Proof.Run.Watch
 /-! What stays true of the model as blocks are lowered, whether or not they ever run. -/
