@@ -18,9 +18,11 @@ private theorem behaves {known : Definitions} {model lowered : Model} {flow veri
     (verifies : flow.verify lowered.program certificate = some verified) :
     Spec.Behaves (machine input.machine) (function input) (allocation input) := by
   intro meaning caller entry choices inside isEntry
-  have ⟨base, layout, ghosts, prepared, ran⟩ := lower_prepares accepted.machine layout count _ lowers
-  let c : Setting := { input, known, base, g, bytes, meaning, caller, entry, accepted, layout, ghosts
-                       kept := fun cell => certificate.kept[cell - base.program.snapshots.start]! }
+  have ⟨base, layout, ghosts, prepared, ran⟩ :=
+    lower_prepares accepted.machine layout count _ lowers
+  let kept cell := certificate.kept[cell - base.program.snapshots.start]!
+  let c : Setting :=
+    { input, known, base, g, bytes, meaning, caller, entry, kept, accepted, layout, ghosts }
   have isLowered : c.IsLowered lowered.program := c.nodes_spec prepared _ ran
   have ⟨invariant, first, safe⟩ := Flow.verify_sound Payload.IsPlain verifies
   rw [CellMachine.of, isLowered.storage_end, isLowered.snapshots] at safe
@@ -40,7 +42,8 @@ theorem sound {stale formed lowered verified : Kernel.Kernel}
   obtain ⟨_, verifies, -⟩ := verifies
   have tables := machine_spec _ _ isMachine
   have ⟨g, bytes, layout, count⟩ := lay_out_spec _ _ tables _ laysOut
-  have accepted := legal_spec (definitions_spec tables _ _ defines) layout.slotsShareCells _ _ isLegal
+  have accepted :=
+    legal_spec (definitions_spec tables _ _ defines) layout.slotsShareCells _ _ isLegal
   exact ⟨accepted.legal, behaves accepted (by exact layout) (by exact count) lowers verifies⟩
 
 end Proof

@@ -13,7 +13,8 @@ def valueCells (values : List Nat) : List Nat :=
   values.flatMap fun value => List.range' c.base.values[value]!.first c.base.values[value]!.len
 
 /-- The plan has a node for the block or the edge `origin`. -/
-def IsPlanned (origin : Nat) : Prop := origin < c.base.positions.size ∧ c.base.positions[origin]! ≠ NONE
+def IsPlanned (origin : Nat) :
+    Prop := origin < c.base.positions.size ∧ c.base.positions[origin]! ≠ NONE
 
 /-- One of the edges of `program` from `first` on leads to `origin`, and passes `cells`. -/
 def HasEdge (program : Program) (first origin : Nat) (cells : List Nat) : Prop :=
@@ -27,8 +28,10 @@ structure Links (model new : Model) : Prop extends c.Grows model new where
 
 variable {c} {model middle new : Model} {first origin number : Nat} {cells : List Nat}
 
-theorem HasEdge.mono {small large : Program} {earlier : Nat} (has : c.HasEdge small first origin cells)
-    (precedes : Precedes small large) (low : earlier ≤ first) : c.HasEdge large earlier origin cells := by
+theorem HasEdge.mono {small large : Program} {earlier : Nat}
+    (has : c.HasEdge small first origin cells)
+    (precedes : Precedes small large) (low : earlier ≤ first) :
+    c.HasEdge large earlier origin cells := by
   have ⟨planned, index, _, inside, target, passed⟩ := has
   have ⟨_, is⟩ := precedes.passed
   refine ⟨planned, index, by omega, Nat.lt_of_lt_of_le inside precedes.edges_le, ?_⟩
@@ -41,30 +44,36 @@ theorem Links.trans (one : c.Links model middle) (two : c.Links middle new) : c.
 theorem Links.emitted (links : c.Links middle new) : emitted model new = emitted model middle := by
   rw [Proof.emitted, steps, links.ops]; rfl
 
-private theorem Ready.links (ready : c.Ready model) (edges : Array Program.Edge) (passed : Array Nat)
-    (more : model.program.edges.toList <+: edges.toList) (also : model.program.passed.toList <+: passed.toList) :
+private theorem Ready.links (ready : c.Ready model) (edges : Array Program.Edge)
+    (passed : Array Nat) (more : model.program.edges.toList <+: edges.toList)
+    (also : model.program.passed.toList <+: passed.toList) :
     c.Links model { model with program := { model.program with edges, passed } } :=
   ⟨⟨{ ready with toFits := { ready.toFits with } }, ⟨List.prefix_refl _, more, also⟩, rfl⟩, rfl⟩
 
 theorem lead_to_spec (ready : c.Ready model) : wp (model.lead_to origin) fun new =>
     c.Links model new ∧ c.HasEdge new.program model.program.edges.size origin [] := by
   wp_simp [Model.lead_to]
-  exact fun inside planned => ⟨ready.links _ _ (by simp) (List.prefix_refl _),
-    by rw [IsPlanned, ← ready.positions]; exact ⟨inside, planned⟩, _, Nat.le_refl _, by simp [ready.positions]⟩
+  exact fun inside planned => ⟨ready.links _ _ (by simp) (List.prefix_refl
+    _), by rw [IsPlanned, ← ready.positions]; exact ⟨inside, planned⟩, _, Nat.le_refl _, by
+    simp [ready.positions]⟩
 
 private theorem pass_spec {span : Span} :
     wp (Rust.forRange span.start span.end (Model.edge.loop1 c.input) model) fun new =>
-      model.values = c.base.values → ∃ passed, new = { model with program := { model.program with passed } } ∧
-        passed.toList = model.program.passed.toList ++ c.valueCells (items c.input.passed span) := by
+      model.values = c.base.values → ∃ passed,
+      new = { model with program := { model.program with passed } } ∧
+      passed.toList = model.program.passed.toList ++ c.valueCells (items c.input.passed span) := by
   intro new ran values
   revert new
-  refine wp_forRange (fun next new => ∃ passed, new = { model with program := { model.program with passed } } ∧
-    passed.toList = model.program.passed.toList ++ c.valueCells (items c.input.passed ⟨span.start, next⟩))
-    ⟨_, rfl, by simp [items_nil, valueCells]⟩ ?_ ?_
+  refine wp_forRange (fun next new => ∃ passed,
+    new = { model with program := { model.program with passed } } ∧
+    passed.toList = model.program.passed.toList ++ c.valueCells (items c.input.passed ⟨span.start,
+    next⟩)) ⟨_, rfl, by simp [items_nil, valueCells]⟩ ?_ ?_
   · rintro next _ low - ⟨before, rfl, is⟩
-    simp only [items_snoc low, valueCells, List.flatMap_append, List.flatMap_singleton, ← List.append_assoc] at is ⊢
+    simp only [items_snoc low, valueCells, List.flatMap_append, List.flatMap_singleton,
+      ← List.append_assoc] at is ⊢
     wp_simp [Model.edge.loop1, Extent.at, ← is]
-    rw [show c.base.values[c.input.passed[next]!]! = model.values[c.input.passed[next]!]! by rw [values]]
+    rw [show c.base.values[c.input.passed[next]!]! =
+      model.values[c.input.passed[next]!]! by rw [values]]
     generalize model.values[c.input.passed[next]!]! = value
     refine fun _ _ _ => wp_forRange (fun cell new => ∃ passed,
       new = { model with program := { model.program with passed } } ∧
@@ -82,27 +91,30 @@ theorem edge_spec (ready : c.Ready model) : wp (model.edge c.input number) fun n
   wp_simp [Model.edge, Model.lead_to]
   refine fun _ inside planned => (pass_spec (c := c)).mono fun _ passes => ?_
   obtain ⟨passed, rfl, is⟩ := passes ready.values
-  exact ⟨ready.links _ _ (by simp) ⟨_, is.symm⟩, by rw [IsPlanned, ← ready.positions]; exact ⟨inside, planned⟩,
-    _, Nat.le_refl _, by simp [ready.positions, is]⟩
+  exact ⟨ready.links _ _ (by simp) ⟨_,
+    is.symm⟩, by rw [IsPlanned, ← ready.positions]; exact ⟨inside, planned⟩, _, Nat.le_refl _, by
+    simp [ready.positions, is]⟩
 
 /-- A loop in which some rounds add an edge. -/
-theorem loop_links {start stop : Nat} {body : Nat → Model → Option Model} (ready : c.Ready model)
-    (wanted : Nat → Nat → List Nat → Prop)
-    (each : ∀ index middle, c.Ready middle → wp (body index middle) fun new => c.Links middle new ∧
-      ∀ origin cells, wanted index origin cells → c.HasEdge new.program middle.program.edges.size origin cells) :
-    wp (Rust.forRange start stop body model) fun new => c.Links model new ∧
-      ∀ index, start ≤ index → index < stop → ∀ origin cells, wanted index origin cells →
-        c.HasEdge new.program model.program.edges.size origin cells := by
+theorem loop_links {start stop : Nat} {body : Nat → Model → Option Model}
+    (ready : c.Ready model) (wanted : Nat → Nat → List Nat → Prop) (each : ∀ index middle,
+    c.Ready middle → wp (body index middle) fun new => c.Links middle new ∧ ∀ origin cells,
+    wanted index origin cells → c.HasEdge new.program middle.program.edges.size origin cells) :
+    wp (Rust.forRange start stop body model) fun new => c.Links model new ∧ ∀ index,
+      start ≤ index → index < stop → ∀ origin cells, wanted index origin cells →
+      c.HasEdge new.program model.program.edges.size origin cells := by
   refine wp_forRange (fun next new => c.Links model new ∧ ∀ index, start ≤ index → index < next →
-    ∀ origin cells, wanted index origin cells → c.HasEdge new.program model.program.edges.size origin cells)
-    ⟨⟨ready.refl, rfl⟩, by omega⟩ (fun next _ _ _ ⟨links, earlier⟩ => ?_)
-    fun _ => And.imp_right fun all _ low _ => all _ low (by omega)
-  refine (each next _ links.ready).mono fun _ ⟨more, new⟩ => ⟨links.trans more, fun index low _ _ _ is => ?_⟩
+    ∀ origin cells, wanted index origin cells → c.HasEdge new.program model.program.edges.size
+    origin cells) ⟨⟨ready.refl, rfl⟩, by omega⟩ (fun next _ _ _ ⟨links, earlier⟩ => ?_) fun _ =>
+    And.imp_right fun all _ low _ => all _ low (by omega)
+  refine (each next _ links.ready).mono fun _ ⟨more, new⟩ =>
+    ⟨links.trans more, fun index low _ _ _ is => ?_⟩
   exact if last : index = next then (new _ _ (last ▸ is)).mono .refl links.precedes.edges_le
     else (earlier _ low (by omega) _ _ is).mono more.precedes (Nat.le_refl _)
 
-theorem entries_spec (ready : c.Ready model) : wp (model.entries c.input) fun new => c.Links model new ∧
-    ∀ block < c.input.blocks.size, c.input.blocks[block]!.is_entry = true →
+theorem entries_spec (ready : c.Ready model) :
+    wp (model.entries c.input) fun new => c.Links model new ∧
+      ∀ block < c.input.blocks.size, c.input.blocks[block]!.is_entry = true →
       c.HasEdge new.program model.program.edges.size block [] := by
   refine (loop_links ready (fun block origin cells => c.input.blocks[block]!.is_entry = true ∧
     origin = block ∧ cells = []) fun block _ ready => ?_).mono
@@ -122,8 +134,8 @@ theorem phis_emits {span : Span} (fits : c.Fits model)
     ⟨_, .refl, by simp [items_nil, valueCells]⟩ (fun next _ low high ⟨_, emits, is⟩ => ?_) ?_
   · wp_simp [Model.block'.loop1, (fits.extends emits.extends).values]
     refine fun _ _ _ => fill_emits.mono fun _ more => ⟨_, emits.trans more, ?_⟩
-    simp only [items_snoc low, valueCells, List.flatMap_append, List.flatMap_singleton, List.map_append, is,
-      List.map_map, List.range'_eq_map_range]
+    simp only [items_snoc low, valueCells, List.flatMap_append, List.flatMap_singleton,
+      List.map_append, is, List.map_map, List.range'_eq_map_range]
     refine congrArg _ (List.map_congr_left fun i small => get_consecutive ?_)
     have := (value_ghosts (typed _ ⟨low, high⟩).1).high; have := List.mem_range.1 small
     omega
@@ -131,7 +143,8 @@ theorem phis_emits {span : Span} (fits : c.Fits model)
     exact fun _ => id
 
 /-- The value that a phi gets, or any other value itself. -/
-def passedTo (phis passed : List Nat) (value : Nat) : Nat := ((phis.zip passed).lookup value).getD value
+def passedTo (phis passed : List Nat) (value : Nat) :
+    Nat := ((phis.zip passed).lookup value).getD value
 
 private theorem passedTo_other {phis passed : List Nat} {value : Nat} (other : value ∉ phis) :
     passedTo phis passed value = value := by
@@ -139,7 +152,8 @@ private theorem passedTo_other {phis passed : List Nat} {value : Nat} (other : v
   · rfl
   · exact bne_iff_ne.2 fun same => other (same ▸ (List.of_mem_zip member).1)
 
-private theorem map_passedTo {phis passed : List Nat} (nodup : phis.Nodup) (arity : passed.length = phis.length) :
+private theorem map_passedTo {phis passed : List Nat}
+    (nodup : phis.Nodup) (arity : passed.length = phis.length) :
     phis.map (passedTo phis passed) = passed := by
   induction phis generalizing passed with
   | nil => exact (List.eq_nil_of_length_eq_zero arity).symm
@@ -149,7 +163,8 @@ private theorem map_passedTo {phis passed : List Nat} (nodup : phis.Nodup) (arit
     rw [List.nodup_cons] at nodup
     refine List.cons_eq_cons.2 ⟨by simp [passedTo],
       .trans (List.map_congr_left fun other member => ?_) (rest nodup.2 (Nat.succ.inj arity))⟩
-    simp [passedTo, List.lookup_cons, beq_false_of_ne fun same : other = phi => nodup.1 (same ▸ member)]
+    simp [passedTo, List.lookup_cons, beq_false_of_ne fun same : other = phi =>
+      nodup.1 (same ▸ member)]
 
 variable (c) in
 /-- `passed` has a value of the right type for each phi of `block`. -/
@@ -158,7 +173,8 @@ structure Passes (block : Nat) (passed : List Nat) : Prop where
   types : passed.map c.f.ty = (c.f.block block).phis.map c.f.ty
 
 theorem passes_edge (inside : number < c.input.edges.size) :
-    c.Passes c.input.edges[number]!.target (items c.input.passed c.input.edges[number]!.passed) := by
+    c.Passes c.input.edges[number]!.target
+      (items c.input.passed c.input.edges[number]!.passed) := by
   have shape := c.facts.shape.edge number inside
   have := shape.arity
   refine ⟨fun _ member => ?_, List.ext_getElem? fun k => ?_⟩
@@ -172,16 +188,16 @@ theorem passes_edge (inside : number < c.input.edges.size) :
     · rw [if_neg (by omega)]
 
 /-- The cells of a block's phis can take those of the passed values, all at once. -/
-theorem Remembers.cross {σ snapshots : Contents Payload} {values : Values} {block : Nat} {passed : List Nat}
-    (remembers : c.Remembers σ values snapshots) (inside : block < c.input.blocks.size)
-    (passes : c.Passes block passed) :
+theorem Remembers.cross {σ snapshots : Contents Payload} {values : Values}
+    {block : Nat} {passed : List Nat} (remembers : c.Remembers σ values snapshots)
+    (inside : block < c.input.blocks.size) (passes : c.Passes block passed) :
     ∃ σ', c.Remembers σ' (values ∘ passedTo (c.f.block block).phis passed) snapshots ∧
       (c.valueCells (c.f.block block).phis).map σ' = (c.valueCells passed).map σ ∧
       (∀ cell, cell ∉ c.valueCells (c.f.block block).phis → σ' cell = σ cell) ∧
       ∀ cell < c.cells.memory.end, σ' cell = σ cell := by
   have shape := c.facts.shape.phis block inside
-  have assigns value (member : value ∈ (c.f.block block).phis) : Assigns c.input (c.input.insts.size + block) value :=
-    .inr ⟨block, inside, rfl, mem_items.1 member⟩
+  have assigns value (member : value ∈ (c.f.block block).phis) : Assigns c.input
+    (c.input.insts.size + block) value := .inr ⟨block, inside, rfl, mem_items.1 member⟩
   have nodup : (c.f.block block).phis.Nodup := List.pairwise_map.2 <|
     (List.pairwise_lt_range' ..).imp_of_mem fun one other less => by
       rw [List.mem_range'_1] at one other
@@ -195,13 +211,16 @@ theorem Remembers.cross {σ snapshots : Contents Payload} {values : Values} {blo
   rw [List.map_map, List.map_inj_left] at types
   rw [List.forall_mem_map] at exist
   have small value member := (c.facts.shape.assigned_has_type (assigns value member)).1
-  have len value (member : value ∈ phis) : c.base.values[source value]!.len = c.base.values[value]!.len :=
-    (c.ghosts.value _ (exist _ member)).1.unique <|
-      show c.g.Measures ((c.f.ty ∘ source) value).size _ from types _ member ▸ (c.ghosts.value _ (small _ member)).1
-  have ⟨σ', taken, spared⟩ := c.exists_assigned σ (· ∈ phis) fun value i => σ (c.base.values[source value]!.first + i)
-  refine ⟨σ', remembers.assign (· ∈ phis) (fun _ _ _ none => spared _ fun _ a b is => none _ a b (.inl is))
-    (fun _ other => congrArg values (others _ other)) fun value exists' member => ?_, ?_,
-    fun _ outside => spared _ fun _ _ member is => outside (List.mem_flatMap.2 ⟨_, member, List.mem_range'_1.2 is⟩),
+  have len value (member : value ∈ phis) :
+    c.base.values[source value]!.len = c.base.values[value]!.len :=
+    (c.ghosts.value _ (exist _ member)).1.unique <| show c.g.Measures
+    ((c.f.ty ∘ source) value).size _ from types _ member ▸ (c.ghosts.value _ (small _ member)).1
+  have ⟨σ', taken, spared⟩ := c.exists_assigned σ (· ∈ phis) fun value i =>
+    σ (c.base.values[source value]!.first + i)
+  refine ⟨σ', remembers.assign (· ∈ phis) (fun _ _ _ none => spared _ fun _ a b is =>
+    none _ a b (.inl is)) (fun _ other => congrArg values (others _ other))
+    fun value exists' member => ?_, ?_, fun _ outside => spared _ fun _ _ member is =>
+    outside (List.mem_flatMap.2 ⟨_, member, List.mem_range'_1.2 is⟩),
     fun _ _ => spared _ fun _ exists' _ _ => by have := value_bounds exists'; omega⟩
   · have describes := c.facts.knows.values.describes value exists'
     have alone := (c.accepted.knows.noted _ _ (assigns value member)).alone
@@ -215,6 +234,7 @@ theorem Remembers.cross {σ snapshots : Contents Payload} {values : Values} {blo
   · simp only [valueCells, List.flatMap_map, List.map_flatMap]
     refine congrArg List.flatten (List.map_congr_left fun value member => ?_)
     simp only [len _ member, List.range'_eq_map_range, List.map_map]
-    exact List.map_congr_left fun i inside => taken _ (small _ member) member i (List.mem_range.1 inside)
+    exact List.map_congr_left fun i inside =>
+      taken _ (small _ member) member i (List.mem_range.1 inside)
 
 end Proof.Setting

@@ -15,8 +15,8 @@ private theorem add_spec {cells : Cells} {len : Nat} : wp (cells.add len) fun re
   exact ⟨rfl, by omega⟩
 
 /-- The first `next` of `values` lie in order from `low` up to `high`. -/
-private structure ValuesPlaced (input : Input) (g : Grain) (values : Array Extent) (low high next : Nat) :
-    Prop where
+private structure ValuesPlaced (input : Input) (g : Grain) (values : Array Extent)
+    (low high next : Nat) : Prop where
   size : values.size = input.values.size
   ordered : low ≤ high
   value : ∀ value < next, g.Measures input.values[value]!.ty.size values[value]!.len ∧
@@ -24,8 +24,9 @@ private structure ValuesPlaced (input : Input) (g : Grain) (values : Array Exten
   apart : ∀ one other, one < other → other < next →
     values[one]!.first + values[one]!.len ≤ values[other]!.first
 
-private theorem add_values_spec (grain : HasGrain model.cells g) : wp (model.add_values input) fun new =>
-    ∃ values count, new = { model with values, cells := { model.cells with count } } ∧
+private theorem add_values_spec (grain : HasGrain model.cells g) :
+    wp (model.add_values input) fun new => ∃ values count,
+      new = { model with values, cells := { model.cells with count } } ∧
       ValuesPlaced input g values model.cells.count count input.values.size := by
   wp_simp [Model.add_values]
   refine wp_forBelow (fun next new => ∃ values count,
@@ -37,7 +38,8 @@ private theorem add_values_spec (grain : HasGrain model.cells g) : wp (model.add
   intro _
   wp_call HasGrain.of_size (g := g) { grain with } with len measures
   wp_call add_spec with _ ⟨rfl, _⟩ inside
-  refine ⟨_, _, rfl, by simpa using size, by dsimp only; omega, fun other _ => ?_, fun one other _ _ => ?_⟩
+  refine ⟨_, _,
+    rfl, by simpa using size, by dsimp only; omega, fun other _ => ?_, fun one other _ _ => ?_⟩
   · have := value other
     simp only [get_set]
     grind
@@ -51,8 +53,8 @@ private structure InputsPlaced (known : Definitions) (len : Nat → Nat) (firsts
   ordered : low ≤ high
   remade : ∀ value < firsts.size, firsts[value]! ≠ NONE → value < next ∧
     known.values[value]!.is_remade = true ∧ low ≤ firsts[value]! ∧ firsts[value]! + len value ≤ high
-  apart : ∀ one other, one < other → other < firsts.size → firsts[one]! ≠ NONE → firsts[other]! ≠ NONE →
-    firsts[one]! + len one ≤ firsts[other]!
+  apart : ∀ one other, one < other → other < firsts.size → firsts[one]! ≠ NONE →
+    firsts[other]! ≠ NONE → firsts[one]! + len one ≤ firsts[other]!
 
 private theorem inputs_len_spec {start stop : Nat} :
     wp (Rust.forEach input.operands start stop (Model.add_pure_inputs.loop2 model) 0)
@@ -92,10 +94,11 @@ private theorem add_pure_inputs_spec : wp (model.add_pure_inputs input known) fu
 
 private theorem owed_spec (facts : MachineFacts input.machine) :
     wp (if input.prologue.has_saved then (input.units input.machine.saved).bind fun all =>
-      (input.units input.prologue.saved).bind fun restored => some (all.minus restored) else some EMPTY)
-    fun owed => ∀ unit < 256, owed.has unit = true ↔ ∃ restored ∈ (allocation input).saved,
+      (input.units input.prologue.saved).bind fun restored =>
+      some (all.minus restored) else some EMPTY) fun owed => ∀ unit < 256,
+      owed.has unit = true ↔ ∃ restored ∈ (allocation input).saved,
       (machine input.machine).hasUnit (machine input.machine).saved unit = true ∧
-        (machine input.machine).hasUnit restored unit = false := by
+      (machine input.machine).hasUnit restored unit = false := by
   wp_simp
   refine ⟨fun given => ?_, fun absent => by simp [allocation, absent]⟩
   wp_call units_spec facts _ with _ all
@@ -107,11 +110,12 @@ def HasSnapshots (known : Definitions) (model : Model) : Prop :=
   model.program.snapshots.end = model.program.snapshots.start +
     known.twice.size * (model.cells.memory.end - model.cells.memory.start)
 
-theorem add_cells_spec {bytes} (facts : MachineFacts input.machine) (layout : Layout input model.cells g bytes)
+theorem add_cells_spec {bytes} (facts : MachineFacts input.machine)
+    (layout : Layout input model.cells g bytes)
     (count : model.cells.count = model.cells.memory.end + g.lanes) :
-    wp (model.add_cells input known) fun new =>
-      Layout input new.cells g bytes ∧ GhostLayout input known new g ∧ HasSnapshots known new ∧
-        ∃ storage_end snapshots, new.program = { model.program with storage_end, snapshots } := by
+    wp (model.add_cells input known) fun new => Layout input new.cells g bytes ∧
+      GhostLayout input known new g ∧ HasSnapshots known new ∧ ∃ storage_end snapshots,
+      new.program = { model.program with storage_end, snapshots } := by
   refine wp_bind.2 ((owed_spec facts).mono fun owed isOwed => ?_)
   wp_simp
   intro reached
@@ -133,7 +137,8 @@ theorem add_cells_spec {bytes} (facts : MachineFacts input.machine) (layout : La
       have ⟨exists', marked, low, high⟩ := inputs.remade value inside has
       ⟨exists', marked, high, fun other inside => Nat.le_trans (placed.value other inside).2.2 low⟩
     remade_apart := fun one other below is also => inputs.apart one other below also.1 is.2 also.2
-    callers := ⟨by dsimp only; omega, Nat.le_add_right .., fun is => by simp only [is, if_true, Nat.le_refl]⟩
+    callers :=
+      ⟨by dsimp only; omega, Nat.le_add_right .., fun is => by simp only [is, if_true, Nat.le_refl]⟩
     declared := Nat.le_refl _
     snapshots := ⟨Nat.le_add_right .., rfl, small⟩
     owed := isOwed

@@ -6,8 +6,8 @@ open Spec
 variable {α β : Type} (f : Function)
 
 /-- The instructions that may return again, once `here` has started. -/
-def aged (semantics : Semantics α) (here : Position) (choice : Choice) (pending : List (Position × α)) :
-    List (Position × α) :=
+def aged (semantics : Semantics α) (here : Position) (choice : Choice)
+    (pending : List (Position × α)) : List (Position × α) :=
   (pending.filter (·.1.inst ≠ here.inst)).map fun it => (it.1, semantics.age here choice it.2)
 
 /-- `Before`, `Begun` and `After` hold as each instruction starts, between its halves, and once it
@@ -24,13 +24,14 @@ structure IsInductive (semantics : Semantics α)
     (f.inst here.inst).isCall → (there, remembered) :: earlier <:+ pending →
     After there (semantics.finish there choice true (semantics.resume remembered state))
       ((there, remembered) :: earlier)
-  next : ∀ here state pending, After here state pending → here.inst + 1 < (f.block here.block).stop →
-    Before ⟨here.block, here.inst + 1⟩ state pending
-  cross : ∀ here state pending, After here state pending → (f.block here.block).stop ≤ here.inst + 1 →
-    ∀ edge ∈ (f.block here.block).edges,
+  next : ∀ here state pending, After here state pending →
+    here.inst + 1 < (f.block here.block).stop → Before ⟨here.block, here.inst + 1⟩ state pending
+  cross : ∀ here state pending, After here state pending →
+    (f.block here.block).stop ≤ here.inst + 1 → ∀ edge ∈ (f.block here.block).edges,
     Before ⟨edge.target, (f.block edge.target).first⟩ (semantics.cross edge state) pending
-  leave : ∀ here state pending, After here state pending → (f.block here.block).stop ≤ here.inst + 1 →
-    (f.block here.block).edges = [] → Right (semantics.leave here state)
+  leave : ∀ here state pending, After here state pending →
+    (f.block here.block).stop ≤ here.inst + 1 → (f.block here.block).edges = [] →
+    Right (semantics.leave here state)
   right : ∀ here state pending, Before here state pending → Right state
 
 variable {f}
@@ -39,9 +40,10 @@ theorem IsInductive.run {semantics : Semantics α} {Before After Begun Right}
     (holds : IsInductive f semantics Before After Begun Right) {entry : Nat} {state : α}
     (first : Before ⟨entry, (f.block entry).first⟩ state []) (choices : List Choice) :
     Right (semantics.run f entry state choices).state := by
-  let Holds (run : Run α) := Right run.state ∧ ∀ here ∈ run.position, Before here run.state run.pending
-  have before {here state pending} (is : Before here state pending) : Holds ⟨some here, state, pending⟩ :=
-    ⟨holds.right _ _ _ is, fun _ same => Option.some.inj same ▸ is⟩
+  let Holds (run : Run α) := Right run.state ∧ ∀ here ∈ run.position,
+    Before here run.state run.pending
+  have before {here state pending} (is : Before here state pending) : Holds ⟨some here, state,
+    pending⟩ := ⟨holds.right _ _ _ is, fun _ same => Option.some.inj same ▸ is⟩
   have advance {here state pending} choice (after : After here state pending) :
       Holds (semantics.advance f here choice state pending) := by
     simp only [Semantics.advance]
@@ -62,9 +64,8 @@ theorem IsInductive.run {semantics : Semantics α} {Before After Begun Right}
   split
   · rename_i there remembered earlier found
     refine advance _ (holds.again _ _ _ _ _ _ _ begun ?_ (found ▸ List.dropWhile_suffix _))
-    have named := List.head?_dropWhile_not
-      (fun it : Position × α => some it.1.inst ≠ if (f.inst here.inst).isCall then choice.jump else none)
-      (aged semantics here choice run.pending)
+    have named := List.head?_dropWhile_not (fun it : Position × α => some it.1.inst ≠ if
+      (f.inst here.inst).isCall then choice.jump else none) (aged semantics here choice run.pending)
     rw [aged, found] at named
     exact Decidable.byContradiction fun isNot => by simp [isNot] at named
   · exact advance _ (holds.finish _ _ _ _ begun)
@@ -90,20 +91,23 @@ private structure Projects (view : α → β) (whole : Semantics α) (part : Sem
   cross : ∀ edge it, part.cross edge (view it) = view (whole.cross edge it)
   leave : ∀ here it, part.leave here (view it) = view (whole.leave here it)
 
-private theorem Projects.run {view : α → β} {whole part} (projects : Projects view whole part)
-    (entry : Nat) (state : α) (choices : List Choice) :
-    (part.run f entry (view state) choices).state = view (whole.run f entry state choices).state := by
+private theorem Projects.run {view : α → β} {whole part}
+    (projects : Projects view whole part) (entry : Nat) (state : α) (choices : List Choice) :
+    (part.run f entry (view state) choices).state = view
+      (whole.run f entry state choices).state := by
   let each (it : Position × α) := (it.1, view it.2)
   let map (run : Run α) : Run β := ⟨run.position, view run.state, run.pending.map each⟩
-  have advance here choice state pending : part.advance f here choice (view state) (pending.map each) =
-      map (whole.advance f here choice state pending) := by
+  have advance here choice state pending :
+      part.advance f here choice (view state) (pending.map each) = map
+        (whole.advance f here choice state pending) := by
     simp only [Semantics.advance, projects.cross, projects.leave]
     repeat' split
     all_goals rfl
   refine congrArg Run.state (List.foldl_hom map (init := ⟨_, state, []⟩) fun run choice => ?_)
   obtain ⟨_ | here, state, pending⟩ := run
   · rfl
-  have same : aged part here choice (pending.map each) = (aged whole here choice pending).map each := by
+  have same :
+      aged part here choice (pending.map each) = (aged whole here choice pending).map each := by
     simp only [aged, List.filter_map, List.map_map, Function.comp_def, each, projects.age]
   simp only [aged] at same
   simp only [Semantics.step, map, same]

@@ -59,7 +59,8 @@ structure Ages (w : CellMachine α) (more : List Step) (held later : Option α) 
 
 theorem Ages.refl {held : Option α} : w.Ages more held held := ⟨fun _ => rfl, fun _ => .inr rfl⟩
 
-theorem Keeps.append {slot : Nat} (keeps : w.Keeps ops σ ghost slot) (isStorage : slot < w.storageEnd)
+theorem Keeps.append {slot : Nat} (keeps : w.Keeps ops σ ghost slot)
+    (isStorage : slot < w.storageEnd)
     (frame : w.Frame more σ σ') (ages : w.Ages more (σ ghost) (σ' ghost)) :
     w.Keeps (ops ++ more) σ' ghost slot := by
   intro spared needs calm
@@ -97,8 +98,8 @@ theorem safe_saving (apart : first + len ≤ ghost) (safe : w.Safe (saving first
   | succ len rest =>
     rw [saving, List.range_succ, List.map_append, safe_append] at safe
     have ⟨middle, last, same, has⟩ := rest (by omega) safe
-    obtain ⟨held, done, new⟩ : ∃ held, Q (middle.set (ghost + len) held) ∧ Has (σ (first + len)) held :=
-      last.elim (⟨_, ·, .inr (same _ (by omega))⟩) (⟨_, ·.2.2, .inl rfl⟩)
+    obtain ⟨held, done, new⟩ : ∃ held, Q (middle.set (ghost + len) held) ∧ Has
+      (σ (first + len)) held := last.elim (⟨_, ·, .inr (same _ (by omega))⟩) (⟨_, ·.2.2, .inl rfl⟩)
     refine ⟨_, done, fun cell _ => (if_neg (by omega)).trans (same cell (by omega)), fun i _ => ?_⟩
     unfold Contents.set
     split
@@ -113,12 +114,14 @@ theorem safe_restoring (inside : first + len ≤ w.storageEnd) (apart : w.storag
   | zero => exact (funext fun cell => same cell (by omega) : σ' = σ) ▸ safe
   | succ len rest =>
     rw [restoring, List.range_succ, List.map_append, safe_append] at safe
-    have other {cell} (differs : cell ≠ first + len) : σ'.set (first + len) (σ (first + len)) cell = σ' cell :=
-      if_neg differs
-    have last := rest (σ' := σ'.set (first + len) (σ (first + len))) (by omega) safe
-      (fun cell _ => by unfold Contents.set; split <;> first | subst_vars; rfl | exact same _ (by omega))
-      (fun i _ => by rw [keeps_nil, other (by omega), other (by omega), ← keeps_nil]; exact keeps i (by omega))
-      (by omega) (σ' (first + len)) (by rw [other (by omega), ← keeps_nil]; exact keeps len (by omega))
+    have other {cell} (differs : cell ≠ first + len) :
+      σ'.set (first + len) (σ (first + len)) cell = σ' cell := if_neg differs
+    have last := rest (σ' := σ'.set (first + len) (σ (first + len))) (by omega) safe (fun
+      cell _ => by unfold Contents.set; split <;> first | subst_vars; rfl | exact same _ (by omega))
+      (fun i _ =>
+      by rw [keeps_nil, other (by omega), other (by omega), ← keeps_nil]; exact keeps i (by omega))
+      (by omega) (σ' (first + len))
+      (by rw [other (by omega), ← keeps_nil]; exact keeps len (by omega))
     refine cast (congrArg Q (funext fun cell => ?_)) last
     unfold Contents.set
     split <;> subst_vars <;> rfl

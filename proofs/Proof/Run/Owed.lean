@@ -14,8 +14,9 @@ def owedSteps (model : Model) (kind : Kind) (traced : Bool) (unit : Nat) : List 
     (List.range cells.len).map fun i =>
       if kind = .Read then ⟨kind, traced, ghost i, own i⟩ else ⟨kind, traced, own i, ghost i⟩
 
-private theorem members_below {mask : Mask} {start found : Nat} (next : IsNext mask start found)
-    (small : start ≤ 256) : (List.range found).filter mask.has = (List.range start).filter mask.has := by
+private theorem members_below {mask : Mask} {start found : Nat}
+    (next : IsNext mask start found) (small : start ≤ 256) :
+    (List.range found).filter mask.has = (List.range start).filter mask.has := by
   have := next.bounded; have := next.after
   obtain ⟨gap, rfl⟩ := Nat.exists_eq_add_of_le (show start ≤ found by omega)
   rw [List.range_add, List.filter_append, List.append_right_eq_self, List.filter_eq_nil_iff]
@@ -41,8 +42,9 @@ private theorem unit_emits {mask : Mask} {middle : Model} {unit : Nat} {first : 
     wp_call next_spec _ _ with _ next
     exact ⟨by simpa [emits.cells, *] using emits.trans pairs, next⟩
 
-theorem for_owed_emits {units : Mask} : wp (model.for_owed kind units why) (Emits model ·
-    ((regs ((units.and model.owed).and model.cells.tracked)).flatMap (owedSteps model kind why.traced))) := by
+theorem for_owed_emits {units : Mask} :
+    wp (model.for_owed kind units why) (Emits model · ((regs ((units.and model.owed).and
+      model.cells.tracked)).flatMap (owedSteps model kind why.traced))) := by
   simp only [Model.for_owed]
   generalize (units.and model.owed).and model.cells.tracked = mask
   refine wp_bind.2 (wp.mono (post := IsNext mask 0) ?_ fun first start => wp_bind.2 ?_)
@@ -53,8 +55,8 @@ theorem for_owed_emits {units : Mask} : wp (model.for_owed kind units why) (Emit
     ⟨start.bounded, start.member, members_below start (by omega) ▸ .refl⟩ ?_
   rintro ⟨new, unit⟩ ⟨_, member, emits⟩
   wp_simp [REGS]
-  refine ⟨fun inside => (unit_emits emits).mono fun _ ⟨emits, next⟩ => ⟨next.bounded, next.member, ?_⟩,
-    fun _ => by rwa [show unit = 256 by omega] at emits⟩
+  refine ⟨fun inside => (unit_emits emits).mono fun _ ⟨emits, next⟩ =>
+    ⟨next.bounded, next.member, ?_⟩, fun _ => by rwa [show unit = 256 by omega] at emits⟩
   simpa [members_below next inside, List.range_succ, member inside] using emits
 
 end Proof

@@ -46,8 +46,8 @@ structure Resumable (there : Position) (state : Pair) (old : Contents Payload) :
 /-- Each instruction can be resumed, and `σ` has the snapshots that it had then. -/
 def Recalls (σ : Contents Payload) : List (Position × Pair) → Prop
   | [] => True
-  | it :: earlier => Recalls σ earlier ∧
-    ∃ old, c.Resumable Next it.1 it.2 old ∧ ∀ other ∈ it :: earlier, c.SameSnapshot other.1.inst σ old
+  | it :: earlier => Recalls σ earlier ∧ ∃ old, c.Resumable Next it.1 it.2 old ∧
+    ∀ other ∈ it :: earlier, c.SameSnapshot other.1.inst σ old
 
 /-- The relation at the point that `model` has come to. -/
 structure Tracks (model : Model) (σ : Contents Payload) (values : Values) (seen : Spec.Source.State)
@@ -56,8 +56,9 @@ structure Tracks (model : Model) (σ : Contents Payload) (values : Values) (seen
   recalls : c.Recalls Next σ pending
   intact : ∀ it ∈ pending, c.Intact it.1.inst (unchecked model) σ
 
-variable {c Next} {model new : Model} {σ σ' snapshots : Contents Payload} {values : Values} {inst : Nat}
-  {seen : Spec.Source.State} {state : Spec.Allocated.State} {pending : List (Position × Pair)}
+variable {c Next} {model new : Model} {σ σ' snapshots : Contents Payload}
+  {values : Values} {inst : Nat} {seen : Spec.Source.State} {state : Spec.Allocated.State}
+  {pending : List (Position × Pair)}
 
 /-- Only the declarations and the snapshots have changed. -/
 theorem Remembers.redeclare (remembers : c.Remembers σ values snapshots)
@@ -81,8 +82,8 @@ theorem Remembers.redeclare (remembers : c.Remembers σ values snapshots)
     rw [same _ (by omega) (by omega), remembers.callers _ _ _ touches owed]
 
 /-- Only the snapshots have changed. -/
-theorem Remembers.resnapshot (remembers : c.Remembers σ values snapshots)
-    (same : ∀ cell, c.cells.memory.end ≤ cell → cell < c.base.program.snapshots.start → σ' cell = σ cell) :
+theorem Remembers.resnapshot (remembers : c.Remembers σ values snapshots) (same : ∀ cell,
+    c.cells.memory.end ≤ cell → cell < c.base.program.snapshots.start → σ' cell = σ cell) :
     c.Remembers σ' values σ' := by
   have := c.ghosts.callers; have := c.ghosts.declared
   refine remembers.redeclare (fun _ low _ => same _ low (by omega)) fun cell offset touches => ?_
@@ -103,8 +104,9 @@ theorem snapshot_ghost (c : Setting) (inst i : Nat) : c.cells.memory.end ≤ c.s
 theorem Intact.weaken {since : List Step} (intact : c.Intact inst [] σ) : c.Intact inst since σ :=
   fun i inside _ needs _ => keeps_nil.1 (intact i inside) needs
 
-theorem Intact.congr {since : List Step} (intact : c.Intact inst since σ) (same : c.SameSnapshot inst σ σ')
-    (memory : ∀ cell, Within c.cells.memory cell → σ' cell = σ cell) : c.Intact inst since σ' := by
+theorem Intact.congr {since : List Step} (intact : c.Intact inst since σ) (same : c.SameSnapshot
+    inst σ σ') (memory : ∀ cell, Within c.cells.memory cell → σ' cell = σ cell) :
+    c.Intact inst since σ' := by
   intro i inside
   rw [Keeps, same i inside, memory _ (by unfold slots at inside; omega)]
   exact intact i inside
@@ -117,7 +119,8 @@ theorem twice (recalls : c.Recalls Next σ pending) {it : Position × Pair} (mem
   | head => exact recalls.2.elim fun _ is => is.1.twice
   | tail _ _ rest => exact rest recalls.1
 
-theorem congr (recalls : c.Recalls Next σ pending) (same : ∀ it ∈ pending, c.SameSnapshot it.1.inst σ σ') :
+theorem congr
+    (recalls : c.Recalls Next σ pending) (same : ∀ it ∈ pending, c.SameSnapshot it.1.inst σ σ') :
     c.Recalls Next σ' pending := by
   induction pending with
   | nil => trivial
@@ -134,16 +137,18 @@ theorem sublist {fewer : List (Position × Pair)} (recalls : c.Recalls Next σ p
     exact ⟨rest recalls.1, recalls.2.imp fun _ => .imp_right
       fun was _ member => was _ ((part.cons_cons it).subset member)⟩
 
-theorem collect (recalls : c.Recalls Next σ pending) (has : c.known.has_safepoints = true) (choice : Choice) :
+theorem collect (recalls : c.Recalls Next σ pending)
+    (has : c.known.has_safepoints = true) (choice : Choice) :
     c.Recalls Next (c.w.collect (relocate choice) σ) (pending.map fun it =>
       (it.1, { it.2.1 with values := c.collected choice it.2.1.values }, it.2.2)) := by
   induction pending with
   | nil => trivial
   | cons it earlier rest =>
     have ⟨old, resumable, same⟩ := recalls.2
-    refine ⟨rest recalls.1, c.w.collect (relocate choice) old, ⟨resumable.twice,
-      resumable.stored.congr fun _ inside => if_pos inside,
-      (resumable.remembers.collect choice).resnapshot fun _ _ _ => rfl, fun later relocates _ => ?_⟩, ?_⟩
+    refine ⟨rest recalls.1, c.w.collect (relocate choice) old,
+      ⟨resumable.twice, resumable.stored.congr fun _ inside => if_pos inside,
+      (resumable.remembers.collect choice).resnapshot fun _ _ _ => rfl,
+      fun later relocates _ => ?_⟩, ?_⟩
     · rw [collect_collect]
       exact resumable.safe _ (relocates.comp (c.relocate_relocates choice)) (by simp [has])
     · rw [List.forall_mem_cons] at same ⊢
@@ -159,7 +164,8 @@ namespace Tracks
 theorem step {later : Values} {after : Spec.Allocated.State}
     (tracks : c.Tracks Next model σ values seen state pending) (ready : c.Ready model)
     (extends' : Extends model new) (frame : c.w.Frame (emitted model new) σ σ')
-    (related : c.Related new σ' later σ seen after) : c.Tracks Next new σ' later seen after pending := by
+    (related : c.Related new σ' later σ seen after) :
+    c.Tracks Next new σ' later seen after pending := by
   have same it (member : it ∈ pending) : c.SameSnapshot it.1.inst σ σ' := fun _ inside =>
     related.remembers.snapshots _ ((tracks.recalls.twice member).within ready.room inside)
   refine ⟨related.own, tracks.recalls.congr same, fun it member i inside => ?_⟩
@@ -175,16 +181,16 @@ theorem simulates {change : Spec.Allocated.State → Spec.Allocated.State}
     tracks.step ready simulates.1 frame related
 
 /-- The first half of an instruction ages the snapshots and the remembered values alike. -/
-theorem age {later : Values} {after : Spec.Allocated.State} {here : Position} {choice : Choice}
-    (tracks : c.Tracks Next model σ values seen state pending) (ready : c.Ready model)
-    (inside : here.inst < c.input.insts.size) (extends' : Extends model new)
-    (frame : c.w.Frame (emitted model new) σ σ')
-    (collects : (c.f.inst here.inst).isSafepoint = true → ∃ step ∈ emitted model new, step.kind = .Collect)
-    (related : c.Related new σ' later (c.age here.inst choice σ) seen after) :
+theorem age {later : Values} {after : Spec.Allocated.State} {here : Position}
+    {choice : Choice} (tracks : c.Tracks Next model σ values seen state pending)
+    (ready : c.Ready model) (inside : here.inst < c.input.insts.size)
+    (extends' : Extends model new) (frame : c.w.Frame (emitted model new) σ σ')
+    (collects : (c.f.inst here.inst).isSafepoint = true → ∃ step ∈ emitted model new,
+    step.kind = .Collect) (related : c.Related new σ' later (c.age here.inst choice σ) seen after) :
     c.Tracks Next new σ' later seen after (aged c.semantics here choice pending) := by
-  replace tracks : c.Tracks Next model σ values seen state (pending.filter (·.1.inst ≠ here.inst)) :=
-    ⟨tracks.related, tracks.recalls.sublist List.filter_sublist,
-      fun _ member => tracks.intact _ (List.mem_filter.1 member).1⟩
+  replace tracks : c.Tracks Next model σ values seen state (pending.filter
+    (·.1.inst ≠ here.inst)) := ⟨tracks.related, tracks.recalls.sublist List.filter_sublist,
+    fun _ member => tracks.intact _ (List.mem_filter.1 member).1⟩
   simp only [aged, both, Spec.Source.semantics, Spec.Allocated.semantics, collect_eq]
   generalize pending.filter _ = pending at tracks
   unfold Setting.age at related
@@ -212,9 +218,9 @@ end Tracks
 /-- What `may_return_again` guarantees: nothing changes, and no write is left unchecked. -/
 theorem may_return_again_spec {site : Item} {itself : Nat} (ready : c.Ready model) :
     wp (model.may_return_again c.known site itself) fun new => c.Advances model new ∧
-      new.holds_scratch = model.holds_scratch ∧ new.outgoing = model.outgoing ∧
-      ∀ σ Q, c.w.Safe (emitted model new) σ Q → Q σ ∧
-        ∀ inst, c.Twice inst → inst ≠ itself → c.Intact inst (unchecked model) σ → c.Intact inst [] σ := by
+      new.holds_scratch = model.holds_scratch ∧ new.outgoing = model.outgoing ∧ ∀ σ Q,
+      c.w.Safe (emitted model new) σ Q → Q σ ∧ ∀ inst, c.Twice inst → inst ≠ itself →
+      c.Intact inst (unchecked model) σ → c.Intact inst [] σ := by
   wp_simp [Model.may_return_again]
   refine ⟨fun _ => ?_, fun none => ⟨ready.advances .refl, fun σ Q safe => ?_⟩⟩
   · wp_call keep_written_spec ready with _ ⟨middle, ops, rfl, emits, keeps, has⟩

@@ -19,7 +19,8 @@ variable {small large largest : Program}
 
 theorem refl : Precedes small small := ⟨List.prefix_refl _, List.prefix_refl _, List.prefix_refl _⟩
 
-theorem trans (one : Precedes small large) (two : Precedes large largest) : Precedes small largest :=
+theorem trans (one : Precedes small large) (two : Precedes large largest) :
+    Precedes small largest :=
   ⟨one.steps.trans two.steps, one.edges.trans two.edges, one.passed.trans two.passed⟩
 
 theorem ops_le (precedes : Precedes small large) : small.ops.size ≤ large.ops.size := by
@@ -40,11 +41,13 @@ theorem edge {index : Nat} (precedes : Precedes small large) (inside : index < s
 
 theorem drop {seen : Nat} (precedes : Precedes model.program new.program)
     (inside : seen ≤ model.program.ops.size) :
-    (Proof.steps new.program).drop seen = (Proof.steps model.program).drop seen ++ emitted model new := by
+    (Proof.steps new.program).drop seen =
+      (Proof.steps model.program).drop seen ++ emitted model new := by
   obtain ⟨_, is⟩ := precedes.steps
   rw [emitted_of is.symm, ← is, List.drop_append_of_le_length (length_steps _ ▸ inside)]
 
-theorem emitted (one : Precedes model.program middle.program) (two : Precedes middle.program new.program) :
+theorem emitted (one : Precedes model.program middle.program)
+    (two : Precedes middle.program new.program) :
     emitted model new = emitted model middle ++ emitted middle new :=
   two.drop one.ops_le
 
@@ -64,8 +67,8 @@ theorem drop_steps (program : Program) : (steps program).drop program.ops.size =
 theorem mem_drop_steps {program : Program} {seen : Nat} {step : Step} :
     step ∈ (steps program).drop seen ↔
       ∃ index, seen ≤ index ∧ index < program.ops.size ∧ .of program.ops[index]! = step := by
-  simp only [List.mem_drop_iff_getElem, steps, List.length_map, Array.length_toList, List.getElem_map,
-    Array.getElem_toList]
+  simp only [List.mem_drop_iff_getElem, steps, List.length_map, Array.length_toList,
+    List.getElem_map, Array.getElem_toList]
   constructor
   · exact fun ⟨k, _, is⟩ => ⟨seen + k, by omega, by omega, by rwa [getElem!_pos]⟩
   · rintro ⟨_, low, _, is⟩
@@ -77,8 +80,9 @@ theorem writes_of {op : Op} {cell : Nat} (writes : (Step.of op).Writes cell) :
   simp_all [Step.Writes, Step.of, Op.writes]
 
 /-- What a run of steps leaves alone may be assumed of wherever it leads. -/
-theorem CellMachine.Leads.frame {α : Type} {w : CellMachine α} {σ : Contents α} {P : Contents α → Prop}
-    (leads : w.Leads ops σ P) : w.Leads ops σ fun σ' => P σ' ∧ w.Frame ops σ σ' := fun _ safe =>
+theorem CellMachine.Leads.frame {α : Type} {w : CellMachine α}
+    {σ : Contents α} {P : Contents α → Prop} (leads : w.Leads ops σ P) :
+    w.Leads ops σ fun σ' => P σ' ∧ w.Frame ops σ σ' := fun _ safe =>
   have ⟨σ', ⟨done, frame⟩, holds⟩ := leads _ safe.frame
   ⟨σ', done, holds, frame⟩
 
@@ -115,12 +119,13 @@ theorem Advances.trans (one : c.Advances model middle) (two : c.Advances middle 
   obtain ⟨_, second⟩ := two.watch
   exact ⟨one.toGrows.trans two.toGrows, _, by rw [second, first]⟩
 
-theorem Ready.advances (ready : c.Ready model) (extends' : Extends model new) : c.Advances model new := by
+theorem Ready.advances (ready : c.Ready model) (extends' : Extends model new) :
+    c.Advances model new := by
   have precedes := extends'.precedes
   have fits := ready.toFits.extends extends'
   obtain ⟨_, _, _, _, _, _, rfl⟩ := extends'.same
-  exact ⟨⟨{ ready with toFits := fits, seen := Nat.le_trans ready.seen precedes.ops_le }, precedes, rfl⟩,
-    _, rfl⟩
+  exact ⟨⟨{ ready with toFits := fits, seen := Nat.le_trans ready.seen precedes.ops_le }, precedes,
+    rfl⟩, _, rfl⟩
 
 theorem Ready.emits (ready : c.Ready model) (emits : Emits model new ops) : c.Ready new :=
   (ready.advances emits.extends).ready

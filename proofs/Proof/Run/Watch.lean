@@ -7,7 +7,8 @@ open Kernel
 /-- `range` is in the list that begins at the link `first`. -/
 inductive Listed (links : Array Link) (range : Nat) : (first : Nat) → Prop
   | head {link} : link < links.size → links[link]!.range = range → Listed links range (link + 1)
-  | tail {link} : link < links.size → Listed links range links[link]!.next → Listed links range (link + 1)
+  | tail {link} : link < links.size → Listed links range links[link]!.next →
+    Listed links range (link + 1)
 
 variable {links : Array Link} {watch : Watch} {range first list : Nat}
 
@@ -18,9 +19,11 @@ theorem Listed.push (listed : Listed links range first) (link : Link) :
   | tail inside _ rest => exact .tail (by simp; omega) (by rwa [get_push, if_neg (by omega)])
 
 /-- Putting `added` at the head of the list `changed` loses nothing from any list. -/
-private theorem listed_cons {heads : Array Nat} {changed added : Nat} (inside : changed < heads.size)
+private theorem listed_cons {heads : Array Nat}
+    {changed added : Nat} (inside : changed < heads.size)
     (was : Listed links range heads[list]! ∨ list = changed ∧ range = added) :
-    Listed (links.push ⟨added, heads[changed]!⟩) range (heads.set! changed (links.size + 1))[list]! := by
+    Listed (links.push ⟨added, heads[changed]!⟩) range
+      (heads.set! changed (links.size + 1))[list]! := by
   rw [get_set]
   split
   · rcases was with listed | ⟨_, rfl⟩
@@ -34,16 +37,19 @@ def _root_.Kernel.Watch.Watches (watch : Watch) (list range : Nat) : Prop :=
 
 /-- `range` is among those to be read, from the position `first` on. -/
 def _root_.Kernel.Watch.IsDue (watch : Watch) (first range : Nat) : Prop :=
-  watch.is_due[range]! = true ∧ ∃ index, first ≤ index ∧ index < watch.due.size ∧ watch.due[index]! = range
+  watch.is_due[range]! = true ∧ ∃ index, first ≤ index ∧ index < watch.due.size ∧
+    watch.due[index]! = range
 
 /-- Each range is in the list of the instruction where it starts. -/
 def Starts (input : Input) (watch : Watch) : Prop :=
-  ∀ range < input.ranges.size, Listed watch.links range watch.starting[input.ranges[range]!.insts.start]!
+  ∀ range < input.ranges.size,
+    Listed watch.links range watch.starting[input.ranges[range]!.insts.start]!
 
 theorem reset_spec (input : Input) (cells : Cells) : wp (watch.reset input cells) fun new =>
     Starts input new ∧ new.seen_by_labels = 0 ∧ new.seen_by_calls = 0 := by
   wp_simp [Watch.reset]
-  refine wp_join (fun new => new.seen_by_labels = 0 ∧ new.seen_by_calls = 0) (by wp_steps) fun _ seen => ?_
+  refine wp_join (fun new => new.seen_by_labels = 0 ∧ new.seen_by_calls = 0) (by wp_steps)
+    fun _ seen => ?_
   refine wp_forBelow (fun next new => (∀ range < next,
     Listed new.links range new.starting[input.ranges[range]!.insts.start]!) ∧
       new.seen_by_labels = 0 ∧ new.seen_by_calls = 0) ⟨by omega, seen⟩ ?_ fun _ => id
@@ -60,25 +66,27 @@ structure Lengthens (watch new : Watch) : Prop where
 
 theorem Lengthens.refl : Lengthens watch watch := ⟨⟨_, _, rfl⟩, fun _ _ => id, fun _ _ => id⟩
 
-theorem Lengthens.trans {middle new : Watch} (one : Lengthens watch middle) (two : Lengthens middle new) :
+theorem Lengthens.trans
+    {middle new : Watch} (one : Lengthens watch middle) (two : Lengthens middle new) :
     Lengthens watch new := by
   obtain ⟨⟨_, _, rfl⟩, links, watches⟩ := one
   obtain ⟨⟨_, _, rfl⟩, more, also⟩ := two
-  exact ⟨⟨_, _, rfl⟩, fun _ _ has => more _ _ (links _ _ has), fun _ _ has => also _ _ (watches _ _ has)⟩
+  exact ⟨⟨_, _, rfl⟩, fun _ _ has => more _ _ (links _ _ has),
+    fun _ _ has => also _ _ (watches _ _ has)⟩
 
 theorem watch_add_spec :
     wp (watch.add list range) fun new => Lengthens watch new ∧ new.Watches list range := by
   wp_simp [Watch.add]
-  exact fun inside _ => ⟨⟨⟨_, _, rfl⟩, fun _ _ has => has.push _, fun _ _ has => listed_cons inside (.inl has)⟩,
-    listed_cons inside (.inr ⟨rfl, rfl⟩)⟩
+  exact fun inside _ => ⟨⟨⟨_, _, rfl⟩, fun _ _ has => has.push _,
+    fun _ _ has => listed_cons inside (.inl has)⟩, listed_cons inside (.inr ⟨rfl, rfl⟩)⟩
 
 theorem make_due_spec : wp (watch.make_due first) fun new =>
     (∃ due is_due, new = { watch with due, is_due }) ∧
       ∀ range, watch.IsDue 0 range ∨ Listed watch.links range first → new.IsDue 0 range := by
   wp_simp [Watch.make_due]
-  refine wp_while (fun (new, next) => (∃ due is_due, new = { watch with due, is_due }) ∧ ∀ range,
-    watch.IsDue 0 range ∨ Listed watch.links range first → new.IsDue 0 range ∨ Listed watch.links range next)
-    ⟨⟨_, _, rfl⟩, fun _ => id⟩ ?_
+  refine wp_while (fun (new, next) => (∃ due is_due, new = { watch with due, is_due }) ∧
+    ∀ range, watch.IsDue 0 range ∨ Listed watch.links range first → new.IsDue 0 range ∨
+    Listed watch.links range next) ⟨⟨_, _, rfl⟩, fun _ => id⟩ ?_
   rintro ⟨_, next⟩ ⟨⟨due, isDue, rfl⟩, holds⟩
   wp_simp [Watch.make_due.loop1]
   refine ⟨fun _ _ _ inside => ⟨⟨_, _, rfl⟩, fun range was => ?_⟩, ?_⟩
@@ -101,10 +109,12 @@ structure Spoils (watch new : Watch) (isSpoiled : Nat → Prop) : Prop where
   watches : ∀ list range, watch.Watches list range →
     new.IsDue 0 range ∨ ¬isSpoiled list ∧ new.Watches list range
 
-theorem Spoils.refl {isSpoiled : Nat → Prop} (none : ∀ list, ¬isSpoiled list) : Spoils watch watch isSpoiled :=
+theorem Spoils.refl {isSpoiled : Nat → Prop} (none : ∀ list, ¬isSpoiled list) :
+    Spoils watch watch isSpoiled :=
   ⟨⟨_, _, _, rfl⟩, fun _ => id, fun _ _ has => .inr ⟨none _, has⟩⟩
 
-theorem Spoils.trans {middle new : Watch} {first second all : Nat → Prop} (one : Spoils watch middle first)
+theorem Spoils.trans {middle new : Watch}
+    {first second all : Nat → Prop} (one : Spoils watch middle first)
     (two : Spoils middle new second) (covers : ∀ list, all list → first list ∨ second list) :
     Spoils watch new all := by
   refine ⟨?_, fun _ was => two.due _ (one.due _ was), fun list range was => ?_⟩
@@ -113,11 +123,13 @@ theorem Spoils.trans {middle new : Watch} {first second all : Nat → Prop} (one
     exact ⟨_, _, _, rfl⟩
   · rcases one.watches _ _ was with due | ⟨spared, was⟩
     · exact .inl (two.due _ due)
-    · exact (two.watches _ _ was).imp_right (.imp_left fun also has => (covers _ has).elim spared also)
+    · exact (two.watches _ _ was).imp_right (.imp_left fun also has =>
+        (covers _ has).elim spared also)
 
 theorem spoil_spec : wp (watch.spoil list) (Spoils watch · (· = list)) := by
   wp_simp [Watch.spoil]
-  refine ⟨fun _ _ => ?_, fun outside => ⟨⟨_, _, _, rfl⟩, fun _ => id, fun other _ has => .inr ⟨?_, has⟩⟩⟩
+  refine ⟨fun _ _ => ?_, fun outside =>
+    ⟨⟨_, _, _, rfl⟩, fun _ => id, fun other _ has => .inr ⟨?_, has⟩⟩⟩
   · wp_call make_due_spec with _ ⟨⟨_, _, rfl⟩, due⟩ _
     refine ⟨⟨_, _, _, rfl⟩, fun _ was => due _ (.inl was), fun other _ has => ?_⟩
     by_cases same : other = list
