@@ -15,6 +15,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 COPY = CHECKOUT / "target/weaken/tree"
@@ -90,7 +91,7 @@ def first_broken(targets: list[str]) -> str | None:
     """The first module that fails to build. The rest of the build is not waited for."""
     command = ["ci/proofs", "lake", "build", *targets]
     with subprocess.Popen(
-        command, cwd=COPY, stdout=subprocess.PIPE, text=True, start_new_session=True
+        command, cwd=COPY, stdout=PIPE, stderr=STDOUT, text=True, start_new_session=True
     ) as lake:
         for line in lake.stdout or []:
             if error := re.match(r"error: (\w+/\S+\.lean:\d+)", line):
