@@ -15,7 +15,7 @@ def Allocated.Event.IsRight (entry : Nat) (caller : Address → UInt8) (source :
     Allocated.Event → Prop
   | .operand value isLate found | .root value isLate found =>
     found.Covers ((if isLate then source.late else source.early) value)
-  | .label value found => ∃ origin, f.IsCopy value origin ∧ found.Covers (source.early origin)
+  | .label value found => found.Covers (source.early (f.labelled value))
   | .slot .frame offset size _ =>
     offset + size ≤ a.frameSize ∧ ∀ align ∈ a.frameAlign, min size m.slotAlign ≤ align
   | .slot .incoming offset size isWritten => isWritten → ∀ i < size, f.Declares entry (offset + i)

@@ -151,12 +151,26 @@ def Function.Reaches (f : Function) (policy : Nat → Policy) (stop : Nat) : Pro
   ∃ number < f.instCount, ∃ operand ∈ (f.inst number).operands, ∃ offset,
     operand.policy = policy offset ∧ stop ≤ offset + operand.slotSize
 
-/-- `value` is `origin`, or comes from it by a chain of `same` copies. -/
-inductive Function.IsCopy (f : Function) : (value origin : Nat) → Prop
-  | itself value : IsCopy f value value
-  | copy {number operand copied origin} : number < f.instCount →
-    operand ∈ (f.inst number).operands → operand.policy = .same copied → IsCopy f copied origin →
-    IsCopy f operand.value origin
+/-- More than one instruction or phi assigns `value`. -/
+def Function.isReassigned (f : Function) (value : Nat) : Bool :=
+  1 < (List.range f.instCount).countP (fun number => ((f.inst number).output value).isSome) +
+    (List.range f.blockCount).countP (fun number => value ∈ (f.block number).phis)
+
+/-- The value that `value` is a `same` copy of, if that is its only assignment. -/
+def Function.copied (f : Function) (value : Nat) : Option Nat :=
+  match (f.definer value).bind (f.inst · |>.output value) with
+  | some { policy := .same copied, .. } => if f.isReassigned value then none else copied
+  | _ => none
+
+/-- Where the chain of such copies starts. It has no more links than there are values. -/
+def Function.source (f : Function) (value : Nat) (links := f.valueCount) : Nat :=
+  match links, f.copied value with
+  | links + 1, some copied => f.source copied links
+  | _, _ => value
+
+/-- The value that a label on `value` reads. -/
+def Function.labelled (f : Function) (value : Nat) : Nat :=
+  if f.isReassigned (f.source value) then value else f.source value
 
 /-! ## The allocation -/
 

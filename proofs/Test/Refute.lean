@@ -4,20 +4,6 @@ import Test.Decide
 namespace Spec
 variable (m : Machine) (f : Function) (a : Allocation)
 
-/-- The values that something is a copy of. -/
-def Function.copied : List Nat :=
-  (List.range f.instCount).flatMap fun number => (f.inst number).operands.filterMap fun operand =>
-    match operand.policy with | .same value => some value | _ => none
-
-theorem Function.IsCopy.mem {f : Function} {value origin} (isCopy : f.IsCopy value origin) :
-    origin ∈ value :: f.copied := by
-  induction isCopy with
-  | itself => exact .head _
-  | copy inside member same _ ih =>
-    refine .tail _ ((List.mem_cons.1 ih).elim ?_ id)
-    rintro rfl
-    exact List.mem_flatMap.2 ⟨_, List.mem_range.2 inside, List.mem_filterMap.2 ⟨_, member, by rw [same]⟩⟩
-
 /-- `Covers`, on the first `size` bytes. -/
 def Row.agrees (found wanted : Row) (size : Nat) : Bool :=
   ∀ i < size, ∀ byte ∈ wanted i, found i = some byte
@@ -36,8 +22,7 @@ def Allocated.Event.seemsRight (entry : Nat) (caller : Address → UInt8) (sourc
     Event → Bool
   | .operand value isLate found | .root value isLate found =>
     found.agrees ((if isLate then source.late else source.early) value) (f.ty value).size
-  | .label value found =>
-    (value :: f.copied).any fun origin => found.agrees (source.early origin) (f.ty value).size
+  | .label value found => found.agrees (source.early (f.labelled value)) (f.ty value).size
   | .slot .frame offset size _ =>
     offset + size ≤ a.frameSize ∧ ∀ align ∈ a.frameAlign, min size m.slotAlign ≤ align
   | .slot .incoming offset size isWritten => isWritten → ∀ i < size, f.Declares entry (offset + i)
@@ -51,8 +36,7 @@ def Allocated.Event.seemsRight (entry : Nat) (caller : Address → UInt8) (sourc
 theorem Allocated.Event.IsRight.seemsRight {m f a entry caller source} {event : Event}
     (right : event.IsRight m f a entry caller source) : event.seemsRight m f a entry caller source := by
   match event, right with
-  | .operand .., covers | .root .., covers => exact Row.Covers.agrees covers
-  | .label .., ⟨origin, isCopy, covers⟩ => exact List.any_eq_true.2 ⟨origin, isCopy.mem, covers.agrees⟩
+  | .operand .., covers | .root .., covers | .label .., covers => exact Row.Covers.agrees covers
   | .slot .frame .., holds | .slot .incoming .., holds | .slot .outgoing .., holds | .call, holds =>
     exact decide_eq_true holds
   | .returned _, holds =>

@@ -212,6 +212,8 @@ def IsConstantAt (definer : Nat) : Prop :=
 structure Describes (value : Nat) (it : Definition) : Prop where
   size : it.size ≠ 0 → it.size = input.values[value]!.ty.size ∧ HasType input value
   definer : it.definer ≠ NONE → Assigns input it.definer value ∧ it.size ≠ 0
+  reassigned : it.is_reassigned = true →
+    it.definer ≠ NONE ∧ ∃ other, other ≠ it.definer ∧ Assigns input other value
   constant : it.is_constant = true → IsConstantAt input it.definer ∧ it.is_reassigned = false
   remade : it.is_remade = true → it.definer < input.insts.size ∧ it.is_reassigned = false ∧
     input.insts[it.definer]!.has PURE = true ∧
@@ -244,10 +246,11 @@ structure KnowsValues (values : Array Definition) : Prop where
   size : values.size = input.values.size
   describes : ∀ value < input.values.size, Describes input value values[value]!
 
-/-- `sources` leads each value to one that it is a copy of. -/
+/-- `sources` has the start of each value's chain of copies. -/
 def KnowsSources (sources : Array Nat) : Prop :=
   sources.size = input.values.size ∧ ∀ value < input.values.size,
-    (function input).IsCopy value sources[value]! ∧
+    (function input).source value = sources[value]! ∧
+      (function input).copied sources[value]! = none ∧
       input.values[sources[value]!]!.ty = input.values[value]!.ty
 
 structure Knows (known : Definitions) : Prop where

@@ -25,13 +25,12 @@ private theorem reset_spec (facts : MachineFacts input.machine) (known : Definit
     · exact (absurd rfl ·)
   · rintro after ⟨values, sources, all⟩
     refine ⟨⟨⟨⟨values, fun value inside => ?_⟩, fun value inside => ?_⟩,
-      ⟨sources, fun value inside => ?_⟩,
+      ⟨sources, fun value inside => .inl (all value inside).1, by simp [IsListed]⟩,
       (absurd rfl ·), (absurd rfl ·), rfl⟩, by constructor <;> simp [marked]⟩
     all_goals
-      have ⟨source, size, is, sized⟩ := all value inside
-      simp only [is, source, and_true, implies_true]
-    · exact ⟨sized, (absurd rfl ·), nofun, nofun⟩
-    · exact .itself _
+      have ⟨_, size, is, sized⟩ := all value inside
+      simp only [is, and_true, implies_true]
+    exact ⟨sized, (absurd rfl ·), nofun, nofun, nofun⟩
 
 /-! ## Blocks -/
 
@@ -237,8 +236,8 @@ theorem definitions_spec (facts : MachineFacts input.machine) (known : Definitio
     (phis _ inside).1) number)
     fun edges => ?_
   refine wp_forBelow (Checked input { known with insts, values })
-    ⟨{ truthful with values := valid }, ⟨fun _ _ => id, fun _ => id⟩, { marks with }, layout.size,
-      fun _ => rfl, by omega⟩
+    ⟨{ truthful with values := valid }, ⟨fun _ _ => id, fun _ => id, fun _ => id⟩, { marks with },
+      layout.size, fun _ => rfl, by omega⟩
     (fun _ _ inside checked =>
       (definitions_instruction_spec facts (by omega) masks empty checked.truthful
       checked.marks).mono fun _ => checked.next inside) fun last checked => ?_
@@ -246,27 +245,32 @@ theorem definitions_spec (facts : MachineFacts input.machine) (known : Definitio
     input.edges[number]!.can_split = false) (fun _ _ _ => ?_) fun unsplit => ?_
   · wp_simp [Definitions.given_edges.loop1]
     exact fun _ _ either is => by simpa [is] using either
-  wp_call copy_chain_spec checked.truthful.sources with _ ⟨sources, rfl, copies⟩
-  wp_call destroyed_all_spec facts checked.truthful.destroyed with _ ⟨destroyed, rfl, lost⟩
   have each (block : Nat) inside number (within : Within input.blocks[block]!.insts number) :=
     layout.block block inside number within ▸ checked.each number
       (by have := (spans block inside).insts; omega)
   have given block inside at' within :=
-    ((each block inside _ ⟨Nat.le_refl _, (spans block inside).insts.1⟩).2.2 at' within).2
-  refine ⟨facts, ⟨small, empty, spans, fun _ inside => ⟨_, layout.owned _ inside⟩,
+    ((each block inside _ ⟨Nat.le_refl _, (spans block inside).insts.1⟩).2.2 at' within).2.1
+  have shape : Shape input := ⟨small, empty, spans, fun _ inside => ⟨_, layout.owned _ inside⟩,
     fun _ inside _ within => (each _ inside _ within).1, fun _ inside => (phis _ inside).1,
     fun _ => edges _ (Nat.zero_le _), fun number inside at' within is =>
       unsplit number (by omega) inside (given _ (edges number (by omega) inside).target.1 at' within
         is),
-    fun _ => bases _ (Nat.zero_le _)⟩, ?_⟩
-  refine { checked.marks, checked.truthful with
-    values := checked.truthful.values.toKnowsValues, sources := copies, given, noted :=
-      ?_, destroyed := ?_
-    block := fun _ inside _ within => (checked.blocks _).trans (layout.block _ inside _ within)
-    summary := fun _ inside => (checked.each _ inside).2.1 }
-  · rintro _ _ (⟨inside, at', within, output, rfl⟩ | ⟨block, inside, rfl, phi, within, rfl⟩)
+    fun _ => bases _ (Nat.zero_le _)⟩
+  have noted : ∀ definer value, Assigns input definer value →
+      Noted input definer last.values[value]! := by
+    rintro _ _ (⟨inside, at', within, output, rfl⟩ | ⟨block, inside, rfl, phi, within, rfl⟩)
     · exact ((checked.each _ inside).2.2 at' within).1 output
     · exact checked.retains.noted _ _ ((phis block inside).2 phi within)
+  wp_call copy_chain_spec shape checked.truthful.sources
+    (fun _ inside _ within => ((checked.each _ inside).2.2 _ within).2.2)
+    (fun _ inside => shape.is_reassigned (checked.truthful.values.describes _ inside) (noted · _))
+    with _ ⟨sources, rfl, copies⟩
+  wp_call destroyed_all_spec facts checked.truthful.destroyed with _ ⟨destroyed, rfl, lost⟩
+  refine ⟨facts, shape, { checked.marks, checked.truthful with
+    values := checked.truthful.values.toKnowsValues, sources := copies, given, noted
+    destroyed := ?_
+    block := fun _ inside _ within => (checked.blocks _).trans (layout.block _ inside _ within)
+    summary := fun _ inside => (checked.each _ inside).2.1 }⟩
   · intro number inside unit small
     have ⟨exists', known⟩ := (checked.each number inside).1.clobbers
     refine (lost _ exists' unit small).trans (congrArg (Spec.Machine.clobbersUnit _ · unit) ?_)

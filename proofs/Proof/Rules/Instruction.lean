@@ -1,3 +1,4 @@
+import Proof.Rules.Copies
 import Proof.Rules.Policies
 /-! What `Definitions.instruction` checks, and what it notes. -/
 namespace Proof
@@ -8,22 +9,23 @@ variable {input : Input} {known : Definitions} {block : Block} {number at' owner
 /-- Nothing that `known` says so far is wrong. -/
 structure Truthful (input : Input) (known : Definitions) : Prop where
   values : Defining input known.values
-  sources : KnowsSources input known.sources
+  sources : KnowsCopies input known.copies known.sources
   incoming : known.incoming_size ≠ 0 → (function input).Reaches .arg known.incoming_size
   outgoing : known.outgoing_size ≠ 0 → (function input).Reaches .out known.outgoing_size
   destroyed : known.destroyed = #[]
 
-/-- `after` has forgotten no assignment and no `given` output. -/
+/-- `after` has forgotten no assignment, no copy and no `given` output. -/
 structure Retains (input : Input) (before after : Definitions) : Prop where
   noted : ∀ definer value : Nat, Noted input definer before.values[value]! →
     Noted input definer after.values[value]!
   given : ∀ block : Nat, before.starts_with_given[block]! = true →
     after.starts_with_given[block]! = true
+  copies : ∀ at' ∈ before.copies, at' ∈ after.copies
 
 theorem Retains.trans {first second third : Definitions} (one : Retains input first second)
     (other : Retains input second third) : Retains input first third :=
   ⟨fun _ _ noted => other.noted _ _ (one.noted _ _ noted), fun _ given =>
-    other.given _ (one.given _ given)⟩
+    other.given _ (one.given _ given), fun _ copy => other.copies _ (one.copies _ copy)⟩
 
 /-- The marks of the first `count` instructions are noted. -/
 structure MarksNoted (input : Input) (count : Nat) (known : Definitions) : Prop where
@@ -36,16 +38,13 @@ structure MarksNoted (input : Input) (count : Nat) (known : Definitions) : Prop 
 def OperandNoted (input : Input) (known : Definitions) (owner number at' : Nat) : Prop :=
   (input.operands[at']!.is OUTPUTS = true →
     Noted input number known.values[input.operands[at']!.subject]!) ∧
-  (input.operands[at']!.policy = .Given → known.starts_with_given[owner]! = true)
+  (input.operands[at']!.policy = .Given → known.starts_with_given[owner]! = true) ∧
+  (input.operands[at']!.policy = .Same → at' ∈ known.copies)
 
 theorem OperandNoted.mono {after : Definitions} (noted : OperandNoted input known owner number at')
     (retains : Retains input known after) : OperandNoted input after owner number at' :=
-  ⟨fun is => retains.noted _ _ (noted.1 is), fun is => retains.given _ (noted.2 is)⟩
-
-theorem mem_operands (within : Within input.insts[number]!.operands at') :
-    operand input input.insts[number]! input.operands[at']! ∈ ((function input).inst
-      number).operands :=
-  List.mem_map_of_mem (mem_items.2 ⟨at', within, rfl⟩)
+  ⟨fun is => retains.noted _ _ (noted.1 is), fun is => retains.given _ (noted.2.1 is),
+    fun is => retains.copies _ (noted.2.2 is)⟩
 
 /-- What taking in an operand leaves. -/
 private structure Took (input : Input) (number : Nat) (before after : Definitions) : Prop where
@@ -55,7 +54,7 @@ private structure Took (input : Input) (number : Nat) (before after : Definition
   marks : MarksNoted input number before → MarksNoted input number after
 
 private theorem Took.refl (truthful : Truthful input known) : Took input number known known :=
-  ⟨truthful, ⟨fun _ _ => id, fun _ => id⟩, rfl, id⟩
+  ⟨truthful, ⟨fun _ _ => id, fun _ => id, fun _ => id⟩, rfl, id⟩
 
 private theorem Took.trans {first second third : Definitions} (one : Took input number first second)
     (other : Took input number second third) : Took input number first third :=
@@ -64,11 +63,11 @@ private theorem Took.trans {first second third : Definitions} (one : Took input 
 
 private theorem note_policy_spec (truthful : Truthful input known)
     (inside : number < input.insts.size)
-    (within : Within input.insts[number]!.operands at')
-      (shape : PolicyShape input block number at') :
+    (within : Within input.insts[number]!.operands at') :
     wp (known.note_policy input input.insts[number]! owner at') fun after =>
       Took input number known after ∧ after.values = known.values ∧
-        (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true) := by
+        (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true) ∧
+        (input.operands[at']!.policy = .Same → at' ∈ after.copies) := by
   have reaches {kind : Nat → Spec.Policy}
       (is : policy input input.insts[number]! input.operands[at']! =
         kind input.operands[at']!.number) :
@@ -81,15 +80,12 @@ private theorem note_policy_spec (truthful : Truthful input known)
       (slot_size_spec _ _).value, (input_spec _ _ _).value]
   all_goals wp_intros
   case Given.right => simp only [get_set, and_self, if_true, *]
-  all_goals refine ⟨?_, ⟨fun _ _ => id, ?_⟩, rfl, fun marks => { marks with }⟩
+  case Same.right => exact Array.mem_push_self
+  all_goals refine ⟨?_, ⟨fun _ _ => id, ?_, ?_⟩, rfl, fun marks => { marks with }⟩
   any_goals exact fun _ => id
-  · simp only [PolicyShape, is] at shape
-    have ⟨output, names, same⟩ := shape
-    rw [names.typeOf, typeOf_value (by rw [output]; decide)] at same
-    exact { truthful with
-      sources := truthful.sources.set
-        ⟨.copy inside (mem_operands within) (by simp only [operand, policy, is]) (.itself _), same⟩
-          }
+  · exact { truthful with
+      sources := truthful.sources.push ⟨number, inside, at', within, is, rfl, rfl⟩ }
+  · exact fun _ => Array.mem_push_of_mem _
   · exact { truthful with incoming := fun _ => reaches (by simp only [policy, is]) }
   · exact { truthful with outgoing := fun _ => reaches (by simp only [policy, is]) }
   · exact { truthful with }
@@ -148,18 +144,19 @@ private theorem operand_spec (facts : MachineFacts input.machine) (small : input
       wp_call defined_once_here_spec truthful.values (.inl ⟨inside, at', within, output, rfl⟩)
         (by omega)
         (sized (not_temp output)) (and_iff_right inside).symm with _ ⟨values, rfl, defines⟩
-      exact ⟨⟨{ truthful with values := defines.valid }, ⟨defines.keeps, fun _ => id⟩, rfl,
-        fun marks => { marks with }⟩, defines⟩
+      exact ⟨⟨{ truthful with values := defines.valid }, ⟨defines.keeps, fun _ => id, fun _ => id⟩,
+        rfl, fun marks => { marks with }⟩, defines⟩
     · exact wp_some.2 ⟨.refl truthful, rfl⟩
   refine wp_join (fun after => PolicyShape input block number at' ∧ Took input number middle after ∧
     after.values = middle.values ∧
-      (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true))
+      (input.operands[at']!.policy = .Given → after.starts_with_given[owner]! = true) ∧
+      (input.operands[at']!.policy = .Same → at' ∈ after.copies))
     ?_ fun after ⟨shape, second, same, given⟩ => ?_
   · wp_simp
     refine ⟨fun is plain => ⟨by simpa only [PolicyShape, is], .refl first.truthful, by simp [is]⟩,
       fun _ => ?_⟩
     wp_call policy_shape_spec first.truthful.values.toKnowsValues typed with _ shape
-    exact walked.owner_eq ▸ (note_policy_spec first.truthful inside within shape).mono fun _ =>
+    exact walked.owner_eq ▸ (note_policy_spec first.truthful inside within).mono fun _ =>
       .intro shape
   have took := first.trans second
   rw [← same] at defines

@@ -120,6 +120,11 @@ theorem Shape.typed (shape : Shape input) (inside : number < input.insts.size) {
   have ⟨_, inst⟩ := shape.of_inst inside
   inst.typed at' within
 
+theorem mem_operands {at' : Nat} (within : Within input.insts[number]!.operands at') :
+    operand input input.insts[number]! input.operands[at']! ∈
+      ((function input).inst number).operands :=
+  List.mem_map_of_mem (mem_items.2 ⟨at', within, rfl⟩)
+
 theorem place_nowhere {at' : Place} : place at' = .nowhere ↔ at'.area = .Nowhere := by
   cases is : at'.area <;> simp [place, is]
 
@@ -202,13 +207,61 @@ theorem Facts.is_constant (facts : Facts input known) :
     have ⟨⟨inside, marked⟩, once⟩ := (facts.knows.values.describes value exists').constant constant
     exact ⟨_, facts.definer exists' inside once, marked⟩
 
-/-- A label reads a value that its own is a copy of. -/
-theorem labelled_spec (knows : Knows input known) (value : Nat) :
-    wp (known.labelled value) fun origin => (function input).IsCopy value origin ∧
+private theorem one_lt_countP {test : Nat → Bool} {count : Nat} :
+    1 < (List.range count).countP test ↔
+      ∃ one other, one < other ∧ other < count ∧ test one = true ∧ test other = true := by
+  induction count with
+  | zero => simp
+  | succ count rest =>
+    have split : (∃ one other, one < other ∧ other < count + 1 ∧ test one ∧ test other) ↔
+        1 < (List.range count).countP test ∨ 0 < (List.range count).countP test ∧ test count := by
+      simp only [rest, List.countP_pos_iff, List.mem_range, Nat.lt_succ_iff_lt_or_eq, or_and_right,
+        and_or_left, exists_or]
+      exact or_congr .rfl ⟨fun ⟨_, _, low, is, one, other⟩ => is ▸ ⟨⟨_, low, one⟩, other⟩,
+        fun ⟨⟨_, low, one⟩, other⟩ => ⟨_, _, low, rfl, one, other⟩⟩
+    rw [split, List.range_succ, List.countP_append, List.countP_singleton]
+    cases test count <;> simp only [wp_rule, if_true, if_false, or_false] <;> omega
+
+theorem Shape.isReassigned_iff (shape : Shape input) : (function input).isReassigned value = true ↔
+    ∃ one other, one ≠ other ∧ Assigns input one value ∧ Assigns input other value := by
+  open Classical in
+  have count : (function input).isReassigned value = decide (1 <
+      (List.range (input.insts.size + input.blocks.size)).countP (Assigns input · value)) := by
+    rw [List.range_add, List.countP_append, List.countP_map]
+    refine congrArg (fun count => decide (1 < count)) (congr (congrArg _ ?_) ?_) <;>
+      refine List.countP_congr fun number inside => ?_
+    · rw [decide_eq_true_eq, shape.output_iff (List.mem_range.1 inside)]
+    · have : number < input.blocks.size := List.mem_range.1 inside
+      simp only [function, block, mem_items, Assigns, Function.comp, wp_rule, false_or,
+        Nat.not_lt.2 (Nat.le_add_right ..), Nat.add_left_cancel_iff]
+      exact ⟨(⟨_, this, rfl, ·⟩), fun ⟨_, _, same, phi⟩ => same ▸ phi⟩
+  have bounded definer (assigns : Assigns input definer value) :
+      definer < input.insts.size + input.blocks.size := by
+    rcases assigns with ⟨_, _⟩ | ⟨_, _, _, _⟩ <;> omega
+  simp only [count, decide_eq_true_eq, one_lt_countP]
+  refine ⟨fun ⟨one, other, _, _, both⟩ => ⟨one, other, by omega, both⟩,
+    fun ⟨one, other, differ, first, second⟩ => (Nat.lt_or_gt_of_ne differ).elim
+      (⟨_, _, ·, bounded _ second, first, second⟩) (⟨_, _, ·, bounded _ first, second, first⟩)⟩
+
+theorem Shape.is_reassigned (shape : Shape input) {it : Definition}
+    (describes : Describes input value it)
+    (noted : ∀ definer, Assigns input definer value → Noted input definer it) :
+    it.is_reassigned = (function input).isReassigned value := by
+  rw [Bool.eq_iff_iff, shape.isReassigned_iff]
+  refine ⟨fun is => ?_, fun ⟨_, _, differ, first, second⟩ => Bool.of_not_eq_false fun once =>
+    differ (((noted _ first).alone once).symm.trans ((noted _ second).alone once))⟩
+  have ⟨defined, _, differ, assigns⟩ := describes.reassigned is
+  exact ⟨_, _, differ, assigns, (describes.definer defined).1⟩
+
+theorem labelled_spec (facts : Facts input known) (value : Nat) :
+    wp (known.labelled value) fun origin => (function input).labelled value = origin ∧
       origin < input.values.size ∧ input.values[origin]!.ty = input.values[value]!.ty := by
+  have knows := facts.knows
   wp_simp [Definitions.labelled, knows.sources.1, knows.values.size]
   intro inside exists'
-  have ⟨copy, same⟩ := knows.sources.2 value inside
-  exact ⟨fun _ => ⟨.itself _, inside⟩, fun _ => ⟨copy, exists', same⟩⟩
+  have ⟨source, _, same⟩ := knows.sources.2 value inside
+  rw [facts.shape.is_reassigned (knows.values.describes _ exists') (knows.noted · _),
+    Spec.Function.labelled, source]
+  exact ⟨fun is => ⟨if_pos is, inside⟩, fun not => ⟨if_neg (by simp [not]), exists', same⟩⟩
 
 end Proof

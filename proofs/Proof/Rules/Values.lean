@@ -1,6 +1,6 @@
 import Proof.Calls
 import Proof.Rules.Facts
-/-! How `Definitions` comes to know the values: their types, definers and sources. -/
+/-! How `Definitions` comes to know the values: their types and definers. -/
 namespace Proof
 open Kernel Spec.Decode
 
@@ -62,7 +62,9 @@ theorem defined_once_here_spec {isConstant : Bool} (valid : Defining input known
       fun earlier other noted => ?_, by grind, fun other => ?_⟩ <;> rw [are]
     · split
       · subst other
-        exact ⟨old.size, fun _ => ⟨assigns, typed⟩, by grind, nofun⟩
+        exact ⟨old.size, fun _ => ⟨assigns, typed⟩, fun again =>
+          have again := bne_iff_ne.1 again
+          ⟨exists', _, (allowed again).1, (old.definer again).1⟩, by grind, nofun⟩
       · exact valid.describes other inside
     · have := valid.plain other inside; grind
     · rw [if_pos rfl]; exact ⟨exists', fun _ => rfl, constant.2⟩
@@ -79,80 +81,5 @@ theorem defined_once_here_spec {isConstant : Bool} (valid : Defining input known
     refine ⟨_, rfl, finish _ inside (by simp only [size_set]) (by grind) fun other => ?_⟩
     simp only [get_set, size_set, inside, and_true, if_true]
     split <;> grind
-
-/-! ## Sources -/
-
-theorem IsCopy.trans {f : Spec.Function} {value middle origin : Nat} (first : f.IsCopy value middle)
-    (second : f.IsCopy middle origin) : f.IsCopy value origin := by
-  induction first with
-  | itself => exact second
-  | copy inside member same _ rest => exact .copy inside member same (rest second)
-
-theorem KnowsSources.set {sources : Array Nat} {origin : Nat} (knows : KnowsSources input sources)
-    (copy : (function input).IsCopy value origin ∧
-      input.values[origin]!.ty = input.values[value]!.ty) :
-    KnowsSources input (sources.set! value origin) := by
-  refine ⟨(size_set ..).trans knows.1, fun other inside => ?_⟩
-  rw [get_set]
-  split
-  · rename_i same; rwa [same.1]
-  · exact knows.2 other inside
-
-/-- Following `sources` leads from a value to `source`. -/
-private inductive Leads (sources : Array Nat) (source : Nat) : Nat → Prop
-  | there : Leads sources source source
-  | link {value : Nat} : value < sources.size → Leads sources source sources[value]! →
-    Leads sources source value
-
-private theorem Leads.copy {sources : Array Nat} {source : Nat} (leads : Leads sources source value)
-    (knows : KnowsSources input sources) :
-    (function input).IsCopy value source ∧ input.values[source]!.ty = input.values[value]!.ty := by
-  induction leads with
-  | there => exact ⟨.itself _, rfl⟩
-  | link inside _ rest =>
-    have ⟨copy, same⟩ := knows.2 _ (knows.1 ▸ inside)
-    exact ⟨IsCopy.trans copy rest.1, rest.2.trans same⟩
-
-private theorem Leads.compress {sources : Array Nat} {source : Nat}
-    (leads : Leads sources source value)
-    (link : Nat) : Leads (sources.set! link source) source value := by
-  induction leads with
-  | there => exact .there
-  | link inside _ rest =>
-    refine .link (by rwa [size_set]) ?_
-    rw [get_set]
-    split
-    · exact .there
-    · exact rest
-
-theorem copy_chain_spec (knows : KnowsSources input known.sources) :
-    wp (known.copy_chain input) fun after =>
-      ∃ sources, after = { known with sources } ∧ KnowsSources input sources := by
-  let Valid (after : Definitions) := ∃ sources, after = { known with sources } ∧
-    KnowsSources input sources
-  wp_simp [Definitions.copy_chain]
-  refine wp_forBelow (fun _ => Valid) ⟨_, rfl, knows⟩ ?_ fun _ valid =>
-    wp_forBelow (fun _ => Valid) valid ?_ fun _ => id
-  · rintro _ _ _ ⟨sources, rfl, knows⟩
-    wp_steps [Definitions.copy_chain.loop1]
-    · exact ⟨_, rfl, knows.set ⟨.itself _, rfl⟩⟩
-    · exact ⟨_, rfl, knows⟩
-  · rintro copy _ _ ⟨sources, rfl, knows⟩
-    wp_simp [Definitions.copy_chain.loop2]
-    intro _ _
-    generalize input.operands[known.copies[copy]!]!.subject = output
-    refine wp_while (fun state => ∀ source, Leads sources source state.1 →
-      Leads sources source output)
-      (fun _ => id) fun (source, _) reached => ?_
-    wp_simp [Definitions.copy_chain.loop3]
-    refine fun inside => ⟨fun _ _ _ _ _ _ leads => reached _ (.link inside leads), fun _ => ?_⟩
-    refine wp_while (fun state => Valid state.1 ∧ Leads state.1.sources source state.2)
-      ⟨⟨_, rfl, knows⟩, reached _ .there⟩ ?_
-    rintro ⟨_, link⟩ ⟨⟨sources, ⟨⟩, knows⟩, leads⟩
-    wp_simp [Definitions.copy_chain.loop4]
-    refine ⟨fun _ _ _ => ⟨⟨_, rfl, knows.set (leads.copy knows)⟩, ?_⟩, fun _ => ⟨_, rfl, knows⟩⟩
-    cases leads with
-    | there => contradiction
-    | link _ rest => exact rest.compress _
 
 end Proof

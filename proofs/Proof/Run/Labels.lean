@@ -18,9 +18,10 @@ structure Shows (number : Nat) (reads : List Step) : Prop where
     (c.f.ty (c.labelled number)).isTraced = false → ∀ step ∈ reads, c.w.Plain (σ step.cell)
   covers : ∀ holdsScratch outgoing σ store values snapshots,
     c.Stored holdsScratch outgoing σ store → c.Remembers σ values snapshots → (∀ step ∈ reads,
-    Has (σ step.source) (σ step.cell)) → ∃ origin, c.f.IsCopy (c.labelled number) origin ∧
+    Has (σ step.source) (σ step.cell)) →
     (Spec.fetch c.meaning c.f store (place c.input.ranges[number]!.place)
-    (c.f.ty (c.labelled number)).size (c.f.ty (c.labelled number))).Covers (values origin)
+    (c.f.ty (c.labelled number)).size (c.f.ty (c.labelled number))).Covers
+      (values (c.f.labelled (c.labelled number)))
 
 /-- The range `number`, last read by `reads`, belongs in the watch's `list`. -/
 def Concerns (number : Nat) (reads : List Step) (list : Nat) : Prop :=
@@ -101,7 +102,7 @@ private theorem read_label_spec (fits : c.Fits model) :
       Lengthens model.watch watch ∧ c.Guards watch number reads := by
   wp_simp [Model.read_label, fits.values]
   intro inside _
-  wp_call labelled_spec c.accepted.knows _ with origin ⟨copy, exists', same⟩ - -
+  wp_call labelled_spec c.facts _ with origin ⟨(is : c.f.labelled _ = _), exists', same⟩ - -
   have ghosts := value_ghosts exists'
   rw [same] at ghosts ⊢
   wp_call c.lowersRead _ _ _ _ _ _ fits ghosts (in_bounds inside)
@@ -112,7 +113,7 @@ private theorem read_label_spec (fits : c.Fits model) :
   have shows : c.Shows number reads := by
     refine ⟨touches, fun _ _ _ remembers untraced step member => ?_,
       fun _ _ _ _ _ _ stored remembers found =>
-      ⟨origin, copy, covers _ _ _ _ _ _ _ stored remembers (holds remembers) found⟩⟩
+      is ▸ covers _ _ _ _ _ _ _ stored remembers (holds remembers) found⟩
     have ⟨_, i, inside, is⟩ := are step member
     exact is ▸ ((holds remembers).cell i inside).plain untraced
   replace are : AreReads c reads := fun step member => (are step member).imp_right
