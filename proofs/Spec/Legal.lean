@@ -198,5 +198,7 @@ structure Legal : Prop where
   label_fits : ∀ range ∈ a.labels, AnyAllows m f a (f.ty range.value) true range.place
   prologue_saves : ∀ restored ∈ a.saved, restored ⊆ m.saved
   prologue_aligns : ∀ align ∈ a.frameAlign, align.isPowerOfTwo
+  /-- Every chain of copies ends. -/
+  copy_chain : ∀ value < f.valueCount, f.copied (f.source value) = none
 
 end Spec

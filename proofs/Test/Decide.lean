@@ -118,6 +118,7 @@ instance : Decidable (Legal m f a) :=
   decideField Legal.given_edges fun s => decideField Legal.in_place fun t =>
   decideField Legal.safepoint_shape fun u => decideField Legal.stack_maps fun v =>
   decideField Legal.label_fits fun w => decideField Legal.prologue_saves fun x =>
-  decideField Legal.prologue_aligns fun y => isTrue ⟨p, q, r, s, t, u, v, w, x, y⟩
+  decideField Legal.prologue_aligns fun y => decideField Legal.copy_chain fun z =>
+  isTrue ⟨p, q, r, s, t, u, v, w, x, y, z⟩
 
 end Spec

@@ -81,8 +81,8 @@ theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input ce
   refine wp_forChecks _ (fun number _ _ => label_fits_spec facts number) fun labels => ?_
   refine ⟨facts, ⟨fun _ inside => (insts _ inside).2.2, fun _ inside => (insts _ inside).1.legal,
     ?_, ?_, ?_, ?_,
-    fun _ inside => (insts _ inside).2.1.1, ?_, saves, aligns⟩, fun _ inside =>
-      (edges _ inside).1.legal,
+    fun _ inside => (insts _ inside).2.1.1, ?_, saves, aligns, fun value inside => ?_⟩,
+    fun _ inside => (edges _ inside).1.legal,
     fun _ inside => (insts _ inside).2.1.2, fun _ inside => (labels _ (Nat.zero_le _) inside).1⟩
   · intro block inside _ member group moved
     obtain ⟨number, exists', rfl⟩ := mem_edges shape inside member
@@ -108,5 +108,7 @@ theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input ce
   · refine List.forall_mem_map.2 fun _ member => ?_
     obtain ⟨number, inside, rfl⟩ := Array.getElem_of_mem (Array.mem_toList_iff.1 member)
     exact getElem!_pos input.ranges number inside ▸ (labels number (Nat.zero_le _) inside).2
+  · have ⟨source, ends, _⟩ := facts.knows.sources.2 value inside
+    exact source ▸ ends
 
 end Proof
