@@ -132,6 +132,7 @@ def allocation : Allocation where
   movesBefore number := groups input input.insts[number]!.moves
   roots number := (items input.roots input.insts[number]!.roots).map root
   live number := regs input.masks[input.insts[number]!.live]!
+  located number := input.insts[number]!.located
   movesOn number := groups input input.edges[number]!.moves
   labels := input.ranges.toList.map fun it =>
     ⟨input.labels[it.label]!, it.insts.start, it.insts.end, place it.place⟩

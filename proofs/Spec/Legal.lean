@@ -98,7 +98,7 @@ def Machine.classAt : Place → Option Nat
   | .reg reg => (m.reg reg).regClass
   | _ => none
 
-/-- `move_ends`, `move_size` and `remake`. -/
+/-- `move_ends`, `move_size`, `remake`, and the `location_count` of a remake. -/
 def MoveLegal (step : Move) : Prop :=
   match step.origin with
   | .place (.constant value) =>
@@ -119,7 +119,8 @@ def MoveLegal (step : Move) : Prop :=
       | some c, some d => if c = d then (m.regClass c).moves size else m.crossMoves c d size
   | .remake value inputs => ∃ number ∈ f.definer value,
     let inst := f.inst number
-    inst.isPure ∧ OperandsLegal m f a inst (remade inst.operands step.target inputs)
+    inst.isPure ∧ inputs.length + 1 = inst.operands.length ∧
+      OperandsLegal m f a inst (remade inst.operands step.target inputs)
 
 /-- How many bytes of its target a move writes, if that is a slot. -/
 def Move.room (step : Move) : Nat :=
@@ -170,6 +171,8 @@ def Operand.isInPlace (block : Block) (operand : Operand) : Bool :=
 /-! ## The whole -/
 
 structure Legal : Prop where
+  location_count : ∀ number < f.instCount, a.located number = (f.inst number).operands.length ∨
+    (f.inst number).isPure ∧ a.located number = 0
   operands : ∀ number < f.instCount,
     (f.inst number).isPure ∧ (∀ place ∈ a.places number, place = .nowhere) ∨
       OperandsLegal m f a (f.inst number) (a.operands f number)

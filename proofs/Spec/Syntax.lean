@@ -215,6 +215,8 @@ structure Allocation where
   movesBefore : Nat → List Group
   roots : Nat → List Root
   live : Nat → List Nat
+  /-- How many locations it gives an instruction. `places` pads or cuts those to fit. -/
+  located : Nat → Nat
   /-- For each edge, the moves of the block that is added on it. With none, no block is. -/
   movesOn : Nat → List Group
   labels : List LabelRange

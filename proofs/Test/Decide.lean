@@ -114,11 +114,12 @@ instance {number} : Decidable (StackMapLegal m f a number) :=
   isTrue ⟨p, q, r, s⟩
 
 instance : Decidable (Legal m f a) :=
+  decideField Legal.location_count fun o =>
   decideField Legal.operands fun p => decideField Legal.moves fun q => decideField Legal.edges fun r =>
   decideField Legal.given_edges fun s => decideField Legal.in_place fun t =>
   decideField Legal.safepoint_shape fun u => decideField Legal.stack_maps fun v =>
   decideField Legal.label_fits fun w => decideField Legal.prologue_saves fun x =>
   decideField Legal.prologue_aligns fun y => decideField Legal.copy_chain fun z =>
-  isTrue ⟨p, q, r, s, t, u, v, w, x, y, z⟩
+  isTrue ⟨o, p, q, r, s, t, u, v, w, x, y, z⟩
 
 end Spec

@@ -120,12 +120,14 @@ theorem At.remake (at' : c.At t model state Φ) {step : Move} {site : Item}
   simp only [definer, Option.mem_def, Option.some.injEq, exists_eq_left',
     Option.getD_some] at legal ⊢
   have placed :=
-    placed_of_legal inside output.within legal.2 (remade_output _ _ (operandAt_mem output.within)
+    placed_of_legal inside output.within legal.2.2 (remade_output _ _
+    (operandAt_mem output.within)
     ((c.facts.shape.typed inside output.within).role.roles.outputs ▸ output.is))
   have same := remade_operands (c.f.inst c.known.values[remake.value]!.definer).operands
     (place step.to) ((items c.input.remake_inputs remake.inputs).map place)
   wp_call inputs_does (t := t) (state := state) (Φ := Φ) (holdsScratch := model.holds_scratch)
-    (outgoing := model.outgoing) at'.fits isRemade rfl inside rfl legal.2 with ⟨middle, _, _⟩ does
+    (outgoing := model.outgoing) at'.fits isRemade rfl inside rfl legal.2.2
+    with ⟨middle, _, _⟩ does
   generalize remade _ (place step.to) _ = operands at *
   generalize computed : c.meaning.pure _ _ remake.value = bytes
   generalize touched : List.foldl _ state operands = after

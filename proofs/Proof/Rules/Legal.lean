@@ -44,11 +44,7 @@ theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input ce
   wp_call writes_reset_spec _ with _ order
   wp_call prologue_spec _ _ with _ ⟨saves, aligns⟩
   refine wp_forAll Valid (fun number => MovesShape input input.insts[number]!.moves ∧
-    RootsShape input number ∧
-    (((function input).inst number).isPure ∧
-      (∀ place ∈ (allocation input).places number, place = .nowhere) ∨
-      Spec.OperandsLegal (machine input.machine) (function input) (allocation input)
-        ((function input).inst number) ((allocation input).operands (function input) number)))
+    RootsShape input number ∧ Located input number)
     ⟨order, facts.machine, shape, { facts.knows with }⟩ ?_ ?_
   · rintro number ⟨legality, known⟩ _ _ ⟨order, facts⟩
     wp_simp [Legality.legal.loop1]
@@ -79,7 +75,8 @@ theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input ce
   rintro ⟨legality, known⟩ ⟨_, facts⟩ edges
   replace edges number := edges number (Nat.zero_le _)
   refine wp_forChecks _ (fun number _ _ => label_fits_spec facts number) fun labels => ?_
-  refine ⟨facts, ⟨fun _ inside => (insts _ inside).2.2, fun _ inside => (insts _ inside).1.legal,
+  refine ⟨facts, ⟨fun _ inside => (insts _ inside).2.2.count,
+    fun _ inside => (insts _ inside).2.2.operands, fun _ inside => (insts _ inside).1.legal,
     ?_, ?_, ?_, ?_,
     fun _ inside => (insts _ inside).2.1.1, ?_, saves, aligns, fun value inside => ?_⟩,
     fun _ inside => (edges _ inside).1.legal,

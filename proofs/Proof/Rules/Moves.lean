@@ -253,7 +253,9 @@ private theorem remake_spec (facts : Facts input known) (share : SlotsShareCells
     ⟨fun assigns => ((facts.knows.noted _ _ assigns).alone once).symm,
       (· ▸ (old.definer (by omega)).1)⟩⟩⟩
   simp only [Spec.MoveLegal, move, area]
-  exact ⟨_, definer, pure, Eq.mpr (congrArg _ same) legal⟩
+  exact ⟨_, definer, pure,
+    by simp only [function, Spec.Decode.inst, List.length_map, length_items]; omega,
+    Eq.mpr (congrArg _ same) legal⟩
 
 /-! ## Any move -/
 

@@ -402,18 +402,26 @@ theorem operands_spec (facts : Facts input known) (share : SlotsShareCells input
         bit ≠ EARLY_OUTPUT → role bit = .output) (by decide) is late
     exact ⟨plain, by simp only [placed, operand, policy, fixed ((roles _ within).output.2 plain)]⟩
 
+/-- What the rules establish of the locations of the instruction `number`. -/
+structure Located (input : Input) (number : Nat) : Prop where
+  count : (allocation input).located number = ((function input).inst number).operands.length ∨
+    ((function input).inst number).isPure ∧ (allocation input).located number = 0
+  operands : ((function input).inst number).isPure ∧
+      (∀ place ∈ (allocation input).places number, place = .nowhere) ∨
+    Spec.OperandsLegal (machine input.machine) (function input) (allocation input)
+      ((function input).inst number) ((allocation input).operands (function input) number)
+
 theorem legality_instruction_spec (facts : Facts input known) (share : SlotsShareCells input cells)
     (order : InOrder legality.writes) (number : Nat) :
     wp (legality.instruction input known cells number) fun after => InOrder after.writes ∧
-      (((function input).inst number).isPure ∧
-        (∀ place ∈ (allocation input).places number, place = .nowhere) ∨
-        Spec.OperandsLegal (machine input.machine) (function input) (allocation input)
-          ((function input).inst number)
-            ((allocation input).operands (function input) number)) := by
+      Located input number := by
   wp_simp [Legality.instruction, (is_dropped_spec _ _).rule]
-  refine fun inside _ _ dropped low _ => ⟨fun is => ⟨order, .inl (dropped.1 is)⟩, fun _ => ?_⟩
+  intro inside _ _ dropped low counted
+  have located := Located.mk (input := input) (number := number) <| counted.imp
+    (·.trans (List.length_map .. |>.trans length_items).symm) (.imp_left fun is => (dropped.1 is).1)
+  refine ⟨fun is => ⟨order, located (.inl (dropped.1 is))⟩, fun _ => ?_⟩
   wp_call operands_spec facts share ⟨inside, fun _ _ => ⟨_, rfl⟩⟩ order with _ ⟨order, legal⟩
   simp only [runOperands, runSpan, Nat.add_sub_cancel' low] at legal
-  exact ⟨order, .inr (operands_eq number ▸ legal)⟩
+  exact ⟨order, located (.inr (operands_eq number ▸ legal))⟩
 
 end Proof
