@@ -46,4 +46,10 @@ theorem sound {stale formed lowered verified : Kernel.Kernel}
     legal_spec (definitions_spec tables _ _ defines) layout.slotsShareCells _ _ isLegal
   exact ⟨accepted.legal, behaves accepted (by exact layout) (by exact count) lowers verifies⟩
 
+theorem can_recover {stale formed : Kernel.Kernel} (isMachine : input.machine.well_formed = some ())
+    (isFunction : stale.well_formed input = some formed) :
+    ∀ number < (function input).instCount, ((function input).inst number).CanRecover := by
+  obtain ⟨_, defines, _⟩ := Option.bind_eq_some_iff.1 isFunction
+  exact fun _ => (definitions_spec (machine_spec _ _ isMachine) _ _ defines).shape.canRecover
+
 end Proof

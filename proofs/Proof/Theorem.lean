@@ -17,3 +17,16 @@ theorem kernel_is_sound (input : Kernel.Input) (plan : Kernel.Plan) (certificate
 /-- info: 'kernel_is_sound' depends on axioms: [propext, Classical.choice, Quot.sound] -/
 #guard_msgs in
 #print axioms kernel_is_sound
+
+/-- `Legal` implies this too, but the first two calls are enough for it. So a `recovered` entry that
+no allocation could place is refused as a fault of the function. -/
+theorem function_can_recover (input : Kernel.Input) (stale formed : Kernel.Kernel)
+    (isMachine : input.machine.well_formed = some ())
+    (isFunction : stale.well_formed input = some formed) :
+    let f := Decode.function input
+    ∀ number < f.instCount, (f.inst number).CanRecover :=
+  Proof.can_recover isMachine isFunction
+
+/-- info: 'function_can_recover' depends on axioms: [propext, Classical.choice, Quot.sound] -/
+#guard_msgs in
+#print axioms function_can_recover

@@ -85,6 +85,12 @@ structure OperandsLegal (inst : Inst) (operands : List (Operand × Place)) : Pro
     m.clobbersPlace inst.clobbers output.2 →
     output.1.role = .output ∧ output.1.policy matches .fixed _
 
+/-- `recovered_shape`: the part of `recovered_holds` that is not the allocation's to get right. -/
+def Inst.CanRecover (inst : Inst) : Prop :=
+  ∀ entry ∈ inst.operands, entry.role = .recovered →
+    ∃ output ∈ inst.operands, ∃ input, output.role.isOutput ∧ output.policy = .tied input ∧
+      ∃ tied ∈ inst.operands[input]?, tied.value = entry.value
+
 /-! ## Moves -/
 
 /-- A move may name a slot, and a register that is allocatable or scratch. -/

@@ -135,6 +135,12 @@ def MayBeInPlace (inst : Inst) (it : Operand) : Prop :=
   inst.has RETURNS_TWICE = false ∧ (inst.has SAFEPOINT = true →
     (typeOf input it).traced = false ∧ (inst.has LISTS_LIVE = true → it.policy = .Arg))
 
+/-- An output of `inst` is tied to an input of `value`. -/
+def HasTie (inst : Inst) (value : Nat) : Prop :=
+  ∃ at', Within inst.operands at' ∧ input.operands[at']!.is OUTPUTS = true ∧
+    input.operands[at']!.policy = .Tied ∧
+    (namedInput input inst input.operands[at']!.number).subject = value
+
 /-- The instruction `number`, which is in `block`, is well formed. -/
 structure InstShape (block : Block) (number : Nat) : Prop extends
     MarkShape input input.insts[number]! where
@@ -153,6 +159,9 @@ structure InstShape (block : Block) (number : Nat) : Prop extends
   clobbers : input.insts[number]!.clobbers < input.masks.size ∧
     ∀ reg, input.masks[input.insts[number]!.clobbers]!.has reg = true →
       input.machine.all.has reg = true
+  recovered : ∀ at', Within input.insts[number]!.operands at' →
+    input.operands[at']!.role = RECOVERED →
+    HasTie input input.insts[number]! input.operands[at']!.subject
 
 /-- The spans of `block` are in order, and it has instructions. -/
 structure BlockSpans (block : Block) : Prop where

@@ -26,7 +26,7 @@ private theorem reset_spec (facts : MachineFacts input.machine) (known : Definit
   · rintro after ⟨values, sources, all⟩
     refine ⟨⟨⟨⟨values, fun value inside => ?_⟩, fun value inside => ?_⟩,
       ⟨sources, fun value inside => .inl (all value inside).1, by simp [IsListed]⟩,
-      (absurd rfl ·), (absurd rfl ·), rfl⟩, by constructor <;> simp [marked]⟩
+      (absurd rfl ·), (absurd rfl ·), rfl, nofun⟩, by constructor <;> simp [marked]⟩
     all_goals
       have ⟨_, size, is, sized⟩ := all value inside
       simp only [is, and_true, implies_true]

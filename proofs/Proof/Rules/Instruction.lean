@@ -6,6 +6,10 @@ open Kernel Spec.Decode
 
 variable {input : Input} {known : Definitions} {block : Block} {number at' owner : Nat}
 
+/-- `marks` leads a value only to an instruction that has an output tied to it. -/
+def KnowsTies (input : Input) (marks : Array Nat) : Prop :=
+  ∀ value < marks.size, marks[value]! ≠ NONE → HasTie input input.insts[marks[value]!]! value
+
 /-- Nothing that `known` says so far is wrong. -/
 structure Truthful (input : Input) (known : Definitions) : Prop where
   values : Defining input known.values
@@ -13,6 +17,7 @@ structure Truthful (input : Input) (known : Definitions) : Prop where
   incoming : known.incoming_size ≠ 0 → (function input).Reaches .arg known.incoming_size
   outgoing : known.outgoing_size ≠ 0 → (function input).Reaches .out known.outgoing_size
   destroyed : known.destroyed = #[]
+  ties : KnowsTies input known.marks
 
 /-- `after` has forgotten no assignment, no copy and no `given` output. -/
 structure Retains (input : Input) (before after : Definitions) : Prop where
@@ -176,13 +181,32 @@ private theorem operand_spec (facts : MachineFacts input.machine) (small : input
       exact fun same => defines.fresh (same ▸ walked.definer one low below output)
     · exact walked.differ one other low below (by omega) output again
 
-private theorem recovered_shape_spec (known : Definitions) (number : Nat) :
-    wp (known.recovered_shape input number) fun after => ∃ marks, after = { known with marks } := by
+/-- `after` is `known` but for its ties, and each `recovered` entry of `number` has one. -/
+private def Recovers (input : Input) (number : Nat) (known after : Definitions) : Prop :=
+  ∃ marks, after = { known with marks } ∧ KnowsTies input marks ∧
+    ∀ at', Within input.insts[number]!.operands at' → input.operands[at']!.role = RECOVERED →
+      HasTie input input.insts[number]! input.operands[at']!.subject
+
+private theorem recovered_shape_spec (ties : KnowsTies input known.marks) (small : number ≠ NONE) :
+    wp (known.recovered_shape input number) (Recovers input number known) := by
   wp_simp [Definitions.recovered_shape]
-  refine fun _ => wp_forEach (fun _ (after : Definitions) => ∃ marks, after = { known with marks })
-    (by split <;> exact ⟨_, rfl⟩) ?_ fun _ _ _ same => wp_any fun _ => same
-  rintro _ _ _ _ _ ⟨_, rfl⟩
-  wp_steps [Definitions.recovered_shape.loop1, (input_spec _ _ _).value] <;> exact ⟨_, rfl⟩
+  refine fun _ => wp_forEach (fun _ (after : Definitions) =>
+    ∃ marks, after = { known with marks } ∧ KnowsTies input marks) ?_ ?_ ?_
+  · split
+    · exact ⟨_, rfl, fun _ inside is => absurd (get_replicate (by simpa using inside)) is⟩
+    · exact ⟨_, rfl, ties⟩
+  · rintro at' _ low high _ ⟨marks, rfl, ties⟩
+    wp_simp [Definitions.recovered_shape.loop1, (input_spec _ _ _).value]
+    refine ⟨fun output tied _ _ _ => ⟨_, rfl, fun value inside => ?_⟩, fun _ => ⟨_, rfl, ties⟩⟩
+    rw [get_set]
+    split
+    · rename_i same; exact fun _ => ⟨at', ⟨low, high⟩, output, tied, same.1.symm⟩
+    · exact ties value (size_set marks .. ▸ inside)
+  · rintro _ _ _ ⟨marks, rfl, ties⟩
+    refine wp_eachChecks _ (fun at' _ _ => ?_) fun all =>
+      ⟨_, rfl, ties, fun _ within => all _ within.1 within.2⟩
+    wp_simp [Definitions.recovered_shape.loop2]
+    exact ⟨fun not is => absurd is not, fun _ inside is _ => is ▸ ties _ inside (is ▸ small)⟩
 
 private theorem note_marks_eq (known : Definitions) (inst : Inst) (number : Nat) :
     known.note_marks inst number = { known with
@@ -234,17 +258,18 @@ theorem definitions_instruction_spec (facts : MachineFacts input.machine)
     fun _ clobbers => ?_
   · wp_simp [minus_is_empty_iff]
     exact ⟨fun _ => .intro, fun none => by simp only [none, masks, empty, wp_rule]⟩
-  refine wp_join (fun after =>
-    ∃ marks, after = { middle with insts := middle.insts.set! number summary, marks })
-    (wp_ite.2 ⟨fun _ => recovered_shape_spec _ _, fun _ => wp_some.2 ⟨_, rfl⟩⟩) ?_
-  rintro after ⟨recovered, same⟩
+  refine wp_join (Recovers input number { middle with insts := middle.insts.set! number summary })
+    (wp_ite.2 ⟨fun _ => recovered_shape_spec walked.took.truthful.ties (by omega), fun none =>
+      wp_some.2 ⟨_, rfl, walked.took.truthful.ties, fun at' within is => absurd
+        ((walked.summary.roles RECOVERED).2 ⟨at', within, by rw [Operand.is, is]; rfl⟩) none⟩⟩) ?_
+  rintro after ⟨_, same, ties, recovered⟩
   have done (marked : Marked input input.blocks[known.insts[number]!.block]! number) :
       InstNoted input number known (after.note_marks input.insts[number]! number) := by
     subst same
     refine ⟨?_, ?_, .next { walked.took.marks marks with }, ?_,
       ⟨marked.1, ⟨low, high⟩, typed, fun _ within => (walked.each _ within.1 within.2).2.1,
-        walked.differ, marked.2, clobbers⟩, ?_⟩ <;> rw [note_marks_eq]
-    · exact { walked.took.truthful with }
+        walked.differ, marked.2, clobbers, recovered⟩, ?_⟩ <;> rw [note_marks_eq]
+    · exact { walked.took.truthful with ties }
     · exact { walked.took.retains with }
     · exact ⟨summary, congrArg (·.set! number summary) walked.took.insts, walked.owner_eq,
         walked.summary⟩

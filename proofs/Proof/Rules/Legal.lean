@@ -35,6 +35,22 @@ private theorem Shape.first (shape : Shape input) {block : Nat}
   have spans := (shape.spans block inside).insts
   ⟨by omega, shape.inst block inside _ ⟨Nat.le_refl _, spans.1⟩⟩
 
+theorem Shape.canRecover (shape : Shape input) {number : Nat} (inside : number < input.insts.size) :
+    ((function input).inst number).CanRecover := by
+  intro _ member role
+  have ⟨_, inst⟩ := shape.of_inst inside
+  obtain ⟨entry, listed, rfl⟩ := of_operand member
+  have ⟨at', within, output, is, same⟩ :=
+    inst.recovered entry listed ((inst.typed entry listed).role.roles.recovered.2 role)
+  have ties := inst.policy at' within
+  simp only [PolicyShape, is] at ties
+  refine ⟨_, mem_operands within,
+    inputPosition input input.insts[number]! input.operands[at']!.number,
+    (inst.typed at' within).role.roles.outputs.symm.trans output,
+    by simp only [operand, policy, is], operand input input.insts[number]! _, ?_, same⟩
+  simp only [function, Spec.Decode.inst, List.getElem?_map, getElem?_items, if_pos ties.2.1.inside]
+  rfl
+
 theorem legal_spec (facts : Facts input known) (share : SlotsShareCells input cells)
     (legality : Legality) :
     wp (legality.legal input known cells) fun after => Accepted input after.2 := by
