@@ -13,6 +13,7 @@ def Row.Covers (found wanted : Row) : Prop := ∀ i byte, wanted i = some byte �
 
 /-- What is the same throughout a run. -/
 structure Meaning (m : Machine) where
+  /-- The bytes of a constant, or of a value that nothing has assigned. -/
   constant : (value : Nat) → Nat → UInt8
   /-- An output of a `pure` instruction, given the bytes of each input. -/
   pure : (inst : Nat) → (inputs : Nat → Row) → (output : Nat) → Row

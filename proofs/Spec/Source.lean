@@ -2,7 +2,7 @@ import Spec.Run
 /-! The source function, over values. It knows nothing of any allocation. -/
 namespace Spec.Source
 
-/-- The bytes of each value. Those of one that nothing has assigned are undefined. -/
+/-- The bytes of each value. -/
 abbrev Values := Nat → Row
 
 structure State where
@@ -54,9 +54,17 @@ def semantics : Semantics State where
       state.values ((((f.block edge.target).phis.zip edge.passed).lookup value).getD value) }
   leave _ state := state
 
-/-- The constants have their bytes from the start. -/
+/-- A constant has its bytes from the start. Any other value starts with arbitrary ones that are in
+no place, so it is wrong to read it. A remake could find those of a `pure` output, though. -/
+def initial (value : Nat) : Row :=
+  if (f.definer value).any (f.inst · |>.isConstant) then meaning.constantRow f value
+  else Row.take (size := (f.ty value).size) <|
+    match (f.definer value).filter (f.inst · |>.isPure) with
+    | some number => meaning.pure number (fun _ _ => none) value
+    | none => fun i => meaning.constant value i
+
 def run (entry : Nat) (choices : List Choice) : Run State :=
-  let values := meaning.constantRow f
+  let values := initial f meaning
   (semantics f meaning).run f entry { values, early := values, late := values } choices
 
 end Spec.Source

@@ -236,8 +236,8 @@ theorem logs (v : c.Verified) (inside : c.entry < c.input.blocks.size)
     have ⟨_, within, _⟩ := mem_items.1 member
     nomatch isEntry.symm.trans ((c.facts.shape.phis _ inside).typed _ within).1
   have before :=
-    Reaches.enter (passed := []) (pending := []) reaches (seen := ⟨_, c.meaning.constantRow c.f,
-    c.meaning.constantRow c.f⟩) (state := ⟨_, [], fun _ _ => .none⟩) ⟨initial.stored _,
+    Reaches.enter (passed := []) (pending := []) reaches (seen := ⟨_, c.initial, c.initial⟩)
+    (state := ⟨_, [], fun _ _ => .none⟩) ⟨initial.stored _,
     initial.remembers, nofun, trivial, nofun⟩ inside ⟨nofun, by rw [none]⟩ fun _ => rfl
   have right := v.isInductive.run before choices
   rwa [run_both, none] at right

@@ -38,6 +38,9 @@ theorem exists_assigned (σ : Contents Payload)
 def IsOwed (cell : Nat) : Prop :=
   ∃ unit byte, Touches c.g c.bytes cell (.reg unit byte) ∧ c.base.owed.has unit = true
 
+/-- The values as the function is called. -/
+abbrev initial : Values := Spec.Source.initial c.f c.meaning
+
 /-- What the cells hold as the function is called. -/
 structure IsInitial (σ : Contents Payload) : Prop where
   owed : ∀ cell, c.IsOwed cell → σ cell = c.callers cell
@@ -45,7 +48,7 @@ structure IsInitial (σ : Contents Payload) : Prop where
   zero : ∀ lane < c.g.lanes,
     σ (c.cells.memory.end + lane) = some (.plain (c.view (fun _ => some 0) lane))
   value : ∀ value < c.input.values.size, ∀ i < c.base.values[value]!.len, σ
-    (c.base.values[value]!.first + i) = c.cellOf (c.f.ty value) (c.meaning.constantRow c.f value) i
+    (c.base.values[value]!.first + i) = c.cellOf (c.f.ty value) (c.initial value) i
   inputs : ∀ value, IsRemade c.base value → ∀ cell, c.base.pure_inputs[value]! ≤ cell →
     cell < c.base.callers → σ cell = none
   callers : ∀ cell, c.IsOwed cell → σ (c.base.callers + cell) = c.callers cell
@@ -69,7 +72,7 @@ theorem exists_initial (c : Setting) : ∃ σ, c.IsInitial σ := by
       some (.plain (c.view (fun _ => some 0) (cell - c.cells.memory.end)))
     else if c.base.callers ≤ cell ∧
       cell < c.base.declared then c.callers (cell - c.base.callers) else none)
-    (fun _ => True) fun value => c.cellOf (c.f.ty value) (c.meaning.constantRow c.f value)
+    (fun _ => True) fun value => c.cellOf (c.f.ty value) (c.initial value)
   have outside cell (is : cell < c.cells.memory.end + c.g.lanes ∨ c.base.callers ≤ cell) :=
     others cell fun _ inside _ _ => by have := value_bounds inside; omega
   have := c.callers_le; have := c.ghosts.callers.2.1
@@ -125,15 +128,21 @@ theorem IsInitial.stored (initial : c.IsInitial σ) (outgoing : Array Extent) :
   have ⟨_, _, saved, _⟩ := (c.ghosts.owed _ (c.layout.tracked _ _ also.mem).1).1 owed
   exact nomatch scratch.symm.trans (saved_unit saved).2
 
-theorem IsInitial.remembers (initial : c.IsInitial σ) :
-    c.Remembers σ (c.meaning.constantRow c.f) σ := by
+private theorem initial_constant {value : Nat} (constant : c.f.IsConstant value) :
+    c.initial value = c.meaning.constantRow c.f value :=
+  if_pos ((Option.any_eq_true ..).2 constant)
+
+theorem IsInitial.remembers (initial : c.IsInitial σ) : c.Remembers σ c.initial σ := by
   refine ⟨initial.zero, fun value inside => ⟨fun i beyond => ?_, fun i small => ?_⟩,
-    fun _ _ => rfl, fun value remade => ⟨fun _ => blank, fun at' within role => ⟨fun _ _ => rfl,
-    fun i _ => ?_⟩, ?_⟩, fun _ _ _ touches owed => initial.callers _ ⟨_, _, touches, owed⟩,
+    fun _ => initial_constant, fun value remade => ⟨fun _ => blank,
+    fun at' within role => ⟨fun _ _ => rfl, fun i _ => ?_⟩, ?_⟩,
+    fun _ _ _ touches owed => initial.callers _ ⟨_, _, touches, owed⟩,
     fun _ _ _ some => absurd (initial.ghosts _ (Nat.le_add_right ..)) some, fun _ _ => rfl⟩
-  · unfold Spec.Meaning.constantRow
-    cases (c.f.definer value).map c.f.inst
-    · rfl
+  · unfold Setting.initial Spec.Source.initial Spec.Meaning.constantRow
+    split
+    · cases (c.f.definer value).map c.f.inst
+      · rfl
+      · exact take_beyond _ beyond
     · exact take_beyond _ beyond
   · exact initial.value value inside i small ▸ isCell_cellOf
   · have untraced := ((remade_definer remade).2 _ within).untraced
@@ -147,8 +156,14 @@ theorem IsInitial.remembers (initial : c.IsInitial σ) :
     have ⟨_, shape⟩ := c.facts.shape.of_inst inside
     have varies : (c.f.inst c.known.values[value]!.definer).isConstant = false :=
       (shape.pure pure).2.2.1
-    simp [Spec.Row.Covers, Spec.Meaning.constantRow, (remade_definer remade).1,
-      Spec.Row.take, varies]
+    have isPure : (c.f.inst c.known.values[value]!.definer).isPure = true := pure
+    have none inst : Spec.Source.inputs inst (fun _ => blank) = fun _ _ => none := by
+      funext k
+      unfold Spec.Source.inputs
+      repeat' split
+      all_goals rfl
+    simp [Spec.Row.Covers, Spec.Source.initial, (remade_definer remade).1, Option.filter_some,
+      Spec.Row.take, varies, isPure, none]
 
 /-! ## The first block -/
 
@@ -224,6 +239,7 @@ private theorem Idles.constant {index : Nat} (idles : Idles c σ model middle)
   have held i (small : i < c.base.values[value]!.len) :
     σ (middle.cells.get c.base.values[value]! i) = _ := (congrArg σ (get_consecutive
     (by have := ghosts.high; omega))).trans (initial.value _ output.value_lt i small)
+  rw [initial_constant ⟨number, definer, isConstant⟩] at held
   refine ⟨fun isZero => idles.then zero_emits ?_, fun _ => idles.then fill_emits ?_⟩ <;>
     refine List.forall_mem_map.2 fun i small => ?_ <;> rw [List.mem_range] at small
   · refine .inr (.inr ⟨rfl, ?_⟩)

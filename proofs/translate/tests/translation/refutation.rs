@@ -36,10 +36,6 @@ b0:
 
 /// The checker is stricter than the specification, in which no run of these goes wrong.
 const REFUSED_ONLY: &[&str] = &[
-    // To the specification, a value that nothing has assigned is undefined.
-    "bad_label",
-    "bad_root_own_output",
-    "bad_unassigned_path",
     // These ranges are malformed, but true.
     "bad_label_empty",
     "bad_label_in_block",
