@@ -70,19 +70,27 @@ def weakenings() -> Iterator[Weakening]:
     sources = {path.relative_to(CHECKOUT / KERNEL): path.read_text() for path in paths}
     for rule, kinds in rules().items():
         waived = {path: waive(source, kinds) for path, source in sources.items()}
-        if files := {path: text for path, text in waived.items() if text != sources[path]}:
+        if files := {
+            path: text for path, text in waived.items() if text != sources[path]
+        }:
             yield Weakening(rule, files)
     listed = tomllib.loads((CHECKOUT / "proofs/weakenings.toml").read_text())
     for rule, edits in listed.items():
         for edit in edits:
             path = Path(edit["file"])
             if sources[path].count(edit["old"]) != 1:
-                sys.exit(f"error: {KERNEL / path} must have this exactly once: {edit['old']}")
-            yield Weakening(rule, {path: sources[path].replace(edit["old"], edit["new"])})
+                sys.exit(
+                    f"error: {KERNEL / path} must have this exactly once: {edit['old']}"
+                )
+            yield Weakening(
+                rule, {path: sources[path].replace(edit["old"], edit["new"])}
+            )
 
 
 def run(*command: str) -> None:
-    result = subprocess.run(command, cwd=COPY, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        command, cwd=COPY, capture_output=True, text=True, check=False
+    )
     if result.returncode != 0:
         sys.exit(f"{result.stdout}{result.stderr}error: {' '.join(command)} failed")
 
@@ -107,20 +115,29 @@ def breaks_proof(weakening: Weakening) -> bool:
         (COPY / KERNEL / path).write_text(text)
     run("cargo", "check", "--locked", "--package", "regproof-checker")
     run("cargo", "run", "--locked", "--package", "regproof-translate")
-    nearest = [it for path in weakening.files for it in NEAREST_PROOF.get(path.parts[0], [])]
+    nearest = [
+        it for path in weakening.files for it in NEAREST_PROOF.get(path.parts[0], [])
+    ]
     broken = first_broken(nearest or ["Proof"]) or first_broken(["Proof"])
     for path in weakening.files:
         shutil.copy(CHECKOUT / KERNEL / path, COPY / KERNEL / path)
     if broken and not broken.startswith("Proof/"):
-        sys.exit(f"error: for {weakening.rule}, the translation itself fails at {broken}")
+        sys.exit(
+            f"error: for {weakening.rule}, the translation itself fails at {broken}"
+        )
     outcome = f"breaks {broken}" if broken else "SURVIVES"
-    print(f"{weakening.rule} in {', '.join(map(str, weakening.files))}: {outcome}", flush=True)
+    print(
+        f"{weakening.rule} in {', '.join(map(str, weakening.files))}: {outcome}",
+        flush=True,
+    )
     return broken is not None
 
 
 def copy_checkout() -> None:
     shutil.rmtree(COPY, ignore_errors=True)
-    listing = subprocess.check_output(["git", "ls-files", "-z"], cwd=CHECKOUT, text=True)
+    listing = subprocess.check_output(
+        ["git", "ls-files", "-z"], cwd=CHECKOUT, text=True
+    )
     for name in listing.split("\0")[:-1]:
         (COPY / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, COPY / name)
@@ -133,7 +150,9 @@ def copy_checkout() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rules", nargs="*", help="weaken only these")
-    parser.add_argument("--list", action="store_true", help="only see that each change applies")
+    parser.add_argument(
+        "--list", action="store_true", help="only see that each change applies"
+    )
     arguments = parser.parse_args()
     every = list(weakenings())
     if missing := (rules().keys() | arguments.rules) - {it.rule for it in every}:

@@ -65,7 +65,7 @@ fn checker(heap: &Heap, runs: u32, report: &mut Report) -> Fallible<()> {
         times.push(time);
         memories.push(memory);
     }
-    let table = Table::new("allocation", Stress::ALL.map(Stress::name).into_iter())
+    let table = Table::new("allocation", Stress::ALL.map(Stress::name))
         .figures("ms at 20,000", 1, times.iter().map(|time| time[1] * 1e3))
         .figures("time grows", 1, times.iter().copied().map(factor))
         .figures("MB at 20,000", 1, memories.iter().map(|memory| memory[1]))

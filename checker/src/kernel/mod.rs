@@ -14,7 +14,7 @@
 //! The [`Plan`] and the [`Certificate`] come from the untrusted search. With wrong ones a correct
 //! allocation is refused, but no wrong one is accepted.
 //!
-//! The kernel keeps to a subset of Rust that can be translated for a prover: plain structs and enums,
+//! The kernel keeps to a subset of Rust that `ci/proofs` translates to Lean: plain structs and enums,
 //! [`Array`], integers, `if`, `match`, `while`, `for` over a range or [`Array::each`], and `?`. It has no
 //! closure, iterator, trait, generic or macro, and no struct holds a reference. Its arithmetic is `strict_`
 //! wherever the result matters, so an overflow panics in release builds too, and accepts nothing.

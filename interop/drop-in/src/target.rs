@@ -3,7 +3,9 @@
 use crate::api::{Allocation, Function, MachineEnv, PReg, PRegSet, RegClass, SpillSlot};
 use crate::error::{RegAllocError, Result};
 use crate::known::Known;
-use regproof_lir::{ByteOrder, Location, Machine, MachineBuilder, MachineError, Reg, RegKind, RegSet};
+use regproof_lir::{
+    ByteOrder, Location, Machine, MachineBuilder, MachineError, Reg, RegKind, RegSet,
+};
 
 /// What a spill slot counts as. Where Cranelift's are smaller, all sizes and offsets scale alike.
 pub(crate) const SLOT_BYTES: u32 = 8;

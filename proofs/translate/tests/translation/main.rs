@@ -4,6 +4,8 @@
 extern crate alloc;
 
 mod arithmetic;
+// One corner is that a loop does not see a change to its bound.
+#[allow(clippy::mut_range_bound)]
 mod corners;
 mod damage;
 mod lean;

@@ -49,7 +49,7 @@ fn wrapping(a: u64, b: u64) -> u64 {
 }
 
 fn strict(a: u64, b: u64) -> u64 {
-    if a % 3 == 0 {
+    if a % 3 == 2 {
         return (a as u8).strict_add(b as u8) as u64;
     }
     if a % 3 == 1 { (a as u32).strict_mul(b as u32) as u64 } else { a.strict_sub(b) }
