@@ -156,7 +156,7 @@ impl std::error::Error for Error {}
 
 /// Validates `body`, runs the passes, and validates the result.
 ///
-/// A value that remains is the same [`Value`](regproof_lir::Value) as before, and values and blocks
+/// A value that remains is the same [`Value`] as before, and values and blocks
 /// keep their names. A debug label whose value is gone is left out, so find labels by their names.
 ///
 /// The result is `body` as it was if that has an immovable value or anything that only version 2 of

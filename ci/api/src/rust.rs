@@ -28,8 +28,14 @@ impl Library {
         let mut library = Self { json: serde_json::from_str(text)?, items: Vec::new() };
         let parents: BTreeMap<u32, u32> =
             api.items().filter_map(|item| Some((item.id().0, item.parent_id()?.0))).collect();
-        let is_marked =
-            |id| library.entry(id)["docs"].as_str().is_some_and(|docs| docs.contains(UNLISTED));
+        let says_so =
+            |entry: &Value| entry["docs"].as_str().is_some_and(|it| it.contains(UNLISTED));
+        // An implementation of a trait is also among the trait's members, where no parent is marked.
+        let is_marked = |id| {
+            let entry = library.entry(id);
+            let implementor = &entry["inner"]["impl"]["for"]["resolved_path"]["id"];
+            says_so(entry) || says_so(library.entry(implementor))
+        };
         let is_listed = |item: &PublicItem| {
             !iter::successors(Some(item.id().0), |id| parents.get(id).copied()).any(is_marked)
         };
