@@ -205,7 +205,7 @@ fn a_planted_fault_is_an_error() {
     let planted = |fault, words| assert_refused(run(&sum(), Some(fault)), words);
     planted(|out| _ = out.edits.remove(0), "does not find v20");
     planted(|out| out.edits.insert(0, copy(1, 0, 1)), "does not find v201");
-    planted(|out| out.edits.insert(0, copy(0, 0, 1)), "before the entry's first instruction");
+    planted(|out| out.edits.insert(0, copy(0, 0, 1)), "overwrites an argument");
     planted(|out| out.edits.push(copy(6, 0, 1)), "after the last instruction");
     planted(|out| out.edits.push(copy(5, 0, 9)), "move");
     planted(|out| out.edits.reverse(), "out of order");
