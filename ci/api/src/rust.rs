@@ -36,8 +36,11 @@ impl Library {
             let implementor = &entry["inner"]["impl"]["for"]["resolved_path"]["id"];
             says_so(entry) || says_so(library.entry(implementor))
         };
+        // A provided method has one number under its trait and under each implementation.
         let is_listed = |item: &PublicItem| {
-            !iter::successors(Some(item.id().0), |id| parents.get(id).copied()).any(is_marked)
+            let parent = item.parent_id().map(|id| id.0);
+            let ancestors = iter::successors(parent, |id| parents.get(id).copied());
+            !ancestors.chain([item.id().0]).any(is_marked)
         };
         library.items = api.into_items().filter(is_listed).collect();
         Ok(library)
