@@ -282,7 +282,7 @@ impl Story<'_> {
             self.end(op);
         } else if step.from.area == Area::Constant || is_zero {
             self.blame(ErrorKind::WrongConstant, site);
-        } else if explainer.input.move_size(step) < self.value_size() {
+        } else if op.cause == Cause::Rest && explainer.input.move_size(step) < self.value_size() {
             self.end(op);
         } else if !is_extension {
             self.step(site);

@@ -81,6 +81,8 @@ impl Explainer<'_> {
             later: None,
         }]);
         let (mut queue, mut entered) = (VecDeque::from([0usize]), BTreeSet::new());
+        let has_undefined = program.ops.0.iter().any(|op| op.kind == Kind::Undefine);
+        let mut undefined = BTreeSet::new();
         while let Some(number) =
             if legs.len() < BREADTH_FIRST_BLOCKS { queue.pop_front() } else { queue.pop_back() }
         {
@@ -88,8 +90,16 @@ impl Explainer<'_> {
                 break;
             }
             let leg = legs[number];
-            let cells = match walk(program, versions, leg, traced, |_, _, _| {}) {
+            let mut wanted = leg.value;
+            let cells = match walk(program, versions, leg, traced, |_, value, _| wanted = value) {
                 Outcome::Met => continue,
+                // Any bits will do for a value that is undefined there.
+                Outcome::Broken(op)
+                    if has_undefined
+                        && !self.may_be_defined(leg.block, op + 1, wanted, &mut undefined) =>
+                {
+                    continue;
+                }
                 Outcome::Open(value, place) if leg.block != 0 => [value, place],
                 _ => {
                     return core::iter::successors(Some(leg), |leg| Some(legs[leg.later?]))
@@ -113,6 +123,43 @@ impl Explainer<'_> {
             }
         }
         Vec::new()
+    }
+
+    /// Whether `value` has bits on some path to the op `op` of `block`. `undefined` has the blocks at whose
+    /// start a cell is known to have none, as long as the answer has always been no.
+    fn may_be_defined(
+        &self,
+        block: u32,
+        op: u32,
+        value: u32,
+        undefined: &mut BTreeSet<(u32, u32)>,
+    ) -> bool {
+        let (program, versions) = (self.kernel.program(), self.versions());
+        let mut pending = Vec::from([(block, op, value)]);
+        while let Some((block, op, value)) = pending.pop() {
+            let start = program.blocks[block].ops.start + program.blocks[block].phis;
+            let write =
+                versions.around(value, op, false).0.map(|write| write.op).filter(|&op| op >= start);
+            match write.map(|op| (op, program.ops[op])) {
+                Some((op, write)) if write.kind == Kind::Copy => {
+                    pending.push((block, op, write.from))
+                }
+                Some((_, write)) if write.kind == Kind::Undefine => {}
+                Some(_) => return true,
+                None if block == 0 => return true,
+                None if undefined.insert((block, value)) => {
+                    let phi = phi_of(program, versions, block, value);
+                    for edge in
+                        versions.regions.edges_into(block).map(|edge| versions.regions.edge(edge))
+                    {
+                        let value = phi.map_or(value, |phi| program.passed[edge.passed + phi]);
+                        pending.push((edge.from, program.blocks[edge.from].ops.end, value));
+                    }
+                }
+                None => {}
+            }
+        }
+        false
     }
 }
 
