@@ -24,6 +24,8 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - name: Allow the user namespaces that Chromium's sandbox needs
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Add LLVM's own packages, since Ubuntu 24.04 has no LLVM 22
+        run: curl -fsSL https://apt.llvm.org/llvm.sh | sudo bash -s 22
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -35,6 +35,8 @@ pub struct Details {
     pub overhead: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overhead_against: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
     #[serde(flatten)]
     pub text: Option<Text>,
 }

@@ -57,7 +57,9 @@ pub struct Session {
     status: Status,
     /// The titles of the errors that belong to no one function.
     errors: Vec<String>,
-    timings: Timings,
+    pub timings: Timings,
+    /// If it is set, it gets what `--json` would print.
+    pub gathered: Option<String>,
     started: Instant,
     progress: ProgressBar,
     stdin_taken: bool,
@@ -71,6 +73,7 @@ impl Session {
             status: Status::Fine,
             errors: Vec::new(),
             timings: Timings::default(),
+            gathered: None,
             started: Instant::now(),
             progress: ProgressBar::hidden(),
             stdin_taken: false,
@@ -144,6 +147,9 @@ impl Session {
     }
 
     pub fn print_json(&mut self, object: &impl Serialize) {
+        if let Some(gathered) = &mut self.gathered {
+            *gathered += &json::line(object);
+        }
         if self.settings.json {
             self.print(&[json::line(object)]);
         }
@@ -252,7 +258,7 @@ impl Session {
         results
     }
 
-    fn pool(&mut self, functions: usize) -> Option<rayon::ThreadPool> {
+    pub fn pool(&mut self, functions: usize) -> Option<rayon::ThreadPool> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let threads = self.settings.jobs.map_or_else(cores, usize::from).min(functions).max(1);
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_or_else(

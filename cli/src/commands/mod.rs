@@ -4,6 +4,7 @@ mod alloc;
 mod check;
 mod completions;
 mod fuzz;
+mod llvm;
 mod opt;
 mod options;
 mod prove;
@@ -17,6 +18,7 @@ use crate::session::Session;
 pub enum Command {
     Alloc(alloc::Alloc),
     Check(check::Check),
+    Llvm(llvm::Llvm),
     Run(run::Run),
     Stats(stats::Stats),
     View(view::View),
@@ -33,6 +35,7 @@ impl Command {
         match self {
             Self::Alloc(command) => command.run(session),
             Self::Check(command) => command.run(session),
+            Self::Llvm(command) => command.run(session),
             Self::Run(command) => command.run(session),
             Self::Stats(command) => command.run(session),
             Self::View(command) => command.run(session),

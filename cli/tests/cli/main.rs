@@ -17,6 +17,7 @@ mod stored;
 mod terminal;
 mod view;
 mod windows;
+mod with_llvm;
 
 use serde_json::Value;
 use std::io::Write;

@@ -32,8 +32,30 @@ fn run_elsewhere() -> Vec<String> {
     first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(String::from).collect()
 }
 
+fn needs_llvm(line: &str) -> bool {
+    line.contains("clang-22") || line.contains("llc-22")
+}
+
 #[test]
 fn the_pages_commands_do_what_they_show() {
+    run_the_pages(false);
+}
+
+#[test]
+fn every_commands_help_has_examples_that_work() {
+    run_the_examples(false);
+}
+
+mod with_llvm {
+    #[test]
+    #[ignore = "needs LLVM 22: ci/llvm"]
+    fn the_pages_and_the_help_are_true() {
+        super::run_the_pages(true);
+        super::run_the_examples(true);
+    }
+}
+
+fn run_the_pages(with_llvm: bool) {
     let (elsewhere, mut skipped, mut faults) = (run_elsewhere(), BTreeSet::new(), Vec::new());
     let mut count = 0;
     for page in pages() {
@@ -45,18 +67,19 @@ fn the_pages_commands_do_what_they_show() {
                     skipped.insert(start);
                     continue;
                 }
-                count += 1;
-                faults.extend(shell.fault(&command).map(|fault| format!("{page}: {fault}")));
+                if needs_llvm(&command.line) == with_llvm {
+                    count += 1;
+                    faults.extend(shell.fault(&command).map(|fault| format!("{page}: {fault}")));
+                }
             }
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
     assert_eq!(skipped, elsewhere.iter().collect(), "docs/testing.md lists what no page shows");
-    assert!(count > elsewhere.len());
+    assert!(count > if with_llvm { 0 } else { elsewhere.len() });
 }
 
-#[test]
-fn every_commands_help_has_examples_that_work() {
+fn run_the_examples(with_llvm: bool) {
     let help = Shell::new().run("regproof --help").1;
     let names = help.split_once("Commands:\n").unwrap().1.lines();
     let names = names.map_while(|line| line.split_whitespace().next()).filter(|&it| it != "help");
@@ -65,7 +88,8 @@ fn every_commands_help_has_examples_that_work() {
         let help = shell.run(&format!("regproof {name} --help")).1;
         let examples = help.split_once("\nExamples:\n").unwrap_or_else(|| panic!("{help}")).1;
         assert!(examples.contains(&format!("regproof {name}")), "{help}");
-        for line in examples.lines().take_while(|line| !line.is_empty()) {
+        let lines = examples.lines().take_while(|line| !line.is_empty());
+        for line in lines.filter(|line| needs_llvm(line) == with_llvm) {
             // What follows two spaces is a description.
             let line = line.trim().split("  ").next().unwrap().into();
             assert_eq!(shell.fault(&Command { line, output: String::new() }), None);

@@ -15,6 +15,8 @@ regproof alloc in.lir | tee out.lir >theirs.lir
 echo 'regproof alloc -' >my-allocator
 echo 'cat in.lir' >my-compiler
 chmod +x my-*
+echo 'int main(void) { return 0; }' >x.c
+echo 'x: x.c' >Makefile
 "#;
 
 /// Stands in for cargo. It builds nothing, and runs what `cargo test --workspace` has built.
@@ -70,6 +72,8 @@ impl Shell {
             .args(["-eo", "pipefail", "-c", &format!("exec 2>&1{CARGO}{script}")])
             .envs([("ROOT", &*root()), ("BUILT", built), ("HOME", folder), ("PATH", path.as_ref())])
             .env("NO_COLOR", "1")
+            // So that all the pages share one plugin for LLVM.
+            .env("XDG_CACHE_HOME", built)
             .current_dir(folder)
             .output()
             .unwrap();

@@ -4,6 +4,7 @@ mod builtin;
 mod command;
 mod inputs;
 mod junit;
+mod llvm;
 mod options;
 mod report;
 #[cfg_attr(unix, path = "shell/unix.rs")]
@@ -25,6 +26,7 @@ Examples:
   regproof fuzz --allocator-cmd './my-allocator' --without overlaps,osr --junit report.xml
   regproof fuzz --allocator-cmd './my-allocator' --with pure,unsplittable
   regproof fuzz --allocator-cmd './my-allocator' --replay findings/wrong-checker-clobber.lir
+  regproof fuzz --llvm llc-22 --triple aarch64-linux-gnu --regalloc greedy
   regproof fuzz --list-features";
 const REDUCE_EXAMPLES: &str = "\
 Examples:
@@ -60,6 +62,8 @@ pub struct Fuzz {
     /// List the features, with how often the generator makes each, and test nothing
     #[arg(long, conflicts_with = "replay")]
     list_features: bool,
+    #[command(flatten)]
+    llvm: llvm::Options,
 }
 
 /// Shrink the functions of a file on which an allocator fails, or whose allocation is wrong
@@ -82,6 +86,17 @@ impl Fuzz {
             self.sample(self.cases.unwrap_or(CENSUS_CASES)).for_each(|case| census.add(case));
             return report::census(session, &census);
         }
+        if let Some(llc) = &self.llvm.llvm {
+            let limits = llvm::Limits {
+                seed: self.seed,
+                cases: self.cases.unwrap_or(u64::MAX),
+                duration: self.duration(),
+            };
+            if let Err(error) = self.llvm.run(session, llc, &self.testing, limits) {
+                session.fail::<()>(Diagnostic::bad_input(error));
+            }
+            return;
+        }
         let files = inputs::files(session, &self.replay);
         self.testing.run(session, &files, self.replay.is_empty(), |session| {
             let campaign = if self.replay.is_empty() {
@@ -97,9 +112,12 @@ impl Fuzz {
 
     fn generating(&self, session: &mut Session) -> Option<Campaign> {
         self.require_named_features(session)?;
-        let duration = self.seconds.or(self.cases.is_none().then_some(DEFAULT_DURATION));
         let campaign = Campaign::new().seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
-        Some(campaign.duration(duration.unwrap_or(Duration::MAX)))
+        Some(campaign.duration(self.duration()))
+    }
+
+    fn duration(&self) -> Duration {
+        self.seconds.unwrap_or(if self.cases.is_none() { DEFAULT_DURATION } else { Duration::MAX })
     }
 
     /// The features of each of `count` generated cases.

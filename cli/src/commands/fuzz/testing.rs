@@ -73,16 +73,20 @@ impl Testing {
 
     /// Finds now what would otherwise fail after a long run.
     fn prepare(&self, interrupt: &Arc<AtomicBool>, saves: bool) -> Result<(), String> {
-        let nearest = self.out.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
         if saves {
-            tempfile::tempfile_in(nearest).map_err(|error| self.cannot_save(&error))?;
+            self.can_save()?;
         }
         self.allocator_cmd
             .iter()
             .try_for_each(|line| External::new(line, interrupt, self.timeout).can_start())
     }
 
-    fn cannot_save(&self, error: &std::io::Error) -> String {
+    pub fn can_save(&self) -> Result<(), String> {
+        let nearest = self.out.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        tempfile::tempfile_in(nearest).map(drop).map_err(|error| self.cannot_save(&error))
+    }
+
+    pub fn cannot_save(&self, error: &std::io::Error) -> String {
         format!("cannot save findings in {}: {error}", self.out.display())
     }
 

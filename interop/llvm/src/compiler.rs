@@ -1,0 +1,168 @@
+//! Running clang, llc or rustc with the plugin loaded.
+
+use crate::Recording;
+use crate::plugin::{locate, major, output_of, plugin};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Clang,
+    Llc,
+    Rustc,
+}
+
+/// A program that generates code with LLVM, and the plugin for it.
+pub struct Compiler {
+    kind: Kind,
+    program: OsString,
+    /// rustup's `+toolchain`, which only its proxy understands.
+    toolchain: Option<OsString>,
+    plugin: PathBuf,
+}
+
+/// A command that is ready to run, and the folder that its records will be in.
+pub struct Observed {
+    /// The command.
+    pub command: Command,
+    records: TempDir,
+}
+
+impl Compiler {
+    /// Asks `program` what it is, and builds the plugin if this is the first use of its LLVM.
+    pub fn new(program: &OsStr, arguments: &[OsString]) -> Result<Self, String> {
+        if cfg!(windows) {
+            return Err("LLVM loads no plugins on Windows".into());
+        }
+        let toolchain =
+            arguments.first().filter(|it| it.as_encoded_bytes().starts_with(b"+")).cloned();
+        let ask =
+            |arguments: &[&str]| output_of(Command::new(program).args(&toolchain).args(arguments));
+        let banner = ask(&["--version"])?;
+        let (kind, banner, prefix) = match () {
+            () if banner.starts_with("rustc ") => (Kind::Rustc, ask(&["-vV"])?, "LLVM version: "),
+            () if banner.contains("clang version ") => (Kind::Clang, banner, "clang version "),
+            () => (Kind::Llc, banner, "LLVM version "),
+        };
+        let unknown = || {
+            format!(
+                "{} is not clang, llc or rustc. In a build, put `regproof llvm --` before the compiler",
+                program.display()
+            )
+        };
+        let version = banner
+            .split_once(prefix)
+            .and_then(|(_, version)| major(version))
+            .ok_or_else(unknown)?;
+        let plugin = plugin(program, version)?;
+        // rustup's proxy has no LLVM, and so could not load the plugin.
+        let program = match kind {
+            Kind::Rustc => Path::new(&ask(&["--print", "sysroot"])?).join("bin/rustc").into(),
+            _ => program.into(),
+        };
+        Ok(Self { kind, program, toolchain, plugin })
+    }
+
+    /// Whether it is llc.
+    pub fn is_llc(&self) -> bool {
+        self.kind == Kind::Llc
+    }
+
+    /// The program of the same LLVM that has this name.
+    pub fn sibling(&self, name: &str) -> Option<PathBuf> {
+        Some(locate(&self.program)?.with_file_name(name))
+            .filter(|it| it.exists())
+            .or_else(|| locate(name))
+    }
+
+    /// The program with these arguments and the plugin.
+    pub fn observe(&self, arguments: &[OsString]) -> Result<Observed, String> {
+        let records = tempfile::tempdir()
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let mut command = Command::new(&self.program);
+        command.env("REGPROOF_RECORDS", records.path());
+        match self.kind {
+            // clang takes `-cc1` only as its first argument.
+            Kind::Clang if arguments.first().is_some_and(|it| it == "-cc1") => {
+                command.args(arguments).arg("-load").arg(&self.plugin)
+            }
+            // A command that only links has no use for the plugin, and must not warn of that.
+            Kind::Clang => command
+                .arg("--start-no-unused-arguments")
+                .args(["-Xclang", "-load", "-Xclang"])
+                .arg(&self.plugin)
+                .arg("--end-no-unused-arguments")
+                .args(arguments),
+            Kind::Llc => command.arg("-load").arg(&self.plugin).args(arguments),
+            // rustc's own option is unstable, and changes the hash in a crate's metadata.
+            Kind::Rustc => {
+                if self.plugin.to_string_lossy().contains([' ', ':']) {
+                    return Err(format!(
+                        "rustc cannot load {}: set XDG_CACHE_HOME to a folder with no space or colon",
+                        self.plugin.display()
+                    ));
+                }
+                let users = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+                command.env(
+                    "LD_PRELOAD",
+                    OsString::from_iter([&*users, OsStr::new(":"), self.plugin.as_os_str()]),
+                );
+                command
+                    .env("REGPROOF_USERS_PRELOAD", users)
+                    .args(&arguments[usize::from(self.toolchain.is_some())..])
+            }
+        };
+        Ok(Observed { command, records })
+    }
+
+    /// Why a run that succeeded has code which `recording` lacks, if it has.
+    pub fn blind_spot(
+        &self,
+        arguments: &[OsString],
+        recording: &Recording,
+    ) -> Option<&'static str> {
+        let words: Vec<String> = arguments.iter().flat_map(|it| words(it)).collect();
+        let has = |is_it: fn(&str) -> bool| words.iter().any(|word| is_it(word));
+        let lto =
+            words.iter().rfind(|it| matches!(it.split('=').next(), Some("-flto" | "-fno-lto")));
+        let leaves_it_to_the_linker = match self.kind {
+            Kind::Clang => {
+                lto.is_some_and(|it| it != "-fno-lto")
+                    && !has(|it| matches!(it, "-E" | "-M" | "-MM" | "-fsyntax-only"))
+            }
+            Kind::Rustc => has(|it| {
+                it.contains("linker-plugin-lto") && !it.ends_with("=no") && !it.ends_with("=off")
+            }),
+            Kind::Llc => false,
+        };
+        if leaves_it_to_the_linker {
+            return Some(
+                "with link-time optimization the linker allocates the registers, and it has no plugin",
+            );
+        }
+        let only_informs =
+            has(|it| matches!(it.trim_start_matches('-'), "version" | "h") || it.contains("help"));
+        (self.is_llc() && !recording.has_pipeline && !only_informs)
+            .then_some("llc did not run its usual pipeline, which `-run-pass`, `-passes` and `-enable-new-pm` replace")
+    }
+}
+
+/// An argument, or the words of the response file that it names.
+fn words(argument: &OsStr) -> Vec<String> {
+    let argument = argument.to_string_lossy();
+    match argument.strip_prefix('@').and_then(|path| std::fs::read_to_string(path).ok()) {
+        Some(text) => {
+            text.split_whitespace().map(|word| word.trim_matches(['"', '\'']).into()).collect()
+        }
+        None => vec![argument.into()],
+    }
+}
+
+impl Observed {
+    /// What the plugin recorded, once the command has run.
+    pub fn finish(self) -> Result<Recording, String> {
+        Recording::read(self.records.path())
+    }
+}

@@ -1,0 +1,67 @@
+//! The verdict on one round.
+
+use crate::import::{Refusal, Script, Step, import};
+use crate::listing::Listing;
+use crate::record::{Reg, Round};
+use crate::target::Target;
+use crate::{Dump, Verdict, explain};
+use regproof_checker::Checker;
+use regproof_lir::text;
+
+/// Adds the round to `dump`, if there is one and the round has a translation.
+pub fn judge(
+    target: &Target,
+    round: &Round,
+    name: &str,
+    checker: &mut Checker,
+    dump: Option<&mut Dump>,
+) -> Verdict {
+    let script = Script::new(target, round);
+    let imported = import(&script, name);
+    if let Some(dump) = dump {
+        dump.listing += &Listing::new(&script).text;
+        dump.lir.extend(
+            imported
+                .iter()
+                .map(|it| text::print(&it.registers.machine, &it.body, Some(&it.allocation))),
+        );
+    }
+    let lir = match imported {
+        Ok(lir) => lir,
+        Err(refusal) => return explain::refused(&script, refusal),
+    };
+    if let Err(error) = checker.check(&lir.registers.machine, &lir.body, &lir.allocation) {
+        return explain::rejected(&script, &lir, &error);
+    }
+    outside_its_class(&script)
+        .map_or(Verdict::Accepted, |refusal| explain::refused(&script, refusal))
+}
+
+/// LIR has no constraints for the operands of a move, which spill code has: `MOVAPSmr` cannot name `$xmm16`.
+/// Nor does it tell `$eax` from `$rax`.
+fn outside_its_class(script: &Script<'_>) -> Option<Refusal> {
+    let Script { target, round, sources, .. } = script;
+    script.steps.iter().enumerate().find_map(|(step, kind)| {
+        let (Step::Paired(_, inst) | Step::Machine(inst)) = kind else { return None };
+        let was_fixed = |reg: &Reg| {
+            inst.original
+                .is_some_and(|it| sources[it].regs().any(|(_, old)| old.register == reg.register))
+        };
+        inst.regs().find_map(|(_, reg)| {
+            let (register, class) = (
+                round.allocatable(reg).and(reg.physical())?,
+                &target.tables.classes[script.required_class(inst, reg)? as usize],
+            );
+            let cause = || {
+                format!(
+                    "${} is not in the class {}, which {} requires",
+                    target.name(register),
+                    class.name,
+                    target.opcode(inst)
+                )
+            };
+            (!class.members.contains(&register) && !was_fixed(reg))
+                .then(|| Refusal::wrong("fits_policy", cause()).at(step))
+        })
+    })
+}

@@ -1,0 +1,121 @@
+//! All that the plugin recorded of one command.
+
+use crate::judge::judge;
+use crate::record::{Message, Round};
+use crate::target::{Isa, Target};
+use crate::{Dump, Verdict};
+use regproof_checker::Checker;
+use std::collections::{HashMap, VecDeque};
+use std::path::Path;
+use std::sync::Arc;
+
+/// The functions that a command compiled, by module, and in each in the order of compilation.
+#[derive(Default)]
+pub struct Recording {
+    /// Whether a code generator that the plugin can observe was set up.
+    pub has_pipeline: bool,
+    /// The functions.
+    pub functions: Vec<Recorded>,
+}
+
+/// A function that LLVM was given.
+pub struct Recorded {
+    /// The name of its source file, or of rustc's unit of code generation.
+    pub module: String,
+    /// Its symbol.
+    pub name: String,
+    arch: String,
+    rounds: Vec<(Arc<Target>, Vec<u8>)>,
+    /// Whether the rounds leave no virtual register.
+    is_complete: bool,
+}
+
+impl Recording {
+    pub(crate) fn read(folder: &Path) -> Result<Self, String> {
+        let mut recording = Self::default();
+        let failed =
+            |cause: &dyn std::fmt::Display| format!("cannot read the plugin's records: {cause}");
+        for entry in std::fs::read_dir(folder).map_err(|it| failed(&it))? {
+            let bytes = entry.and_then(|it| std::fs::read(it.path())).map_err(|it| failed(&it))?;
+            recording.add(&bytes).map_err(|it| failed(&it))?;
+        }
+        // Processes and threads finish in any order, but each module is compiled by one.
+        recording.functions.sort_by(|a, b| (&a.module, &a.arch).cmp(&(&b.module, &b.arch)));
+        Ok(recording)
+    }
+
+    fn add(&mut self, mut bytes: &[u8]) -> postcard::Result<()> {
+        let mut target = None;
+        let mut open: HashMap<(&str, &str), VecDeque<usize>> = HashMap::new();
+        while !bytes.is_empty() {
+            let message;
+            (message, bytes) = postcard::take_from_bytes(bytes)?;
+            match message {
+                Message::Pipeline => self.has_pipeline = true,
+                Message::Target(tables) => target = Target::new(tables).map(Arc::new),
+                Message::Function { module, name, arch } => {
+                    open.entry((module, name))
+                        .or_default()
+                        .push_back(self.begin(module, name, arch));
+                }
+                Message::Round { module, name, is_last, body } => {
+                    let Some(target) = &target else { continue };
+                    let waiting = open.entry((module, name)).or_default();
+                    // The code generator makes some functions itself, such as retpoline thunks.
+                    if waiting.is_empty() {
+                        waiting.push_back(self.begin(module, name, &target.tables.arch));
+                    }
+                    let function = &mut self.functions[waiting[0]];
+                    function.rounds.push((target.clone(), body.into()));
+                    function.is_complete = is_last;
+                    waiting.pop_front_if(|_| is_last);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, module: &str, name: &str, arch: &str) -> usize {
+        let (module, name, arch) = (module.into(), name.into(), arch.into());
+        self.functions.push(Recorded {
+            module,
+            name,
+            arch,
+            rounds: Vec::new(),
+            is_complete: false,
+        });
+        self.functions.len() - 1
+    }
+}
+
+impl Recorded {
+    /// Checks the function's allocation, and describes it in `dump`.
+    pub fn judge(&self, checker: &mut Checker, mut dump: Option<&mut Dump>) -> Verdict {
+        if Isa::named(&self.arch).is_none() {
+            let known = "x86-64, AArch64, RISC-V 64 and MIPS64";
+            return Verdict::Unchecked(format!(
+                "its target is {}, and regproof knows only {known}",
+                self.arch
+            ));
+        }
+        for round in self.rounds() {
+            let verdict = match round {
+                Ok((target, round)) => {
+                    judge(target, &round, &self.name, checker, dump.as_deref_mut())
+                }
+                Err(error) => Verdict::Unchecked(format!("its record cannot be read: {error}")),
+            };
+            if !matches!(verdict, Verdict::Accepted) {
+                return verdict;
+            }
+        }
+        if self.is_complete {
+            return Verdict::Accepted;
+        }
+        Verdict::Unchecked("its allocator is not greedy, basic or fast, or the passes around that did not all run, as with `-stop-after`".into())
+    }
+
+    pub(crate) fn rounds(&self) -> impl Iterator<Item = postcard::Result<(&Target, Round)>> {
+        self.rounds.iter().map(|(target, body)| Ok((&**target, postcard::from_bytes(body)?)))
+    }
+}
