@@ -35,6 +35,7 @@ fn right_allocations_are_accepted_on_every_kind_of_triple() {
         "aarch64-linux-gnu -march=armv9-a",
         "aarch64_be-linux-gnu",
         "arm64-apple-macos",
+        "arm64ec-windows-msvc",
         "aarch64-pc-windows-msvc",
         "riscv64-linux-gnu -march=rv64gcv",
         "mips64-linux-gnuabi64",
@@ -111,6 +112,7 @@ fn messages_and_failures_pass_through() {
         fine.stderr
     );
     assert!(words(line, "int f(").exits(1).stderr.ends_with("generated.\n"));
+    words("llvm -- clang-22 -flto -E -x c -", SMALL_C).exits(0);
     let folder = TempDir::new().unwrap();
     let object = folder.path().join("main.o").display().to_string();
     assert_eq!(
@@ -145,8 +147,18 @@ fn what_is_not_checked_is_no_pass() {
             "",
             "not greedy, basic or fast",
         ),
+        ("clang-22 -fembed-bitcode -x c - -c", SMALL_C, "without the plugin"),
+        (
+            "clang-22 -flto -Xlinker -E -Qunused-arguments -x c - -c",
+            SMALL_C,
+            "link-time optimization",
+        ),
         ("llc-22 -stop-after=greedy", ir, "`f` in <stdin> was not checked"),
-        ("llc-22 -x mir -run-pass=greedy", "---\nname: f\nbody: |\n  bb.0:\n...", "usual pipeline"),
+        (
+            "llc-22 -x mir -run-pass=greedy -split-dwarf-file=helper",
+            "---\nname: f\nbody: |\n  bb.0:\n...",
+            "usual pipeline",
+        ),
     ] {
         let refused = words(&format!("llvm --json -- {line} -o /dev/null"), input).exits(2);
         assert!(refused.stderr.contains(reason), "{}", refused.stderr);
@@ -215,6 +227,8 @@ fn a_missing_package_or_another_program_is_named() {
         let program = script(&folder.path().join("cc"), &format!("echo {banner}"));
         assert!(regproof(&["llvm", "--", &program], "").exits(2).stderr.contains(message));
     }
+    let wrapper = script(&folder.path().join("rustc-wrapper"), r#"exec rustc -O "$@""#);
+    assert!(regproof(&["llvm", "--", &wrapper], "").exits(2).stderr.contains("is a wrapper"));
     let wrong = run(command(&["llvm", "--", "llc-22"]).env("REGPROOF_LLVM_CONFIG", "true"), "");
     assert!(wrong.exits(2).stderr.contains("no llvm-config of LLVM 22"));
 }

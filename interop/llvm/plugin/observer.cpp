@@ -124,6 +124,7 @@ public:
     Record.tables(MF);
     Writer Whole;
     Whole.number(RoundMessage);
+    Whole.number(bit_cast<uintptr_t>(&MF.getFunction()));
     Whole.text(MF.getFunction().getParent()->getSourceFileName());
     Whole.text(MF.getName());
     Whole.number(IsLast);
@@ -220,6 +221,7 @@ struct Census : FunctionPass {
       return false;
     Writer Record;
     Record.number(FunctionMessage);
+    Record.number(bit_cast<uintptr_t>(&F));
     Record.text(F.getParent()->getSourceFileName());
     Record.text(F.getName());
     Record.text(TargetName);

@@ -4,7 +4,7 @@ use crate::Recording;
 use crate::plugin::{locate, major, output_of, plugin};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,9 +57,8 @@ impl Compiler {
             .and_then(|(_, version)| major(version))
             .ok_or_else(unknown)?;
         let plugin = plugin(program, version)?;
-        // rustup's proxy has no LLVM, and so could not load the plugin.
         let program = match kind {
-            Kind::Rustc => Path::new(&ask(&["--print", "sysroot"])?).join("bin/rustc").into(),
+            Kind::Rustc => real_rustc(program, &ask(&["--print", "sysroot"])?)?,
             _ => program.into(),
         };
         Ok(Self { kind, program, toolchain, plugin })
@@ -123,30 +122,60 @@ impl Compiler {
         arguments: &[OsString],
         recording: &Recording,
     ) -> Option<&'static str> {
+        const LINKER: &str =
+            "with link-time optimization the linker allocates the registers, and it has no plugin";
         let words: Vec<String> = arguments.iter().flat_map(|it| words(it)).collect();
-        let has = |is_it: fn(&str) -> bool| words.iter().any(|word| is_it(word));
-        let lto =
-            words.iter().rfind(|it| matches!(it.split('=').next(), Some("-flto" | "-fno-lto")));
-        let leaves_it_to_the_linker = match self.kind {
-            Kind::Clang => {
-                lto.is_some_and(|it| it != "-fno-lto")
-                    && !has(|it| matches!(it, "-E" | "-M" | "-MM" | "-fsyntax-only"))
+        match self.kind {
+            Kind::Rustc => {
+                let setting = words.iter().rev().find_map(|it| Some(it.split_once("linker-plugin-lto")?.1));
+                setting.filter(|it| !matches!(*it, "=n" | "=no" | "=off" | "=false")).map(|_| LINKER)
             }
-            Kind::Rustc => has(|it| {
-                it.contains("linker-plugin-lto") && !it.ends_with("=no") && !it.ends_with("=off")
+            _ if recording.has_pipeline => None,
+            Kind::Llc => {
+                let only_informs = |it: &str| it.starts_with("help") || matches!(it, "version" | "h" | "mcpu=help" | "mattr=help");
+                let options = words.iter().filter(|it| it.starts_with('-')).map(|it| it.trim_start_matches('-'));
+                let cause = "llc did not run its usual pipeline, which `-run-pass`, `-passes` and `-enable-new-pm` replace";
+                (!options.into_iter().any(only_informs)).then_some(cause)
+            }
+            Kind::Clang => self.jobs(arguments, &words).lines().find_map(|job| {
+                let has = |word: &str| job.contains(&format!(" \"{word}"));
+                match () {
+                    () if has("-cc1\"") && (has("-emit-obj\"") || has("-S\"")) => {
+                        Some("clang generated code without the plugin, as it does with `-fembed-bitcode` or from a cache")
+                    }
+                    () if has("-emit-llvm-bc\"") && has("-flto") || has("-plugin-opt=") => Some(LINKER),
+                    () => None,
+                }
             }),
-            Kind::Llc => false,
-        };
-        if leaves_it_to_the_linker {
-            return Some(
-                "with link-time optimization the linker allocates the registers, and it has no plugin",
-            );
         }
-        let only_informs =
-            has(|it| matches!(it.trim_start_matches('-'), "version" | "h") || it.contains("help"));
-        (self.is_llc() && !recording.has_pipeline && !only_informs)
-            .then_some("llc did not run its usual pipeline, which `-run-pass`, `-passes` and `-enable-new-pm` replace")
     }
+
+    /// The commands that clang runs, one to a line and with each word in quotes. Only it can tell, since its
+    /// options may come from files and cancel each other.
+    fn jobs(&self, arguments: &[OsString], words: &[String]) -> String {
+        if words.first().is_some_and(|it| it == "-cc1") {
+            return words.iter().map(|it| format!(" \"{it}\"")).collect();
+        }
+        let output =
+            Command::new(&self.program).arg("-###").args(arguments).stdin(Stdio::null()).output();
+        output.map_or(String::new(), |it| String::from_utf8_lossy(&it.stderr).into())
+    }
+}
+
+/// rustup's proxy has no LLVM, and so could not load the plugin. To pass over any other wrapper would change
+/// what is compiled.
+fn real_rustc(program: &OsStr, sysroot: &str) -> Result<OsString, String> {
+    let (real, given) = (Path::new(sysroot).join("bin/rustc"), locate(program).unwrap_or_default());
+    let size = |path: &Path| path.metadata().ok().map(|it| it.len());
+    let is_proxy = size(&given.with_file_name("rustup")).is_some_and(|it| Some(it) == size(&given));
+    if !is_proxy && locate(&real) != Some(given) {
+        return Err(format!(
+            "{} is a wrapper of {}: put `regproof llvm --` where it runs that",
+            program.display(),
+            real.display()
+        ));
+    }
+    Ok(real.into())
 }
 
 /// An argument, or the words of the response file that it names.

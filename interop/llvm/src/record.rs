@@ -10,11 +10,11 @@ pub enum Message<'a> {
     /// A code generator was set up.
     Pipeline,
     /// It was given a function.
-    Function { module: &'a str, name: &'a str, arch: &'a str },
+    Function { address: u64, module: &'a str, name: &'a str, arch: &'a str },
     /// The target of the rounds that follow.
     Target(Tables),
     /// An allocator ran. `body` is a [`Round`]. Unless `is_last`, it left some virtual registers to another.
-    Round { module: &'a str, name: &'a str, is_last: bool, body: &'a [u8] },
+    Round { address: u64, module: &'a str, name: &'a str, is_last: bool, body: &'a [u8] },
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,7 @@ use crate::record::{Message, Round};
 use crate::target::{Isa, Target};
 use crate::{Dump, Verdict};
 use regproof_checker::Checker;
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -46,29 +46,27 @@ impl Recording {
 
     fn add(&mut self, mut bytes: &[u8]) -> postcard::Result<()> {
         let mut target = None;
-        let mut open: HashMap<(&str, &str), VecDeque<usize>> = HashMap::new();
+        // A pass may rename a function, so those that await a round are known by their addresses.
+        let mut open: HashMap<u64, usize> = HashMap::new();
         while !bytes.is_empty() {
             let message;
             (message, bytes) = postcard::take_from_bytes(bytes)?;
             match message {
                 Message::Pipeline => self.has_pipeline = true,
                 Message::Target(tables) => target = Target::new(tables).map(Arc::new),
-                Message::Function { module, name, arch } => {
-                    open.entry((module, name))
-                        .or_default()
-                        .push_back(self.begin(module, name, arch));
+                Message::Function { address, module, name, arch } => {
+                    open.insert(address, self.begin(module, name, arch));
                 }
-                Message::Round { module, name, is_last, body } => {
+                Message::Round { address, module, name, is_last, body } => {
                     let Some(target) = &target else { continue };
-                    let waiting = open.entry((module, name)).or_default();
                     // The code generator makes some functions itself, such as retpoline thunks.
-                    if waiting.is_empty() {
-                        waiting.push_back(self.begin(module, name, &target.tables.arch));
-                    }
-                    let function = &mut self.functions[waiting[0]];
+                    let position = open
+                        .remove(&address)
+                        .unwrap_or_else(|| self.begin(module, name, &target.tables.arch));
+                    let function = &mut self.functions[position];
                     function.rounds.push((target.clone(), body.into()));
-                    function.is_complete = is_last;
-                    waiting.pop_front_if(|_| is_last);
+                    (function.name, function.is_complete) = (name.into(), is_last);
+                    open.extend((!is_last).then_some((address, position)));
                 }
             }
         }

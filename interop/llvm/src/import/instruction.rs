@@ -290,8 +290,22 @@ impl Importer<'_> {
                 inst.draft.clobbers.push(self.registers.reg(root, 0)?.into());
             }
         }
-        for FixedDef { piece, register, is_dead, is_early } in defs.into_values() {
-            let Element { part, location, policy } = self.fixed(piece, register)?;
+        for FixedDef { piece, register, is_dead, mut is_early } in defs.into_values() {
+            let Element { part, location, mut policy } = self.fixed(piece, register)?;
+            // An early write may share its register with the input that is fixed there too, and with no other.
+            let overlaps =
+                location.reg().map_or(RegSet::EMPTY, |it| self.registers.machine.overlaps(it));
+            let is_fixed_here = |it: &Operand| {
+                it.role().is_input()
+                    && matches!(it.policy(), Policy::Fixed(reg) if overlaps.contains(reg))
+            };
+            let readers =
+                (0..).zip(&inst.draft.operands).filter(|(_, it)| is_early && is_fixed_here(&it.0));
+            match Vec::from_iter(readers)[..] {
+                [] => {}
+                [(input, &(_, at))] if at == location => policy = Policy::Tied(input),
+                _ => is_early = false,
+            }
             let keeps = piece.offset != 0
                 || self.script.target.bank(piece.bank).keeps.contains(&piece.size);
             if is_dead && !keeps {
@@ -324,13 +338,8 @@ impl Importer<'_> {
             .regs()
             .filter_map(|(_, reg)| Some((reg, round.allocatable(reg).and(reg.physical())?)));
         let mut defs: BTreeMap<usize, FixedDef> = BTreeMap::new();
-        for (reg, register) in fixed.clone().filter(|(reg, _)| reg.is(Reg::DEF)) {
-            let is_read = || {
-                fixed
-                    .clone()
-                    .any(|(it, other)| !it.is(Reg::DEF) && target.share_a_root(register, other))
-            };
-            let (is_dead, is_early) = (reg.is(Reg::DEAD), reg.is(Reg::EARLY_CLOBBER) && !is_read());
+        for (reg, register) in fixed.filter(|(reg, _)| reg.is(Reg::DEF)) {
+            let (is_dead, is_early) = (reg.is(Reg::DEAD), reg.is(Reg::EARLY_CLOBBER));
             for &piece in target.pieces(register) {
                 let def = defs.entry(piece.root).or_insert(FixedDef {
                     piece,

@@ -153,19 +153,50 @@ impl Pair<'_> {
         }) {
             return Err(changed(&format!("operand {at}, which is not a virtual register")));
         }
-        if let Some(at) = operands.iter().position(|it| round.after.spill_slot(it).is_some()) {
-            return self.around(0..0, |_| self.address(at)).ok_or_else(unknown_fold);
+        let length = target.isa.address_length;
+        let found = match operands.iter().position(|it| round.after.spill_slot(it).is_some()) {
+            Some(start) => self.around(0..0, |_| self.address(start)).map(|places| (places, start)),
+            None => operands.windows(length).enumerate().find_map(|(start, address)| {
+                let load = |register| {
+                    Some(At::Load(
+                        self.originals.of_load(self.step, register, self.after, address)?,
+                        start,
+                    ))
+                };
+                Some((self.around(start..start + length, load)?, start))
+            }),
+        };
+        let (places, start) = found.ok_or_else(unknown_fold)?;
+        if target.meaning(self.after) != Meaning::ReadsPart
+            && self.changes_a_literal(&places, start..start + length)
+        {
+            return Err(changed("an immediate or a symbol, in folding"));
         }
-        let mut addresses = operands.windows(target.isa.address_length).enumerate();
-        let found = addresses.find_map(|(start, address)| {
-            self.around(start..start + address.len(), |register| {
-                Some(At::Load(
-                    self.originals.of_load(self.step, register, self.after, address)?,
-                    start,
-                ))
-            })
-        });
-        found.ok_or_else(unknown_fold)
+        Ok(places)
+    }
+
+    /// Whether the inputs are the same but for a literal. If they are in another order, as after commuting, the
+    /// literals may have to differ.
+    fn changes_a_literal(&self, places: &[Option<At>], address: std::ops::Range<usize>) -> bool {
+        let is_input = |(_, it): &(usize, &Operand)| {
+            !it.reg().is_some_and(|reg| reg.is(Reg::DEF | Reg::IMPLICIT))
+        };
+        let old = Vec::from_iter(self.before.operands.iter().enumerate().filter(is_input));
+        let new = self.after.operands.iter().enumerate().filter(is_input);
+        let new =
+            Vec::from_iter(new.filter(|&(at, _)| at == address.start || !address.contains(&at)));
+        let is_in_place =
+            |(&(old_at, old), &(at, new)): (&(usize, &Operand), &(usize, &Operand))| match places
+                [old_at]
+            {
+                Some(At::Operand(place)) => place == at,
+                Some(_) => at == address.start,
+                None => at != address.start && old.reg().is_some() == new.reg().is_some(),
+            };
+        let mut pairs = old.iter().zip(&new);
+        old.len() == new.len()
+            && pairs.clone().all(is_in_place)
+            && pairs.any(|(old, new)| old.1.reg().is_none() && old.1 != new.1)
     }
 
     /// Pairs the registers outside `address`, and asks `memory` about the one virtual register that is left.

@@ -1,5 +1,6 @@
 //! Plants faults in LLVM's output. Each must be rejected, or else make no difference in a simulation.
 
+mod directed;
 mod faults;
 mod simulation;
 
