@@ -55,12 +55,20 @@ fn right_allocations_are_accepted_on_every_kind_of_triple() {
 fn known_miscompiles_are_rejected_in_llvms_terms() {
     let folder = "interop/llvm/tests/miscompiles";
     for (name, line) in [
+        (
+            "extension_as_reload",
+            format!("{} -mllvm", LOST_EXTENSION.replace("lost_extension", "extension_as_reload")),
+        ),
         ("lost_extension", format!("{LOST_EXTENSION} -mllvm")),
         (
             "asm_goto_output",
             format!(
                 "clang-22 -g -O2 --target=x86_64-linux-gnu -c {folder}/asm_goto_output.c -mllvm"
             ),
+        ),
+        (
+            "lost_zero_extension",
+            format!("llc-22 -O2 -mtriple=x86_64-linux-gnu {folder}/lost_zero_extension.ll"),
         ),
         ("landing_pad", format!("llc-22 -O0 -mtriple=aarch64-linux-gnu {folder}/landing_pad.ll")),
     ] {

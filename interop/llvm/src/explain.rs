@@ -1,6 +1,6 @@
 //! The checker's errors in LLVM's terms.
 
-use crate::import::{Area, Imported, Refusal, Script, Step, Subject};
+use crate::import::{Area, Effect, Imported, Refusal, Script, Step, Subject};
 use crate::listing::{Listing, inst_text, register_name};
 use crate::record::{Inst, Register};
 use crate::{Fault, Verdict};
@@ -110,6 +110,12 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
         _ => format!("{wanted} is needed in {there}, but {}", kind.description()),
     };
     let reader = lir.origins.step(read.site);
+    let needs_zero =
+        error.value().is_some_and(|it| matches!(lir.origins.subjects[it.index()], Subject::Zero));
+    let is_extension = |line: usize| {
+        let Step::Source(source) = script.steps[line] else { return false };
+        needs_zero && matches!(script.effects[source], Effect::Copy { always_runs: true, .. })
+    };
     let mut path: Vec<(usize, String)> = Vec::new();
     for step in error.path().iter().filter(|it| !matches!(it.site, Site::Block(_) | Site::Edge(..)))
     {
@@ -119,10 +125,14 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
         path.pop_if(|last| last.0 == line);
         match step.site {
             Site::Move(..) => path.push((line, format!("this passes it on to {at}"))),
+            _ if is_extension(line) => {
+                path.push((line, format!("this zero-extends {value}, but only before allocation")))
+            }
             _ if line == site || line == reader || !is_virtual(&step.value) => {}
             _ => path.push((line, format!("{at} is now taken to hold {value}"))),
         }
     }
+    let culprit = path.iter().map(|it| it.0).find(|&line| is_extension(line)).unwrap_or(site);
     let (length, mut labels) = (path.len(), vec![(site, format!("(1) {cause}"))]);
     let shown = path
         .into_iter()
@@ -130,8 +140,13 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
         .filter(|(at, _)| *at < STEPS_AT_END || at + STEPS_AT_END >= length);
     labels.extend(shown.map(|(at, (line, text))| (line, format!("({}) {text}", at + 2))));
     labels.insert(0, (reader, format!("({}) {value} is read from {at}", length + 2)));
-    let mut fault =
-        fault(script, kind.rule(), format!("{value} is not in {at} when it is read"), site, labels);
+    let mut fault = fault(
+        script,
+        kind.rule(),
+        format!("{value} is not in {at} when it is read"),
+        culprit,
+        labels,
+    );
     fault.notes.extend(route(script, lir, error));
     Verdict::Wrong(fault)
 }
@@ -184,6 +199,7 @@ impl Names<'_> {
             Subject::Register(register, sub) => register_name(target, register, sub),
             Subject::Slot(slot) => format!("the value of %stack.{slot}"),
             Subject::Constant => "the constant".into(),
+            Subject::Zero => "zero".into(),
             Subject::Undefined => "an undefined value".into(),
         };
         (name, self.location(location, size))

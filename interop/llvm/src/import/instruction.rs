@@ -59,6 +59,7 @@ impl Importer<'_> {
             ));
         } else if allocated.is_some() || is_remade {
             self.inputs(&mut inst)?;
+            self.earlier_fold(&mut inst)?;
         }
         self.virtual_outputs(&mut inst)?;
         self.masks(&mut inst);
@@ -197,6 +198,32 @@ impl Importer<'_> {
                     self.values.read(part, ty)
                 };
                 inst.draft.operands.push((Operand::input(value).with(policy), location));
+            }
+        }
+        Ok(())
+    }
+
+    /// RISC-V's round for vectors may fold a reload into an instruction that reads the first element.
+    fn earlier_fold(&mut self, inst: &mut Instruction<'_>) -> Result<()> {
+        for (operand, place) in
+            inst.before.operands.iter().zip(inst.allocated.map_or(&[][..], |it| it.1))
+        {
+            if let (Some(old), &Some(At::Slot(new, offset, _))) =
+                (self.script.round.before.spill_slot(operand), place)
+            {
+                let bank = self.script.target.isa.banks.len() - 1;
+                let size = self.registers.sizes[bank];
+                if size == 0 || !inst.before.is(Inst::REMOVABLE) {
+                    return Err(Refusal::unchecked(
+                        "it has a spill slot before allocation, and does not just read it",
+                    ));
+                }
+                let part = self.values.slot(old, 0, bank, size);
+                let value = self.values.read(part, self.registers.ty(bank, size));
+                inst.draft.operands.push((
+                    Operand::input(value).with(Policy::Any),
+                    self.places.slot(new, offset, size)?,
+                ));
             }
         }
         Ok(())

@@ -91,7 +91,7 @@ impl Importer<'_> {
         let mut pairs = Vec::new();
         for reg in regs {
             for part in self.values.parts(reg)? {
-                pairs.push((part, self.values.slot(slot, offset, part)));
+                pairs.push((part, self.values.slot(slot, offset, part.bank, part.size)));
                 offset += i64::from(part.size);
             }
         }

@@ -15,6 +15,7 @@ pub enum Subject {
     Register(Register, usize),
     Slot(usize),
     Constant,
+    Zero,
     Undefined,
 }
 

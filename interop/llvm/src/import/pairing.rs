@@ -114,12 +114,11 @@ impl Pair<'_> {
                 {
                     (None, 1)
                 }
-                [new, ..] if new == operand => (None, 1),
-                _ if round.before.spill_slot(operand).is_some() => {
-                    return Err(Refusal::unchecked(
-                        "an earlier round folded a spill slot into this, and the slot has moved",
-                    ));
+                // An earlier round has folded a spill slot in, and colouring may renumber that.
+                [Operand::Frame(_), ..] if round.before.spill_slot(operand).is_some() => {
+                    (Some(self.address(next).ok_or_else(unknown_fold)?), 1)
                 }
+                [new, ..] if new == operand => (None, 1),
                 _ => {
                     return Err(changed(&format!("operand {at}, which is not a virtual register")));
                 }

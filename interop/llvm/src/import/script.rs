@@ -5,7 +5,7 @@
 //! must have run in the source before the machine makes its result again.
 
 use super::effect::{Effect, Side};
-use crate::record::{Inst, Reg, Round};
+use crate::record::{Inst, Operand, Reg, Round};
 use crate::target::{Meaning, Target};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -52,6 +52,7 @@ impl<'r> Script<'r> {
                 let is_paired = |&source: &usize| {
                     (next..own.end).contains(&source)
                         && matches!(effects[source], Effect::Opaque)
+                        && !is_taken_for_a_copy(target, sources[source], inst)
                         && (target.meaning(inst) != Meaning::Kill
                             || inst.opcode == sources[source].opcode)
                 };
@@ -98,6 +99,19 @@ impl<'r> Script<'r> {
             .map(|block| block.successors.iter().map(|&it| positions[it]).collect())
             .collect()
     }
+}
+
+/// Whether `after` is a plain spill or reload in place of `before`, which has one input of its result's class. That
+/// is no fold: `before` would have to be a copy, and then it would not be opaque.
+fn is_taken_for_a_copy(target: &Target, before: &Inst, after: &Inst) -> bool {
+    let is_plain = matches!(target.meaning(after), Meaning::Load(None) | Meaning::Store(None));
+    let is_unary = || match &before.operands[..] {
+        [Operand::Reg(to), Operand::Reg(from)] => {
+            to.is(Reg::DEF) && to.class.is_some() && to.class == from.class
+        }
+        _ => false,
+    };
+    is_plain && after.is(Inst::REPLACEMENT) && is_unary()
 }
 
 /// LLVM 22 gives some pseudo-instructions a narrower class than it gives their operands, to no harm.

@@ -150,7 +150,7 @@ impl<'r> Values<'r> {
     }
 
     /// An element at `offset` in a slot that an earlier round spilled to.
-    pub fn slot(&mut self, slot: usize, offset: i64, Part { bank, size, .. }: Part) -> Part {
+    pub fn slot(&mut self, slot: usize, offset: i64, bank: usize, size: u16) -> Part {
         let (ty, subject) = (self.registers.ty(bank, size), Subject::Slot(slot));
         let variable =
             *self.slots.entry((slot, offset)).or_insert_with(|| self.out.value(ty, subject));
@@ -349,7 +349,7 @@ impl<'r> Values<'r> {
             self.constant(&Recipe::ZERO, 0, bank, full),
             self.undefined(self.registers.ty(bank, size)),
         ];
-        let value = self.out.value(self.registers.ty(bank, full), Subject::Constant);
+        let value = self.out.value(self.registers.ty(bank, full), Subject::Zero);
         self.out.rename(ENTRY, value, Policy::Insert(0), &inputs);
         self.zeroed_above.insert((bank, size), value);
         value
@@ -359,11 +359,12 @@ impl<'r> Values<'r> {
     /// bank of the first, but each bank has its own zero.
     pub fn constant(&mut self, recipe: &Recipe, element: usize, bank: usize, size: u16) -> Value {
         let is_zero = *recipe == Recipe::ZERO;
+        let subject = if is_zero { Subject::Zero } else { Subject::Constant };
         *self
             .constants
             .entry((recipe.clone(), element, size, is_zero.then_some(bank)))
             .or_insert_with(|| {
-                let value = self.out.value(self.registers.ty(bank, size), Subject::Constant);
+                let value = self.out.value(self.registers.ty(bank, size), subject);
                 let operands = vec![(Operand::output(value), Location::Constant(value))];
                 let attributes = if is_zero { Attributes::ZERO } else { Attributes::NONE };
                 let opcode = if let Recipe::Opcode(opcode, _) = recipe {
