@@ -41,9 +41,6 @@ pub struct View {
     /// How to choose registers
     #[arg(long, value_name = "NAME", default_value = Algorithm::default().name(), value_parser = algorithms())]
     algorithm: Algorithm,
-    /// Take allocated functions that assign a value more than once
-    #[arg(long, conflicts_with = "against")]
-    non_ssa: bool,
 }
 
 impl View {
@@ -111,9 +108,7 @@ impl View {
     }
 
     fn side(&self, job: &mut Job<'_>) -> Option<Side> {
-        if !self.non_ssa || job.unit.allocation.is_none() {
-            job.allocate_if_needed(Options::new().algorithm(self.algorithm))?;
-        }
+        job.allocate_if_needed(Options::new().algorithm(self.algorithm))?;
         // A wrong allocation is reported, and still gets its page.
         job.check();
         let side = Side::new(&job.unit, job.prologue.map(|_| self.algorithm.name()));

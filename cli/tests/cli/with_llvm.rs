@@ -34,7 +34,7 @@ fn right_allocations_are_accepted_on_every_kind_of_triple() {
         "x86_64-pc-windows-msvc -mavx2",
         "aarch64-linux-gnu -march=armv9-a",
         "aarch64_be-linux-gnu",
-        "arm64-apple-macos",
+        "arm64-apple-macos14",
         "arm64ec-windows-msvc",
         "aarch64-pc-windows-msvc",
         "riscv64-linux-gnu -march=rv64gcv",
@@ -164,7 +164,7 @@ fn what_is_not_checked_is_no_pass() {
         ("llc-22 -stop-after=greedy", ir, "`f` in <stdin> was not checked"),
         (
             "llc-22 -x mir -run-pass=greedy -split-dwarf-file=helper",
-            "---\nname: f\nbody: |\n  bb.0:\n...",
+            "---\nname: f\nbody: |\n  bb.0:\n",
             "usual pipeline",
         ),
     ] {
@@ -173,7 +173,9 @@ fn what_is_not_checked_is_no_pass() {
         let allowed =
             words(&format!("llvm --json --allow-unchecked -- {line} -o /dev/null"), input).exits(0);
         assert!(
-            allowed.stderr.starts_with("warning: ") && allowed.stdout.contains(r#""ok":false"#)
+            allowed.stderr.contains("warning: ")
+                && !allowed.stderr.contains("error")
+                && allowed.stdout.contains(r#""ok":false"#)
         );
     }
 }
@@ -216,10 +218,10 @@ fn a_dump_can_be_checked_and_viewed() {
         .exits(status);
         let lir = &files_in(folder.path(), ".lir")[0];
         assert_eq!(
-            regproof(&["check", "--json", "--non-ssa", lir], "").exits(status).verdicts(),
+            regproof(&["check", "--json", lir], "").exits(status).verdicts(),
             first.verdicts()
         );
-        assert!(regproof(&["view", "--non-ssa", lir], "").exits(status).stdout.contains("</html>"));
+        assert!(regproof(&["view", lir], "").exits(status).stdout.contains("</html>"));
     }
 }
 

@@ -1,8 +1,9 @@
 //! The verdict on one round.
 
-use crate::import::{Refusal, Script, Step, import};
+use crate::import::{Imported, Refusal, Script, Step, import};
 use crate::listing::Listing;
 use crate::record::{Reg, Round};
+use crate::ssa::to_ssa;
 use crate::target::Target;
 use crate::{Dump, Verdict, explain};
 use regproof_checker::Checker;
@@ -20,11 +21,10 @@ pub fn judge(
     let imported = import(&script, name);
     if let Some(dump) = dump {
         dump.listing += &Listing::new(&script).text;
-        dump.lir.extend(
-            imported
-                .iter()
-                .map(|it| text::print(&it.registers.machine, &it.body, Some(&it.allocation))),
-        );
+        if let Ok(Imported { registers, body, allocation, .. }) = &imported {
+            let (body, allocation) = to_ssa(&registers.machine, body, allocation);
+            dump.lir += &text::print(&registers.machine, &body, Some(&allocation));
+        }
     }
     let lir = match imported {
         Ok(lir) => lir,

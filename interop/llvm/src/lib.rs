@@ -16,6 +16,7 @@ mod planted;
 mod plugin;
 mod record;
 mod recording;
+mod ssa;
 mod target;
 
 pub use compiler::{Compiler, Observed};
