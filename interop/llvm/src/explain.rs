@@ -89,6 +89,8 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
         let labels = [(site, subject)].into_iter().chain(other).collect();
         return Verdict::Wrong(fault(script, kind.rule(), kind.description().into(), site, labels));
     };
+    let (kind, site) = deleted_definition(script, lir, error)
+        .map_or((kind, site), |it| (ErrorKind::DefinedElsewhere, it));
     // A physical register of the source, such as an argument, is better known by what was copied to it.
     let is_virtual = |it: &Value| {
         matches!(lir.origins.subjects[it.index()], Subject::Register(Register::Virtual(_), _))
@@ -149,6 +151,25 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
     );
     fault.notes.extend(route(script, lir, error));
     Verdict::Wrong(fault)
+}
+
+/// The checker blames the last write, but that may be spill code in the place of a definition that is gone.
+fn deleted_definition(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Option<usize> {
+    let Subject::Register(register, _) = lir.origins.subjects[error.value()?.index()] else {
+        return None;
+    };
+    let earlier = script.steps[..=lir.origins.step(error.site())].iter().enumerate().rev();
+    let mut gap = earlier.take_while(|it| matches!(it.1, Step::Machine(_) | Step::Source(_)));
+    let (step, source) = gap.find_map(|(step, it)| match *it {
+        Step::Source(source)
+            if script.sources[source].defs().any(|def| def.register == register) =>
+        {
+            Some((step, source))
+        }
+        _ => None,
+    })?;
+    let may_go = script.sources[source].is(Inst::REMATERIALIZABLE);
+    (matches!(script.effects[source], Effect::Opaque) && !may_go).then_some(step)
 }
 
 /// The blocks between the fault and the read.
