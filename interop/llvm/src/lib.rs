@@ -9,6 +9,7 @@ mod compiler;
 mod explain;
 mod generate;
 mod import;
+mod isa;
 mod judge;
 mod listing;
 #[cfg(test)]
