@@ -17,6 +17,7 @@ const USES: &[(&[&str], i32)] = &[
     (&["opt", "-"], 0),
     (&["view", "-", "-o", "/dev/stdout"], 1),
     (&["completions", "bash"], 0),
+    (&["llvm"], 2),
 ];
 
 fn names() -> Vec<String> {
