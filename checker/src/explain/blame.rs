@@ -7,7 +7,7 @@ use crate::kernel::input::{Area, Operand, Place};
 use crate::kernel::program::{Cause, Kind, Op};
 use crate::{CheckError, ErrorKind, Site, Step};
 use alloc::vec::Vec;
-use regproof_lir::{Block, Inst, Value};
+use regproof_lir::{Block, Inst, Rest, Value};
 
 fn item_of(op: Op) -> Item {
     item(op.part, op.index)
@@ -278,15 +278,20 @@ impl Story<'_> {
         let is_zero =
             step.from.area == Area::Reg && explainer.input.machine.regs[step.from.index].is_zero;
         let is_extension = op.cause == Cause::Rest && op.from < program.storage_end;
+        // A narrow move that zeroes or keeps the rest is right for a value that is made of parts.
+        let (machine, size) = (explainer.machine, explainer.input.move_size(step));
+        let rest =
+            location(step.to).reg().map(|to| machine.rest(machine.reg_class(to), size as u16));
+        let may_be_enough = op.cause != Cause::Rest && rest.is_some_and(|it| it != Rest::Destroyed);
         if step.to != self.place || step.from.area == Area::Remake {
             self.end(op);
         } else if step.from.area == Area::Constant || is_zero {
             self.blame(ErrorKind::WrongConstant, site);
-        } else if op.cause == Cause::Rest && explainer.input.move_size(step) < self.value_size() {
+        } else if size < self.value_size() && !may_be_enough {
             self.end(op);
         } else if !is_extension {
             self.step(site);
-            (self.place, self.read_size) = (step.from, explainer.input.move_size(step));
+            (self.place, self.read_size) = (step.from, size);
         }
     }
 

@@ -73,7 +73,7 @@ impl Shell {
             .envs([("ROOT", &*root()), ("BUILT", built), ("HOME", folder), ("PATH", path.as_ref())])
             .env("NO_COLOR", "1")
             // So that all the pages share one plugin for LLVM.
-            .env("XDG_CACHE_HOME", built)
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
             .current_dir(folder)
             .output()
             .unwrap();
