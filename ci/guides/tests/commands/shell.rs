@@ -16,7 +16,7 @@ echo 'regproof alloc -' >my-allocator
 echo 'cat in.lir' >my-compiler
 chmod +x my-*
 echo 'int main(void) { return 0; }' >x.c
-echo 'x: x.c' >Makefile
+echo 'x: x.o' >Makefile
 "#;
 
 /// Stands in for cargo. It builds nothing, and runs what `cargo test --workspace` has built.
