@@ -43,9 +43,12 @@ fn outside_its_class(script: &Script<'_>) -> Option<Refusal> {
     let Script { target, round, sources, .. } = script;
     script.steps.iter().enumerate().find_map(|(step, kind)| {
         let (Step::Paired(_, inst) | Step::Machine(inst)) = kind else { return None };
+        // A register that was in this instruction before allocation is not the allocator's choice.
+        let original = inst.original.map(|it| sources[it]);
+        let original =
+            original.filter(|it| it.opcode == inst.opcode || matches!(kind, Step::Paired(..)));
         let was_fixed = |reg: &Reg| {
-            inst.original
-                .is_some_and(|it| sources[it].regs().any(|(_, old)| old.register == reg.register))
+            original.is_some_and(|it| it.regs().any(|(_, old)| old.register == reg.register))
         };
         inst.regs().find_map(|(_, reg)| {
             let (register, class) = (
