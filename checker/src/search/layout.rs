@@ -94,11 +94,19 @@ fn with_owed(input: &Input, known: &Definitions, named: Mask) -> Mask {
     let (machine, mut regs) = (&input.machine, named);
     if input.prologue.has_saved {
         let clobbered = known.destroyed.0.iter().fold(EMPTY, |all, &units| all.or(units));
-        let destroyed =
+        let mut destroyed =
             members(named, input).fold(clobbered, |all, reg| all.or(machine.regs[reg].rest));
-        for reg in members(machine.saved.minus(input.prologue.saved), input) {
-            if machine.regs[reg].units.meets(destroyed) {
-                regs.words[reg as usize / 64] |= 1 << (reg % 64);
+        // The kernel also counts the rest of each register that is added here, so this goes on until none is new.
+        loop {
+            let mut reached = destroyed;
+            for reg in members(machine.saved.minus(input.prologue.saved), input) {
+                if machine.regs[reg].units.meets(destroyed) {
+                    regs.words[reg as usize / 64] |= 1 << (reg % 64);
+                    reached = reached.or(machine.regs[reg].rest);
+                }
+            }
+            if core::mem::replace(&mut destroyed, reached) == reached {
+                break;
             }
         }
     }
