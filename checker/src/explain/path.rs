@@ -81,7 +81,6 @@ impl Explainer<'_> {
             later: None,
         }]);
         let (mut queue, mut entered) = (VecDeque::from([0usize]), BTreeSet::new());
-        let has_undefined = program.ops.0.iter().any(|op| op.kind == Kind::Undefine);
         let mut undefined = BTreeSet::new();
         while let Some(number) =
             if legs.len() < BREADTH_FIRST_BLOCKS { queue.pop_front() } else { queue.pop_back() }
@@ -95,7 +94,7 @@ impl Explainer<'_> {
                 Outcome::Met => continue,
                 // Any bits will do for a value that is undefined there.
                 Outcome::Broken(op)
-                    if has_undefined
+                    if versions.has_undefined
                         && !self.may_be_defined(leg.block, op + 1, wanted, &mut undefined) =>
                 {
                     continue;

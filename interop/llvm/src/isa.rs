@@ -20,6 +20,11 @@ impl Bank {
     pub const fn plain(name: &'static str, classes: &'static [&'static str]) -> Self {
         Self { name, classes, zeroes: &[], keeps: &[], sign_extends: false, is_scalable: false }
     }
+
+    /// Whether a write of `size` bytes at `offset` leaves the other bytes of its root alone.
+    pub fn keeps_rest(&self, offset: u16, size: u16) -> bool {
+        offset != 0 || self.keeps.contains(&size)
+    }
 }
 
 /// What an opcode does, as far as an allocator may care.
@@ -48,6 +53,12 @@ pub enum Meaning {
     AllOnes,
     /// LLVM makes it from an instruction that reads a part of a register, and moves the address to that part.
     ReadsPart,
+}
+
+impl Meaning {
+    pub fn is_assembly(self) -> bool {
+        matches!(self, Self::InlineAsm | Self::AsmGoto)
+    }
 }
 
 pub struct Isa {

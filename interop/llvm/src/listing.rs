@@ -2,7 +2,7 @@
 
 use crate::import::{Script, Step};
 use crate::record::{Inst, Operand, Reg, Register};
-use crate::target::{Meaning, Target};
+use crate::target::Target;
 use std::ops::Range;
 
 pub struct Listing {
@@ -62,7 +62,7 @@ pub fn inst_text(script: &Script<'_>, inst: &Inst, with_fixed: bool) -> String {
         |it: &&Operand| it.reg().is_some_and(|reg| reg.is(Reg::DEF) && !reg.is(Reg::IMPLICIT));
     let (results, others) =
         inst.operands.split_at(inst.operands.iter().take_while(is_result).count());
-    let is_asm = matches!(script.target.meaning(inst), Meaning::InlineAsm | Meaning::AsmGoto);
+    let is_asm = script.target.meaning(inst).is_assembly();
     let list = |operands: &[Operand], are_results| {
         let is_hidden =
             |at: usize| operands.get(at).and_then(Operand::reg).is_some_and(|it| !is_shown(it));

@@ -228,13 +228,13 @@ impl<'r> Side<'r> {
         } else {
             Inst::REMOVABLE | Inst::REMATERIALIZABLE
         });
-        let is_idle = |reg: &Reg| match (reg.register, to.register) {
+        let is_idle = |reg: &Reg| match reg.register {
             _ if self.round.allocatable(reg).is_none() => true,
             _ if !reg.is(Reg::DEF) => {
                 reg.is(Reg::UNDEF) || reg.is(Reg::IMPLICIT) && !self.is_before
             }
-            (Register::Virtual(_), _) => reg.register == to.register && reg.is(Reg::IMPLICIT),
-            (Register::Physical(_), _) => {
+            Register::Virtual(_) => reg.register == to.register && reg.is(Reg::IMPLICIT),
+            Register::Physical(_) => {
                 reg.is(Reg::IMPLICIT) && (reg.is(Reg::DEAD) || !self.is_before)
             }
         };

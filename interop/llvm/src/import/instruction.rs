@@ -6,7 +6,7 @@ use super::pairing::At;
 use super::values::{Part, Upper};
 use super::{Importer, Refusal, Result};
 use crate::record::{self, Inst, Reg};
-use crate::target::{Meaning, Piece};
+use crate::target::Piece;
 use regproof_lir::{Attributes, Clobber, Location, Operand, Policy, RegSet, Type, Value};
 use std::collections::BTreeMap;
 
@@ -240,8 +240,7 @@ impl Importer<'_> {
 
     /// A callee or the user's assembly may leave anything above a narrow result.
     fn upper(&self, inst: &Inst) -> Upper {
-        let is_assembly =
-            matches!(self.script.target.meaning(inst), Meaning::InlineAsm | Meaning::AsmGoto);
+        let is_assembly = self.script.target.meaning(inst).is_assembly();
         if is_assembly || inst.is(Inst::CALL) { Upper::Unknown } else { Upper::Computed }
     }
 
@@ -333,8 +332,7 @@ impl Importer<'_> {
                 [(input, &(_, at))] if at == location => policy = Policy::Tied(input),
                 _ => is_early = false,
             }
-            let keeps = piece.offset != 0
-                || self.script.target.bank(piece.bank).keeps.contains(&piece.size);
+            let keeps = self.script.target.bank(piece.bank).keeps_rest(piece.offset, piece.size);
             if is_dead && !keeps {
                 self.values.live_roots.remove(&piece.root);
                 if is_early && inst.allocated.is_some() {

@@ -85,7 +85,7 @@ impl Pair<'_> {
         };
         let (mut places, mut next) = (vec![None; before.len()], results(after));
         for (at, operand) in before.iter().enumerate().take(length).skip(results(before)) {
-            let is_asm = matches!(meaning, Meaning::InlineAsm | Meaning::AsmGoto);
+            let is_asm = meaning.is_assembly();
             let (place, width) = match after.get(next..).unwrap_or_default() {
                 [Operand::Reg(_), ..] if is_virtual(at) => (Some(At::Operand(next)), 1),
                 &[INDIRECT, Operand::Imm(size), Operand::Frame(slot), Operand::Imm(offset), ..]

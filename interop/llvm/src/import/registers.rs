@@ -123,12 +123,13 @@ impl Registers {
     /// The type of a value of `size` bytes of `bank` while it is in `reg`, which may be a high byte.
     pub fn ty_in(&self, reg: Reg, bank: usize, size: u16) -> Type {
         let class = self.machine.reg_class(reg);
-        let is_root = self
-            .types
-            .iter()
-            .flat_map(|it| it.first())
-            .any(|&it| self.machine.type_class(it) == class);
-        if is_root || size != 1 { self.ty(bank, size) } else { self.machine.class_type(class) }
+        let is_high_byte = size == 1
+            && self
+                .types
+                .iter()
+                .flat_map(|it| it.first())
+                .all(|&it| self.machine.type_class(it) != class);
+        if is_high_byte { self.machine.class_type(class) } else { self.ty(bank, size) }
     }
 
     /// A type for the numbers that no value has.

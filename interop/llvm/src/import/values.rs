@@ -247,7 +247,7 @@ impl<'r> Values<'r> {
             (self.out.builder.value_type(part.variable), self.out.size(part.variable));
         let was_live = matches!(upper, Upper::Copied(from) if self.is_live(from));
         let is_live = part.root.is_none_or(|root| !self.live_roots.insert(root));
-        let keeps = part.offset != 0 || bank.keeps.contains(&size);
+        let keeps = bank.keeps_rest(part.offset, size);
         if keeps && size < whole && is_live && !part.starts_afresh {
             self.note_read(part.variable);
             return self.assign(
