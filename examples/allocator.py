@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""A register allocator for `regproof fuzz --allocator-cmd`: LIR in, allocated LIR out.
+"""A register allocator for `regproof fuzz --protocol json-lines`, which needs no library.
 
 Every value lives in a slot of its own. An instruction's inputs are loaded just before it, and its
 outputs are stored just after. With `--features`, it prints the features that it can take.
 """
 
-import re
+import json
 import sys
+from typing import Any
 
 FEATURES = (
     "classes,empty-class,one-register,few-registers,many-registers,saved,reserved,scratch,"
@@ -15,128 +16,119 @@ FEATURES = (
     "cyclic-phis,dead-phis,many-operands,full-pressure,any,stack,tied,literals,constants"
 )
 
-# A value, its type where it is defined, and its policy.
-OPERAND = re.compile(r"\b(v\d+)(?::([\w.]+))?(?:\(([^)]*)\))?")
+Object = dict[str, Any]
+# A register's name, or the offset of a slot.
+Location = str | int
+
+
+class Declined(Exception):
+    """The function has something that this allocator does not support."""
 
 
 class Allocator:
-    def __init__(self) -> None:
-        self.registers: dict[str, list[str]] = {}  # by class
-        self.classes: dict[str, str] = {}  # by type
-        self.slot_size = 1
-        self.types: dict[str, str] = {}  # by value
-        self.slots: dict[str, int] = {}
+    def __init__(self, machine: Object, function: Object) -> None:
+        by_class: dict[str, list[str]] = {it["name"]: [] for it in machine["classes"]}
+        for register in machine["registers"]:
+            if "parts" in register:
+                raise Declined("registers overlap")
+            if register["kind"] in ("volatile", "saved"):
+                by_class[register["class"]].append(register["name"])
+        by_type = {it["name"]: by_class[it["class"]] for it in machine["types"]}
+        self.registers = [by_type[name] for name in function["values"]]
+        self.slot_size: int = max(it["size"] for it in machine["classes"])
+        self.blocks: list[Object] = function["blocks"]
 
-    def read_machine(self, words: list[str]) -> None:
-        match words:
-            case ["class", name, "size", size]:
-                self.classes[name], self.registers[name] = name, []
-                self.slot_size = max(self.slot_size, int(size))
-            case ["regs" | "saved", *names]:
-                list(self.registers.values())[-1].extend(names)
-            case ["type", name, "of", parent, *_]:
-                self.classes[name] = parent
+    def slot(self, value: int) -> int:
+        return 2 * value * self.slot_size
 
-    def slot(self, name: str) -> str:
-        return f"[{self.slots.setdefault(name, len(self.slots)) * self.slot_size}]"
-
-    def inbox(self, phi: str) -> str:
+    def inbox(self, phi: int) -> int:
         """Where a predecessor leaves a phi's input, while the phi's old value may still be read."""
-        return self.slot("next " + phi)
+        return self.slot(phi) + self.slot_size
 
-    def free_register(self, value: str, taken: list[str]) -> str:
-        registers = self.registers[self.classes[self.types[value]]]
-        return next(register for register in registers if register not in taken)
+    def copy(self, value: int, source: int, target: int) -> list[Object]:
+        register = self.registers[value][0]
+        return [{"from": source, "to": register}, {"from": register, "to": target}]
 
-    def copy(self, value: str, source: str, target: str) -> list[str]:
-        register = self.free_register(value, [])
-        return [f"  move {source} -> {register}", f"  move {register} -> {target}"]
+    def free_register(self, value: int, taken: list[Location]) -> str:
+        for register in self.registers[value]:
+            if register not in taken:
+                return register
+        raise Declined("more operands than registers")
 
-    def instruction(self, line: str) -> list[str]:
-        operands = OPERAND.findall(line)
-        ties = {
-            int(policy.split()[1])
-            for _, _, policy in operands
-            if policy.startswith("tied")
-        }
-        inputs: list[str] = []
-        outputs: list[str] = []
-        loads: list[str] = []
-        stores: list[str] = []
-        for value, type_name, policy in operands:
-            if type_name:
+    def instruction(self, inst: Object, moves: list[Object]) -> list[Location]:
+        """Returns the operands' locations, and adds the inputs' loads to `moves`."""
+        operands = inst["operands"]
+        if inst["clobbers"] or "safepoint" in inst:
+            raise Declined("a call")
+        ties = [it["input"] for it in operands if it["policy"] == "tied"]
+        inputs: list[Location] = []
+        outputs: list[Location] = []
+        for operand in operands:
+            role, policy = operand["role"], operand["policy"]
+            if role not in ("input", "output"):
+                raise Declined(f"the role {role}")
+            if policy not in ("reg", "any", "stack", "tied"):
+                raise Declined(f"the policy {policy}")
+            if role == "output":
                 continue
-            if policy in ("any", "stack") and len(inputs) not in ties:
+            value = operand["value"]
+            if policy != "reg" and len(inputs) not in ties:
                 inputs.append(self.slot(value))
             else:
                 inputs.append(self.free_register(value, inputs))
-                loads.append(f"  move {self.slot(value)} -> {inputs[-1]}")
-        for value, type_name, policy in operands:
-            if not type_name:
+                moves.append({"from": self.slot(value), "to": inputs[-1]})
+        tied = [inputs[position] for position in ties]
+        for operand in operands:
+            if operand["role"] == "input":
                 continue
-            if policy in ("any", "stack"):
-                outputs.append(self.slot(value))
-                continue
-            if policy.startswith("tied"):
-                outputs.append(inputs[int(policy.split()[1])])
+            if operand["policy"] == "tied":
+                outputs.append(inputs[operand["input"]])
+            elif operand["policy"] == "reg":
+                outputs.append(self.free_register(operand["value"], outputs + tied))
             else:
-                outputs.append(
-                    self.free_register(value, outputs + [inputs[k] for k in ties])
-                )
-            stores.append(f"  move {outputs[-1]} -> {self.slot(value)}")
-        locations = iter(outputs + inputs)
-        return [
-            *loads,
-            OPERAND.sub(lambda found: f"{found[0]}@{next(locations)}", line),
-            *stores,
-        ]
+                outputs.append(self.slot(operand["value"]))
+        by_role = {"input": iter(inputs), "output": iter(outputs)}
+        return [next(by_role[operand["role"]]) for operand in operands]
 
-    def function(self, header: str, lines: list[str]) -> list[str]:
-        self.types = {
-            v: name for line in lines for v, name, _ in OPERAND.findall(line) if name
-        }
-        self.slots = {}
-        blocks: list[list[str]] = []
-        for line in lines:
-            if re.match(r"b\d+:", line):
-                blocks.append([])
-            blocks[-1].append(line)
-        phis = [line for line in lines if " = phi " in line]
-        body: list[str] = []
-        for head, *rest in blocks:
-            own = [line for line in rest if line in phis]
-            body += [head, *own]
-            for line in own:
-                phi = OPERAND.findall(line)[0][0]
-                body += self.copy(phi, self.inbox(phi), self.slot(phi))
-            for line in rest[len(own) : -1]:
-                body += self.instruction(line)
-            for line in phis:
-                phi = OPERAND.findall(line)[0][0]
-                for value in re.findall(rf"\b{head.split(':')[0]} (v\d+)", line):
-                    body += self.copy(value, self.slot(value), self.inbox(phi))
-            body += self.instruction(rest[-1])
-        return [
-            header.replace("{", f"frame {len(self.slots) * self.slot_size} {{"),
-            *body,
-            "}",
-        ]
+    def block(self, block: Object) -> Object:
+        insts: list[Object] = []
+        moves: list[Object] = []
+        for phi in block["phis"]:
+            moves += self.copy(phi, self.inbox(phi), self.slot(phi))
+        for inst in block["insts"]:
+            for edge in block["successors"] if inst is block["insts"][-1] else []:
+                for phi, value in zip(
+                    self.blocks[edge["block"]]["phis"], edge["passes"]
+                ):
+                    moves += self.copy(phi, self.slot(value), self.inbox(phi))
+            locations = self.instruction(inst, moves)
+            insts.append({"moves": moves, "locations": locations})
+            moves = [
+                {"from": location, "to": self.slot(operand["value"])}
+                for operand, location in zip(inst["operands"], locations)
+                if operand["role"] == "output" and isinstance(location, str)
+            ]
+        if moves:
+            raise Declined("a terminator's output")
+        targets = [edge["block"] for edge in block["successors"] if edge["passes"]]
+        if len(set(targets)) < len(targets):
+            raise Declined("two edges to the same phis")
+        return {"insts": insts}
 
 
-def main() -> None:
-    if sys.argv[1:] == ["--features"]:
-        print(FEATURES)
-        return
-    allocator = Allocator()
-    lines = (line.split(";")[0].rstrip() for line in sys.stdin)
-    for line in lines:
-        if line.startswith("function "):
-            body = [line for line in iter(lambda: next(lines), "}") if line]
-            print("\n".join(allocator.function(line, body)))
-        else:
-            allocator.read_machine(line.split())
-            print(line)
+def answer(document: Object) -> Object:
+    function = document["functions"][0]
+    try:
+        allocator = Allocator(document["machines"][function["machine"]], function)
+        blocks = [allocator.block(block) for block in function["blocks"]]
+    except Declined as reason:
+        return {"declined": str(reason)}
+    return {"frame": allocator.slot(len(function["values"])), "blocks": blocks}
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] == ["--features"]:
+        print(FEATURES)
+    else:
+        for line in sys.stdin:
+            print(json.dumps(answer(json.loads(line))), flush=True)

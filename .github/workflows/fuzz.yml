@@ -103,4 +103,6 @@ jobs:
       - uses: ./.github/actions/fuzz
         with:
           allocator-cmd: python3 examples/allocator.py
+          protocol: json-lines
+          machine: x64
           only: ${{ steps.example.outputs.features }}

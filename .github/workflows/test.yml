@@ -69,9 +69,9 @@ jobs:
       - if: matrix.container
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
-      - run: cargo check --locked --workspace --exclude regproof-z3 --all-targets
+      - run: cargo check --locked --workspace --exclude regproof-z3 --exclude regproof-python --all-targets
       - run: >-
           cargo test --locked --no-fail-fast -p regproof-lir -p regproof-checker -p regproof-core
-          -p regproof-exec -p regproof-opt -p regproof-fuzz -p regproof-regalloc2 -p regproof-view
+          -p regproof-exec -p regproof-opt -p regproof-fuzz -p regproof-json -p regproof-regalloc2 -p regproof-view
       - run: cargo test --locked --no-fail-fast -p regproof --bins --test cli
       - run: cargo test --locked --no-fail-fast --workspace --manifest-path interop/drop-in/Cargo.toml

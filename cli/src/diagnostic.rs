@@ -122,7 +122,7 @@ impl<'s> Diagnostic<'s> {
         let places = self.excerpts.iter().flat_map(|Excerpt { source, labels }| {
             labels.iter().map(|Label { span, text }| {
                 let (line, column) = source.position(span.start);
-                json::Place { file: source.name.clone(), line, column, label: text.clone() }
+                json::Place { file: source.name_of_text(), line, column, label: text.clone() }
             })
         });
         json::Error {
@@ -148,7 +148,7 @@ impl Excerpt<'_> {
             annotation.label(Some(one_line(text)).filter(|text| !text.is_empty()))
         });
         Snippet::source(text)
-            .path(printable(&self.source.name))
+            .path(printable(&self.source.name_of_text()))
             .line_start(self.source.line(shown.start).0)
             .annotations(annotations)
     }

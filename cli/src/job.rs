@@ -89,7 +89,7 @@ pub struct Job<'a> {
 }
 
 /// Whether another allocator may manage a function that validation refuses for this.
-fn may_be_our_limit(problem: Problem) -> bool {
+pub fn may_be_our_limit(problem: Problem) -> bool {
     use Problem::{Edge, Immovable, Part, ReturnsTwice, SlotSize, TooHard, Unsatisfiable};
     matches!(problem, Unsatisfiable | TooHard | SlotSize | Part | Immovable | Edge | ReturnsTwice)
 }

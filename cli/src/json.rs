@@ -167,11 +167,22 @@ pub struct Totals<'a> {
 #[derive(Serialize)]
 pub struct Tested<'a> {
     pub failures: u64,
+    pub declined: u64,
+    pub reasons: Vec<Reason<'a>>,
     pub findings: usize,
     pub seconds: f64,
     pub interrupted: bool,
     pub allocator: &'a str,
     pub seed: Option<u64>,
+}
+
+/// Why some cases were declined.
+#[derive(Serialize)]
+pub struct Reason<'a> {
+    pub reason: &'a str,
+    pub cases: u64,
+    /// The features that all of them have.
+    pub shared: Vec<&'static str>,
 }
 
 /// The line of `--timings`, in seconds.

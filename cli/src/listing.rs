@@ -41,15 +41,17 @@ impl Listing {
         Some(Self { output, in_json, parts, version, definitions, machines })
     }
 
-    /// Lets the listing replace `file` only if that loses nothing: no comment, and no allocation
-    /// unless the command `keeps_allocations`.
+    /// Lets the listing replace `file` only if that loses nothing: not its form, no comment, and no
+    /// allocation unless the command `keeps_allocations`.
     pub fn guard(&self, session: &mut Session, file: &File<'_>, keeps_allocations: bool) {
         if !file.source.path.as_ref().is_some_and(|path| self.output.sink.replaces(path)) {
             return;
         }
         let is_allocated =
             |it: &FunctionText<'_>| it.parse().is_ok_and(|it| it.allocation.is_some());
-        let lost = if file.source.has_comment() {
+        let lost = if file.source.is_json {
+            "JSON form"
+        } else if file.source.has_comment() {
             "comments"
         } else if !keeps_allocations && file.functions().any(is_allocated) {
             "allocations"

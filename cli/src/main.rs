@@ -5,6 +5,7 @@
 
 mod commands;
 mod diagnostic;
+mod document;
 mod explain;
 mod job;
 mod json;

@@ -27,14 +27,16 @@ pub struct Source {
     pub name: String,
     /// Where it was read from, if anywhere.
     pub path: Option<PathBuf>,
+    /// LIR text. For a JSON file it is what `convert` prints, since errors are easier to show there.
     pub text: String,
+    pub is_json: bool,
     /// Where each line starts. Only an error needs it.
     lines: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(name: String, text: String) -> Self {
-        Self { name, path: None, text, lines: OnceLock::new() }
+        Self { name, path: None, text, is_json: false, lines: OnceLock::new() }
     }
 
     pub fn read(path: &Path) -> Result<Self, Unreadable> {
@@ -54,7 +56,17 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        Ok(Self { path: Some(path.into()), ..Self::new(name, text) })
+        let is_json = regproof_json::is_json(&text);
+        if is_json {
+            let module = regproof_json::parse(&text).map_err(|it| refuse(&it.to_string(), None))?;
+            text = regproof_json::to_lir(&module);
+        }
+        Ok(Self { path: Some(path.into()), is_json, ..Self::new(name, text) })
+    }
+
+    /// What the line numbers of a message refer to.
+    pub fn name_of_text(&self) -> String {
+        format!("{}{}", self.name, if self.is_json { " (as LIR)" } else { "" })
     }
 
     /// Whether the text has a comment, which is from a `;` outside quotes to the end of its line.

@@ -140,6 +140,15 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
     cost
 }
 
+/// How often the model takes each block to run for one call, by the block's index. An unreachable
+/// block has 0. `function` must be valid.
+pub fn frequencies(function: &impl Function) -> Vec<f64> {
+    let mut cfg = Cfg::default();
+    cfg.build(function);
+    let swept = sweep(function, &cfg);
+    cfg.block_ids.values().map(|id| id.map(|id| swept[id]).unwrap_or(0.0)).collect()
+}
+
 /// The frequency of each block. The algorithms use a quicker estimate; they are judged by this one.
 fn sweep(function: &impl Function, cfg: &Cfg) -> PrimaryMap<BlockId, f64> {
     let mut frequencies = PrimaryMap::new();

@@ -8,7 +8,7 @@ use std::error::Error;
 
 /// What the allocator can take. The rest, such as phis and fixed registers, is left out of the cases.
 const FEATURES: [Feature; 4] =
-    [Feature::FewRegisters, Feature::Clobbers, Feature::Branches, Feature::Loops];
+    [Feature::Classes, Feature::Clobbers, Feature::Branches, Feature::Loops];
 
 /// With `hasty`, it stores an instruction's outputs only after it has loaded the next one's inputs.
 fn allocate(machine: &Machine, body: &Body, hasty: bool) -> Allocation {
@@ -58,7 +58,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         let subject = move |machine: &Machine, body: &Body| -> Result<Answer, Fault> {
             Ok(Answer::new(allocate(machine, body, hasty)))
         };
-        let campaign = Campaign::new().features(Features::NONE.with(FEATURES));
+        let campaign = Campaign::new()
+            .machine(Machine::clone(machine))
+            .features(Features::NONE.with(FEATURES));
         let summary = campaign.cases(200).max_findings(1).run(move || subject, |_event| {})?;
         println!("The fuzzer says: {summary}\n");
         assert_eq!(summary.findings.is_empty(), !hasty, "{summary}");

@@ -132,15 +132,13 @@ fn has_repeats<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {
 }
 
 fn phis(draft: &Draft, found: &mut Features) {
-    let mut used = vec![false; draft.types.len()];
+    let used = draft.read_values();
     let mut phi_of = vec![None; draft.types.len()];
-    draft.insts().flat_map(DraftInst::reads).for_each(|value| used[value.index()] = true);
     for (at, block) in draft.blocks.iter().enumerate() {
         block.phis.iter().for_each(|phi| phi_of[phi.index()] = Some(at));
     }
     for edge in draft.blocks.iter().flat_map(|block| &block.edges) {
         for (phi, input) in draft.blocks[edge.to].phis.iter().zip(&edge.passed) {
-            used[input.index()] = true;
             found.note(Feature::CyclicPhis, phi != input && phi_of[input.index()] == Some(edge.to));
         }
     }
@@ -148,6 +146,13 @@ fn phis(draft: &Draft, found: &mut Features) {
         found.note(Feature::Phis, true);
         found.note(Feature::DeadPhis, !used[phi.index()]);
     }
+}
+
+/// The features that `inst` of `draft` has by itself.
+pub(crate) fn instruction_features(machine: &Machine, draft: &Draft, inst: &DraftInst) -> Features {
+    let mut found = Features::NONE;
+    instruction(machine, draft, inst, &mut found);
+    found
 }
 
 fn instruction(machine: &Machine, draft: &Draft, inst: &DraftInst, found: &mut Features) {

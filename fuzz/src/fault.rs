@@ -19,10 +19,12 @@ pub enum FaultKind {
     Hang,
     /// What it printed is not one allocated function.
     Unreadable,
+    /// It does not support the function. That is no failure, and never a finding.
+    Declined,
 }
 
 impl FaultKind {
-    /// Every kind.
+    /// Every kind that a finding can have.
     pub const ALL: &[Self] =
         &[Self::Wrong, Self::Changed, Self::Crash, Self::Hang, Self::Unreadable];
 
@@ -34,6 +36,7 @@ impl FaultKind {
             Self::Crash => "crash",
             Self::Hang => "hang",
             Self::Unreadable => "unreadable",
+            Self::Declined => "declined",
         }
     }
 }
@@ -62,6 +65,13 @@ impl Fault {
             Self::generalize(&error),
             format!("it refused the function: {error}"),
         )
+    }
+
+    /// The answer of an allocator that does not support a function, for this `reason`. A campaign
+    /// counts such cases apart, and shows the features that they share.
+    pub fn declined(reason: impl fmt::Display) -> Self {
+        let reason = reason.to_string();
+        Self::new(FaultKind::Declined, Self::generalize(&reason), reason)
     }
 
     /// The fault of an allocator that did not answer within `limit`.

@@ -259,6 +259,16 @@ impl Features {
         Self(self.0 & !Self::NONE.with(features).0)
     }
 
+    /// Whether `other` has every feature of the set.
+    pub(crate) fn is_within(self, other: Self) -> bool {
+        self.within(other) == self
+    }
+
+    /// The features of the set that `other` has too.
+    pub(crate) fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     /// The features, in the order of [`Feature::ALL`].
     pub fn iter(self) -> impl Iterator<Item = Feature> {
         Feature::ALL.iter().copied().filter(move |&feature| self.contains(feature))
@@ -276,6 +286,30 @@ impl Features {
         self.0 |= u128::from(present) << feature as u32;
     }
 }
+
+/// Reads the features' names, with commas between them.
+impl std::str::FromStr for Features {
+    type Err = UnknownFeature;
+
+    fn from_str(names: &str) -> Result<Self, UnknownFeature> {
+        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let features =
+            names.map(|it| Feature::from_name(it).ok_or_else(|| UnknownFeature(it.into())));
+        Ok(Self::NONE.with(features.collect::<Result<Vec<_>, _>>()?))
+    }
+}
+
+/// A name that no feature has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownFeature(String);
+
+impl fmt::Display for UnknownFeature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "there is no feature {:?}: `regproof fuzz --list-features` has them all", self.0)
+    }
+}
+
+impl std::error::Error for UnknownFeature {}
 
 impl fmt::Debug for Features {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

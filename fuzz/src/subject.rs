@@ -1,6 +1,7 @@
 //! The allocator under test.
 
 use crate::{Fault, FaultKind};
+use regproof_json::{self as json, Reply};
 use regproof_lir::{Allocation, Body, Machine, RegSet, text};
 use std::time::Duration;
 
@@ -42,12 +43,38 @@ impl Answer {
 
     /// Reads a LIR file that should hold one allocated function, and its machine.
     pub fn from_text(source: &str) -> Result<Self, Fault> {
-        let unreadable = |cause: &str| {
-            let diagnosis = format!("its answer cannot be read: {cause}");
-            Fault::new(FaultKind::Unreadable, Fault::generalize(cause), diagnosis)
-                .with_answer(source.into())
-        };
-        let module = text::parse(source).map_err(|error| unreadable(error.message()))?;
+        let module =
+            text::parse(source).map_err(|it| unreadable(source, it.message(), it.message()))?;
+        Self::of_module(module, source)
+    }
+
+    /// Reads an answer to `body` in any form of the protocol: an allocation in JSON, the whole
+    /// function in JSON or as text, or the JSON that declines it.
+    pub fn read(source: &str, machine: &Machine, body: &Body) -> Result<Self, Fault> {
+        if !json::is_json(source) {
+            return Self::from_text(source);
+        }
+        match Reply::parse(source, machine, body) {
+            Ok(Reply::Allocation(allocation)) => Ok(Self::new(*allocation)),
+            Ok(Reply::Document(module)) => Self::of_module(module, source),
+            Ok(Reply::Declined(reason)) => Err(Fault::declined(reason)),
+            Ok(other) => unreachable!("{other:?} is no answer of the protocol"),
+            Err(error) => Err(unreadable(source, error.cause(), &error.to_string())),
+        }
+    }
+
+    /// What [`read`](Self::read) takes for this answer to `body`, on one line.
+    pub(crate) fn to_json(&self, machine: &Machine, body: &Body) -> String {
+        let mut allocation = self.allocation.clone();
+        allocation.prologue_mut().saved = self.saved.or(allocation.prologue().saved);
+        match &self.rewritten {
+            Some((machine, body)) => json::print_line(machine, body, Some(&allocation)),
+            None => json::print_allocation(machine, body, &allocation),
+        }
+    }
+
+    fn of_module(module: text::Module, source: &str) -> Result<Self, Fault> {
+        let unreadable = |cause| unreadable(source, cause, cause);
         let [unit] = <[_; 1]>::try_from(module.functions).map_err(|functions| {
             unreadable(if functions.is_empty() {
                 "it has no function"
@@ -64,4 +91,11 @@ impl Answer {
     pub fn saved(self, saved: RegSet) -> Self {
         Self { saved: Some(saved), ..self }
     }
+}
+
+/// The signature has the `cause` alone, since the place that `message` adds differs from case to case.
+fn unreadable(source: &str, cause: &str, message: &str) -> Fault {
+    let diagnosis = format!("its answer cannot be read: {message}");
+    Fault::new(FaultKind::Unreadable, Fault::generalize(cause), diagnosis)
+        .with_answer(source.into())
 }

@@ -1,12 +1,21 @@
 name: Fuzz a register allocator
 description: >-
-  Builds regproof, tests an allocator that reads and prints LIR, and uploads the reduced findings
+  Builds regproof, tests an allocator that is a command, and uploads the reduced findings
   with a JUnit report. The runner needs rustup, which GitHub's have.
 
 inputs:
   allocator-cmd:
-    description: A shell command that reads a LIR file on standard input and prints it allocated.
+    description: A shell command that reads a function on standard input and prints its allocation.
     required: true
+  protocol:
+    description: How the command gets its functions, which is `lir`, `json` or `json-lines`.
+    default: lir
+  machine:
+    description: Use this machine only. It is the name of a built-in one, or a file.
+    default: ""
+  like:
+    description: Use only the machines and shapes of instruction of these files, with one on each line.
+    default: ""
   seconds:
     description: How long to fuzz.
     default: "300"
@@ -40,6 +49,9 @@ runs:
     - shell: bash
       env:
         ALLOCATOR: ${{ inputs.allocator-cmd }}
+        PROTOCOL: ${{ inputs.protocol }}
+        MACHINE: ${{ inputs.machine }}
+        LIKE: ${{ inputs.like }}
         DURATION: ${{ inputs.seconds }}
         SEED: ${{ inputs.seed }}
         ONLY: ${{ inputs.only }}
@@ -49,7 +61,10 @@ runs:
         TIMEOUT: ${{ inputs.timeout }}
       run: |
         mkdir -p findings
+        dumps=()
+        while IFS= read -r dump; do [[ -z $dump ]] || dumps+=("--like=$dump"); done <<<"$LIKE"
         "$RUNNER_TEMP/regproof/bin/regproof" fuzz --allocator-cmd "$ALLOCATOR" --seconds "$DURATION" \
+          --protocol "$PROTOCOL" ${MACHINE:+--machine "$MACHINE"} ${dumps[@]+"${dumps[@]}"} \
           --seed "$SEED" --timeout "$TIMEOUT" ${ONLY:+--only "$ONLY"} ${WITHOUT:+--without "$WITHOUT"} \
           ${WITH:+--with "$WITH"} ${ALL:+"$ALL"} --out findings --junit findings/junit.xml
     - uses: actions/upload-artifact@v4

@@ -3,6 +3,7 @@
 mod alloc;
 mod check;
 mod completions;
+mod convert;
 mod fuzz;
 mod llvm;
 mod opt;
@@ -26,6 +27,7 @@ pub enum Command {
     Reduce(fuzz::Reduce),
     Prove(prove::Prove),
     Opt(opt::Opt),
+    Convert(convert::Convert),
     Completions(completions::Completions),
 }
 
@@ -43,6 +45,7 @@ impl Command {
             Self::Reduce(command) => command.run(session),
             Self::Prove(command) => command.run(session),
             Self::Opt(command) => command.run(session),
+            Self::Convert(command) => command.run(session),
             Self::Completions(command) => command.run(session, grammar()),
         }
     }

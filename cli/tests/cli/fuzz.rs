@@ -78,7 +78,7 @@ fn a_folder_of_findings_replays_without_its_answers() {
 #[test]
 fn a_named_feature_that_cannot_occur_is_an_error() {
     let fuzz = |only| regproof(&["fuzz", "--cases", "1", "--only", only], "");
-    assert!(fuzz("loops,phis").exits(2).stderr.contains("none of 2000 cases has loops\n"));
+    assert!(fuzz("loops,phis").exits(2).stderr.contains("no generated case has loops\n"));
     assert_eq!(fuzz("loops,phis,branches").exits(0).stderr, "");
 }
 

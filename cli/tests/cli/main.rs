@@ -2,6 +2,7 @@
 
 mod bench;
 mod commands;
+mod convert;
 mod diagnostics;
 mod files;
 mod fuzz;
@@ -11,6 +12,7 @@ mod names;
 mod opt;
 mod outputs;
 mod programs;
+mod protocol;
 mod prove;
 mod shared;
 mod stored;

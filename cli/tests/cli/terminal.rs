@@ -16,6 +16,10 @@ const USES: &[(&[&str], i32)] = &[
     (&["prove", "-"], if cfg!(feature = "z3") { 1 } else { 2 }),
     (&["opt", "-"], 0),
     (&["view", "-", "-o", "/dev/stdout"], 1),
+    (
+        &["convert", "-", "--to", "json", "-o", concat!(env!("CARGO_TARGET_TMPDIR"), "/converted")],
+        0,
+    ),
     (&["completions", "bash"], 0),
     (&["llvm"], 2),
 ];

@@ -8,10 +8,12 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 pub struct Random(SplitMix64);
 
 impl Random {
+    #[inline]
     pub fn new(seed: u64) -> Self {
-        Self(SplitMix64::seed_from_u64(seed))
+        Self(SplitMix64::from_seed(seed.to_le_bytes()))
     }
 
+    #[inline]
     pub fn next(&mut self) -> u64 {
         self.0.next_u64()
     }
@@ -30,10 +32,14 @@ impl Random {
     /// of the same random ones.
     #[inline]
     pub fn mix_into(&mut self, bytes: &mut [u8], mix: impl Fn(u8, u8) -> u8) {
-        for chunk in bytes.chunks_mut(8) {
-            for (byte, noise) in chunk.iter_mut().zip(self.next().to_le_bytes()) {
-                *byte = mix(*byte, noise);
-            }
+        let mut mix_word = |word: &mut [u8]| {
+            let noise = self.next().to_le_bytes();
+            word.iter_mut().zip(noise).for_each(|(byte, noise)| *byte = mix(*byte, noise));
+        };
+        let (words, rest) = bytes.as_chunks_mut::<8>();
+        words.iter_mut().for_each(|word| mix_word(word));
+        if !rest.is_empty() {
+            mix_word(rest);
         }
     }
 

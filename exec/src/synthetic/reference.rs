@@ -31,6 +31,22 @@ struct Store {
     mask: Vec<u8>,
 }
 
+/// Has `work` compiled for each usual size of a value, where a copy is one move and not a call.
+#[inline(always)]
+fn with_known_size(bytes: &[u8], mut work: impl FnMut(&[u8])) {
+    match bytes.len() {
+        4 => work(&bytes[..4]),
+        8 => work(&bytes[..8]),
+        16 => work(&bytes[..16]),
+        _ => work(bytes),
+    }
+}
+
+#[inline(always)]
+fn append(out: &mut Vec<u8>, bytes: &[u8]) {
+    with_known_size(bytes, |bytes| out.extend_from_slice(bytes));
+}
+
 impl Log {
     fn length(&self) -> Length {
         Length { entries: self.entries.len(), contents: self.contents.len() }
@@ -40,8 +56,8 @@ impl Log {
     #[inline]
     fn push(&mut self, store: &Store, from: Bits, to: Bits) {
         self.entries.push(to);
-        self.contents.extend_from_slice(&store.bytes[from.range()]);
-        self.contents.extend_from_slice(&store.mask[from.range()]);
+        append(&mut self.contents, &store.bytes[from.range()]);
+        append(&mut self.contents, &store.mask[from.range()]);
     }
 
     /// The entries since `start`, the latest first.
@@ -62,8 +78,8 @@ impl Log {
 impl Store {
     fn put(&mut self, to: Bits, contents: &[u8]) {
         let (bytes, mask) = contents.split_at(to.size.into());
-        self.bytes[to.range()].copy_from_slice(bytes);
-        self.mask[to.range()].copy_from_slice(mask);
+        with_known_size(bytes, |bytes| self.bytes[to.range()].copy_from_slice(bytes));
+        with_known_size(mask, |mask| self.mask[to.range()].copy_from_slice(mask));
     }
 }
 
@@ -89,6 +105,8 @@ pub struct Reference<'a> {
     checkpoints: Vec<Checkpoint>,
     /// How long `undo` was when the values were last as at the first return.
     first_return: Length,
+    /// Whether any byte has ever been undefined. Until then the mask needs no look.
+    has_undefined: bool,
     /// A hash of the inputs of the current `pure` instruction.
     digest: u64,
     /// What the last segment must be given, and what it must then record.
@@ -112,6 +130,7 @@ impl<'a> Reference<'a> {
             pending: Log::default(),
             checkpoints: Vec::new(),
             first_return: Length::default(),
+            has_undefined: false,
             digest: 0,
             fresh: Vec::new(),
             expected: Vec::new(),
@@ -161,6 +180,7 @@ impl<'a> Reference<'a> {
             Event::Undefine(bits) => {
                 self.undo.push(&self.store, bits, bits);
                 self.store.mask[bits.range()].fill(UNDEFINED);
+                self.has_undefined = true;
             }
             Event::Copy { from, to } => {
                 self.pending.push(&self.store, from, to);
@@ -196,7 +216,9 @@ impl<'a> Reference<'a> {
     fn define(&mut self, bits: Bits, seed: u64) {
         self.undo.push(&self.store, bits, bits);
         Random::new(seed).mix_into(&mut self.store.bytes[bits.range()], |_, noise| noise);
-        self.store.mask[bits.range()].fill(DEFINED);
+        if self.has_undefined {
+            self.store.mask[bits.range()].fill(DEFINED);
+        }
     }
 
     fn assign_pending(&mut self) {
@@ -227,7 +249,7 @@ impl<'a> Reference<'a> {
             Padding::Anything if padded.size > padded.bits.size => UNDEFINED,
             _ => own.last().copied().unwrap_or(DEFINED),
         };
-        if above == UNDEFINED || own.iter().any(|&it| it != DEFINED) {
+        if above == UNDEFINED || self.has_undefined && own.iter().any(|&it| it != DEFINED) {
             self.mask.resize(start, DEFINED);
             self.mask.extend_from_slice(own);
             self.mask.resize(self.expected.len(), above);
@@ -272,9 +294,12 @@ impl<'a> Reference<'a> {
 #[inline]
 pub fn pad(plan: &Plan, bytes: &[u8], heap: u64, padded: Padded, out: &mut Vec<u8>) {
     let start = out.len();
-    out.extend_from_slice(&bytes[padded.bits.range()]);
+    append(out, &bytes[padded.bits.range()]);
     if padded.bits.traced {
         Random::new(heap).mix_into(&mut out[start..], |byte, noise| byte ^ noise);
+    }
+    if padded.size == padded.bits.size {
+        return;
     }
     let above = match (padded.padding, out.last()) {
         (Padding::Extension(class), Some(&top)) => plan.extensions[class.index()][usize::from(top)],

@@ -12,7 +12,8 @@ use regproof_fuzz::dice::Dice;
 use regproof_fuzz::draft::Draft;
 use regproof_fuzz::{Case, Fault};
 use regproof_lir::{
-    Allocation, Attributes, FlatFunction, Function, Inst, Location, Machine, Value,
+    Allocation, Attributes, FlatFunction, Function, Inst, Location, Machine, Problem, Value,
+    validate,
 };
 
 impl Tester {
@@ -60,11 +61,16 @@ impl Tester {
             self.labels_change_nothing(case, algorithm, &result.allocation)?;
             self.safepoints_can_be_filled(case, result.allocation)
         })?;
-        if dice.one_in(2) {
-            self.allocates_flat(machine, &scrambled(body, &mut dice))
-        } else {
-            Ok(())
+        if !dice.one_in(2) {
+            return Ok(());
         }
+        // The solver's budget goes further in some orders of the operands than in others. The
+        // generator draws again when it runs out, and this is the same limit.
+        let flat = scrambled(body, &mut dice);
+        self.allocates_flat(machine, &flat).or_else(|fault| match validate(machine, &flat) {
+            Err(error) if error.problem() == Problem::TooHard => Ok(()),
+            _ => Err(fault),
+        })
     }
 
     fn labels_change_nothing(

@@ -20,6 +20,9 @@ const SEED_LINE: &str = "; seed: ";
 pub struct Finding {
     /// The case.
     pub case: Case,
+    /// If the allocator keeps state, and fails only when this case has come just before: that case.
+    /// Its file then has both.
+    pub earlier: Option<Case>,
     /// How the allocator fails on it.
     pub fault: Fault,
     /// The file that has the case, once it is saved.
@@ -30,7 +33,7 @@ pub struct Finding {
 
 impl Finding {
     pub(super) fn new(case: Case, fault: Fault) -> Self {
-        Self { case, fault, path: None, answer_path: None }
+        Self { case, earlier: None, fault, path: None, answer_path: None }
     }
 
     /// If `allocation` of the valid `case` is wrong, the least of them both that breaks the same
@@ -83,7 +86,9 @@ impl Finding {
             [diagnosis, allocator].map(|text| text.replace(char::is_control, " "));
         let seed = seed.map_or(String::new(), |seed| format!("{SEED_LINE}{seed}\n"));
         let (kind, case) = (self.fault.kind.name(), &self.case);
-        let text = format!("; {kind}: {diagnosis}\n{ALLOCATOR_LINE}{allocator}\n{seed}{case}");
+        let earlier = self.earlier.as_ref().map_or(String::new(), |earlier| format!("{earlier}\n"));
+        let text =
+            format!("; {kind}: {diagnosis}\n{ALLOCATOR_LINE}{allocator}\n{seed}{earlier}{case}");
         let name = self.name();
         let names =
             [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));

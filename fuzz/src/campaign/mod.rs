@@ -3,7 +3,9 @@
 //! Workers take cases, judge the answers, and reduce the first case of each distinct fault. The
 //! caller's thread saves and reports what they send, and watches for one that is stuck.
 
+mod cases;
 mod child;
+mod diagnose;
 mod finding;
 mod settings;
 mod shared;

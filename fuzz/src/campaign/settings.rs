@@ -1,10 +1,14 @@
 //! What a campaign is to do.
 
-use crate::{Case, Features};
+use super::cases::Generator;
+use crate::{Case, Features, Shapes};
+use regproof_lir::Machine;
 use std::path::PathBuf;
 use std::sync::{Arc, atomic::AtomicBool};
+use std::thread;
 use std::time::Duration;
-use std::{fmt, thread};
+
+const SAMPLE: u64 = 2000;
 
 /// The settings of a test of an allocator.
 ///
@@ -30,21 +34,12 @@ pub struct Campaign {
     pub(super) cases: u64,
     pub(super) duration: Duration,
     pub(super) jobs: usize,
-    pub(super) features: Features,
+    features: Option<Features>,
     pub(super) timeout: Duration,
     pub(super) max_findings: usize,
     pub(super) reduces: bool,
     pub(super) out: Option<PathBuf>,
     pub(super) interrupt: Arc<AtomicBool>,
-}
-
-#[derive(Clone)]
-pub(super) struct Generator(pub Arc<dyn Fn(u64, Features) -> Case + Send + Sync>);
-
-impl fmt::Debug for Generator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Generator").finish_non_exhaustive()
-    }
 }
 
 impl Default for Campaign {
@@ -53,11 +48,11 @@ impl Default for Campaign {
             name: None,
             seed: 0,
             given: None,
-            generator: Generator(Arc::new(Case::from_seed)),
+            generator: Generator::Custom(Arc::new(Case::from_seed)),
             cases: u64::MAX,
             duration: Duration::MAX,
             jobs: thread::available_parallelism().map_or(1, usize::from),
-            features: Features::VERSION_1,
+            features: None,
             timeout: Duration::from_secs(10),
             max_findings: 10,
             reduces: true,
@@ -95,10 +90,44 @@ impl Campaign {
         self,
         generator: impl Fn(u64, Features) -> Case + Send + Sync + 'static,
     ) -> Self {
-        Self { generator: Generator(Arc::new(generator)), ..self }
+        Self { generator: Generator::Custom(Arc::new(generator)), ..self }
     }
 
-    /// Ends after this many cases.
+    /// Generates [functions for `machine`](Case::for_machine) only, and never reduces the machine.
+    /// This takes the place of [`like`](Self::like) and [`generator`](Self::generator).
+    pub fn machine(self, machine: Machine) -> Self {
+        Self { generator: Generator::OneMachine(Arc::new(machine)), ..self }
+    }
+
+    /// Builds every case from `shapes` alone, the reduced ones too, on the machines that those were
+    /// learnt on. The features are then by default [theirs](Shapes::features).
+    /// This takes the place of [`machine`](Self::machine) and [`generator`](Self::generator).
+    pub fn like(self, shapes: Shapes) -> Self {
+        Self { generator: Generator::Like(Arc::new(shapes)), ..self }
+    }
+
+    /// The features that its cases may have.
+    pub fn allowed_features(&self) -> Features {
+        self.features.unwrap_or_else(|| self.generator.default_features())
+    }
+
+    /// The case that its generator makes of `seed`, if it finds one.
+    pub fn generate(&self, seed: u64) -> Option<Case> {
+        self.generator.case(seed, self.allowed_features())
+    }
+
+    /// Those of `features` that none of 2,000 generated cases has. Whoever names a feature expects it
+    /// to be tested, but some need others, or something that the machine or the shapes lack.
+    pub fn never_generated(&self, features: Features) -> Features {
+        let (mut absent, mut seeds) = (features, 0..SAMPLE);
+        while let Some(seed) = seeds.next().filter(|_| absent != Features::NONE) {
+            let case = self.generate(self.seed.wrapping_add(seed));
+            absent = absent.without(case.map_or(Features::NONE, |case| case.features()).iter());
+        }
+        absent
+    }
+
+    /// Ends after this many cases, declined ones included.
     pub fn cases(self, cases: u64) -> Self {
         Self { cases, ..self }
     }
@@ -117,7 +146,7 @@ impl Campaign {
     /// only with others, as loops do with branches: [`Summary::census`](crate::Summary::census)
     /// says which ones did.
     pub fn features(self, features: Features) -> Self {
-        Self { features, ..self }
+        Self { features: Some(features), ..self }
     }
 
     /// Counts an answer that takes longer as a hang. The default is 10 seconds.

@@ -44,16 +44,20 @@ impl<S> Shared<S> {
         self.is_over.store(true, Ordering::Relaxed);
     }
 
+    /// A seed of which the generator makes nothing is passed over.
     pub fn next_case(&self) -> Option<Case> {
-        let (settings, number) = (&self.settings, self.next.fetch_add(1, Ordering::Relaxed));
-        let is_late = number >= settings.cases || self.started.elapsed() >= settings.duration;
-        if is_late || self.is_over.load(Ordering::Relaxed) || self.is_interrupted() {
-            return None;
-        }
-        let seed = self.first_seed.wrapping_add(number);
-        match &settings.given {
-            Some(cases) => cases.get(number as usize).cloned(),
-            None => Some(settings.generator.0(seed, settings.features)),
+        loop {
+            let (settings, number) = (&self.settings, self.next.fetch_add(1, Ordering::Relaxed));
+            let is_late = number >= settings.cases || self.started.elapsed() >= settings.duration;
+            if is_late || self.is_over.load(Ordering::Relaxed) || self.is_interrupted() {
+                return None;
+            }
+            if let Some(cases) = &settings.given {
+                return cases.get(number as usize).cloned();
+            }
+            if let Some(case) = settings.generate(self.first_seed.wrapping_add(number)) {
+                return Some(case);
+            }
         }
     }
 

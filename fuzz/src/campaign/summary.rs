@@ -1,6 +1,6 @@
 //! What a campaign reports.
 
-use crate::{Census, Finding};
+use crate::{Census, Declined, Finding};
 use std::{fmt, time::Duration};
 
 /// What a campaign tells its caller while it runs.
@@ -21,6 +21,8 @@ pub struct Summary {
     pub census: Census,
     /// How many of them failed.
     pub failures: u64,
+    /// The cases that the allocator does not support. They are not among those judged.
+    pub declined: Declined,
     /// One for each distinct fault.
     pub findings: Vec<Finding>,
     /// How many more are being reduced.
@@ -36,7 +38,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Whether the campaign did all its work, and no case failed.
+    /// Whether the campaign did all its work, judged a case, and had none fail.
     pub fn passed(&self) -> bool {
         self.census.cases() > 0 && self.failures == 0 && !self.interrupted
     }
@@ -45,7 +47,13 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))?;
-        write!(f, "{} of {} cases failed", self.failures, self.census.cases())?;
+        self.declined.display(&self.census).fmt(f)?;
+        match (self.census.cases(), self.declined.census.cases()) {
+            (0, declined @ 1..) => {
+                write!(f, "all {declined} cases were declined, so none was judged")?
+            }
+            (judged, _) => write!(f, "{} of {judged} cases failed", self.failures)?,
+        }
         if self.interrupted {
             f.write_str(" before the campaign was interrupted")?;
         }

@@ -1,10 +1,11 @@
 //! The caller's thread of a campaign.
 
+use super::cases::Generator;
 use super::settings::Campaign;
 use super::shared::Shared;
 use super::summary::{Event, Summary};
 use super::worker::{self, Message, Watch};
-use crate::{Case, Subject};
+use crate::Subject;
 use regproof_lir::validate;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -16,6 +17,9 @@ const GRACE: Duration = Duration::from_secs(1);
 /// The stack that a program's main thread usually has, since an allocator may count on it.
 const STACK_BYTES: usize = 8 << 20;
 
+/// If the generator makes nothing of so many seeds, it is taken to make nothing of any.
+const TRIAL_SEEDS: u64 = 100;
+
 type Observe<'o> = &'o mut dyn FnMut(Event<'_>);
 
 impl Campaign {
@@ -26,9 +30,9 @@ impl Campaign {
     /// the thread running.
     ///
     /// The error is from [given](Self::on) cases that are not valid, from limits that let no case
-    /// be judged, from starting a thread, or from saving a finding.
+    /// be tried, from starting a thread, or from saving a finding.
     pub fn run<S: Subject + 'static>(
-        self,
+        mut self,
         make: impl Fn() -> S + Send + Sync + 'static,
         mut observe: impl FnMut(Event<'_>),
     ) -> io::Result<Summary> {
@@ -36,10 +40,15 @@ impl Campaign {
         if self.given.as_ref().is_some_and(Vec::is_empty) {
             return Err(refuse("no case is given, so nothing would be tested".into()));
         }
-        for (at, Case { machine, body }) in self.given.iter().flatten().enumerate() {
-            validate(machine, body).map_err(|error| {
-                refuse(format!("case {at}, `{}`, is not valid: {error}", body.name()))
+        for (at, case) in self.given.iter().flatten().enumerate() {
+            let is_valid = validate(&case.machine, &case.body).map_err(|error| error.to_string());
+            is_valid.and_then(|()| self.generator.admit(case)).map_err(|error| {
+                refuse(format!("case {at}, `{}`, is not valid: {error}", case.body.name()))
             })?;
+        }
+        let can_fail = self.given.is_none() && !matches!(self.generator, Generator::Custom(_));
+        if can_fail && (0..TRIAL_SEEDS).all(|seed| self.generate(seed).is_none()) {
+            return Err(refuse(self.generator.obstacle().into()));
         }
         let allocator = self.name.clone().unwrap_or_else(|| std::any::type_name::<S>().into());
         let seed = self.given.is_none().then_some(self.seed);
@@ -95,7 +104,8 @@ impl<S: Subject + 'static> Supervisor<'_, S> {
             }
         }
         self.summary.interrupted = shared.is_interrupted();
-        if self.summary.census.cases() == 0 && !self.summary.interrupted {
+        let Summary { census, declined, interrupted, .. } = &self.summary;
+        if census.cases() + declined.census.cases() == 0 && !interrupted {
             let message = "the campaign ended before any case was judged";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
@@ -109,6 +119,7 @@ impl<S: Subject + 'static> Supervisor<'_, S> {
                 summary.census.add(features);
                 summary.failures += u64::from(failed);
             }
+            Message::Declined { features, fault } => summary.declined.add(fault, features),
             Message::Reducing => summary.reducing += 1,
             Message::Found(mut finding) => {
                 if let Some(folder) = &self.shared.settings.out {

@@ -1,20 +1,17 @@
 //! One thread of a campaign.
 
+use super::diagnose::{self, Verdict};
 use super::{child, finding::Finding, shared::Shared};
 use crate::panics::catch;
-use crate::{Case, Fault, FaultKind, Features, Judge, Subject, reduce};
+use crate::{Case, Fault, FaultKind, Features, Judge, Subject};
 use regproof_lir::FunctionBuilder;
 use std::sync::mpsc::Sender;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-
-/// While a hang is reduced, the allocator has only this part of its time, or else this many times
-/// what its slowest answer took. The result is confirmed with the whole time.
-const HASTE: u32 = 20;
-const SLACK: u32 = 3;
 
 pub(super) enum Message {
     Judged { features: Features, failed: bool },
+    Declined { features: Features, fault: Fault },
     Reducing,
     Found(Box<Finding>),
 }
@@ -26,7 +23,7 @@ pub(super) struct Watch(Mutex<Doing>);
 #[derive(Default)]
 struct Doing {
     /// The case that an allocator with no time limit of its own is working on, and since when.
-    allocating: Option<(Instant, Case)>,
+    allocating: Option<(Instant, Arc<Case>)>,
     /// The finding that is being reduced, as far as it has come.
     reducing: Option<Finding>,
     /// Whether the campaign has left the thread, which must then send nothing more.
@@ -46,55 +43,79 @@ impl Watch {
         let mut doing = self.lock();
         let (_, case) = doing.allocating.take_if(|(since, _)| since.elapsed() > limit)?;
         doing.is_left = true;
-        Some(Stuck(case, doing.reducing.take()))
+        Some(Stuck(Arc::unwrap_or_clone(case), doing.reducing.take()))
     }
 }
 
 pub(super) fn work<S: Subject>(shared: &Shared<S>, watch: &Watch, sender: &Sender<Message>) {
-    let mut worker =
-        Worker { shared, watch, judge: Judge::new(), subject: None, slowest: Duration::ZERO };
+    let (judge, slowest) = (Judge::new(), Duration::ZERO);
+    let mut worker = Worker { shared, watch, judge, subject: None, latest: None, slowest };
     // Sending fails only once the campaign is over.
     let send = |message| drop(sender.send(message));
-    while let Some(case) = shared.next_case() {
+    while let Some(case) = shared.next_case().map(Arc::new) {
+        let earlier = worker.latest.clone();
         let Some(verdict) = worker.test(&case, shared.settings.timeout) else { return };
-        send(Message::Judged { features: case.features(), failed: verdict.is_err() });
-        if let Some(fault) = verdict.err().filter(|fault| shared.claim(fault)) {
-            send(Message::Reducing);
-            let Some(finding) = worker.reduce(Finding::new(case, fault)) else { return };
-            send(Message::Found(Box::new(finding)));
+        let features = case.features();
+        match verdict {
+            Ok(()) => send(Message::Judged { features, failed: false }),
+            Err(fault) if fault.kind == FaultKind::Declined => {
+                send(Message::Declined { features, fault });
+            }
+            Err(fault) => {
+                send(Message::Judged { features, failed: true });
+                if shared.claim(&fault) {
+                    send(Message::Reducing);
+                    let finding = Finding::new(Case::clone(&case), fault);
+                    let Some(finding) = worker.diagnose(finding, earlier.as_deref()) else {
+                        return;
+                    };
+                    send(Message::Found(Box::new(finding)));
+                }
+            }
         }
     }
 }
-
-/// `None` if there is no verdict, because the campaign was interrupted or has left the thread.
-type Verdict = Option<Result<(), Fault>>;
 
 struct Worker<'w, S> {
     shared: &'w Shared<S>,
     watch: &'w Watch,
     judge: Judge,
     subject: Option<S>,
+    /// The last case that `subject` was given.
+    latest: Option<Arc<Case>>,
     slowest: Duration,
 }
 
 impl<S: Subject> Worker<'_, S> {
     /// `None` if the campaign has left the thread, and so reports the finding itself.
-    fn reduce(&mut self, finding: Finding) -> Option<Finding> {
+    fn diagnose(&mut self, finding: Finding, earlier: Option<&Case>) -> Option<Finding> {
         let (shared, watch, fault) = (self.shared, self.watch, finding.fault.clone());
         watch.lock().reducing = Some(finding.clone());
-        let reduced = shrink(shared, finding, self.slowest, |case, limit| {
-            let verdict = self.test(case, limit)?;
+        let slowest = self.slowest;
+        let mut test = |case: &Case, limit, is_fresh| {
+            if is_fresh {
+                self.discard_subject();
+            }
+            let verdict = self.test(&Arc::new(case.clone()), limit)?;
             if let Some(again) = verdict.as_ref().err().filter(|again| again.is_like(&fault)) {
                 watch.lock().reducing = Some(Finding::new(case.clone(), again.clone()));
             }
             Some(verdict)
-        });
+        };
+        let finding = diagnose::diagnose(&shared.settings, finding, earlier, slowest, &mut test);
         let mut doing = watch.lock();
         doing.reducing = None;
-        (!doing.is_left).then_some(reduced)
+        (!doing.is_left).then_some(finding)
     }
 
-    fn test(&mut self, case: &Case, limit: Duration) -> Verdict {
+    fn discard_subject(&mut self) {
+        (self.subject, self.latest) = (None, None);
+    }
+
+    fn test(&mut self, case: &Arc<Case>, limit: Duration) -> Verdict {
+        if self.watch.lock().is_left || self.shared.is_interrupted() {
+            return None;
+        }
         let subject = self.subject.get_or_insert_with(&self.shared.make);
         let (is_watched, start) = (!subject.limit_time(limit), Instant::now());
         self.watch.lock().allocating = is_watched.then(|| (start, case.clone()));
@@ -103,37 +124,13 @@ impl<S: Subject> Worker<'_, S> {
         if self.watch.lock().is_left || self.shared.is_interrupted() {
             return None;
         }
-        match answer {
+        self.latest = Some(case.clone());
+        match &answer {
             Ok(_) => self.slowest = self.slowest.max(start.elapsed()),
-            Err(_) => self.subject = None,
+            Err(fault) if fault.kind == FaultKind::Declined => {}
+            Err(_) => self.discard_subject(),
         }
         Some(answer.and_then(|answer| self.judge.judge(case, &answer)))
-    }
-}
-
-fn shrink<S>(
-    shared: &Shared<S>,
-    original: Finding,
-    slowest: Duration,
-    mut test: impl FnMut(&Case, Duration) -> Verdict,
-) -> Finding {
-    let settings = &shared.settings;
-    if !settings.reduces {
-        return original;
-    }
-    let (full, is_hang) = (settings.timeout, original.fault.kind == FaultKind::Hang);
-    let limit = if is_hang { (full / HASTE).max(slowest * SLACK).min(full) } else { full };
-    let mut fault = original.fault.clone();
-    let case = reduce(&original.case, settings.features, |case| {
-        let again = test(case, limit)?.err().filter(|again| again.is_like(&fault));
-        Some(again.map(|again| fault = again).is_some())
-    });
-    if !is_hang {
-        return Finding::new(case, fault);
-    }
-    match test(&case, full) {
-        Some(Err(fault)) if fault.is_like(&original.fault) => Finding::new(case, fault),
-        _ => original,
     }
 }
 
@@ -149,19 +146,17 @@ pub(super) fn abandon<S: Subject>(
         None if shared.is_interrupted() => {}
         None => messages.push(Message::Judged { features: case.features(), failed: true }),
     }
-    let fault = Fault::hang(shared.settings.timeout);
+    let (settings, fault) = (&shared.settings, Fault::hang(shared.settings.timeout));
     if !shared.is_interrupted() && shared.claim(&fault) {
-        let test = |case: &Case, limit| {
+        let mut test = |case: &Case, limit| {
             let hangs =
                 (!shared.is_interrupted()).then(|| child::hangs(&shared.make, case, limit))??;
             Some(if hangs { Err(Fault::hang(limit)) } else { Ok(()) })
         };
         let mut finding = Finding::new(case, fault);
         // If the stuck thread holds a lock, every case hangs in a child, and none says anything.
-        if shared.settings.reduces
-            && test(&least(&finding.case), shared.settings.timeout) == Some(Ok(()))
-        {
-            finding = shrink(shared, finding, Duration::ZERO, test);
+        if settings.reduces && test(&least(&finding.case), settings.timeout) == Some(Ok(())) {
+            finding = diagnose::shrink(settings, finding, Duration::ZERO, &mut test);
         }
         messages.extend([Message::Reducing, Message::Found(Box::new(finding))]);
     }

@@ -60,6 +60,13 @@ pub struct DraftBlock {
     pub edges: Vec<Edge>,
 }
 
+impl DraftBlock {
+    /// The values that its phis and its first `count` instructions define.
+    fn definitions(&self, count: usize) -> impl Iterator<Item = Value> {
+        self.phis.iter().copied().chain(self.insts[..count].iter().flat_map(DraftInst::outputs))
+    }
+}
+
 /// An edge to a successor.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Edge {
@@ -133,6 +140,20 @@ impl DraftInst {
     /// Whether its opcode has no known meaning.
     pub fn is_opaque(&self) -> bool {
         matches!(self.code, Code::Opaque(_))
+    }
+
+    /// Keeps the opcode's name and its operands, and drops its meaning.
+    pub(crate) fn make_opaque(&mut self) {
+        if let Code::Executable(op, _) = self.code {
+            (self.code, self.callee) = (Code::Opaque(op.spec().name.into()), None);
+            self.literals.clear();
+        }
+    }
+
+    /// How much there is to read in it.
+    pub(crate) fn weight(&self) -> usize {
+        let constrained = self.operands().filter(|operand| operand.policy() != Policy::Reg).count();
+        1 + self.operands.len() + constrained + usize::from(!self.clobbers.is_empty())
     }
 
     /// Whether it has `attribute`.
@@ -235,6 +256,37 @@ impl Draft {
         }
         all.extend(self.remakes.iter_mut().flat_map(|(_, inputs)| inputs));
         all
+    }
+
+    /// The values that phis and instructions define, in order.
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = Value> {
+        self.blocks.iter().flat_map(|block| block.definitions(block.insts.len()))
+    }
+
+    /// The values whose definitions dominate instruction `at` of `block`, those of nearer blocks first.
+    pub(crate) fn available(
+        &self,
+        graph: &Graph,
+        block: usize,
+        at: usize,
+    ) -> impl Iterator<Item = Value> {
+        let end = move |it: usize| if it == block { at } else { self.blocks[it].insts.len() };
+        graph.dominators(block).flat_map(move |it| self.blocks[it].definitions(end(it)))
+    }
+
+    /// For each value, whether an instruction or a phi reads it.
+    pub(crate) fn read_values(&self) -> Vec<bool> {
+        let mut is_read = vec![false; self.types.len()];
+        let passed = self.blocks.iter().flat_map(|it| &it.edges).flat_map(|it| &it.passed).copied();
+        let reads = self.insts().flat_map(DraftInst::reads).chain(passed);
+        reads.for_each(|value| is_read[value.index()] = true);
+        is_read
+    }
+
+    /// How much there is to read in it. A phi counts for more than the plainest definition.
+    pub(crate) fn weight(&self) -> usize {
+        let heads = self.blocks.iter().map(|it| 1 + 4 * it.phis.len() + 2 * it.edges.len());
+        heads.chain(self.insts().map(DraftInst::weight)).sum()
     }
 
     /// Whether `block` is the main entry or a further one.

@@ -6,23 +6,26 @@
 
 use super::instruction::{self, Position};
 use super::{flow, scope::Scope, style::Style};
-use crate::detect::usable_types;
 use crate::draft::{Draft, DraftInst, Edge};
 use crate::{Feature, graph};
-use regproof_lir::{Attributes, Machine, Operand, Role, Value};
+use regproof_lir::{Attributes, Machine, Operand, Role, Type, Value};
 use std::collections::BTreeSet;
 
 /// A case has at most one of these numbers of blocks, and of instructions in a block.
-const BLOCK_LIMITS: [usize; 6] = [1, 4, 8, 8, 16, 32];
-const INST_LIMITS: [usize; 4] = [2, 4, 8, 16];
+pub(crate) const BLOCK_LIMITS: [usize; 6] = [1, 4, 8, 8, 16, 32];
+pub(crate) const INST_LIMITS: [usize; 4] = [2, 4, 8, 16];
 /// Each such instruction keeps its own copy of what is live, so many would make a case huge.
 const MOST_RETURNING_TWICE: usize = 4;
 
-pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
+/// A function whose values have some of `types`, or else an immovable one.
+pub(super) fn function(
+    style: &mut Style<'_, '_>,
+    machine: &Machine,
+    mut types: Vec<Type>,
+) -> Draft {
     let most_blocks = style.dice.of(&BLOCK_LIMITS);
     let count = style.dice.between(most_blocks.div_ceil(2), most_blocks);
     let draft = Draft { name: "f".into(), ..flow::blocks(style, count) };
-    let mut types = usable_types(machine);
     // A few types crowd their classes, where many would spread the values thin.
     style.dice.shuffle(&mut types);
     types.truncate(style.dice.between(1, types.len()));
@@ -42,6 +45,24 @@ pub(super) fn function(style: &mut Style<'_, '_>, machine: &Machine) -> Draft {
     let mut ends = scope.fill_blocks(most_insts, &pads);
     scope.pass_phi_inputs(&mut ends, &pads);
     scope.finish()
+}
+
+/// Now and then gives debug labels to some of `values`.
+pub(crate) fn add_labels(style: &mut Style<'_, '_>, draft: &mut Draft, values: Vec<Value>) {
+    for _ in 0..if style.often(Feature::Labels) { style.dice.between(1, 8) } else { 0 } {
+        let name = style.dice.of(&["a", "b", "c", "this.x"]);
+        draft.labels.extend(style.dice.pick(&values).map(|&value| (name.into(), value)));
+    }
+}
+
+/// Puts the blocks in reverse postorder, or now and then in none.
+pub(crate) fn arrange(style: &mut Style<'_, '_>, draft: &mut Draft) {
+    let graph = draft.graph();
+    let mut order = Vec::from_iter(graph.order.iter().copied().chain(graph.unreachable()));
+    if style.often(Feature::ShuffledBlocks) {
+        style.dice.shuffle(&mut order[1..]);
+    }
+    draft.arrange(&order);
 }
 
 pub(super) fn is_closed(edge: &Edge, predecessors: &[Vec<usize>], pads: &[bool]) -> bool {
@@ -139,25 +160,14 @@ impl Scope<'_, '_, '_> {
     }
 
     fn finish(mut self) -> Draft {
-        let graph = self.draft.graph();
-        let unreachable: Vec<usize> = graph.unreachable().collect();
-        unreachable.iter().for_each(|&block| self.use_before_definition(block));
+        self.draft.graph().unreachable().for_each(|block| self.use_before_definition(block));
         if !self.style.has(Feature::DeadPhis) {
             self.use_dead_phis();
         }
-        let labels =
-            if self.style.often(Feature::Labels) { self.style.dice.between(1, 8) } else { 0 };
-        for _ in 0..labels {
-            let name = self.style.dice.of(&["a", "b", "c", "this.x"]);
-            let value = self.style.dice.pick(self.all_values());
-            self.draft.labels.extend(value.map(|value| (name.into(), value)));
-        }
+        let values = self.all_values().collect();
+        add_labels(self.style, &mut self.draft, values);
         self.add_hints();
-        let mut order = [graph.order, unreachable].concat();
-        if self.style.often(Feature::ShuffledBlocks) {
-            self.style.dice.shuffle(&mut order[1..]);
-        }
-        self.draft.arrange(&order);
+        arrange(self.style, &mut self.draft);
         self.draft
     }
 

@@ -17,13 +17,17 @@ mod style;
 mod witness;
 
 use crate::dice::Dice;
-use crate::{Case, Features};
+use crate::{Case, Feature, Features};
 use arbitrary::{Arbitrary, Unstructured};
 use regproof_lir::{Machine, Problem, validate};
 
 pub use crate::detect::usable_types;
 pub use flow::blocks;
+pub(crate) use function::{BLOCK_LIMITS, INST_LIMITS, add_labels, arrange};
 pub use style::Style;
+
+/// How many functions are drawn for a machine or for shapes of the user's before the seed is given up.
+pub(crate) const ATTEMPTS: usize = 200;
 
 /// A machine with none but the `allowed` features.
 pub fn machine(dice: &mut Dice<'_>, allowed: Features) -> Machine {
@@ -35,7 +39,7 @@ pub fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
     loop {
         let mut style = Style::new(dice, allowed);
         let machine = machine::machine(&mut style);
-        let body = function::function(&mut style, &machine).body(&machine);
+        let body = function::function(&mut style, &machine, usable_types(&machine)).body(&machine);
         let body = body.expect("the generator's pieces fit together");
         // Validation may give up on constraints that can be met, and the generator takes no care
         // that slots suit their operands or that a loop returns twice in only one place. Any other
@@ -52,6 +56,32 @@ pub fn case(dice: &mut Dice<'_>, allowed: Features) -> Case {
 }
 
 impl Case {
+    /// The case on `machine` that `seed` stands for, whose function has none but `features`.
+    ///
+    /// The machine is as it is, whatever features it has. Of those, only `classes`, `narrow-types`
+    /// and `traced-types` have an effect: they choose the types of the values. It is `None` if no
+    /// function was found, as on a machine that has no allocatable register.
+    pub fn for_machine(machine: &Machine, seed: u64, features: Features) -> Option<Self> {
+        let mut types = usable_types(machine);
+        let first_class = machine.type_class(*types.first()?);
+        types.retain(|&ty| {
+            let class = machine.type_class(ty);
+            let needs = [
+                (Feature::Classes, class != first_class),
+                (Feature::NarrowTypes, machine.type_size(ty) < machine.class_size(class)),
+                (Feature::TracedTypes, machine.trace(ty).is_some()),
+            ];
+            needs.iter().all(|&(feature, is_needed)| !is_needed || features.contains(feature))
+        });
+        let dice = &mut Dice::from_seed(seed);
+        // The generator was not made for this machine, so any refusal only means another try.
+        let body = (0..ATTEMPTS).find_map(|_| {
+            let draft = function::function(&mut Style::new(dice, features), machine, types.clone());
+            draft.body(machine).ok().filter(|body| validate(machine, body).is_ok())
+        });
+        Some(Self::new(machine.clone().spelled_out(), body?))
+    }
+
     /// The case that `seed` stands for, with none but `features`. Its opcodes are opaque.
     pub fn from_seed(seed: u64, features: Features) -> Self {
         case(&mut Dice::from_seed(seed), features)

@@ -58,15 +58,8 @@ pub(super) const ALL: &[Edit] = &[
 
 /// An allocator seldom minds what the opcodes mean, and opaque ones can lose any operand.
 fn make_opaque(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
-    let has_meaning = draft.insts().any(|inst| !inst.is_opaque());
-    if !(has_meaning && chosen.takes()) {
-        return;
-    }
-    for inst in draft.insts_mut() {
-        if let Code::Executable(op, _) = inst.code {
-            (inst.code, inst.callee) = (Code::Opaque(op.spec().name.into()), None);
-            inst.literals.clear();
-        }
+    if draft.insts().any(|inst| !inst.is_opaque()) && chosen.takes() {
+        draft.insts_mut().for_each(DraftInst::make_opaque);
     }
 }
 
@@ -265,6 +258,38 @@ fn forward_values(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
         block.insts.retain(|inst| inst.is_opaque() || !inst.operands().any(goes));
     }
     retain_operands(draft, |_, operand| !goes(operand));
+}
+
+/// Has an instruction or an edge read an earlier value in place of one, so that its definition can go.
+/// This is for cases whose instructions cannot just lose an operand.
+pub(super) fn read_earlier_values(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {
+    let graph = draft.graph();
+    let earlier = |draft: &Draft, (block, at), old: Value, taken: &[Value]| {
+        let is_like = |new: &Value| draft.types[new.index()] == draft.types[old.index()];
+        let others = draft.available(&graph, block, at).filter(is_like);
+        others.filter(|new| *new < old && !taken.contains(new)).min()
+    };
+    for &block in &graph.order {
+        let count = draft.blocks[block].insts.len();
+        for at in 0..count {
+            for old in Vec::from_iter(draft.blocks[block].insts[at].reads()) {
+                let taken = Vec::from_iter(draft.blocks[block].insts[at].reads());
+                if let Some(new) =
+                    earlier(draft, (block, at), old, &taken).filter(|_| chosen.takes())
+                {
+                    let operands = draft.blocks[block].insts[at].operands.iter_mut();
+                    let readers = operands.filter(|(operand, _)| operand.value() == Some(old));
+                    readers.for_each(|(operand, _)| *operand = operand.with_value(new));
+                }
+            }
+        }
+        let mut edges = take(&mut draft.blocks[block].edges);
+        for old in edges.iter_mut().flat_map(|edge| &mut edge.passed) {
+            let new = earlier(draft, (block, count - 1), *old, &[]).filter(|_| chosen.takes());
+            *old = new.unwrap_or(*old);
+        }
+        draft.blocks[block].edges = edges;
+    }
 }
 
 fn define_phis_plainly(draft: &mut Draft, _: &Machine, chosen: &mut Chosen) {

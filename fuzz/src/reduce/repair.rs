@@ -5,7 +5,7 @@ use regproof_lir::isa::Op;
 use regproof_lir::{Attributes, Location, Operand, Policy, Role, Rooted, Safepoint, Value};
 
 /// Removes whatever names a value that has lost its definition, and so on.
-pub(super) fn repair(draft: &mut Draft) {
+pub(crate) fn repair(draft: &mut Draft) {
     draft.blocks.iter_mut().for_each(fit_terminator);
     let mut is_defined = defined(draft);
     loop {
@@ -68,16 +68,9 @@ fn drop_unused_remakes(draft: &mut Draft) {
     draft.remakes = kept;
 }
 
-fn definitions(draft: &Draft) -> impl Iterator<Item = Value> {
-    let of_block = |block: &'_ DraftBlock| -> Vec<Value> {
-        block.phis.iter().copied().chain(block.insts.iter().flat_map(DraftInst::outputs)).collect()
-    };
-    draft.blocks.iter().flat_map(of_block)
-}
-
 fn defined(draft: &Draft) -> Vec<bool> {
     let mut is_defined = vec![false; draft.types.len()];
-    definitions(draft).for_each(|value| is_defined[value.index()] = true);
+    draft.definitions().for_each(|value| is_defined[value.index()] = true);
     is_defined
 }
 
@@ -147,7 +140,7 @@ fn retain_own_operands(
     positions
 }
 
-pub(super) fn retain_phis(draft: &mut Draft, mut keep: impl FnMut(Value) -> bool) {
+pub(crate) fn retain_phis(draft: &mut Draft, mut keep: impl FnMut(Value) -> bool) {
     let kept_in = |block: &DraftBlock| block.phis.iter().map(|&phi| keep(phi)).collect();
     let kept: Vec<Vec<bool>> = draft.blocks.iter().map(kept_in).collect();
     let filter = |values: &mut Vec<Value>, kept: &[bool]| {
@@ -192,7 +185,7 @@ pub(super) fn replace_uses(draft: &mut Draft, new: impl Fn(Value) -> Value) {
 
 /// Numbers the values in the order of their definitions.
 pub(super) fn renumber(draft: &mut Draft) {
-    let order: Vec<Value> = definitions(draft).collect();
+    let order: Vec<Value> = draft.definitions().collect();
     let mut numbers = vec![Value::default(); draft.types.len()];
     (0..).zip(&order).for_each(|(number, value)| numbers[value.index()] = Value::new(number));
     let new = |value: Value| numbers[value.index()];

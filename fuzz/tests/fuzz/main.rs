@@ -2,4 +2,5 @@
 
 mod generators;
 mod harness;
+mod own_cases;
 mod reduction;

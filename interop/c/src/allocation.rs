@@ -24,50 +24,93 @@ pub const REGPROOF_MOVE_EXCHANGE: u32 = 2;
 /// The function is not known yet, so a wrong number of an instruction must not cost memory.
 #[derive(Default)]
 pub(crate) struct Parts {
-    frame_size: u32,
-    prologue: Prologue,
-    insts: BTreeMap<Inst, InstParts>,
-    edges: BTreeMap<(Block, u32), Groups>,
-    ranges: Vec<LabelRange>,
+    pub frame_size: u32,
+    pub prologue: Prologue,
+    pub insts: BTreeMap<Inst, InstParts>,
+    pub edges: BTreeMap<(Block, u32), Steps>,
+    pub ranges: Vec<LabelRange>,
     /// The value of each remake, and the locations of its inputs.
-    remakes: Vec<(Value, Vec<lir::Location>)>,
+    pub remakes: Vec<(Value, Vec<lir::Location>)>,
 }
 
 #[derive(Default)]
-struct InstParts {
-    groups: Groups,
-    locations: Vec<lir::Location>,
-    roots: Vec<Root>,
-    live: RegSet,
+pub(crate) struct InstParts {
+    pub moves: Steps,
+    pub locations: Vec<lir::Location>,
+    pub roots: Vec<Root>,
+    pub live: RegSet,
 }
 
+/// The moves at one point.
 #[derive(Default)]
-struct Groups {
-    groups: Vec<Vec<Move>>,
-    moves: usize,
+pub(crate) struct Steps {
+    /// Each with its flag.
+    pub steps: Vec<(Move, u32)>,
+    /// How many numbers they take, which is two for an exchange.
+    numbers: usize,
 }
 
-impl Groups {
-    fn add(&mut self, step: Move, flags: u32) -> Result<usize, Refusal> {
-        let first = self.moves;
-        match (flags, self.groups.last_mut()) {
-            (0, _) => self.groups.push(vec![step]),
-            (REGPROOF_MOVE_PARALLEL, Some(group)) => group.push(step),
-            (REGPROOF_MOVE_PARALLEL, None) => return Err("no move comes before this one".into()),
-            (REGPROOF_MOVE_EXCHANGE, _) => {
-                let regs = step.from.reg().zip(step.to.reg()).filter(|_| step.size.is_none());
-                let (one, other) = regs.ok_or("an exchange is of two registers, with size 0")?;
-                self.groups.push(Move::exchange(one, other).into());
-                self.moves += 1;
-            }
-            _ => return unknown("choice of flags", flags),
+impl Steps {
+    fn of(allocation: &lir::Allocation, point: Point) -> Self {
+        let mut steps = Vec::new();
+        for group in allocation.groups(point) {
+            let first = if group[0].is_exchange() { REGPROOF_MOVE_EXCHANGE } else { 0 };
+            let others = group[1..].iter().filter(|step| !step.is_exchange());
+            steps.push((group[0], first));
+            steps.extend(others.map(|&step| (step, REGPROOF_MOVE_PARALLEL)));
         }
-        self.moves += 1;
-        Ok(first)
+        Self { steps, numbers: allocation.moves(point).len() }
+    }
+
+    fn add(&mut self, step: Move, flags: u32) -> Result<usize, Refusal> {
+        let is_whole_pair = step.from.reg().and(step.to.reg()).is_some() && step.size.is_none();
+        let taken = match flags {
+            REGPROOF_MOVE_PARALLEL if self.steps.is_empty() => Err("no move comes before this one"),
+            0 | REGPROOF_MOVE_PARALLEL => Ok(1),
+            REGPROOF_MOVE_EXCHANGE if is_whole_pair => Ok(2),
+            REGPROOF_MOVE_EXCHANGE => Err("an exchange is of two registers, with size 0"),
+            _ => return unknown("choice of flags", flags),
+        }?;
+        self.steps.push((step, flags));
+        self.numbers += taken;
+        Ok(self.numbers - taken)
+    }
+
+    fn add_to(&self, allocation: &mut lir::Allocation, point: Point) {
+        for steps in self.steps.chunk_by(|_, next| next.1 == REGPROOF_MOVE_PARALLEL) {
+            let moves =
+                steps.iter().flat_map(|&(step, flag)| match step.from.reg().zip(step.to.reg()) {
+                    Some((one, other)) if flag == REGPROOF_MOVE_EXCHANGE => {
+                        Move::exchange(one, other).into()
+                    }
+                    _ => vec![step],
+                });
+            allocation.push_group(point, &Vec::from_iter(moves));
+        }
     }
 }
 
 impl Parts {
+    pub fn of(allocation: &lir::Allocation) -> Self {
+        let inst = |inst| InstParts {
+            moves: Steps::of(allocation, Point::Before(inst)),
+            locations: allocation.locations(inst).into(),
+            roots: allocation.roots(inst).into(),
+            live: allocation.live_registers(inst),
+        };
+        let insts = (0..allocation.num_insts() as u32).map(Inst::new);
+        let edge = |(block, edge)| ((block, edge), Steps::of(allocation, Point::Edge(block, edge)));
+        let remakes = (0..).map_while(|number| allocation.remake(lir::Location::Remade(number)));
+        Self {
+            frame_size: allocation.frame_size(),
+            prologue: *allocation.prologue(),
+            insts: insts.map(|it| (it, inst(it))).collect(),
+            edges: allocation.split_edges().map(edge).collect(),
+            ranges: allocation.label_ranges().into(),
+            remakes: remakes.map(|(value, inputs)| (value, inputs.into())).collect(),
+        }
+    }
+
     fn inst(&mut self, number: i32) -> Result<&mut InstParts, Refusal> {
         let inst = Inst::new(index(number, MAX_INSTS, "instruction")? as u32);
         Ok(self.insts.entry(inst).or_default())
@@ -99,13 +142,13 @@ impl Parts {
         }
         for (&inst, parts) in &self.insts {
             index(inst.index() as i32, count, "instruction")?;
-            parts.groups.groups.iter().for_each(|g| allocation.push_group(Point::Before(inst), g));
+            parts.moves.add_to(&mut allocation, Point::Before(inst));
             allocation.set_locations(inst, parts.locations.iter().copied());
             allocation.set_roots(inst, parts.roots.iter().copied());
             allocation.set_live_registers(inst, parts.live);
         }
-        for (&(block, edge), Groups { groups, .. }) in &self.edges {
-            groups.iter().for_each(|group| allocation.push_group(Point::Edge(block, edge), group));
+        for (&(block, edge), steps) in &self.edges {
+            steps.add_to(&mut allocation, Point::Edge(block, edge));
         }
         allocation.label_ranges_mut().clone_from(&self.ranges);
         Ok(allocation)
@@ -212,7 +255,7 @@ pub extern "C" fn regproof_allocation_add_move(
 ) -> i32 {
     change(allocation, "regproof_allocation_add_move", |parts| {
         let step = parts.step(from, to, size)?;
-        parts.inst(inst)?.groups.add(step, flags)
+        parts.inst(inst)?.moves.add(step, flags)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use crate::arguments::Refusal;
 use crate::error::Error;
-use crate::{REGPROOF_BAD_ARGUMENT, REGPROOF_INTERNAL_ERROR};
+use crate::{REGPROOF_BAD_ARGUMENT, REGPROOF_INTERNAL_ERROR, REGPROOF_OK};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs `work`, and turns a panic into an error.
@@ -45,6 +45,42 @@ pub(crate) fn content<'a, T>(
 ) -> Result<&'a T, Error> {
     let null = || Error::new(REGPROOF_BAD_ARGUMENT, &format!("the {what} is null"));
     state.ok_or_else(null)?.as_ref().map_err(Error::clone)
+}
+
+/// Returns the status of `outcome`, and stores its error, or else null, in `out`.
+///
+/// # Safety
+/// `out` is null or may be written.
+pub(crate) unsafe fn report(outcome: Result<(), Error>, out: *mut *mut Error) -> i32 {
+    let status = outcome.as_ref().map_or_else(|error| error.status, |()| REGPROOF_OK);
+    if !out.is_null() {
+        let error = outcome.err().map_or(std::ptr::null_mut(), |error| Box::into_raw(error.into()));
+        // SAFETY: it is not null, and the caller vouches for the rest.
+        unsafe { out.write(error) };
+    }
+    status
+}
+
+/// Stores what `make` makes in `out`, or else null, and reports as [`report`] does.
+///
+/// # Safety
+/// `out` and `error` are null or may be written.
+pub(crate) unsafe fn deliver<T>(
+    call: &str,
+    make: impl FnOnce() -> Result<*mut T, Error>,
+    out: *mut *mut T,
+    error: *mut *mut Error,
+) -> i32 {
+    let outcome = if out.is_null() {
+        attempt(call, || Err("the pointer for the result is null".into()))
+    } else {
+        let made = guard(make);
+        // SAFETY: it is not null, and the caller vouches for the rest.
+        unsafe { out.write(made.as_ref().map_or(std::ptr::null_mut(), |made| *made)) };
+        made.map(drop)
+    };
+    // SAFETY: the caller makes the same promise.
+    unsafe { report(outcome, error) }
 }
 
 #[cfg(test)]

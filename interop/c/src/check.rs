@@ -1,9 +1,8 @@
 //! The verdict, and the text form.
 
-use crate::REGPROOF_OK;
 use crate::allocation::Allocation;
 use crate::arguments::string;
-use crate::boundary::{attempt, content, guard};
+use crate::boundary::{attempt, content, deliver, guard, report};
 use crate::code::Code;
 use crate::error::{Error, c_string};
 use crate::function::Function;
@@ -15,20 +14,6 @@ fn assemble(code: &Code, allocation: Option<&Allocation>) -> Result<lir::Allocat
     attempt("the allocation does not fit the function", || {
         parts.assemble(code.function.insts.len())
     })
-}
-
-/// Returns the status of `outcome`, and stores its error, or else null, in `out`.
-///
-/// # Safety
-/// `out` is null or may be written.
-unsafe fn report(outcome: Result<(), Error>, out: *mut *mut Error) -> i32 {
-    let status = outcome.as_ref().map_or_else(|error| error.status, |()| REGPROOF_OK);
-    if !out.is_null() {
-        let error = outcome.err().map_or(std::ptr::null_mut(), |error| Box::into_raw(error.into()));
-        // SAFETY: it is not null, and the caller vouches for the rest.
-        unsafe { out.write(error) };
-    }
-    status
 }
 
 /// Returns `REGPROOF_OK` if the allocation is correct for the function, and else a status.
@@ -59,12 +44,7 @@ pub unsafe extern "C" fn regproof_dump(
     text: *mut *mut c_char,
     error: *mut *mut Error,
 ) -> i32 {
-    let store = |file| {
-        // SAFETY: it is not null, and the header asks that it may be written.
-        (!text.is_null()).then(|| unsafe { text.write(file) }).ok_or("`text` is null")
-    };
-    let outcome = guard(|| {
-        attempt("regproof_dump", || Ok(store(std::ptr::null_mut())?))?;
+    let print = || {
         let code = content(function.map(|function| &function.0), "function")?;
         let allocation = allocation.map(|given| assemble(code, Some(given))).transpose()?;
         attempt("regproof_dump", || {
@@ -72,18 +52,18 @@ pub unsafe extern "C" fn regproof_dump(
             let name = unsafe { string(name) }?;
             let file =
                 text::dump(code.machine(), &name, &code.function, code, allocation.as_ref())?;
-            Ok(store(c_string(&file).into_raw())?)
+            Ok(c_string(&file).into_raw())
         })
-    });
-    // SAFETY: the header asks this of `error`.
-    unsafe { report(outcome, error) }
+    };
+    // SAFETY: the header asks this of `text` and `error`.
+    unsafe { deliver("regproof_dump", print, text, error) }
 }
 
-/// Frees what `regproof_dump` made, unless it is null. Its length must not have changed.
+/// Frees the text that a call made, unless it is null. Its length must not have changed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn regproof_text_free(text: *mut c_char) {
     if !text.is_null() {
-        // SAFETY: the header asks that it came from `regproof_dump`, and so from `into_raw`.
+        // SAFETY: the header asks that it came from this library, and so from `into_raw`.
         drop(unsafe { CString::from_raw(text) });
     }
 }

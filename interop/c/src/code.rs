@@ -2,13 +2,15 @@
 
 use crate::arguments::{Refusal, index};
 use regproof_lir::{
-    self as lir, Block, FlatBlock, FlatFunction, FlatInst, Inst, MachineBuilder, Names, Set, Type,
-    Value,
+    self as lir, Block, Body, FlatBlock, FlatFunction, FlatInst, Function, Inst, MachineBuilder,
+    Names, Opcode, Set, Type, Value,
 };
 use std::sync::Arc;
 
 pub(crate) struct Code {
     pub machine: Arc<MachineBuilder>,
+    /// The name that it has in a file, if it was read from one.
+    pub name: String,
     pub function: FlatFunction,
     /// The names that the caller gave to its values, blocks and instructions.
     pub value_names: Vec<Option<String>>,
@@ -17,6 +19,24 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    pub fn of(machine: &lir::Machine, body: &Body) -> Self {
+        let values = (0..body.num_values() as u32).map(Value::new);
+        let insts = (0..body.num_insts() as u32).map(Inst::new);
+        let opcode = |inst| match body.opcode(inst) {
+            Opcode::Opaque(name) => Some(name.into()),
+            Opcode::Executable(op, _) => Some(op.spec().name.into()),
+            _ => None,
+        };
+        Self {
+            machine: Arc::new(machine.clone().into()),
+            name: body.name().into(),
+            function: FlatFunction::copy_of(body),
+            value_names: values.map(|value| Some(body.value_name(value))).collect(),
+            block_names: body.blocks().map(|block| Some(body.block_name(block))).collect(),
+            inst_names: insts.map(opcode).collect(),
+        }
+    }
+
     pub fn machine(&self) -> &lir::Machine {
         self.machine.machine()
     }

@@ -76,6 +76,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn text(&self) -> String {
+        self.message.to_string_lossy().into_owned()
+    }
+
     fn step(&self, number: i32) -> Option<Step> {
         index(number, self.steps.len(), "step").ok().map(|step| self.steps[step])
     }

@@ -14,6 +14,8 @@ pub struct Function(pub(crate) Result<Code, Error>);
 
 /// A flag of a block: it is a further entry, for on-stack replacement.
 pub const REGPROOF_BLOCK_OSR: u32 = 1;
+/// It rarely runs. No verdict depends on that.
+pub const REGPROOF_BLOCK_COLD: u32 = 2;
 
 /// A flag of an instruction: the collector may run during it. At most one of these three is set.
 pub const REGPROOF_INST_SAFEPOINT: u32 = 1;
@@ -41,6 +43,21 @@ const ATTRIBUTES: [(u32, Attributes); 5] = [
     (REGPROOF_INST_RETURNS_TWICE, Attributes::RETURNS_TWICE),
 ];
 
+pub(crate) fn block_flags(block: &FlatBlock) -> u32 {
+    u32::from(block.osr) * REGPROOF_BLOCK_OSR + u32::from(block.cold) * REGPROOF_BLOCK_COLD
+}
+
+pub(crate) fn inst_flags(inst: &FlatInst) -> u32 {
+    let kinds = [
+        (REGPROOF_INST_SAFEPOINT, inst.safepoint == Safepoint::Roots),
+        (REGPROOF_INST_LIVE_SAFEPOINT, inst.safepoint == Safepoint::RootsAndLive),
+        (REGPROOF_INST_CONSTANT, inst.constant),
+    ];
+    let attributes =
+        ATTRIBUTES.map(|(flag, attribute)| (flag, inst.attributes.contains(attribute)));
+    kinds.into_iter().chain(attributes).filter(|it| it.1).map(|it| it.0).sum()
+}
+
 fn change(
     function: Option<&mut Function>,
     call: &str,
@@ -54,9 +71,10 @@ fn change(
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_function_new(machine: Option<&Machine>) -> Box<Function> {
     let machine = content(machine.map(|machine| &machine.0), "machine").cloned();
-    let (function, value_names, block_names, inst_names) = Default::default();
+    let (name, function, value_names, block_names, inst_names) = Default::default();
     Box::new(Function(machine.map(|machine| Code {
         machine,
+        name,
         function,
         value_names,
         block_names,
@@ -99,7 +117,7 @@ pub extern "C" fn regproof_function_set_base(
     })
 }
 
-/// Says that `value` would best be in a register. It goes into a dump, and no verdict depends on it.
+/// Says that `value` would best be in a register. No verdict depends on it.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_function_set_hint(
     function: Option<&mut Function>,
@@ -120,14 +138,28 @@ pub unsafe extern "C" fn regproof_function_add_block(
     flags: u32,
 ) -> i32 {
     change(function, "regproof_function_add_block", |code| {
-        if flags & !REGPROOF_BLOCK_OSR != 0 {
+        if flags & !(REGPROOF_BLOCK_OSR | REGPROOF_BLOCK_COLD) != 0 {
             return unknown("choice of flags", flags);
         }
         // SAFETY: the header asks this of strings.
         code.block_names.push(unsafe { optional_string(name) });
         let mut block = FlatBlock::default();
-        block.osr = flags == REGPROOF_BLOCK_OSR;
+        block.osr = flags & REGPROOF_BLOCK_OSR != 0;
+        block.cold = flags & REGPROOF_BLOCK_COLD != 0;
         push(&mut code.function.blocks, block)
+    })
+}
+
+/// Says how often a block runs for each call, in place of the allocator's estimate.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_function_set_frequency(
+    function: Option<&mut Function>,
+    block: i32,
+    frequency: f32,
+) -> i32 {
+    change(function, "regproof_function_set_frequency", |code| {
+        code.block(block)?.frequency = Some(frequency);
+        Ok(0)
     })
 }
 

@@ -1,4 +1,5 @@
-//! The regproof checker as a C library. `include/regproof.h` is generated from this crate.
+//! regproof's checker, allocator and fuzzer as a C library. `include/regproof.h` is generated from
+//! this crate.
 //!
 //! So that it can grow, the interface has no struct or enum with a layout: only handles, numbers
 //! and named constants. Unknown constants and flags are refused. Its Rust interface is not for use.
@@ -9,6 +10,8 @@
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
 mod abilities;
+#[cfg(feature = "allocator")]
+mod allocate;
 mod allocation;
 mod arguments;
 mod boundary;
@@ -16,9 +19,12 @@ mod check;
 mod code;
 mod error;
 mod function;
+mod fuzz;
 mod location;
 mod machine;
 mod operand;
+mod parse;
+mod walk;
 
 use std::ffi::c_char;
 
@@ -34,6 +40,8 @@ pub const REGPROOF_BAD_ARGUMENT: i32 = -3;
 pub const REGPROOF_NOT_FOUND: i32 = -4;
 /// regproof has a bug, so there is no verdict.
 pub const REGPROOF_INTERNAL_ERROR: i32 = -5;
+/// An allocator under test does not support the function.
+pub const REGPROOF_DECLINED: i32 = -6;
 
 /// The library's version, as three numbers with dots between them. It is never freed.
 #[unsafe(no_mangle)]

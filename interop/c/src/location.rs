@@ -76,6 +76,7 @@ pub(crate) fn pack(location: lir::Location) -> Location {
         lir::Location::Arg(offset) => regproof_at(REGPROOF_AT_ARG, offset.into()),
         lir::Location::Out(offset) => regproof_at(REGPROOF_AT_OUT, offset.into()),
         lir::Location::Constant(value) => regproof_at(REGPROOF_AT_CONSTANT, value.index() as i32),
+        lir::Location::Remade(number) => regproof_at(REGPROOF_AT_REMAKE, number as i32),
         _ => regproof_at(REGPROOF_AT_NOWHERE, 0),
     }
 }

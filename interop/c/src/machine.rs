@@ -44,6 +44,18 @@ pub const REGPROOF_BYTE_ORDER_LITTLE: i32 = 700;
 /// Its most significant byte does.
 pub const REGPROOF_BYTE_ORDER_BIG: i32 = 701;
 
+pub(crate) const REG_KINDS: [(i32, RegKind); 4] = [
+    (REGPROOF_REG_VOLATILE, RegKind::Volatile),
+    (REGPROOF_REG_SAVED, RegKind::Saved),
+    (REGPROOF_REG_SCRATCH, RegKind::Scratch),
+    (REGPROOF_REG_RESERVED, RegKind::Reserved),
+];
+pub(crate) const TRACES: [(i32, Trace); 3] = [
+    (REGPROOF_TRACE_GC, Trace::Gc),
+    (REGPROOF_TRACE_INTERIOR, Trace::Interior),
+    (REGPROOF_TRACE_BOXED, Trace::Boxed),
+];
+
 fn start(call: &str, make: impl FnOnce() -> Result<MachineBuilder, Refusal>) -> Box<Machine> {
     Box::new(Machine(attempt(call, make).map(Arc::new)))
 }
@@ -123,13 +135,11 @@ pub unsafe extern "C" fn regproof_machine_add_reg(
     change(machine, "regproof_machine_add_reg", |builder| {
         // SAFETY: the header asks this of strings.
         let (class, name) = (class_of(builder, reg_class)?, unsafe { string(name) }?);
-        let kind = match kind {
-            REGPROOF_REG_VOLATILE => RegKind::Volatile,
-            REGPROOF_REG_SAVED => RegKind::Saved,
-            REGPROOF_REG_SCRATCH => RegKind::Scratch,
-            REGPROOF_REG_RESERVED => RegKind::Reserved,
-            REGPROOF_REG_ZERO => return Ok(builder.zero_reg(class, &name)?.index()),
-            _ => return unknown("kind of register", kind),
+        if kind == REGPROOF_REG_ZERO {
+            return Ok(builder.zero_reg(class, &name)?.index());
+        }
+        let Some(&(_, kind)) = REG_KINDS.iter().find(|it| it.0 == kind) else {
+            return unknown("kind of register", kind);
         };
         Ok(builder.reg(class, &name, kind)?.index())
     })
@@ -145,12 +155,9 @@ pub unsafe extern "C" fn regproof_machine_add_type(
     trace: i32,
 ) -> i32 {
     change(machine, "regproof_machine_add_type", |builder| {
-        let trace = match trace {
-            REGPROOF_TRACE_NONE => None,
-            REGPROOF_TRACE_GC => Some(Trace::Gc),
-            REGPROOF_TRACE_INTERIOR => Some(Trace::Interior),
-            REGPROOF_TRACE_BOXED => Some(Trace::Boxed),
-            _ => return unknown("kind of tracing", trace),
+        let trace = match TRACES.iter().find(|it| it.0 == trace) {
+            None if trace != REGPROOF_TRACE_NONE => return unknown("kind of tracing", trace),
+            found => found.map(|it| it.1),
         };
         // SAFETY: the header asks this of strings.
         let (name, size) = (unsafe { string(name) }?, (size > 0).then_some(size));

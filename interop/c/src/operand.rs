@@ -5,7 +5,7 @@ use crate::arguments::{Refusal, index, unknown};
 use crate::code::Code;
 use crate::location::offset;
 use crate::machine::reg_of;
-use regproof_lir::{Operand, Policy};
+use regproof_lir::{Operand, Policy, Role};
 
 /// Read before the outputs are written.
 pub const REGPROOF_ROLE_INPUT: i32 = 400;
@@ -121,5 +121,45 @@ pub(crate) fn policy(code: &Code, policy: i32, argument: i32) -> Result<Policy, 
         REGPROOF_POLICY_UNDEFINED => Policy::Undefined,
         REGPROOF_POLICY_UNREAD => Policy::Unread,
         _ => return unknown("policy", policy),
+    })
+}
+
+pub(crate) fn role_number(role: Role) -> Option<i32> {
+    Some(match role {
+        Role::Input => REGPROOF_ROLE_INPUT,
+        Role::Output => REGPROOF_ROLE_OUTPUT,
+        Role::LateInput => REGPROOF_ROLE_LATE_INPUT,
+        Role::EarlyOutput => REGPROOF_ROLE_EARLY_OUTPUT,
+        Role::Temp => REGPROOF_ROLE_TEMP,
+        Role::Snapshot => REGPROOF_ROLE_SNAPSHOT,
+        Role::EarlySnapshot => REGPROOF_ROLE_EARLY_SNAPSHOT,
+        Role::Recovered => REGPROOF_ROLE_RECOVERED,
+        _ => return None,
+    })
+}
+
+/// The constant and the argument that [`policy`] makes `policy` of.
+pub(crate) fn policy_numbers(policy: Policy) -> Option<(i32, i32)> {
+    Some(match policy {
+        Policy::Reg => (REGPROOF_POLICY_REG, 0),
+        Policy::Any => (REGPROOF_POLICY_ANY, 0),
+        Policy::Stack => (REGPROOF_POLICY_STACK, 0),
+        Policy::Fixed(reg) => (REGPROOF_POLICY_FIXED, reg.index() as i32),
+        Policy::Subset(set) => (REGPROOF_POLICY_SUBSET, set.index() as i32),
+        Policy::Tied(input) => (REGPROOF_POLICY_TIED, input.into()),
+        Policy::Same(input) => (REGPROOF_POLICY_SAME, input.into()),
+        Policy::Arg(offset) => (REGPROOF_POLICY_ARG, offset.into()),
+        Policy::Out(offset) => (REGPROOF_POLICY_OUT, offset.into()),
+        Policy::TiedEither(a, b) => {
+            (REGPROOF_POLICY_TIED_EITHER, regproof_either(a.into(), b.into()))
+        }
+        Policy::TiedAny(input) => (REGPROOF_POLICY_TIED_ANY, input.into()),
+        Policy::Next(set) => (REGPROOF_POLICY_NEXT, set.index() as i32),
+        Policy::Given(reg) => (REGPROOF_POLICY_GIVEN, reg.index() as i32),
+        Policy::Part(byte) => (REGPROOF_POLICY_PART, byte.into()),
+        Policy::Insert(byte) => (REGPROOF_POLICY_INSERT, byte.into()),
+        Policy::Undefined => (REGPROOF_POLICY_UNDEFINED, 0),
+        Policy::Unread => (REGPROOF_POLICY_UNREAD, 0),
+        _ => return None,
     })
 }

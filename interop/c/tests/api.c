@@ -195,7 +195,7 @@ static void bad_machines(void) {
 
 static void bad_functions_and_allocations(void) {
   REFUSED(function_add_value, f, NULL, REGPROOF_NOT_FOUND);
-  REFUSED(function_add_block, f, NULL, 2);
+  REFUSED(function_add_block, f, NULL, 4);
   REFUSED(allocation_set_saved, a, (int32_t[]){256}, 1);
   REFUSED(function_add_param, f, 3, 0);
   REFUSED(function_add_edge, f, 0, 3, NULL, 0);

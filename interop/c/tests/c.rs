@@ -20,18 +20,22 @@ fn run(command: &mut Command) -> String {
     stdout.into()
 }
 
-/// Builds `source` against the static and the shared library, and returns what each prints.
-fn outputs(source: &str) -> [String; 2] {
+/// Builds `source` against the static library, or else the shared one.
+fn build(source: &str, is_static: bool) -> Command {
     let folder: PathBuf = env::current_exe().unwrap().parent().unwrap().into();
     let shared = format!("{DLL_PREFIX}regproof_c{DLL_SUFFIX}");
-    ["libregproof_c.a", &shared].map(|library| {
-        let name = format!("{}-{library}.out", source.replace('/', "-"));
-        let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-        let mut cc = Command::new("cc");
-        cc.args(STRICT).args(["-std=c99", source]).arg(folder.join(library));
-        run(cc.args(["-lpthread", "-ldl", "-lm", "-o"]).arg(&program));
-        run(&mut Command::new(program))
-    })
+    let library = if is_static { "libregproof_c.a" } else { &shared };
+    let name = format!("{}-{library}.out", source.replace('/', "-"));
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let mut cc = Command::new("cc");
+    cc.args(STRICT).args(["-std=c99", source]).arg(folder.join(library));
+    run(cc.args(["-lpthread", "-ldl", "-lm", "-o"]).arg(&program));
+    Command::new(program)
+}
+
+/// What `source` prints with each library.
+fn outputs(source: &str) -> [String; 2] {
+    [true, false].map(|is_static| run(&mut build(source, is_static)))
 }
 
 /// Run with `UPDATE_HEADER=1` to write it anew.
@@ -94,4 +98,47 @@ fn the_last_releases_example_still_works() {
     for output in outputs("../../ci/api/released/check.c") {
         assert!(output.contains("rule clobber") && output.ends_with("correct\n"), "{output}");
     }
+}
+
+#[test]
+fn all_that_can_be_described_can_be_read_and_allocated() {
+    let mut walk = build("tests/walk.c", false);
+    let mut output = |file| run(walk.stdin(fs::File::open(Path::new(HERE).join(file)).unwrap()));
+    let all = output("tests/hardware.lir") + &output("tests/all.lir");
+    assert_eq!(all.lines().count(), 18, "{all}");
+    assert!(all.matches("allocated").count() >= 16, "{all}");
+}
+
+#[test]
+fn the_example_allocator_passes_and_a_planted_bug_is_found_and_reduced() {
+    assert!(run(&mut build("examples/fuzz.c", true)).starts_with("0 of 300 cases failed"));
+    let planted = Path::new(env!("CARGO_TARGET_TMPDIR")).join("planted.c");
+    fs::write(
+        &planted,
+        read("examples/fuzz.c").replace("taken[reg] = 1;", "taken[reg] = !is_fixed;"),
+    )
+    .unwrap();
+    let output = build(planted.to_str().unwrap(), false).output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(!output.status.success() && report.starts_with("wrong: "), "{report}");
+    assert!(report.lines().filter(|line| line.contains('"')).count() <= 3, "{report}");
+}
+
+#[test]
+fn a_served_allocator_answers_and_declines() {
+    let source = "function f for x64 {\nb0:\nv0:int(rdi) = \"entry\"\n\"return\" v0(POLICY)\n}";
+    let unit = |policy| {
+        regproof_lir::text::parse(&source.replace("POLICY", policy)).unwrap().functions.remove(0)
+    };
+    let units = ["rax", "stack"].map(unit);
+    let questions = Path::new(env!("CARGO_TARGET_TMPDIR")).join("questions.json");
+    let lines = units.each_ref().map(|it| regproof_json::print_line(&it.machine, &it.body, None));
+    fs::write(&questions, lines.concat()).unwrap();
+    let mut serve = build("examples/fuzz.c", false);
+    let output = run(serve.arg("serve").stdin(fs::File::open(questions).unwrap()));
+    let (answer, declined) = output.split_once('\n').unwrap();
+    let case = regproof_fuzz::Case::from(units[0].clone());
+    let answer = regproof_fuzz::Answer::read(answer, &case.machine, &case.body).unwrap();
+    assert_eq!(regproof_fuzz::Judge::new().judge(&case, &answer), Ok(()));
+    assert!(declined.starts_with("{\"declined\""), "{declined}");
 }

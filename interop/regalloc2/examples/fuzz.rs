@@ -75,10 +75,11 @@ fn run(arguments: Arguments) -> Result<bool, Box<dyn Error>> {
     };
     let summary =
         campaign.run(move || Regalloc2::new(algorithm).counting(shared.clone()), report)?;
+    print!("{}", summary.declined.display(&summary.census));
     println!("{} of {} cases failed", summary.failures, summary.census.cases());
     println!("The accepted outputs, with those of reduction, had:");
     reach.counts().iter().for_each(|(part, count)| println!("{count:>9} {part}"));
-    Ok(summary.findings.is_empty())
+    Ok(summary.passed())
 }
 
 fn main() -> ExitCode {

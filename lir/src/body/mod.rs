@@ -143,6 +143,26 @@ impl Body {
         self.blocks.get(block.index()).map_or(block.index() as u32, |data| data.number)
     }
 
+    /// How many debug labels there are.
+    pub fn num_labels(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// The instructions at these `positions` in `block`. A range that leaves its block is made to
+    /// leave the function, so that the checker sees the fault and does not take it for a range of
+    /// another block.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    pub fn range_in(&self, block: Block, positions: core::ops::Range<u32>) -> InstRange {
+        let block = self.insts(block).indices();
+        let (first, length) = (block.start as u32, block.len() as u32);
+        if positions.end <= length {
+            InstRange::new(first + positions.start, first + positions.end)
+        } else {
+            InstRange::new(first + positions.start.min(length - 1), self.num_insts() as u32 + 1)
+        }
+    }
+
     /// The name of the debug label at this position.
     pub fn label_name(&self, label: u32) -> &str {
         self.string(self.labels[label as usize].0)

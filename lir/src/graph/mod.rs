@@ -1,9 +1,13 @@
-//! Depth-first order and dominators, for any graph whose nodes are numbered from 0.
+//! Depth-first order and dominators: for a function in [`Cfg`], and for any graph whose nodes are
+//! numbered from 0.
 //!
 //! Validation, the passes and the test tools share these. The checker has an order of its own, so
 //! that a mistake here cannot hide a wrong allocation.
 
+mod cfg;
 pub(crate) mod dominance;
+
+pub use cfg::Cfg;
 
 use crate::Block;
 use alloc::{vec, vec::Vec};

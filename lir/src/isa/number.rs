@@ -1,6 +1,27 @@
-//! Reading the numbers that are inputs of instructions.
+//! Reading and writing the numbers that are inputs of instructions.
 
 use crate::Literal;
+use alloc::{format, string::String};
+
+impl Literal {
+    /// The number that the text form writes as `text`.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    pub fn number(text: &str) -> Option<Self> {
+        number(text).ok()
+    }
+
+    /// How the text form writes it, if it is a number.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    pub fn spell(self) -> Option<String> {
+        match self {
+            Self::Int(number) => Some(format!("{number}")),
+            Self::Float(number) => Some(format!("{number:?}").to_lowercase()),
+            Self::Reg(_) | Self::Function => None,
+        }
+    }
+}
 
 /// The number that `text` writes, or the rest of a sentence that says why it is none.
 pub(crate) fn number(text: &str) -> Result<Literal, &'static str> {

@@ -45,6 +45,15 @@ impl Machine {
         plain
     }
 
+    /// This machine as if a file had defined it. Unlike a built-in one, it is then always printed
+    /// with its abilities.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    #[must_use]
+    pub fn spelled_out(self) -> Self {
+        Self { has_builtin_abilities: super::Origin(false), ..self }
+    }
+
     /// What a write of `size` bytes to a register of `class` does to the bytes above them.
     ///
     /// Where [upper bits matter](Self::ignores_upper_bits), a narrow write extends its value over

@@ -54,17 +54,7 @@ pub struct MachineBuilder {
 /// Goes on from a finished machine, such as a built-in one. What it has keeps its indices.
 impl From<Machine> for MachineBuilder {
     fn from(machine: Machine) -> Self {
-        let contents_of = |reg| {
-            let (mut contents, mut pending) = (RegSet::EMPTY, alloc::vec![reg]);
-            while let Some(reg) = pending.pop() {
-                if !contents.contains(reg) {
-                    contents.insert(reg);
-                    pending.extend(machine.parts(reg));
-                }
-            }
-            contents
-        };
-        Self { contents: machine.regs().map(contents_of).collect(), machine }
+        Self { contents: machine.regs().map(|reg| machine.contents(reg)).collect(), machine }
     }
 }
 

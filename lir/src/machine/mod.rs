@@ -179,6 +179,21 @@ impl Machine {
         &self.regs[reg.index()].parts
     }
 
+    /// The registers that `reg` contains, directly or not, itself included.
+    pub fn contents(&self, reg: Reg) -> RegSet {
+        let (mut contents, mut pending) = (RegSet::EMPTY, RegSet::of(reg));
+        while let Some(next) = pending.first() {
+            contents.insert(next);
+            pending = (pending | self.parts(next).iter().copied().collect::<RegSet>()) - contents;
+        }
+        contents
+    }
+
+    /// The registers that contain `reg`, directly or not, itself included.
+    pub fn containers(&self, reg: Reg) -> RegSet {
+        self.overlaps(reg).iter().filter(|&whole| self.contents(whole).contains(reg)).collect()
+    }
+
     /// The registers that share bytes with `reg`, itself included.
     #[inline]
     pub fn overlaps(&self, reg: Reg) -> RegSet {

@@ -19,17 +19,32 @@ pub fn dump(
     names: &(impl Names + ?Sized),
     allocation: Option<&Allocation>,
 ) -> Result<String, BuildError> {
-    let refuse = |place: Place, cause| BuildError(format!("{}: {cause}", place.describe(names)));
-    check_structure(machine, function).map_err(|e| refuse(e.place(), e.message(names)))?;
-    if let Some(place) = stray_index(machine, function) {
-        return Err(refuse(place, "it names a value, type or set that does not exist".into()));
-    }
-    let body = copy(machine, name, function, names)?;
+    let body = to_body(machine, name, function, names)?;
     let Some(allocation) = allocation else { return Ok(super::print(machine, &body, None)) };
     let allocation = renumber(function, &body, allocation).map_err(|place| {
-        refuse(place, "the allocation describes something that the function does not have".into())
+        refuse(names, place, "the allocation describes something that the function does not have")
     })?;
     Ok(super::print(machine, &body, Some(&allocation)))
+}
+
+/// The function that [`dump`] prints, for those who need a [`Body`] and no text. Its instructions are
+/// numbered in the order of their blocks.
+pub fn to_body(
+    machine: &Machine,
+    name: &str,
+    function: &impl Function,
+    names: &(impl Names + ?Sized),
+) -> Result<Body, BuildError> {
+    check_structure(machine, function)
+        .map_err(|it| refuse(names, it.place(), &it.message(names)))?;
+    if let Some(place) = stray_index(machine, function) {
+        return Err(refuse(names, place, "it names a value, type or set that does not exist"));
+    }
+    copy(machine, name, function, names)
+}
+
+fn refuse(names: &(impl Names + ?Sized), place: Place, cause: &str) -> BuildError {
+    BuildError(format!("{}: {cause}", place.describe(names)))
 }
 
 /// The first definition or operand that the printer could not look up.
@@ -104,7 +119,10 @@ fn renumber(
         return Err(Place::Function);
     }
     for (block, edge) in allocation.split_edges() {
-        if body.blocks.get(block.index()).is_none_or(|data| data.edges.len() <= edge as usize) {
+        // Once an unsplittable edge's moves are printed as a block, nothing shows their fault.
+        if body.blocks.get(block.index()).is_none_or(|data| data.edges.len() <= edge as usize)
+            || !body.can_split(block, edge as usize)
+        {
             return Err(Place::Edge(block, edge));
         }
     }

@@ -6,8 +6,8 @@ use super::header::Header;
 use super::quoting::unquote;
 use crate::body::Unlinked;
 use crate::{
-    Allocation, Block, Body, Function, FunctionBuilder, Inst, InstRange, LabelRange, Location,
-    Machine, Move, Operand, Place, Root, Type, Value,
+    Allocation, Block, Body, FunctionBuilder, Inst, LabelRange, Location, Machine, Move, Operand,
+    Place, Root, Type, Value,
 };
 use alloc::{collections::BTreeMap, format, vec::Vec};
 use core::ops::Range;
@@ -454,16 +454,8 @@ impl<'a> Reader<'a> {
 }
 
 impl WrittenRange {
-    /// A range that leaves its block is made to leave the function, so that the checker sees the
-    /// fault and does not take it for a range of another block.
     fn resolve(&self, body: &Body) -> LabelRange {
-        let block = body.insts(Block::new(self.block)).indices();
-        let (first, length) = (block.start as u32, block.len() as u32);
-        let insts = if self.insts.end <= length {
-            InstRange::new(first + self.insts.start, first + self.insts.end)
-        } else {
-            InstRange::new(first + self.insts.start.min(length - 1), body.num_insts() as u32 + 1)
-        };
+        let insts = body.range_in(Block::new(self.block), self.insts.clone());
         LabelRange::new(self.label, insts, self.location)
     }
 }

@@ -32,7 +32,7 @@ mod print_machine;
 mod quoting;
 mod version;
 
-pub use dump::dump;
+pub use dump::{dump, to_body};
 pub use error::{ParseError, Position};
 pub use outline::{FunctionText, Item, outline};
 pub use print::print_function;
@@ -69,6 +69,11 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// A function that comes from no text, and so has no bytes in a source.
+    pub fn new(machine: Arc<Machine>, body: Body, allocation: Option<Allocation>) -> Self {
+        Self { machine, body, allocation, span: 0..0 }
+    }
+
     /// The bytes of `source` that wrote each of `places`, where it has them.
     ///
     /// Reading keeps no positions, so this reads the function again: ask for all places at once.

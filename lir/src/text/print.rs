@@ -344,10 +344,8 @@ impl<const UNUSUAL_NAMES: bool> Printer<'_, UNUSUAL_NAMES> {
         match (literal, spelling) {
             (Literal::Function, Some(name)) => self.name(name, names_function),
             (_, Some(text)) => self.text(text),
-            (Literal::Int(number), _) => self.text(&format!("{number}")),
-            (Literal::Float(number), _) => self.text(&format!("{number:?}").to_lowercase()),
             (Literal::Reg(reg), _) => self.reg_where(reg, is_bare_input),
-            (Literal::Function, None) => self,
+            (_, None) => self.text(&literal.spell().unwrap_or_default()),
         };
     }
 

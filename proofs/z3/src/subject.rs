@@ -1,6 +1,7 @@
 //! A function and its allocation, with the facts that a walk through them needs.
 
 use crate::bits::number;
+use regproof_lir::graph::Cfg;
 use regproof_lir::isa::{self, Instruction, Target};
 use regproof_lir::{Allocation, Block, Body, Function, Inst, Location, Machine, Policy, Value};
 use std::collections::HashMap;
@@ -25,7 +26,7 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// `body` is valid.
     pub fn new(machine: &'a Machine, body: &'a Body, allocation: &'a Allocation) -> Self {
-        let (target, order) = (Target::new(machine), reverse_postorder(body));
+        let (target, order) = (Target::new(machine), Cfg::new(body).reverse_postorder().to_vec());
         let insts = (0..body.num_insts() as u32).map(Inst::new);
         let mut subject = Self {
             machine,
@@ -123,15 +124,4 @@ impl<'a> Subject<'a> {
 
 fn entries(body: &Body) -> impl Iterator<Item = Block> {
     body.blocks().filter(|&block| block.index() == 0 || body.is_osr(block))
-}
-
-fn reverse_postorder(body: &Body) -> Vec<Block> {
-    let block = |index: usize| Block::new(index as u32);
-    let successors = |index| body.successors(block(index)).map(Block::index);
-    let order = regproof_lir::graph::postorder(
-        body.num_blocks(),
-        entries(body).map(Block::index),
-        successors,
-    );
-    order.into_iter().rev().map(block).collect()
 }

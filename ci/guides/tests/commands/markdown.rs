@@ -39,8 +39,9 @@ pub fn commands(Block { language, text, .. }: &Block<'_>) -> Vec<Command> {
         "" => PROGRAMS.iter().any(|start| text.starts_with(start)),
         language => ["sh", "console"].contains(&language),
     };
-    if *language == "lir" {
-        let command = if text.contains(" frame ") { "check" } else { "alloc" };
+    if ["lir", "json"].contains(language) {
+        let command =
+            if text.contains(" frame ") || text.contains("\"frame\"") { "check" } else { "alloc" };
         let line = format!("regproof {command} - <<'END'\n{text}\nEND");
         return vec![Command { line, output: String::new() }];
     }

@@ -3,6 +3,7 @@
 mod assembly;
 
 use crate::commands::options::Allocating;
+use crate::document::Document;
 use crate::listing::Listing;
 use crate::session::Session;
 use assembly::Assembly;
@@ -42,19 +43,24 @@ pub struct Alloc {
 enum Form {
     /// The allocated functions
     Lir,
+    /// The same, in the JSON form
+    Json,
     /// The x86-64 code of executable functions
     Asm,
 }
 
 impl Alloc {
     pub fn run(self, session: &mut Session) {
+        if matches!(self.emit, Form::Json) {
+            return self.print_document(session);
+        }
         let spared = if matches!(self.emit, Form::Lir) { &[] } else { &self.files[..] };
         let Some(mut listing) = Listing::new(session, self.output.as_deref(), spared) else {
             return;
         };
         let options = self.allocating.options().trace(self.trace);
         session.each_file(&self.files, |session, file| match self.emit {
-            Form::Lir => {
+            Form::Lir | Form::Json => {
                 listing.guard(session, file, false);
                 listing.add(session, file, |job| {
                     job.allocate(options)?;
@@ -71,5 +77,22 @@ impl Alloc {
             }
         });
         listing.finish(session);
+    }
+
+    fn print_document(&self, session: &mut Session) {
+        let Some(mut document) = Document::new(session, self.output.as_deref(), &self.files) else {
+            return;
+        };
+        session.each_file(&self.files, |session, file| {
+            let units = session.each_function(file, |job| {
+                job.allocate(self.allocating.options())?;
+                self.allocating.check(job)?;
+                let mut unit = job.unit.clone();
+                *unit.allocation.as_mut()?.prologue_mut() = job.prologue?;
+                Some(unit)
+            });
+            document.module.functions.extend(units.into_iter().flatten());
+        });
+        document.finish(session, regproof_json::print);
     }
 }

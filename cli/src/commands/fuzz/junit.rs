@@ -14,6 +14,7 @@ pub fn report(summary: &Summary, replays: &[Option<String>], errors: &[String]) 
     let Summary { findings, census, allocator, seed, elapsed, .. } = summary;
     let mut suite = TestSuite::new("regproof fuzz");
     suite.set_time(*elapsed).add_property(Property::new("cases", census.cases().to_string()));
+    suite.add_property(Property::new("declined", summary.declined.census.cases().to_string()));
     suite.add_property(Property::new("allocator", legal(allocator)));
     suite.add_properties(seed.map(|seed| Property::new("seed", seed.to_string())));
     for (finding, replay) in findings.iter().zip(replays) {

@@ -1,22 +1,20 @@
 //! `regproof fuzz` and `regproof reduce`.
 
 mod builtin;
+mod cases;
 mod command;
 mod inputs;
 mod junit;
 mod llvm;
 mod options;
 mod report;
-#[cfg_attr(unix, path = "shell/unix.rs")]
-#[cfg_attr(windows, path = "shell/windows.rs")]
-mod shell;
 mod testing;
 
 use crate::commands::options::seconds;
 use crate::diagnostic::Diagnostic;
 use crate::session::Session;
 use options::Testing;
-use regproof_fuzz::{Campaign, Case, Census, Feature, Features};
+use regproof_fuzz::{Campaign, Census, Feature};
 use std::{path::PathBuf, time::Duration};
 use testing::Work;
 
@@ -24,6 +22,8 @@ const FUZZ_EXAMPLES: &str = "\
 Examples:
   regproof fuzz --seconds 10
   regproof fuzz --allocator-cmd './my-allocator' --without overlaps,osr --junit report.xml
+  regproof fuzz --allocator-cmd './my-allocator' --machine aarch64
+  regproof fuzz --allocator-cmd './my-allocator' --like examples/lua.lir
   regproof fuzz --allocator-cmd './my-allocator' --with pure,unsplittable
   regproof fuzz --allocator-cmd './my-allocator' --replay findings/wrong-checker-clobber.lir
   regproof fuzz --llvm llc-22 --triple aarch64-linux-gnu --regalloc greedy
@@ -41,7 +41,7 @@ const CENSUS_CASES: u64 = 2000;
 ///
 /// A wrong allocation, a changed function, a crash, a hang and unreadable output are findings. The
 /// first of each sort is reduced and saved. Ctrl-C stops, and keeps what has been found; a run that
-/// is stopped does not pass.
+/// is stopped does not pass. An allocator declines what it does not support with exit status 77.
 #[derive(clap::Args)]
 #[command(after_help = FUZZ_EXAMPLES)]
 pub struct Fuzz {
@@ -82,8 +82,12 @@ pub struct Reduce {
 impl Fuzz {
     pub fn run(self, session: &mut Session) {
         if self.list_features {
+            let Some(campaign) = self.testing.campaign(session) else { return };
             let mut census = Census::default();
-            self.sample(self.cases.unwrap_or(CENSUS_CASES)).for_each(|case| census.add(case));
+            let seeds = (0..self.cases.unwrap_or(CENSUS_CASES)).map(|n| self.seed.wrapping_add(n));
+            seeds
+                .filter_map(|seed| campaign.generate(seed))
+                .for_each(|it| census.add(it.features()));
             return report::census(session, &census);
         }
         if let Some(llc) = &self.llvm.llvm {
@@ -99,20 +103,21 @@ impl Fuzz {
         }
         let files = inputs::files(session, &self.replay);
         self.testing.run(session, &files, self.replay.is_empty(), |session| {
-            let campaign = if self.replay.is_empty() {
-                self.generating(session)
-            } else {
-                let functions = inputs::read(session, &files, &self.testing, false);
-                Work::campaign(functions.into_iter().map(|(case, _)| case).collect())
-            };
             let seed = self.replay.is_empty().then_some(self.seed);
+            let campaign = self.testing.campaign(session).and_then(|campaign| {
+                if self.replay.is_empty() {
+                    return self.generating(session, campaign);
+                }
+                let functions = inputs::read(session, &files, &self.testing, false);
+                self.testing.on(campaign, functions.into_iter().map(|(case, _)| case).collect())
+            });
             Work { campaign, seed, allocated: Vec::new() }
         });
     }
 
-    fn generating(&self, session: &mut Session) -> Option<Campaign> {
-        self.require_named_features(session)?;
-        let campaign = Campaign::new().seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
+    fn generating(&self, session: &mut Session, campaign: Campaign) -> Option<Campaign> {
+        self.require_named_features(session, &campaign)?;
+        let campaign = campaign.seed(self.seed).cases(self.cases.unwrap_or(u64::MAX));
         Some(campaign.duration(self.duration()))
     }
 
@@ -120,27 +125,17 @@ impl Fuzz {
         self.seconds.unwrap_or(if self.cases.is_none() { DEFAULT_DURATION } else { Duration::MAX })
     }
 
-    /// The features of each of `count` generated cases.
-    fn sample(&self, count: u64) -> impl Iterator<Item = Features> {
-        let (first, allowed) = (self.seed, self.testing.features());
-        (0..count).map(move |n| Case::from_seed(first.wrapping_add(n), allowed).features())
-    }
-
-    /// Whoever names a feature expects it to be tested, but some occur only with others.
-    fn require_named_features(&self, session: &mut Session) -> Option<()> {
-        let mut absent = self.testing.named_features();
-        let mut sample = self.sample(CENSUS_CASES);
-        while absent != Features::NONE {
-            let Some(found) = sample.next() else {
-                let names = Vec::from_iter(absent.iter().map(Feature::name)).join(", ");
-                let option = self.testing.option_for(absent.iter().next()?);
-                let title = format!("{option}: none of {CENSUS_CASES} cases has {names}");
-                let help = "some features occur only with others, as `loops` do with `branches`";
-                return session.fail(Diagnostic::bad_input(title).help(help));
-            };
-            absent = absent.without(found.iter());
-        }
-        Some(())
+    fn require_named_features(&self, session: &mut Session, campaign: &Campaign) -> Option<()> {
+        let absent = campaign.never_generated(self.testing.named_features());
+        let Some(first) = absent.iter().next() else { return Some(()) };
+        let names = Vec::from_iter(absent.iter().map(Feature::name)).join(", ");
+        let title = format!("{}: no generated case has {names}", self.testing.option_for(first));
+        let help = match (&self.testing.machine, &self.testing.like[..]) {
+            (None, []) => "some features occur only with others, as `loops` do with `branches`",
+            (None, _) => "with --like, a case has only what the files have",
+            _ => "a feature may need another, or something that the machine lacks",
+        };
+        session.fail(Diagnostic::bad_input(title).help(help))
     }
 }
 
@@ -155,7 +150,14 @@ impl Reduce {
                     None => cases.push(case),
                 }
             }
-            Work { campaign: Work::campaign(cases), seed: None, allocated }
+            if !allocated.is_empty() && self.testing.own_inputs().next().is_some() {
+                let title =
+                    "--machine and --like cannot hold for a function that has an allocation";
+                session.fail::<()>(Diagnostic::bad_input(title).help("name an --allocator-cmd"));
+                return Work { campaign: None, seed: None, allocated: Vec::new() };
+            }
+            let campaign = self.testing.campaign(session).and_then(|it| self.testing.on(it, cases));
+            Work { campaign, seed: None, allocated }
         });
     }
 }

@@ -1,5 +1,6 @@
 //! The options that `fuzz` and `reduce` share.
 
+use super::command::Protocol;
 use crate::commands::options::seconds;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use regproof_core::Algorithm;
@@ -14,10 +15,19 @@ const ALL_ALGORITHMS: &str = "all";
 /// The options that the two commands share.
 #[derive(clap::Args)]
 pub struct Testing {
-    /// A shell command that reads a LIR file on standard input and prints it allocated
+    /// A shell command that reads a function on standard input and prints its allocation
     /// [default: regproof's own allocator]
     #[arg(long, value_name = "CMD")]
     pub allocator_cmd: Option<String>,
+    /// How the command gets its functions
+    #[arg(long, value_name = "NAME", default_value = "lir", requires = "allocator_cmd")]
+    pub protocol: Protocol,
+    /// Use this machine only: a built-in one, or the one that a file has
+    #[arg(long, value_name = "NAME|FILE")]
+    pub machine: Option<PathBuf>,
+    /// Use only the machines, shapes of instruction and kinds of control flow that these files have
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["machine", "all_features"])]
+    pub like: Vec<PathBuf>,
     /// Which of regproof's own algorithms to test [default: all]
     #[arg(long, value_name = "NAME", value_parser = algorithms(), conflicts_with = "allocator_cmd")]
     pub algorithm: Option<String>,
@@ -57,12 +67,12 @@ fn features() -> impl TypedValueParser<Value = Feature> {
 }
 
 impl Testing {
-    pub fn features(&self) -> Features {
+    /// The features that the switches make of the `default` ones.
+    pub fn features(&self, default: Features) -> Features {
         let unnamed = match () {
             () if self.only.is_some() => Features::NONE,
-            // Another allocator may read no other version.
-            () if self.allocator_cmd.is_some() && !self.all_features => Features::VERSION_1,
-            () => Features::ALL,
+            () if self.all_features => Features::ALL,
+            () => default,
         };
         unnamed.without(self.without.iter().copied()).with(self.named_features().iter())
     }

@@ -1,5 +1,6 @@
 //! Showing a campaign: its progress, its findings and its totals.
 
+use super::command::Protocol;
 use super::junit;
 use super::options::{DEFAULT_TIMEOUT, Testing};
 use crate::diagnostic::{Diagnostic, Status};
@@ -8,8 +9,9 @@ use crate::session::Session;
 use crate::source::{Source, is_standard};
 use crate::words::{count, printable, quoted};
 use crate::{explain, json};
+use clap::ValueEnum;
 use indicatif::ProgressBar;
-use regproof_fuzz::{Census, Event, Fault, FaultKind, Feature, Finding, Summary};
+use regproof_fuzz::{Census, Event, Fault, FaultKind, Feature, Finding, Reason, Summary};
 use regproof_lir::text;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -101,10 +103,12 @@ impl<'r> Reporter<'r> {
     }
 
     fn replay(&self, path: &str) -> String {
-        let Testing { allocator_cmd, algorithm, timeout, .. } = self.testing;
+        let Testing { allocator_cmd, protocol, algorithm, timeout, .. } = self.testing;
         let mut line = String::from("regproof fuzz");
         if let Some(command) = allocator_cmd {
             line += &format!(" --allocator-cmd {}", quoted(command));
+            let named = protocol.to_possible_value().filter(|_| *protocol != Protocol::default());
+            line.extend(named.map(|name| format!(" --protocol {}", name.get_name())));
         } else if let Some(algorithm) = algorithm {
             line += &format!(" --algorithm {algorithm}");
         }
@@ -116,9 +120,9 @@ impl<'r> Reporter<'r> {
 
     pub fn finish(mut self, summary: &Summary) {
         self.progress.finish_and_clear();
-        let Summary { census, failures, findings, elapsed, interrupted, .. } = summary;
+        let Summary { census, failures, declined, findings, elapsed, interrupted, .. } = summary;
         let line = if *interrupted { "interrupted after " } else { "" }.to_owned();
-        let line = line + &totals(summary) + "\n";
+        let line = format!("{}{line}{}\n", declined.display(census), totals(summary));
         // A report on standard output must be all that is there, or it is no XML.
         if self.junit.as_ref().is_some_and(|junit| junit.sink == Sink::Stdout) {
             self.session.eprint(&line);
@@ -137,10 +141,18 @@ impl<'r> Reporter<'r> {
                 self.session.fail::<()>(Diagnostic::bad_input(title));
             }
         }
+        if census.cases() == 0 && !interrupted {
+            let title = "the allocator declined every case, so nothing was judged";
+            let help = "keep to what it supports with --machine, --like, --only or --without";
+            errors.push(title.into());
+            self.session.fail::<()>(Diagnostic::bad_input(title).help(help));
+        }
         self.write_junit(summary, &errors);
         let ok = self.session.status() == Status::Fine && summary.passed();
         let tested = json::Tested {
             failures: *failures,
+            declined: declined.census.cases(),
+            reasons: declined.reasons.iter().map(reason).collect(),
             findings: findings.len(),
             seconds: elapsed.as_secs_f64(),
             interrupted: *interrupted,
@@ -174,6 +186,10 @@ pub fn census(session: &mut Session, census: &Census) {
     session.print_json(&last_object(true, census, None));
 }
 
+fn reason(Reason { text, cases, shared, .. }: &Reason) -> json::Reason<'_> {
+    json::Reason { reason: text, cases: *cases, shared: shared.iter().map(Feature::name).collect() }
+}
+
 fn last_object<'a>(
     ok: bool,
     census: &Census,
@@ -186,8 +202,10 @@ fn last_object<'a>(
 
 fn totals(summary: &Summary) -> String {
     let Summary { census, failures, findings, reducing, elapsed, .. } = summary;
-    let cases =
+    let mut cases =
         format!("{} in {:.1} s", count(census.cases() as usize, "case"), elapsed.as_secs_f64());
+    let declined = summary.declined.census.cases();
+    cases.extend((declined > 0).then(|| format!(", and {declined} declined")));
     let outcome = match (failures, reducing) {
         (0, _) => format!("{cases}: no findings"),
         (_, 0) => {
@@ -210,17 +228,17 @@ fn diagnose<'s>(answer: &'s Source, function: &str, fault: &Fault) -> Diagnostic
                 regproof_checker::check(&unit.machine, &unit.body, unit.allocation.as_ref()?);
             Some(explain::rejected(answer, unit, &verdict.err()?))
         }),
-        (FaultKind::Unreadable, Err(error)) => {
+        (FaultKind::Unreadable, Err(error)) if !regproof_json::is_json(&answer.text) => {
             let title = format!("in `{function}`: the allocator's answer cannot be read");
             let label = (error.span(), error.message().into());
             Some(Diagnostic::wrong(title).rule(fault.kind.name()).spans(answer, [label]))
         }
         _ => None,
     };
-    shown.unwrap_or_else(|| {
-        let (first, rest) = fault.diagnosis.split_once('\n').unwrap_or((&fault.diagnosis, ""));
+    let (first, rest) = fault.diagnosis.split_once('\n').unwrap_or((&fault.diagnosis, ""));
+    let diagnostic = shown.unwrap_or_else(|| {
         let title = printable(&format!("the allocator fails on `{function}`: {first}"));
-        let diagnostic = Diagnostic::wrong(title).rule(fault.kind.name());
-        if rest.is_empty() { diagnostic } else { diagnostic.note(rest) }
-    })
+        Diagnostic::wrong(title).rule(fault.kind.name())
+    });
+    if rest.is_empty() { diagnostic } else { diagnostic.note(rest) }
 }

@@ -1,13 +1,13 @@
 //! Running a campaign, for both `fuzz` and `reduce`.
 
 use super::builtin::Builtin;
-use super::command::External;
+use super::command::{External, Protocol};
 use super::options::Testing;
 use super::report::Reporter;
 use crate::session::Session;
 use crate::signals;
 use regproof_core::Algorithm;
-use regproof_fuzz::{Campaign, Case, Finding, Summary};
+use regproof_fuzz::{Campaign, Case, Features, Finding, Summary};
 use regproof_lir::Allocation;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,14 +25,15 @@ pub struct Work {
     pub allocated: Vec<(Case, Allocation)>,
 }
 
-impl Work {
-    /// The campaign on `cases`, if there are any.
-    pub fn campaign(cases: Vec<Case>) -> Option<Campaign> {
-        (!cases.is_empty()).then(|| Campaign::new().on(cases))
-    }
-}
-
 impl Testing {
+    /// `campaign` on `cases`, if there are any.
+    pub fn on(&self, campaign: Campaign, cases: Vec<Case>) -> Option<Campaign> {
+        // A finding may need two functions to reach one process, in their order.
+        let campaign =
+            if self.protocol == Protocol::JsonLines { campaign.jobs(1) } else { campaign };
+        (!cases.is_empty()).then(|| campaign.on(cases))
+    }
+
     /// Does and reports the work that `gather` reads from `inputs`, or makes up.
     pub fn run(
         &self,
@@ -41,7 +42,8 @@ impl Testing {
         reduces: bool,
         gather: impl FnOnce(&mut Session) -> Work,
     ) {
-        let Some(mut reporter) = Reporter::new(session, self, inputs) else { return };
+        let inputs = Vec::from_iter(inputs.iter().cloned().chain(self.own_inputs()));
+        let Some(mut reporter) = Reporter::new(session, self, &inputs) else { return };
         let work = gather(reporter.session);
         reporter.seed = work.seed;
         // With nothing to do, the reason has been reported.
@@ -59,7 +61,7 @@ impl Testing {
         reporter: &mut Reporter<'_>,
     ) -> Result<Summary, String> {
         let interrupt = signals::catch().map_err(|error| error.to_string())?;
-        self.prepare(&interrupt, reduces)?;
+        self.prepare(campaign.as_ref(), &interrupt, reduces)?;
         let tested = campaign.map(|it| self.test(it, reduces, &interrupt, reporter));
         let mut summary = tested.transpose()?.unwrap_or_default();
         if !allocated.is_empty() {
@@ -72,13 +74,25 @@ impl Testing {
     }
 
     /// Finds now what would otherwise fail after a long run.
-    fn prepare(&self, interrupt: &Arc<AtomicBool>, saves: bool) -> Result<(), String> {
+    fn prepare(
+        &self,
+        campaign: Option<&Campaign>,
+        interrupt: &Arc<AtomicBool>,
+        saves: bool,
+    ) -> Result<(), String> {
         if saves {
             self.can_save()?;
         }
-        self.allocator_cmd
-            .iter()
-            .try_for_each(|line| External::new(line, interrupt, self.timeout).can_start())
+        let (Some(line), Some(campaign)) = (&self.allocator_cmd, campaign) else { return Ok(()) };
+        // The plainest case is the least likely to keep the allocator for the whole timeout.
+        let plainest = campaign.clone().features(Features::NONE).generate(0);
+        plainest.or_else(|| campaign.generate(0)).map_or(
+            Ok(()),
+            |Case { machine, body, .. }| {
+                External::new(line, self.protocol, interrupt, self.timeout)
+                    .can_start(&machine, &body)
+            },
+        )
     }
 
     pub fn can_save(&self) -> Result<(), String> {
@@ -103,17 +117,15 @@ impl Testing {
             .name(self.allocator())
             .interrupt(interrupt.clone())
             .reduce(reduces)
-            .features(self.features())
             .timeout(self.timeout)
             .max_findings(self.max_findings.into());
         let algorithm = self.algorithm.as_deref().and_then(Algorithm::from_name);
         let observe = |event: regproof_fuzz::Event<'_>| reporter.observe(event);
-        let summary = match self
-            .allocator_cmd
-            .as_ref()
-            .map(|line| External::new(line, interrupt, self.timeout))
-        {
-            Some(external) => campaign.run(move || external.clone(), observe),
+        let (protocol, interrupt, limit) = (self.protocol, interrupt.clone(), self.timeout);
+        let summary = match self.allocator_cmd.clone() {
+            Some(line) => {
+                campaign.run(move || External::new(&line, protocol, &interrupt, limit), observe)
+            }
             None => {
                 campaign.run(move || algorithm.map_or_else(Builtin::all, Builtin::new), observe)
             }

@@ -43,7 +43,7 @@ pub fn campaign(features: Features) -> Campaign {
 }
 
 /// One of regalloc2's allocators. Its output must pass [`Checker`] before the fuzzer, by another
-/// conversion, checks and executes it. A case outside the contract is refused.
+/// conversion, checks and executes it. A case outside the contract is declined.
 #[derive(Debug)]
 pub struct Regalloc2 {
     algorithm: Algorithm,
@@ -66,7 +66,7 @@ impl Regalloc2 {
 
 impl Subject for Regalloc2 {
     fn allocate(&mut self, machine: &Machine, body: &Body) -> Result<Answer, Fault> {
-        let posed = Posed::new(machine, body).map_err(Fault::refusal)?;
+        let posed = Posed::new(machine, body).map_err(Fault::declined)?;
         let (function, env) = (&posed.function, &posed.env);
         // regalloc2's validator refuses repeated definitions even where they are allowed.
         let validate_ssa = !function.repeats_defs;

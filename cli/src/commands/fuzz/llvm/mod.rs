@@ -40,7 +40,7 @@ enum Regalloc {
 #[command(next_help_heading = "LLVM")]
 pub struct Options {
     /// Test the allocators of this llc on generated IR, and reduce findings with llvm-reduce
-    #[arg(long, value_name = "LLC", conflicts_with_all = ["allocator_cmd", "algorithm", "only", "with", "all_features", "without", "junit", "replay", "list_features"])]
+    #[arg(long, value_name = "LLC", conflicts_with_all = ["allocator_cmd", "algorithm", "machine", "like", "only", "with", "all_features", "without", "junit", "replay", "list_features"])]
     pub llvm: Option<OsString>,
     /// The targets, taken in turn [default: the host's architecture]
     #[arg(long, value_name = "TRIPLE,...", value_delimiter = ',', requires = "llvm")]
@@ -249,6 +249,8 @@ impl Run<'_> {
             printable(&allocator)
         ));
         let tested = json::Tested {
+            declined: 0,
+            reasons: Vec::new(),
             failures: *failures,
             findings: findings.len(),
             seconds,

@@ -1,0 +1,136 @@
+//! An allocator that is a shell command. It gets a process group of its own, which ends with it.
+
+mod once;
+mod process;
+mod resident;
+#[cfg_attr(unix, path = "shell/unix.rs")]
+#[cfg_attr(windows, path = "shell/windows.rs")]
+mod shell;
+
+use process::{Deadline, End, Outcome};
+use regproof_fuzz::{Answer, Fault, FaultKind, Subject};
+use regproof_lir::{Body, Machine, text};
+use resident::Resident;
+use std::io;
+use std::process::ExitStatus;
+use std::sync::{Arc, atomic::AtomicBool};
+use std::time::Duration;
+
+/// The exit status that declines a case. Automake and Meson skip a test with it.
+const DECLINED: i32 = 77;
+const NEVER_ANSWERED: &str = "With `json-lines` its input stays open: it must read one line, print \
+                              its answer on one line, and flush that.";
+
+/// How a function reaches the command.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Protocol {
+    /// A run for each case, with a LIR file as its input
+    #[default]
+    Lir,
+    /// A run for each case, with a JSON document as its input
+    Json,
+    /// One run for many cases: a line of JSON in, and a line of JSON out
+    JsonLines,
+}
+
+pub struct External {
+    line: String,
+    protocol: Protocol,
+    interrupt: Arc<AtomicBool>,
+    limit: Duration,
+    /// With `json-lines`, the process that waits for the next case.
+    resident: Option<Resident>,
+}
+
+impl External {
+    pub fn new(
+        line: &str,
+        protocol: Protocol,
+        interrupt: &Arc<AtomicBool>,
+        limit: Duration,
+    ) -> Self {
+        Self { line: line.into(), protocol, interrupt: interrupt.clone(), limit, resident: None }
+    }
+
+    /// Tells a command that is mistyped from an allocator that crashes, by trying it on a function.
+    pub fn can_start(mut self, machine: &Machine, body: &Body) -> Result<(), String> {
+        let cause = match self.ask(machine, body) {
+            Ok(Outcome { end: End::Exited(status), errors, .. })
+                if shell::was_not_started(&self.line, status) =>
+            {
+                errors
+            }
+            Ok(_) => return Ok(()),
+            Err(error) => error.to_string(),
+        };
+        Err(format!("cannot run the allocator: {}", cause.replace('\n', " ")))
+    }
+
+    fn ask(&mut self, machine: &Machine, body: &Body) -> io::Result<Outcome> {
+        let question = match self.protocol {
+            Protocol::Lir => text::print(machine, body, None),
+            Protocol::Json | Protocol::JsonLines => regproof_json::print_line(machine, body, None),
+        };
+        let deadline = || Deadline::new(self.limit, &self.interrupt, &question);
+        if self.protocol != Protocol::JsonLines {
+            return once::ask(&self.line, &question, &deadline());
+        }
+        if let Some(mut resident) = self.resident.take() {
+            let outcome = resident.ask(&question, &deadline())?;
+            // A command may retire between two cases, and then another takes its place.
+            if !matches!(outcome.end, End::Exited(it) if it.success() && outcome.output.is_empty())
+            {
+                self.resident = matches!(outcome.end, End::Answered).then_some(resident);
+                return Ok(outcome);
+            }
+        }
+        let mut resident = Resident::start(&self.line)?;
+        let outcome = resident.ask(&question, &deadline())?;
+        self.resident = matches!(outcome.end, End::Answered).then_some(resident);
+        Ok(outcome)
+    }
+}
+
+impl Subject for External {
+    fn allocate(&mut self, machine: &Machine, body: &Body) -> Result<Answer, Fault> {
+        let cannot_run = |error| {
+            Fault::new(FaultKind::Crash, "not run", format!("it could not be run: {error}"))
+        };
+        let is_first_line = self.protocol == Protocol::JsonLines && self.resident.is_none();
+        let Outcome { end, output, errors } = self.ask(machine, body).map_err(cannot_run)?;
+        match end {
+            End::Exited(status) if status.code() == Some(DECLINED) => {
+                Err(Fault::declined(errors.lines().last().unwrap_or("exit status 77")))
+            }
+            End::Exited(status) if !status.success() => Err(crash(status, &errors)),
+            End::Exited(_) | End::Answered => Answer::read(&output, machine, body),
+            End::TimedOut => {
+                let mut fault = Fault::hang(self.limit);
+                fault.diagnosis.extend(is_first_line.then(|| format!("\n{NEVER_ANSWERED}")));
+                Err(fault)
+            }
+            End::Flooded => {
+                Err(Fault::new(FaultKind::Unreadable, "too long", "it printed without end"))
+            }
+        }
+    }
+
+    fn limit_time(&mut self, limit: Duration) -> bool {
+        self.limit = limit;
+        true
+    }
+}
+
+/// The signature has the place of a Rust panic, or else the last line that gives a cause.
+fn crash(status: ExitStatus, errors: &str) -> Fault {
+    let place = errors
+        .lines()
+        .find_map(|line| line.split_once("panicked at "))
+        .map(|(_, place)| place.into());
+    let is_cause =
+        |line: &&str| line.starts_with(char::is_alphabetic) && !line.starts_with("note:");
+    let cause = place.or_else(|| errors.lines().rev().find(is_cause).map(Fault::generalize));
+    let signature = cause.filter(|cause| !cause.is_empty()).unwrap_or_else(|| status.to_string());
+    let diagnosis = format!("it ended with {status}\n{errors}");
+    Fault::new(FaultKind::Crash, signature, diagnosis.trim_end())
+}
