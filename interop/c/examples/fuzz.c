@@ -7,7 +7,9 @@
 
 enum { SLOT_SIZE = 16, MOST_OPERANDS = 32, MOST_REGS = 256 };
 
-static regproof_location slot(int value) { return regproof_at(REGPROOF_AT_SLOT, value * SLOT_SIZE); }
+static regproof_location slot(int value) {
+  return regproof_at(REGPROOF_AT_SLOT, value * SLOT_SIZE);
+}
 
 // The first allocatable register for `value` that is not `taken`, or -1.
 static int choose(const regproof_machine *m, const regproof_function *f, int value,
@@ -41,7 +43,8 @@ static int32_t instruction(const regproof_machine *m, const regproof_function *f
       if (!is_fixed && policy != REGPROOF_POLICY_REG) return REGPROOF_DECLINED;
       if (is_fixed != (pass == 0)) continue;
       char *taken = is_input ? read : written;
-      int reg = is_fixed ? regproof_function_operand_argument(f, inst, at) : choose(m, f, value, taken);
+      int reg =
+          is_fixed ? regproof_function_operand_argument(f, inst, at) : choose(m, f, value, taken);
       if (reg < 0) return REGPROOF_DECLINED;
       taken[reg] = 1;
       locations[at] = regproof_at(REGPROOF_AT_REG, reg);
@@ -55,7 +58,8 @@ static int32_t instruction(const regproof_machine *m, const regproof_function *f
 static int32_t allocate(const regproof_function *f, regproof_allocation *a, void *context) {
   (void)context;
   regproof_machine *m = regproof_function_machine(f);
-  int32_t status = regproof_allocation_set_frame_size(a, SLOT_SIZE * regproof_function_num_values(f));
+  int32_t status =
+      regproof_allocation_set_frame_size(a, SLOT_SIZE * regproof_function_num_values(f));
   for (int block = 0; block < regproof_function_num_blocks(f); block++) {
     int end = regproof_function_block_end(f, block);
     if (regproof_function_num_params(f, block) > 0) status = REGPROOF_DECLINED;
@@ -67,7 +71,8 @@ static int32_t allocate(const regproof_function *f, regproof_allocation *a, void
 }
 
 int main(int argc, char **argv) {
-  if (argc > 1 && strcmp(argv[1], "serve") == 0) return regproof_serve(allocate, NULL) != REGPROOF_OK;
+  if (argc > 1 && strcmp(argv[1], "serve") == 0)
+    return regproof_serve(allocate, NULL) != REGPROOF_OK;
   regproof_machine *machine = regproof_machine_builtin("x64");
   regproof_campaign *campaign = regproof_campaign_new();
   regproof_campaign_set_machine(campaign, machine);

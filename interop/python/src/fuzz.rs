@@ -91,7 +91,7 @@ impl Caller {
     fn stop(&self) {
         Python::attach(|python| {
             if self.is_allocating.load(Ordering::Relaxed) {
-                self.raise(python, Hang::type_object_raw(python).cast());
+                self.raise(python, python.get_type::<Hang>().as_ptr());
             }
         });
     }
