@@ -40,3 +40,15 @@ fn a_later_version_is_refused_by_its_number() {
     let stderr = regproof(&["check", "-"], "lir 3\n").exits(2).stderr;
     assert!(stderr.contains("version"), "{stderr}");
 }
+
+#[test]
+fn stored_json_says_what_its_text_does() {
+    for file in files_in(&root().join("cli/tests/stored"), ".json") {
+        let text = file.replace("json-1-of-", "").replace(".json", ".lir");
+        let verdicts = regproof(&["check", &file, "--original", &text, "--json"], "").exits(0);
+        assert_eq!(
+            verdicts.verdicts(),
+            regproof(&["run", &text, "--json"], "").exits(0).verdicts()
+        );
+    }
+}

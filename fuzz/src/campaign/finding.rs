@@ -14,7 +14,8 @@ const PATH_PARTS: usize = 3;
 const ALLOCATOR_LINE: &str = "; allocator: ";
 const SEED_LINE: &str = "; seed: ";
 
-/// A case on which an allocator fails. It displays as the fault, then the answer or else the case.
+/// A case on which an allocator fails. It displays as the fault, any earlier case, and then the
+/// answer or else the case.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
@@ -59,6 +60,12 @@ impl Finding {
         Some(Self::new(case, fault))
     }
 
+    /// The LIR file that shows the fault: the case, after any earlier one.
+    pub fn cases(&self) -> String {
+        let cases = self.earlier.iter().chain([&self.case]).map(Case::to_string);
+        Vec::from_iter(cases).join("\n")
+    }
+
     /// A name for the finding's files, made of its kind and its signature.
     fn name(&self) -> String {
         // The start of a long path, as to a crate of the registry, would use up the name.
@@ -85,10 +92,8 @@ impl Finding {
         let [diagnosis, allocator] =
             [diagnosis, allocator].map(|text| text.replace(char::is_control, " "));
         let seed = seed.map_or(String::new(), |seed| format!("{SEED_LINE}{seed}\n"));
-        let (kind, case) = (self.fault.kind.name(), &self.case);
-        let earlier = self.earlier.as_ref().map_or(String::new(), |earlier| format!("{earlier}\n"));
-        let text =
-            format!("; {kind}: {diagnosis}\n{ALLOCATOR_LINE}{allocator}\n{seed}{earlier}{case}");
+        let (kind, cases) = (self.fault.kind.name(), self.cases());
+        let text = format!("; {kind}: {diagnosis}\n{ALLOCATOR_LINE}{allocator}\n{seed}{cases}");
         let name = self.name();
         let names =
             [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
@@ -132,6 +137,7 @@ impl fmt::Display for Finding {
         if let Some(path) = &self.path {
             writeln!(f, "saved as {}", path.display())?;
         }
+        self.earlier.iter().try_for_each(|earlier| writeln!(f, "{earlier}"))?;
         match &self.fault.answer {
             Some(answer) => f.write_str(answer),
             None => self.case.fmt(f),

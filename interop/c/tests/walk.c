@@ -87,9 +87,10 @@ static void copy_allocation(const regproof_allocation *from) {
   if (found >= 0) regproof_allocation_set_frame_align(a, (uint32_t)found);
   found = regproof_allocation_outgoing_size(from);
   if (found >= 0) regproof_allocation_set_outgoing_size(a, (uint32_t)found);
-  EACH (reg, regproof_machine_count(m, REGPROOF_FIND_REG))
+  EACH (reg, regproof_machine_count(m, REGPROOF_FIND_REG)) {
     found = regproof_allocation_is_saved(from, reg);
-  if (found == 1) saved[count++] = reg;
+    if (found == 1) saved[count++] = reg;
+  }
   if (found >= 0) regproof_allocation_set_saved(a, saved, (size_t)count);
   WHILE_FOUND (remake, regproof_allocation_remake_value(from, remake)) {
     for (count = 0; regproof_allocation_remake_input(from, remake, count, &at[count]) == 0;)

@@ -222,7 +222,7 @@ fn outcome(summary: Summary) -> Outcome {
     let found = |finding: &regproof_fuzz::Finding| Found {
         kind: finding.fault.kind.name(),
         diagnosis: finding.fault.diagnosis.clone(),
-        case: finding.earlier.iter().chain([&finding.case]).map(Case::to_string).collect(),
+        case: finding.cases(),
         answer: finding.fault.answer.clone(),
         path: finding.path.clone(),
     };

@@ -39,7 +39,8 @@ pub fn report(summary: &Summary, replays: &[Option<String>], errors: &[String]) 
     report.add_test_suite(suite).to_string().expect("writing to a string cannot fail")
 }
 
-fn failure(Finding { fault, case, .. }: &Finding, replay: Option<&str>) -> TestCase {
+fn failure(finding: &Finding, replay: Option<&str>) -> TestCase {
+    let (fault, case) = (&finding.fault, finding.cases());
     let replay = replay.map_or(String::new(), |replay| format!("Replay it with: {replay}\n\n"));
     let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
     status.set_type(fault.kind.name());

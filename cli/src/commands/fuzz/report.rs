@@ -79,7 +79,7 @@ impl<'r> Reporter<'r> {
         let answer = Source::new(name, fault.answer.clone().unwrap_or_default());
         let mut diagnostic = diagnose(&answer, case.body.name(), fault);
         if let (Some(path), Some(replay)) = (&path, &replay) {
-            let lines = count(case.to_string().lines().count(), "line");
+            let lines = count(finding.cases().lines().count(), "line");
             diagnostic = diagnostic.note(format!("the case, of {lines}, is in {path}"));
             diagnostic = diagnostic.help(format!("replay it with: {replay}"));
         }

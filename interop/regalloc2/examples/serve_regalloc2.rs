@@ -8,7 +8,7 @@ fn main() -> io::Result<()> {
     let algorithm = match env::args().nth(1).as_deref() {
         Some("ion") => Algorithm::Ion,
         Some("fastalloc") => Algorithm::Fastalloc,
-        _ => return Err(io::Error::other("usage: serve ion|fastalloc")),
+        _ => return Err(io::Error::other("usage: serve_regalloc2 ion|fastalloc")),
     };
     regproof_fuzz::serve(Regalloc2::new(algorithm))
 }
