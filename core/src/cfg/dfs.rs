@@ -8,6 +8,8 @@ use crate::collections::{BlockMap, IdRange, Span, UnionFind, entity, keys};
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use regproof_lir::{Block, Function};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 entity! {
@@ -54,6 +56,11 @@ pub(super) struct Dfs {
     /// Each block on the path, with the part of `successors` that it has yet to follow.
     stack: Vec<(Block, Range<usize>)>,
     worklist: Vec<Block>,
+    /// The edges into the middle of a loop, each with its source and its target. One waits here
+    /// until the search comes to a header above both, or every loop between would have to pass it
+    /// on. The first heap has the sources that precede their targets in preorder.
+    entries_from_before: BinaryHeap<(Preorder, PredecessorId, Block)>,
+    entries_from_after: BinaryHeap<(Reverse<Preorder>, PredecessorId, Block)>,
 }
 
 impl Dfs {
@@ -123,12 +130,37 @@ impl Dfs {
     /// Reverse preorder finds inner loops first.
     fn find_loops(&mut self) {
         self.collapsed.reset(self.visits.len());
+        self.entries_from_before.clear();
+        self.entries_from_after.clear();
         for number in self.preorder.keys().rev() {
             let block = self.preorder[number];
             if self.visits[block].is_header {
+                self.release_entries(self.visits[block].subtree);
                 self.find_loop_body(block);
             }
         }
+    }
+
+    /// Takes up the waiting edges whose sources the search has come to with `subtree`.
+    fn release_entries(&mut self, subtree: IdRange<Preorder>) {
+        while let Some(&(source, link, target)) = self.entries_from_before.peek()
+            && source >= subtree.start
+        {
+            self.entries_from_before.pop();
+            self.add_entry(link, target);
+        }
+        while let Some(&(Reverse(source), link, target)) = self.entries_from_after.peek()
+            && source < subtree.end
+        {
+            self.entries_from_after.pop();
+            self.add_entry(link, target);
+        }
+    }
+
+    /// Counts the edge `link` as one into the outermost loop found so far around `target`.
+    fn add_entry(&mut self, link: PredecessorId, target: Block) {
+        let first = &mut self.visits[self.collapsed.find(target)].first_predecessor;
+        self.predecessors[link].1 = std::mem::replace(first, link.into());
     }
 
     /// Walks backward from the back edges of `header`, stepping over each inner loop as one block.
@@ -141,8 +173,16 @@ impl Dfs {
             while let Some(link) = next.expand() {
                 let predecessor = self.collapsed.find(self.predecessors[link].0);
                 next = self.predecessors[link].1;
-                if !subtree.contains(self.visits[predecessor].subtree.start) {
-                    self.predecessors[link].1 = std::mem::replace(&mut from_outside, link.into());
+                let source = self.visits[predecessor].subtree.start;
+                if !subtree.contains(source) {
+                    if block == header {
+                        self.predecessors[link].1 = from_outside;
+                        from_outside = link.into();
+                    } else if source < subtree.start {
+                        self.entries_from_before.push((source, link, header));
+                    } else {
+                        self.entries_from_after.push((Reverse(source), link, header));
+                    }
                 } else if predecessor != header {
                     self.visits[predecessor].enclosing_header = Some(header);
                     self.collapsed.attach(header, predecessor);
@@ -150,7 +190,7 @@ impl Dfs {
                 }
             }
         }
-        // To the loops around it, every edge into this loop is an edge into its header.
+        // To the loops around it, an edge into this loop is an edge into its header.
         self.visits[header].first_predecessor = from_outside;
     }
 }

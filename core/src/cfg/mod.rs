@@ -65,9 +65,30 @@ pub(crate) struct Loop {
     pub parent: PackedOption<LoopId>,
     /// 1 for an outermost loop.
     pub depth: u32,
+    /// A loop further out. These are Myers's skew-binary jump pointers, by which a search through a
+    /// nest takes logarithmic time.
+    skip: PackedOption<LoopId>,
 }
 
 impl Loop {
+    fn new(
+        blocks: IdRange<BlockId>,
+        parent: PackedOption<LoopId>,
+        loops: &PrimaryMap<LoopId, Self>,
+    ) -> Self {
+        let depth = |id| loops.lookup(id).map_or(0, |outer| outer.depth);
+        let skip = |id| loops.lookup(id).map_or(id, |outer| outer.skip);
+        // Two skips of one length in a row are spanned by one, with the step to the parent.
+        let (near, far) = (skip(parent), skip(skip(parent)));
+        let are_equal = depth(parent) - depth(near) == depth(near) - depth(far);
+        Self {
+            blocks,
+            parent,
+            depth: depth(parent) + 1,
+            skip: if are_equal { far } else { parent },
+        }
+    }
+
     #[inline]
     pub fn header(&self) -> BlockId {
         self.blocks.start
@@ -117,24 +138,28 @@ impl Cfg {
             .filter(|_| self.loops.lookup(innermost).is_some_and(|it| it.header() == block))
     }
 
-    /// The loops around `block`, innermost first.
+    /// The outermost loop around `block` that `is_wanted`. If a loop is, those inside it must be.
     #[inline]
-    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = &Loop> {
-        let innermost = self.loops.lookup(self.blocks[block].innermost_loop);
-        std::iter::successors(innermost, |inner| self.loops.lookup(inner.parent))
+    pub fn outermost_loop(
+        &self,
+        block: BlockId,
+        is_wanted: impl Fn(&Loop) -> bool,
+    ) -> Option<LoopId> {
+        let wanted =
+            |id: PackedOption<LoopId>| id.expand().filter(|&id| is_wanted(&self.loops[id]));
+        let mut found = wanted(self.blocks[block].innermost_loop)?;
+        while let Some(parent) = wanted(self.loops[found].parent) {
+            found = wanted(self.loops[found].skip).unwrap_or(parent);
+        }
+        Some(found)
     }
 
     /// Where a forward edge would lead if every loop were entered at its header: the header of the
     /// outermost loop that it enters, or else `to`.
     #[inline]
     pub fn reducible_target(&self, from: BlockId, to: BlockId) -> BlockId {
-        let (mut target, mut around) = (to, self.blocks[to].innermost_loop);
-        while let Some(entered) = self.loops.lookup(around)
-            && !entered.blocks.contains(from)
-        {
-            (target, around) = (entered.header(), entered.parent);
-        }
-        target
+        let entered = self.outermost_loop(to, |around| !around.blocks.contains(from));
+        entered.map_or(to, |id| self.loops[id].header())
     }
 
     /// The blocks in the search's own reverse postorder, by which the cost model is defined.
@@ -178,9 +203,7 @@ impl Cfg {
             let places = IdRange::new(*next, *next + sizes[client]);
             *next = places.end;
             if visit.is_header {
-                let depth = innermost_loop.map_or(1, |outer| loops[outer].depth + 1);
-                let parent = innermost_loop.into();
-                innermost_loop = Some(loops.push(Loop { blocks: places, parent, depth }));
+                innermost_loop = Some(loops.push(Loop::new(places, innermost_loop.into(), loops)));
                 next_in_loop.push(places.start + 1);
             }
             block_ids[client] = places.start.into();

@@ -4,14 +4,10 @@
 //! by way of a back edge, whose loop is around that use but not around the definition.
 
 use super::lifetimes::Lifetimes;
-use crate::cfg::Cfg;
+use crate::cfg::{Cfg, Loop};
 use crate::code::Code;
 use crate::entities::{BlockId, InstId, LiveRange, OperandId};
 use regproof_lir::Value;
-
-/// A value that enters more nested loops than this is taken to be live to the end of the function,
-/// which bounds the time of a query.
-const MAX_LOOPS_ENTERED: usize = 32;
 
 /// What the baseline algorithms have in place of live intervals. It stores nothing.
 #[derive(Clone, Copy)]
@@ -28,13 +24,9 @@ impl ConservativeIntervals<'_> {
         let mut end = last + 1;
         if info.is_global() {
             let def_block = info.def_block.unwrap();
-            let around = cfg.loops_around(code.insts[last].block);
-            let mut entered = around.take_while(|inner| inner.header() > def_block);
-            if let Some(outermost) = entered.by_ref().take(MAX_LOOPS_ENTERED).last() {
-                end = match entered.next() {
-                    None => code.insts_of(outermost.blocks).end,
-                    Some(_) => code.insts.next_key(),
-                };
+            let is_entered = |around: &Loop| around.header() > def_block;
+            if let Some(outermost) = cfg.outermost_loop(code.insts[last].block, is_entered) {
+                end = code.insts_of(cfg.loops[outermost].blocks).end;
             }
         }
         LiveRange::new(info.def, end.early())
