@@ -3,9 +3,12 @@
 //! One forward pass suffices, because each loop is solved on its own for one run of its header.
 //! The flow that leaves a loop waits until the loop's last block. By then the share that leaves is
 //! known, and its reciprocal is the trip count.
+//!
+//! An edge may leave many loops at once. It waits at the outermost of them, and is then scaled for
+//! them all, so that those between need not each pass it on.
 
 use crate::cfg::{COLD_WEIGHT, Cfg, Edge, MAX_FREQUENCY, MIN_FREQUENCY};
-use crate::collections::Table;
+use crate::collections::{Table, entity};
 use crate::entities::{BlockId, LoopId};
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -14,21 +17,39 @@ use regproof_lir::Function;
 /// A loop that hardly ever leaves is still taken to end.
 const MAX_TRIPS: f32 = 100.0;
 
-/// A loop that the pass is inside.
-struct OpenLoop {
-    id: LoopId,
+entity! {
+    /// An edge that leaves a loop.
+    ExitId;
+}
+
+#[derive(Clone, Copy)]
+struct Exit {
+    /// The innermost loop that it leaves, and its flow for one run of that loop's header.
+    from: LoopId,
+    flow: f64,
+    to: BlockId,
+    /// The next that waits at the same loop.
+    next: PackedOption<ExitId>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LoopFlow {
     /// The flow into it, for one run of the header around it.
     entering: f32,
-    /// Where its exits start in `Frequencies::exits`.
-    first_exit: usize,
+    /// The flow out of it so far, for one run of its own header.
+    leaving: f64,
+    /// The edges that leave it and stay in the loop around it.
+    first_exit: PackedOption<ExitId>,
+    /// Once it is closed: a loop around it, and what turns a flow of its own into one of that loop.
+    outer: PackedOption<LoopId>,
+    scale: f64,
 }
 
 #[derive(Default)]
 pub(crate) struct Frequencies {
     blocks: PrimaryMap<BlockId, f32>,
-    open_loops: Vec<OpenLoop>,
-    /// The flow along each edge that leaves an open loop, and its target.
-    exits: Vec<(f32, BlockId)>,
+    loops: PrimaryMap<LoopId, LoopFlow>,
+    exits: PrimaryMap<ExitId, Exit>,
     /// How often each header runs: first for one run of the header around it, and then in all.
     header_runs: PrimaryMap<LoopId, f32>,
 }
@@ -71,49 +92,73 @@ impl Frequencies {
     fn solve_each_loop(&mut self, cfg: &Cfg) {
         self.blocks.refill(cfg.blocks.len(), 0.0);
         self.header_runs.refill(cfg.loops.len(), 0.0);
+        self.loops.refill(cfg.loops.len(), LoopFlow::default());
+        self.exits.clear();
         for (block, info) in &cfg.blocks {
-            let around = cfg.loops.lookup(info.innermost_loop);
             if info.is_entry() {
                 let is_main_entry = info.client.index() == 0;
                 self.blocks[block] = if is_main_entry { 1.0 } else { COLD_WEIGHT };
-            } else if around.is_some_and(|inner| inner.header() == block) {
-                let id = info.innermost_loop.unwrap();
-                let entering = std::mem::replace(&mut self.blocks[block], 1.0);
-                self.open_loops.push(OpenLoop { id, entering, first_exit: self.exits.len() });
+            } else if let Some(id) = cfg.loop_headed_by(block) {
+                self.loops[id].entering = std::mem::replace(&mut self.blocks[block], 1.0);
             }
             let frequency = self.blocks[block];
             for edge in &cfg.edges[info.out_edges] {
                 let flow = frequency * edge.probability;
-                if around.is_some_and(|inner| !inner.blocks.contains(edge.to)) {
-                    self.exits.push((flow, edge.to));
+                if let Some(left) = cfg.outermost_loop(block, |it| !it.blocks.contains(edge.to)) {
+                    let (from, next) = (info.innermost_loop.unwrap(), self.loops[left].first_exit);
+                    let exit = Exit { from, flow: flow.into(), to: edge.to, next };
+                    self.loops[from].leaving += exit.flow;
+                    self.loops[left].first_exit = self.exits.push(exit).into();
                 } else if !edge.is_back() {
                     self.blocks[cfg.reducible_target(block, edge.to)] += flow;
                 }
             }
-            let ends_here = |open: &mut OpenLoop| cfg.loops[open.id].blocks.last() == block;
-            while let Some(finished) = self.open_loops.pop_if(ends_here) {
-                self.close_loop(cfg, &finished);
+            let mut around = info.innermost_loop;
+            while let Some(finished) = cfg.loops.lookup(around)
+                && finished.blocks.last() == block
+            {
+                self.close_loop(cfg, around.unwrap());
+                around = finished.parent;
             }
         }
     }
 
-    /// Hands the exits of a finished loop to their targets, or to the loop around it.
-    fn close_loop(&mut self, cfg: &Cfg, finished: &OpenLoop) {
-        let leaving: f32 = self.exits[finished.first_exit..].iter().map(|exit| exit.0).sum();
-        let trips = leaving.max(MIN_FREQUENCY).recip();
-        self.header_runs[finished.id] = finished.entering * trips.min(MAX_TRIPS);
-        let inner = cfg.loops[finished.id];
-        let mut kept = finished.first_exit;
-        for exit in finished.first_exit..self.exits.len() {
-            let (flow, to) = (self.exits[exit].0 * trips * finished.entering, self.exits[exit].1);
-            if inner.parent.expand().is_some_and(|outer| !cfg.loops[outer].blocks.contains(to)) {
-                self.exits[kept] = (flow, to);
-                kept += 1;
-            } else if to > inner.header() {
-                self.blocks[cfg.reducible_target(inner.header(), to)] += flow;
+    /// Hands the exits of a finished loop to their targets, and the rest of what leaves it to the
+    /// loop around it.
+    fn close_loop(&mut self, cfg: &Cfg, id: LoopId) {
+        let (inner, LoopFlow { entering, mut leaving, first_exit, .. }) =
+            (cfg.loops[id], self.loops[id]);
+        let trips = leaving.max(MIN_FREQUENCY.into()).recip();
+        self.header_runs[id] = entering * MAX_TRIPS.min(trips as f32);
+        let (scale, mut next) = (trips * f64::from(entering), first_exit);
+        while let Some(&exit) = self.exits.lookup(next) {
+            // Rounding must not let more leave than there is.
+            let flow = leaving.min(exit.flow * self.scale_to_open_loop(exit.from));
+            (leaving, next) = (leaving - flow, exit.next);
+            if exit.to > inner.header() {
+                self.blocks[cfg.reducible_target(inner.header(), exit.to)] += (flow * scale) as f32;
             }
         }
-        self.exits.truncate(kept);
+        (self.loops[id].outer, self.loops[id].scale) = (inner.parent, scale);
+        if let Some(outer) = self.loops.lookup_mut(inner.parent) {
+            outer.leaving += leaving * scale;
+        }
+    }
+
+    /// What turns a flow of the loop `id` into one of the innermost open loop around it. Halving
+    /// the path on the way keeps deep nests cheap.
+    fn scale_to_open_loop(&mut self, mut id: LoopId) -> f64 {
+        // A product that overflowed could meet a flow of zero.
+        let times = |one: f64, other: f64| (one * other).min(f64::MAX);
+        let mut total = 1.0;
+        while let Some(&outer) = self.loops.lookup(self.loops[id].outer) {
+            let inner = &mut self.loops[id];
+            if outer.outer.is_some() {
+                (inner.outer, inner.scale) = (outer.outer, times(inner.scale, outer.scale));
+            }
+            (total, id) = (times(total, inner.scale), inner.outer.unwrap());
+        }
+        total
     }
 }
 
