@@ -32,6 +32,7 @@ mod evict;
 mod explain;
 mod follow;
 mod occupancy;
+mod page_tree;
 mod palette;
 mod queue;
 mod ranges;

@@ -3,14 +3,12 @@
 //! A clone takes constant time, and a change then copies only the pages that it touches. The map
 //! is the whole assignment, so going back to a clone drops every choice that was made since.
 
+use super::page_tree::PageTree;
 use super::palette::{Colour, Colours, Palette};
 use super::reservations::Reservations;
 use super::timeline::{Points, ProgPoint};
 use cranelift_entity::EntityRef;
-use im::GenericVector;
-use im::shared_ptr::RcK;
 use regproof_lir::Value;
-use std::rc::Rc;
 
 /// How many points a page has.
 const PAGE: usize = 64;
@@ -31,13 +29,45 @@ impl Piece {
 }
 
 #[derive(Clone)]
-struct Page {
+pub(super) struct Page {
     /// By point: the colours of the pieces and the reservations, without their aliases.
     taken: [Colours; PAGE],
     /// The union of `taken`.
-    anywhere: Colours,
+    pub anywhere: Colours,
     /// Each lies within the page.
     pieces: Vec<Piece>,
+}
+
+impl Page {
+    #[inline]
+    fn add(&mut self, piece: Piece) {
+        for taken in &mut self.taken[indices(piece.points)] {
+            debug_assert!(!taken.contains(piece.colour), "two pieces share a register");
+            taken.insert(piece.colour);
+        }
+        self.anywhere.insert(piece.colour);
+        self.pieces.push(piece);
+    }
+
+    /// Takes `part` out of each piece from the index `first` on that `is_hit`.
+    #[inline]
+    fn remove(&mut self, part: Points, first: usize, is_hit: impl Fn(&Piece) -> bool) {
+        for index in (first..self.pieces.len()).rev() {
+            if !is_hit(&self.pieces[index]) {
+                continue;
+            }
+            let piece = self.pieces.swap_remove(index);
+            let Points { start, end } = piece.points;
+            let lost = Points::new(start.max(part.start), end.min(part.end));
+            self.taken[indices(lost)].iter_mut().for_each(|taken| taken.remove(piece.colour));
+            for points in [Points::new(start, lost.start), Points::new(lost.end, end)] {
+                if !points.is_empty() {
+                    self.pieces.push(Piece { points, ..piece });
+                }
+            }
+        }
+        self.anywhere = Colours::union(self.taken.iter().copied());
+    }
 }
 
 #[inline]
@@ -70,23 +100,26 @@ fn by_page(points: Points) -> impl Iterator<Item = (usize, Points)> {
 
 #[derive(Clone)]
 pub(super) struct Occupancy {
-    pages: GenericVector<Rc<Page>, RcK>,
+    pages: PageTree,
+    num_pages: usize,
 }
 
 impl Occupancy {
     /// A map of the points before `end`, with only the `reservations` in it.
     pub fn new(end: ProgPoint, reservations: &Reservations) -> Self {
-        let mut reserved = reservations.iter().peekable();
-        let pages = (0..end.index().div_ceil(PAGE)).map(|number| {
+        let (mut reserved, mut number) = (reservations.iter().peekable(), 0);
+        let num_pages = end.index().div_ceil(PAGE);
+        let pages = PageTree::new(num_pages, &mut || {
             let pieces = Vec::with_capacity(PAGE);
             let mut page = Page { taken: [Colours::EMPTY; PAGE], anywhere: Colours::EMPTY, pieces };
             while let Some((point, colours)) = reserved.next_if(|next| page_of(next.0) == number) {
                 page.taken[point.index() % PAGE] = colours;
                 page.anywhere = page.anywhere | colours;
             }
-            Rc::new(page)
+            number += 1;
+            page
         });
-        Self { pages: pages.collect() }
+        Self { pages, num_pages }
     }
 
     #[inline]
@@ -97,21 +130,18 @@ impl Occupancy {
     /// Adds `pieces`. It is fastest if they are in order.
     #[inline]
     pub fn insert(&mut self, pieces: impl Iterator<Item = Piece>) {
-        let mut last: Option<(usize, &mut Page)> = None;
-        for piece in pieces {
-            for (number, points) in by_page(piece.points) {
-                let page = match last {
-                    Some((same, page)) if same == number => page,
-                    _ => Rc::make_mut(&mut self.pages[number]),
-                };
-                for taken in &mut page.taken[indices(points)] {
-                    debug_assert!(!taken.contains(piece.colour), "two pieces share a register");
-                    taken.insert(piece.colour);
+        let mut pieces = pieces.filter(|piece| !piece.points.is_empty());
+        let mut next = pieces.next();
+        while let Some(number) = next.map(|piece| page_of(piece.points.start)) {
+            self.pages.update(number, |page| {
+                while let Some(piece) = next.filter(|it| page_of(it.points.start) == number) {
+                    let Points { start, end } = piece.points;
+                    let cut = end.min(page_start(number + 1));
+                    page.add(Piece { points: Points::new(start, cut), ..piece });
+                    let rest = Piece { points: Points::new(cut, end), ..piece };
+                    next = if cut < end { Some(rest) } else { pieces.next() };
                 }
-                page.anywhere.insert(piece.colour);
-                page.pieces.push(Piece { points, ..piece });
-                last = Some((number, page));
-            }
+            });
         }
     }
 
@@ -136,35 +166,21 @@ impl Occupancy {
     pub fn remove(&mut self, points: Points, is_leaving: impl Fn(&Piece) -> bool) {
         for (number, part) in by_page(points) {
             let is_hit = |piece: &Piece| is_leaving(piece) && piece.overlaps(part);
-            let Some(first) = self.pages[number].pieces.iter().position(is_hit) else { continue };
-            let page = Rc::make_mut(&mut self.pages[number]);
-            for index in (first..page.pieces.len()).rev() {
-                if !is_hit(&page.pieces[index]) {
-                    continue;
-                }
-                let piece = page.pieces.swap_remove(index);
-                let Points { start, end } = piece.points;
-                let lost = Points::new(start.max(part.start), end.min(part.end));
-                page.taken[indices(lost)].iter_mut().for_each(|taken| taken.remove(piece.colour));
-                for points in [Points::new(start, lost.start), Points::new(lost.end, end)] {
-                    if !points.is_empty() {
-                        page.pieces.push(Piece { points, ..piece });
-                    }
-                }
+            if let Some(first) = self.pages.get(number).pieces.iter().position(is_hit) {
+                self.pages.update(number, |page| page.remove(part, first, is_hit));
             }
-            page.anywhere = Colours::union(page.taken.iter().copied());
         }
     }
 
     /// The pieces that overlap `points`.
     #[inline]
     pub fn within(&self, points: Points) -> impl Iterator<Item = &Piece> {
-        let pieces = by_page(points).flat_map(|(number, _)| &self.pages[number].pieces);
+        let pieces = by_page(points).flat_map(|(number, _)| &self.pages.get(number).pieces);
         pieces.filter(move |piece| piece.overlaps(points))
     }
 
     pub fn colour_at(&self, value: Value, point: ProgPoint) -> Option<Colour> {
-        let mut pieces = self.pages[page_of(point)].pieces.iter();
+        let mut pieces = self.pages.get(page_of(point)).pieces.iter();
         let found = pieces.find(|piece| piece.value == value && piece.points.contains(point));
         found.map(|piece| piece.colour)
     }
@@ -172,7 +188,7 @@ impl Occupancy {
     /// Lists all the pieces by their starts, with a counting sort of each page.
     pub fn list(&self, pieces: &mut Vec<Piece>) {
         pieces.clear();
-        for page in &self.pages {
+        for page in (0..self.num_pages).map(|number| self.pages.get(number)) {
             let (mut places, mut place) = ([0; PAGE], pieces.len());
             page.pieces.iter().for_each(|piece| places[indices(piece.points).start] += 1);
             places.iter_mut().for_each(|count| place += std::mem::replace(count, place));
@@ -198,20 +214,20 @@ impl<'a> Reader<'a> {
     fn page(&mut self, number: usize) -> &'a Page {
         match self.last {
             Some((same, page)) if same == number => page,
-            _ => self.last.insert((number, &self.occupancy.pages[number])).1,
+            _ => self.last.insert((number, self.occupancy.pages.get(number))).1,
         }
     }
 
     /// Those of `colours` that are vacant throughout `points`, with all their aliases.
     #[inline(always)]
-    pub fn vacant(&mut self, points: Points, mut colours: Colours) -> Colours {
-        for (number, part) in by_page(points) {
-            let page = self.page(number);
-            let taken = match part.len() {
-                PAGE => page.anywhere,
-                _ => Colours::union(page.taken[indices(part)].iter().copied()),
-            };
-            colours = colours - self.palette.with_aliases(taken);
+    pub fn vacant(&mut self, mut points: Points, mut colours: Colours) -> Colours {
+        while points.start < points.end {
+            if self.pass_whole_pages(&mut points, &mut colours) {
+                return Colours::EMPTY;
+            }
+            let Some((number, part)) = by_page(points).next() else { break };
+            let taken = Colours::union(self.page(number).taken[indices(part)].iter().copied());
+            (points.start, colours) = (part.end, colours - self.palette.with_aliases(taken));
             if colours.is_empty() {
                 break;
             }
@@ -219,21 +235,32 @@ impl<'a> Reader<'a> {
         colours
     }
 
+    /// Takes the whole pages off the front of `points` that leave one of `colours` vacant, and
+    /// keeps those colours. Returns whether it came to a whole page that leaves none.
+    #[inline(always)]
+    fn pass_whole_pages(&self, points: &mut Points, colours: &mut Colours) -> bool {
+        if points.len() < PAGE || points.start != page_start(page_of(points.start)) {
+            return false;
+        }
+        let pages = page_of(points.start)..page_of(points.end);
+        let blocked = self.occupancy.pages.pass(pages.clone(), self.palette, colours);
+        points.start = page_start(blocked.unwrap_or(pages.end));
+        blocked.is_some()
+    }
+
     /// The first of `points`, if any, by which each of `colours` has been taken; and those of them
     /// that stay vacant until there.
     #[inline]
     pub fn first_blocked(
         &mut self,
-        points: Points,
+        mut points: Points,
         mut colours: Colours,
     ) -> (Option<ProgPoint>, Colours) {
-        for (number, part) in by_page(points) {
+        while points.start < points.end {
+            self.pass_whole_pages(&mut points, &mut colours);
+            let Some((number, part)) = by_page(points).next() else { break };
             let page = self.page(number);
-            let throughout = colours - self.palette.with_aliases(page.anywhere);
-            if part.len() == PAGE && !throughout.is_empty() {
-                colours = throughout;
-                continue;
-            }
+            points.start = part.end;
             for (point, &taken) in part.iter().zip(&page.taken[indices(part)]) {
                 match colours - self.palette.with_aliases(taken) {
                     Colours::EMPTY => return (Some(point), colours),
