@@ -401,6 +401,20 @@ impl Allocation {
         self.roots.set(inst.index(), roots);
     }
 
+    /// Sets the safepoint entries of `inst` to the range `kept` of those of `earlier`, followed by
+    /// `added`. The two share the kept ones if nothing is added, or if those were the last to be set.
+    ///
+    /// For regproof's own crates: it may change in any release.
+    pub fn continue_roots(
+        &mut self,
+        inst: Inst,
+        earlier: Inst,
+        kept: core::ops::Range<usize>,
+        added: &[Root],
+    ) {
+        self.roots.set_sharing(inst.index(), earlier.index(), kept, added);
+    }
+
     /// The registers that the slow path of `inst` keeps, if it is a safepoint that lists them.
     #[inline]
     pub fn live_registers(&self, inst: Inst) -> RegSet {

@@ -60,6 +60,28 @@ impl<T: Copy> Lists<T> {
         }
     }
 
+    /// Sets the list of `index` to the range `kept` of that of `other`, followed by `added`. The two
+    /// may then overlap, so from here on lists can be set but not changed in place.
+    pub fn set_sharing(
+        &mut self,
+        index: usize,
+        other: usize,
+        kept: core::ops::Range<usize>,
+        added: &[T],
+    ) {
+        let start = self.span(other).start + kept.start;
+        let shared = start..start + self.get(other)[kept].len();
+        if added.is_empty() && !shared.is_empty() {
+            self.spans.resize(self.spans.len().max(index + 1), Span::default());
+            self.spans[index] = Span::new(shared.start, shared.end);
+            return;
+        }
+        if shared.end != self.items.len() {
+            self.items.extend_from_within(shared.clone());
+        }
+        self.finish(index, self.items.len() - shared.len(), added.iter().copied());
+    }
+
     /// Adds to a list that is not the last. One that has to move doubles its room, so that lists
     /// that grow by turns are not copied for each item.
     #[cold]
@@ -132,6 +154,22 @@ mod tests {
             assert!(lists.get(index).iter().copied().eq((index..3000).step_by(3)));
         }
         assert!(lists.items.len() <= 4 * 3000, "{} places", lists.items.len());
+    }
+
+    #[test]
+    fn lists_that_differ_at_their_ends_share_their_items() {
+        let mut lists = Lists::default();
+        lists.set(0, [1, 2, 3]);
+        lists.set_sharing(1, 0, 0..3, &[4]);
+        lists.set_sharing(2, 1, 2..4, &[5, 6]);
+        lists.set_sharing(90, 2, 1..3, &[]);
+        assert_eq!(lists.items.len(), 6);
+        // Here the kept items are followed by one of another list, so they are copied.
+        lists.set_sharing(3, 90, 0..2, &[7]);
+        lists.set_sharing(4, 3, 1..1, &[]);
+        let expected: [&[u8]; 6] =
+            [&[1, 2, 3], &[1, 2, 3, 4], &[3, 4, 5, 6], &[4, 5, 7], &[], &[4, 5]];
+        assert_eq!([0, 1, 2, 3, 4, 90].map(|index| lists.get(index)), expected);
     }
 
     #[test]
