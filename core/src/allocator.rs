@@ -10,7 +10,6 @@ use crate::code::{Code, Input};
 use crate::error::Error;
 use crate::frequency::Frequencies;
 use crate::intervals::{Analyses, LiveIntervals};
-use crate::liveness::Liveness;
 use crate::lower::Lowered;
 use crate::moves::Resolver;
 use crate::options::Options;
@@ -38,7 +37,6 @@ pub struct Allocator {
     cfg: Cfg,
     code: Code,
     frequencies: Frequencies,
-    liveness: Liveness,
     intervals: LiveIntervals,
     algorithms: Algorithms,
     plan: Plan,
@@ -144,7 +142,7 @@ impl Allocator {
         function: &impl Function,
         options: &Options<'_>,
     ) -> Result<Frame, Error> {
-        let Self { cfg, code, frequencies, liveness, intervals, plan, slots, stores, .. } = self;
+        let Self { cfg, code, frequencies, intervals, plan, slots, stores, .. } = self;
         let input = Input { machine, cfg, code };
         plan.reset(code);
         self.recorder.reset(options.trace);
@@ -154,10 +152,10 @@ impl Allocator {
         match self.algorithms.get(options.algorithm) {
             Tier::Optimizing(algorithm) => {
                 frequencies.estimate(function, cfg);
-                liveness.build(cfg, code);
-                intervals.build(input, liveness);
+                intervals.build(input);
                 second_return::isolate(input, intervals, &mut slots.homes);
                 options.cancel.poll()?;
+                let liveness = &intervals.liveness;
                 let analyses = Analyses { machine, cfg, code, frequencies, liveness, intervals };
                 algorithm.run(analyses, options.cancel, &mut self.recorder, plan)?;
                 let frame = slots.assign(analyses, plan);
@@ -168,8 +166,7 @@ impl Allocator {
             Tier::Baseline(algorithm) => {
                 // The algorithm needs no liveness, but a stack map must not list a dead pointer.
                 if code.has_safepoints || code.needs_all_states {
-                    liveness.build(cfg, code);
-                    intervals.build(input, liveness);
+                    intervals.build(input);
                     second_return::isolate(input, intervals, &mut slots.homes);
                 }
                 options.cancel.poll()?;
@@ -198,10 +195,10 @@ impl Allocator {
 
         let whereabouts = Whereabouts { machine, code, intervals, plan, slots };
         if code.has_safepoints {
-            self.stack_maps.write(whereabouts, stores, allocation);
+            self.stack_maps.write(whereabouts, stores, allocation)?;
         }
         if code.needs_all_states {
-            self.debug_ranges.write(whereabouts, &mut function.labels(), allocation);
+            self.debug_ranges.write(whereabouts, &mut function.labels(), allocation)?;
         }
 
         schedule.build(input, plan, slots, stores);

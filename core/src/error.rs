@@ -4,6 +4,10 @@ use regproof_checker::CheckError;
 use regproof_lir::{InvalidFunction, Machine, Names};
 use std::fmt;
 
+/// The most roots that a function's stack maps may list, and the most ranges that its labels may
+/// have. Both can grow with the square of its size, and the client and the checker read them all.
+pub(crate) const MAX_ENTRIES: usize = 1 << 26;
+
 const INVALID: &str = "invalid function";
 const REJECTED: &str = "the checker rejected the allocator's result";
 
@@ -17,6 +21,10 @@ pub enum Error {
     Unsolved,
     /// The spill slots would take more than 2 GiB.
     FrameTooLarge,
+    /// The stack maps would have more than 2^26 entries between them.
+    TooManyRoots,
+    /// The debug labels would have more than 2^26 ranges between them.
+    TooManyLabelRanges,
     /// The callback asked to stop.
     Cancelled,
     /// The checker refused the allocator's result: a bug in regproof, caught in time.
@@ -47,6 +55,16 @@ impl fmt::Display for Error {
                 f.write_str("an instruction's constraints were not met; validation will name it")
             }
             Self::FrameTooLarge => f.write_str("the spill slots would take more than 2 GiB"),
+            Self::TooManyRoots => write!(
+                f,
+                "the stack maps would have more than {MAX_ENTRIES} entries, one for each live \
+                 pointer at each safepoint; split the function, or keep the pointers in an array"
+            ),
+            Self::TooManyLabelRanges => write!(
+                f,
+                "the debug labels would have more than {MAX_ENTRIES} ranges, one for each live \
+                 label in each block; split the function, or give it fewer labels"
+            ),
             Self::Cancelled => f.write_str("allocation was cancelled"),
             Self::Rejected(error) => write!(f, "{REJECTED}: {error}"),
         }

@@ -12,7 +12,7 @@
 
 use crate::code::{Access, EdgeSite, Input};
 use crate::entities::{BlockId, InstId};
-use crate::error::Error;
+use crate::error::{Error, MAX_ENTRIES};
 use crate::intervals::LiveIntervals;
 use crate::moves::{Resolver, Transfer};
 use crate::plan::{Place, RegisterState};
@@ -64,7 +64,7 @@ pub(crate) fn back_up(
     let mut frame = Frame { size: allocation.frame_size().into(), align: written.frame_align };
     let (all, roots) = plan_copies(input, sources, &mut frame);
     allocation.set_frame_size(frame.checked_size()?);
-    list_roots(input, roots, allocation);
+    list_roots(input, roots, allocation)?;
     let written = Written { frame_align: frame.align, ..written };
     let slots_end = allocation.frame_size();
     let mut writer = Writer { input, resolver, trace, written, slots_end, allocation };
@@ -96,15 +96,20 @@ fn plan_copies<'a>(
         is_pointer(value)
             || !code.is_constant(value) && cycle_of(value).is_some_and(|it| cycles.contains(&it))
     });
-    let mut live = LiveSweep::default();
-    live.start(sources, candidates.map(|value| (value, value)));
+    let (mut sweep, mut live) = (LiveSweep::default(), BTreeSet::new());
+    sweep.start(sources, candidates);
 
     let (mut all, mut backups, mut roots) =
         (Vec::new(), BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     let states = plan.register_states.iter();
     for state in states.filter(|state| code.returns_twice.binary_search(&state.inst).is_ok()) {
         let mut copies = Copies { state, saves: Vec::new(), restores: Vec::new() };
-        for value in live.advance_to(state.inst) {
+        for &changed in sweep.advance_to(sources, state.inst) {
+            if !live.remove(&changed) {
+                live.insert(changed);
+            }
+        }
+        for &value in &live {
             let is_redefined =
                 cycle_of(value).is_some() && cycle_of(value) == cycle(code.insts[state.inst].block);
             let binding = plan.bindings[state.bindings].iter().find(|it| it.value == value);
@@ -134,7 +139,8 @@ fn list_roots(
     Input { cfg, code, .. }: Input<'_>,
     roots: BTreeMap<Root, Vec<InstId>>,
     allocation: &mut Allocation,
-) {
+) -> Result<(), Error> {
+    let mut entries: usize = code.insts.values().map(|it| allocation.roots(it.client).len()).sum();
     let mut by_starts = BTreeMap::<Vec<InstId>, Vec<Root>>::new();
     roots.into_iter().for_each(|(root, starts)| by_starts.entry(starts).or_default().push(root));
     let mut added = BTreeMap::<InstId, Vec<Root>>::new();
@@ -146,6 +152,10 @@ fn list_roots(
             }
             let info = &code.insts[inst];
             if info.safepoint != Safepoint::No {
+                entries += roots.len();
+                if entries > MAX_ENTRIES {
+                    return Err(Error::TooManyRoots);
+                }
                 added.entry(inst).or_default().extend(&roots);
             }
             if inst == code.blocks[info.block].insts.last() {
@@ -160,6 +170,7 @@ fn list_roots(
         roots.extend(allocation.roots(code.insts[inst].client));
         allocation.set_roots(code.insts[inst].client, roots);
     }
+    Ok(())
 }
 
 struct Writer<'a> {

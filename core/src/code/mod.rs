@@ -13,5 +13,5 @@ mod tables;
 pub(crate) use build::recoveries;
 pub(crate) use pins::Pins;
 pub(crate) use tables::{
-    Access, Code, EdgeSite, Input, InstInfo, OperandInfo, Operands, Origin, ValueInfo,
+    Access, BlockCode, Code, EdgeSite, Input, InstInfo, OperandInfo, Operands, Origin, ValueInfo,
 };

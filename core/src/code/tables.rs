@@ -229,6 +229,11 @@ impl Code {
         self.pins = pins;
     }
 
+    /// How many instructions, operands, phis and phi inputs the function has.
+    pub fn size(&self) -> usize {
+        self.insts.len() + self.operands.len() + self.phi_values.len()
+    }
+
     #[inline]
     pub fn phis(&self, block: BlockId) -> &[Value] {
         &self.phi_values[self.blocks[block].phis]

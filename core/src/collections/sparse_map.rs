@@ -40,6 +40,14 @@ impl<T: Default> SparseMap<T> {
         &mut self.entries[*index as usize].1
     }
 
+    /// Takes out the item of `value`. The last entry takes its place in the order.
+    pub fn remove(&mut self, value: Value) -> Option<T> {
+        self.get_mut(value)?;
+        let index = self.indices[value];
+        self.indices[self.entries.last()?.0] = index;
+        Some(self.entries.swap_remove(index as usize).1)
+    }
+
     /// Replaces the contents by `entries`, whose values must differ.
     #[inline]
     pub fn set_all(&mut self, entries: impl Iterator<Item = (Value, T)>) {

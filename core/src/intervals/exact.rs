@@ -2,16 +2,19 @@
 //!
 //! Between two blocks, ranges begin and end where their live sets differ. The sets are persistent
 //! and share what they have in common, so a value that merely passes a block costs nothing there.
+//! Once its ranges bridge its [holes](super::holes), it costs nothing in those either.
 
+use super::holes::HoleBudget;
 use crate::cfg::Cfg;
-use crate::code::{Access, Code, Input};
+use crate::code::{Access, BlockCode, Code, Input};
 use crate::collections::{ClassMap, IdRange, Table, ValueMap};
-use crate::entities::{BlockId, InstId, LiveRange, LoopId, OperandId, Position, RangeId};
+use crate::entities::{BlockId, GlobalId, InstId, LiveRange, LoopId, OperandId, Position, RangeId};
 use crate::frequency::Frequencies;
-use crate::liveness::{LiveSet, Liveness};
+use crate::liveness::{LiveSet, Liveness, Watch};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use regproof_lir::{Class, Machine, Value};
+use std::mem::take;
 
 /// A function with all its analyses: what the optimizing algorithms read.
 #[derive(Clone, Copy)]
@@ -78,13 +81,20 @@ struct OpenRange {
     /// The instruction that ends the range, unless the value is live out of its block.
     ended_by: PackedOption<InstId>,
     class: Class,
+    /// For the [`HoleBudget`].
+    own_holes: u8,
 }
 
 #[derive(Default)]
 pub(crate) struct LiveIntervals {
+    pub liveness: Liveness,
     pub values: ValueMap<Interval>,
     pub ranges: PrimaryMap<RangeId, LinkedRange>,
     pub links: PrimaryMap<OperandId, UseLink>,
+    /// The global values that are not bridged, and whether any is.
+    unbridged: Watch,
+    has_bridges: bool,
+    budget: HoleBudget,
     /// By loop, and then by class.
     loop_pressure: Vec<LoopPressure>,
     open: ValueMap<OpenRange>,
@@ -92,12 +102,17 @@ pub(crate) struct LiveIntervals {
 }
 
 impl LiveIntervals {
-    pub fn build(&mut self, input: Input<'_>, liveness: &Liveness) {
+    pub fn build(&mut self, input: Input<'_>) {
         let Input { machine, cfg, code } = input;
         let classes = machine.classes().len();
+        let (mut liveness, mut unbridged) = (take(&mut self.liveness), take(&mut self.unbridged));
+        liveness.build(cfg, code);
+        unbridged.all(code.globals.len());
+        (self.has_bridges, self.budget) = (false, HoleBudget::new(code));
         self.ranges.clear();
         self.values.refill(code.values.len(), Interval::default());
-        let closed = |class| OpenRange { end: None.into(), ended_by: None.into(), class };
+        let closed =
+            |class| OpenRange { end: None.into(), ended_by: None.into(), class, own_holes: 0 };
         self.open.set_all(code.values.values().map(|info| closed(info.class)));
         self.links.refill(code.operands.len(), UseLink { next_use: None.into(), is_dead: true });
         self.loop_pressure.clear();
@@ -108,15 +123,20 @@ impl LiveIntervals {
         for block in cfg.blocks.keys().rev() {
             let insts = code.blocks[block].insts;
             let (start, end) = (insts.start.early(), insts.end.early());
-            // The pass has just left the next block, with the values open that are live into that.
-            let live_into_next = liveness.live_in.get(block + 1).unwrap_or(&nothing);
-            let update = |global, is_live_out| match code.globals[global] {
-                value if is_live_out => self.open_range(value, end, None.into()),
-                value => self.close_range(value, end),
-            };
-            match cfg.out_edges(block) {
-                [only] if only.to == block + 1 => {}
-                _ => live_into_next.differences(&liveness.live_out(cfg, block), update),
+            let falls_through = matches!(cfg.out_edges(block), [only] if only.to == block + 1);
+            if !falls_through || self.has_bridges {
+                // The pass has just left the next block, with the values open that are live into
+                // that, and the bridged ones.
+                let live_out = liveness.live_out(cfg, block);
+                let sets = [liveness.live_in.get(block + 1).unwrap_or(&nothing), &live_out];
+                liveness.differences(sets, &mut unbridged, |global, is_live_out| {
+                    self.cross_boundary(code.globals[global], end, is_live_out)
+                });
+                if self.has_bridges {
+                    self.end_bridges(code, block, |global| {
+                        unbridged.ignores(global) && !liveness.contains(&live_out, global)
+                    });
+                }
             }
             self.pressure.values_mut().for_each(|pressure| pressure.peak = pressure.now);
             for edge in cfg.blocks[block].out_edges.iter() {
@@ -134,9 +154,10 @@ impl LiveIntervals {
             }
             self.note_loop_pressure(cfg, block);
         }
+        (self.liveness, self.unbridged) = (liveness, unbridged);
     }
 
-    /// The ranges of `value`, in order.
+    /// The ranges of `value`, in order. If it is bridged, they cover some of its holes too.
     #[inline]
     pub fn ranges_of(&self, value: Value) -> impl Iterator<Item = LiveRange> + Clone {
         let mut next = self.values[value].first_range;
@@ -147,10 +168,57 @@ impl LiveIntervals {
         })
     }
 
+    /// Whether the ranges of `value` may cover blocks that it is dead in.
+    #[inline]
+    pub fn is_bridged(&self, code: &Code, value: Value) -> bool {
+        self.has_bridges
+            && code.values[value].global.expand().is_some_and(|id| self.unbridged.ignores(id))
+    }
+
+    /// Whether `value` is dead throughout `block`, given that one of its ranges overlaps that.
+    #[inline]
+    pub fn is_bridged_hole(&self, code: &Code, value: Value, block: BlockId) -> bool {
+        self.has_bridges && self.is_absent(code, value, block)
+    }
+
+    #[cold]
+    fn is_absent(&self, code: &Code, value: Value, block: BlockId) -> bool {
+        !code.values[value].is_defined_in(block) && !self.liveness.is_live_in(code, block, value)
+    }
+
     /// How many registers of `class` the values that a loop defines need at once.
     pub fn pressure_within(&self, id: LoopId, class: Class) -> usize {
         let pressure = self.loop_pressure[self.pressure_index(id, class)];
         (pressure.peak - pressure.live_through) as usize
+    }
+
+    /// Takes `value` back across the boundary `end` between two blocks, on just one side of which it
+    /// is live. Returns false if it is bridged from now on.
+    #[inline]
+    fn cross_boundary(&mut self, value: Value, end: Position, is_live_out: bool) -> bool {
+        if is_live_out {
+            self.open_range(value, end, None.into());
+        } else if self.budget.spend(&mut self.open[value].own_holes) {
+            self.close_range(value, end);
+        } else {
+            self.has_bridges = true;
+            return false;
+        }
+        true
+    }
+
+    /// Closes the ranges that bridge the end of `block` although their values die in it, so that
+    /// its instructions see them die.
+    #[cold]
+    fn end_bridges(&mut self, code: &Code, block: BlockId, is_dead: impl Fn(GlobalId) -> bool) {
+        let BlockCode { insts, operands, .. } = code.blocks[block];
+        for used in code.operands[operands].iter().filter(|operand| operand.is_use()) {
+            if self.open[used.value].end.is_some()
+                && code.values[used.value].global.expand().is_some_and(&is_dead)
+            {
+                self.close_range(used.value, insts.end.early());
+            }
+        }
     }
 
     #[inline]

@@ -56,11 +56,17 @@ impl<'a> ExactLifetimes<'a> {
         let cursor = &self.cursors[value.index()];
         while let Some(linked) = self.intervals.ranges.lookup(cursor.get()) {
             if linked.range.end > inst.early() {
-                return linked.range.start <= inst.early();
+                return linked.range.start <= inst.early() && !self.is_in_hole(value, inst);
             }
             cursor.set(linked.next);
         }
         false
+    }
+
+    #[inline]
+    fn is_in_hole(&self, value: Value, inst: InstId) -> bool {
+        self.intervals.is_bridged(self.code, value)
+            && self.intervals.is_bridged_hole(self.code, value, self.code.insts[inst].block)
     }
 
     /// The first range of `value` that had not ended at the last [`advance`](Self::advance) for it.

@@ -4,13 +4,13 @@ use super::exact::LiveIntervals;
 use crate::cfg::Cfg;
 use crate::code::{Access, Code, Input};
 use crate::collections::IdRange;
-use crate::entities::InstId;
-use crate::liveness::{LiveSet, Liveness};
+use crate::entities::{InstId, LiveRange};
 use crate::lower::{base_entries_for_phis, base_entry};
 use regproof_lir::{
     Block, FlatFunction, Function, Inst, InvalidFunction, Machine, Operand, Reg, Value,
 };
 use std::ops::Range;
+use std::sync::Arc;
 
 /// An operand that reads a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,14 +37,16 @@ pub struct LoopExtent {
     pub depth: u32,
 }
 
-/// The live intervals of a function.
+/// The live intervals of a function. A clone takes constant time, and shares all with the original.
 ///
 /// Methods panic on a value or block that the function does not have.
+#[derive(Clone, Default)]
+pub struct Intervals(Arc<Tables>);
+
 #[derive(Default)]
-pub struct Intervals {
+struct Tables {
     cfg: Cfg,
     code: Code,
-    liveness: Liveness,
     intervals: LiveIntervals,
 }
 
@@ -52,50 +54,67 @@ impl Intervals {
     /// Validates `function` and finds its intervals.
     pub fn new(machine: &Machine, function: &impl Function) -> Result<Self, InvalidFunction> {
         regproof_lir::validate(machine, function)?;
-        let mut result = Self::default();
-        let Self { cfg, code, liveness, intervals } = &mut result;
+        let mut result = Tables::default();
+        let Tables { cfg, code, intervals } = &mut result;
         cfg.build(function);
         code.build(machine, function, cfg);
         if code.needs_lowering && code.has_safepoints {
             let extended = with_bases(Input { machine, cfg, code }, function);
             code.build(machine, &extended, cfg);
         }
-        liveness.build(cfg, code);
-        intervals.build(Input { machine, cfg, code }, liveness);
-        Ok(result)
+        intervals.build(Input { machine, cfg, code });
+        Ok(Self(Arc::new(result)))
     }
 
     /// The reachable blocks, in the order of their positions.
     pub fn blocks(&self) -> impl ExactSizeIterator<Item = Block> {
-        self.cfg.blocks.values().map(|block| block.client)
+        self.0.cfg.blocks.values().map(|block| block.client)
     }
 
     /// The positions of `block`, two for each instruction, unless it is unreachable.
     pub fn positions(&self, block: Block) -> Option<Range<u32>> {
-        self.cfg.block_ids[block].map(|id| positions(self.code.blocks[id].insts))
+        self.0.cfg.block_ids[block].map(|id| positions(self.0.code.blocks[id].insts))
     }
 
     /// The instruction at `position`, unless that is past the last.
     pub fn inst_at(&self, position: u32) -> Option<Inst> {
-        self.code.insts.get(InstId::from_u32(position / 2)).map(|inst| inst.client)
+        self.0.code.insts.get(InstId::from_u32(position / 2)).map(|inst| inst.client)
     }
 
     /// The value that the chain of copies to `value` starts from, or else `value`.
     pub fn source(&self, value: Value) -> Value {
-        self.code.representative(value)
+        self.0.code.representative(value)
     }
 
     /// The values that are live into `block`, leaving out its phis and all copies.
     pub fn live_in(&self, block: Block) -> impl Iterator<Item = Value> {
-        let set = self.cfg.block_ids[block].map(|id| &self.liveness.live_in[id]);
-        set.into_iter().flat_map(LiveSet::iter).map(|global| self.code.globals[global])
+        let Tables { cfg, code, intervals } = &*self.0;
+        let id = cfg.block_ids[block].expand();
+        id.into_iter().flat_map(|id| intervals.liveness.members(code, id))
     }
 
     /// Where `value` is live, in order and with a hole between any two ranges. A phi's input is
     /// live to the end of the predecessor, and an unused output to the end of its instruction.
     pub fn ranges(&self, value: Value) -> impl Iterator<Item = Range<u32>> {
-        let ranges = self.intervals.ranges_of(self.source(value));
-        ranges.map(|range| range.start.as_u32()..range.end.as_u32())
+        let (Tables { code, intervals, .. }, value) = (&*self.0, self.source(value));
+        let is_bridged = intervals.is_bridged(code, value);
+        let block = move |range: LiveRange| code.insts[range.start.inst()].block;
+        let is_hole = move |range| intervals.is_bridged_hole(code, value, block(range));
+        intervals.ranges_of(value).flat_map(move |mut rest| {
+            // Takes the blocks off the front of `rest` that are all holes, or that all are not.
+            let mut take = move |holes: bool| {
+                let start = rest.start;
+                while !rest.is_empty() && is_hole(rest) == holes {
+                    let block_end = code.blocks[block(rest)].insts.end.early();
+                    rest.start = if is_bridged { block_end.min(rest.end) } else { rest.end };
+                }
+                start.as_u32()..rest.start.as_u32()
+            };
+            std::iter::from_fn(move || {
+                take(true);
+                Some(take(false)).filter(|range| !range.is_empty())
+            })
+        })
     }
 
     /// The gaps between the ranges of `value`.
@@ -108,12 +127,12 @@ impl Intervals {
     /// An `unread` input counts. If the function has a safepoint, each read of a derived pointer is
     /// also a snapshot entry for its base.
     pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> {
-        let first = self.intervals.values[self.source(value)].first_use.expand();
-        std::iter::successors(first, |&id| self.intervals.links[id].next_use.expand()).map(|id| {
-            let used = self.code.operands[id];
+        let first = self.0.intervals.values[self.source(value)].first_use.expand();
+        std::iter::successors(first, |&id| self.0.intervals.links[id].next_use.expand()).map(|id| {
+            let used = self.0.code.operands[id];
             let position = used.inst.early() + u32::from(used.access == Access::LateUse);
-            let inst = self.code.insts[used.inst].client;
-            Use { position: position.as_u32(), inst, operand: self.code.constraints[id] }
+            let inst = self.0.code.insts[used.inst].client;
+            Use { position: position.as_u32(), inst, operand: self.0.code.constraints[id] }
         })
     }
 
@@ -121,15 +140,15 @@ impl Intervals {
     pub fn fixed_ranges(&self, machine: &Machine, reg: Reg) -> impl Iterator<Item = Range<u32>> {
         let aliases = machine.overlaps(reg);
         let clobbers =
-            self.code.clobbers.values().filter(move |(_, regs)| regs.intersects(aliases));
+            self.0.code.clobbers.values().filter(move |(_, regs)| regs.intersects(aliases));
         clobbers.map(|(inst, _)| inst.late().as_u32()..inst.end().as_u32())
     }
 
     /// The loops, each before those inside it.
     pub fn loops(&self) -> impl ExactSizeIterator<Item = LoopExtent> {
-        self.cfg.loops.values().map(|inner| LoopExtent {
-            header: self.cfg.blocks[inner.header()].client,
-            positions: positions(self.code.insts_of(inner.blocks)),
+        self.0.cfg.loops.values().map(|inner| LoopExtent {
+            header: self.0.cfg.blocks[inner.header()].client,
+            positions: positions(self.0.code.insts_of(inner.blocks)),
             depth: inner.depth,
         })
     }

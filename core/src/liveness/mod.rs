@@ -10,27 +10,31 @@
 //! 2011.
 
 mod live_set;
+mod pages;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use live_set::LiveSet;
+pub(crate) use live_set::{LiveSet, Watch};
 
 use crate::cfg::Cfg;
 use crate::code::{Code, ValueInfo};
 use crate::collections::Table;
-use crate::entities::BlockId;
+use crate::entities::{BlockId, GlobalId};
 use cranelift_entity::PrimaryMap;
+use live_set::Editor;
+use pages::Pages;
 use regproof_lir::Value;
-use std::borrow::Cow;
 
 #[derive(Default)]
 pub(crate) struct Liveness {
     /// A block's own phis are not in its set.
     pub live_in: PrimaryMap<BlockId, LiveSet>,
+    pages: Pages,
 }
 
 impl Liveness {
     pub fn build(&mut self, cfg: &Cfg, code: &Code) {
+        self.pages.reset();
         self.live_in.refill(cfg.blocks.len(), LiveSet::default());
         for block in cfg.blocks.keys().rev() {
             self.live_in[block] = self.live_in_without_back_edges(cfg, code, block);
@@ -40,37 +44,59 @@ impl Liveness {
             let around = headed.map_or(info.innermost_loop, |headed| cfg.loops[headed].parent);
             if let Some(around) = around.expand() {
                 let mut live = self.live_in[cfg.loops[around].header()].clone();
-                live.union_with(&self.live_in[block]);
+                live.union_with(&mut self.pages, &self.live_in[block]);
                 self.live_in[block] = live;
             }
         }
     }
 
     /// What is live into some successor of `block`.
-    pub fn live_out(&self, cfg: &Cfg, block: BlockId) -> Cow<'_, LiveSet> {
-        if let [only] = cfg.out_edges(block) {
-            return Cow::Borrowed(&self.live_in[only.to]);
-        }
+    #[inline]
+    pub fn live_out(&mut self, cfg: &Cfg, block: BlockId) -> LiveSet {
         let mut live = LiveSet::default();
         for edge in cfg.out_edges(block) {
-            live.union_with(&self.live_in[edge.to]);
+            live.union_with(&mut self.pages, &self.live_in[edge.to]);
         }
-        Cow::Owned(live)
+        live
     }
 
     #[inline]
     pub fn is_live_in(&self, code: &Code, block: BlockId, value: Value) -> bool {
-        code.values[value].global.expand().is_some_and(|id| self.live_in[block].contains(id))
+        code.values[value].global.expand().is_some_and(|id| self.contains(&self.live_in[block], id))
+    }
+
+    #[inline]
+    pub fn contains(&self, set: &LiveSet, value: GlobalId) -> bool {
+        set.contains(&self.pages, value)
+    }
+
+    /// The values that are live into `block`.
+    pub fn members(&self, code: &Code, block: BlockId) -> impl Iterator<Item = Value> {
+        let members = self.live_in[block].members(&self.pages, code.globals.len());
+        members.into_iter().map(|global| code.globals[global])
+    }
+
+    /// Calls `report` for each value that `watch` has and that is in only one of two sets, with
+    /// whether it is in the second. `report` returns whether to go on watching the value.
+    #[inline]
+    pub fn differences(
+        &self,
+        [old, new]: [&LiveSet; 2],
+        watch: &mut Watch,
+        report: impl FnMut(GlobalId, bool) -> bool,
+    ) {
+        old.differences(&self.pages, new, watch, report);
     }
 
     /// In SSA form a use is upward-exposed exactly if another block defines its value, so the order
     /// of the uses and definitions within `block` does not matter.
     #[inline]
-    fn live_in_without_back_edges(&self, cfg: &Cfg, code: &Code, block: BlockId) -> LiveSet {
+    fn live_in_without_back_edges(&mut self, cfg: &Cfg, code: &Code, block: BlockId) -> LiveSet {
         let mut live = LiveSet::default();
         for edge in cfg.out_edges(block).iter().filter(|edge| !edge.is_back()) {
-            live.union_with(&self.live_in[cfg.reducible_target(block, edge.to)]);
+            live.union_with(&mut self.pages, &self.live_in[cfg.reducible_target(block, edge.to)]);
         }
+        let mut live = Editor::new(live, &mut self.pages);
         for edge in cfg.blocks[block].out_edges.iter() {
             for &input in code.phi_inputs(edge) {
                 add_use(&mut live, &code.values[input], block);
@@ -86,19 +112,19 @@ impl Liveness {
         for &phi in code.phis(block) {
             remove_def(&mut live, &code.values[phi]);
         }
-        live
+        live.finish()
     }
 }
 
 #[inline(always)]
-fn add_use(live: &mut LiveSet, value: &ValueInfo, block: BlockId) {
+fn add_use(live: &mut Editor<'_>, value: &ValueInfo, block: BlockId) {
     if !value.is_defined_in(block) {
         live.insert(value.global.unwrap());
     }
 }
 
 #[inline(always)]
-fn remove_def(live: &mut LiveSet, value: &ValueInfo) {
+fn remove_def(live: &mut Editor<'_>, value: &ValueInfo) {
     if let Some(id) = value.global.expand() {
         live.remove(id);
     }

@@ -1,9 +1,15 @@
 //! Where the value of each debug label is, as ranges of instructions.
+//!
+//! A range stays open until its value dies or moves, or its block ends. So the work is in
+//! proportion to the ranges, and not to their lengths.
 
 use super::sweep::{LiveSweep, RegisterLookup, Whereabouts};
-use crate::collections::entity;
+use crate::code::Code;
+use crate::collections::{SparseMap, Table, ValueMap, entity};
+use crate::error::{Error, MAX_ENTRIES};
 use crate::plan::Place;
 use cranelift_entity::PrimaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use regproof_lir::{Allocation, InstRange, LabelRange, Location, Role, Value};
 
 entity! {
@@ -11,34 +17,57 @@ entity! {
     LabelId;
 }
 
-struct Label {
-    value: Value,
-    /// The index of its latest range in the allocation.
-    last_range: Option<usize>,
+/// Where a value has been since the instruction that the client numbers `start`.
+#[derive(Clone, Copy, Default)]
+struct OpenRange {
+    location: Location,
+    start: u32,
+}
+
+/// A linked list of the labels of each value. The first stands for them all until the ranges are
+/// known to be within the limit.
+#[derive(Default)]
+struct Labels {
+    first: ValueMap<PackedOption<LabelId>>,
+    links: PrimaryMap<LabelId, LabelLink>,
+    /// How many ranges all the labels have so far.
+    num_ranges: usize,
+}
+
+#[derive(Clone, Copy)]
+struct LabelLink {
+    next: PackedOption<LabelId>,
+    /// How many labels the list has from this one on.
+    len: usize,
 }
 
 #[derive(Default)]
 pub(crate) struct DebugRanges {
-    labels: PrimaryMap<LabelId, Label>,
-    live: LiveSweep<LabelId>,
+    labels: Labels,
+    live: LiveSweep,
     registers: RegisterLookup,
+    open: SparseMap<OpenRange>,
+    /// The values that may be elsewhere than at the last instruction.
+    touched: Vec<Value>,
 }
 
 impl DebugRanges {
-    /// `labels` gives the value of each label.
+    /// `values` gives the value of each label.
     pub fn write(
         &mut self,
         sources: Whereabouts<'_>,
-        labels: &mut dyn Iterator<Item = Value>,
+        values: &mut dyn Iterator<Item = Value>,
         allocation: &mut Allocation,
-    ) {
+    ) -> Result<(), Error> {
         let Whereabouts { code, plan, .. } = sources;
-        self.labels.clear();
-        let label = |value| Label { value: code.representative(value), last_range: None };
-        self.labels.extend(labels.map(label));
-        self.live.start(sources, self.labels.iter().map(|(id, label)| (id, label.value)));
-        self.registers.reset(code);
+        let Self { labels, live, registers, open, touched } = self;
+        labels.reset(code, values);
+        live.start(sources, code.values.keys().filter(|&value| labels.first[value].is_some()));
+        registers.reset(code);
+        open.grow(code.values.len());
+        open.clear();
         let ranges = allocation.label_ranges_mut();
+        let (mut end, mut last_bindings) = (0, &plan.bindings[..0]);
         for state in &plan.register_states {
             let inst = &code.insts[state.inst];
             let block = &code.blocks[inst.block];
@@ -47,37 +76,82 @@ impl DebugRanges {
             if state.inst == block.insts.last() && block.ends_in_bare_jump {
                 continue;
             }
-            self.registers.load(plan, state);
-            let index = inst.client.index();
-            for id in self.live.advance_to(state.inst) {
-                let label = &mut self.labels[id];
-                let Some(location) = locate(sources, &self.registers, label.value) else {
-                    continue;
-                };
-                let in_same_block = label.last_range.filter(|_| state.inst > block.insts.start);
-                match in_same_block.map(|last| &mut ranges[last]) {
-                    Some(last)
-                        if last.location == location && last.insts.indices().end == index =>
-                    {
-                        last.insts = inst_range(last.insts.indices().start, index);
-                    }
-                    _ => {
-                        label.last_range = Some(ranges.len());
-                        ranges.push(LabelRange::new(
-                            id.as_u32(),
-                            inst_range(index, index),
-                            location,
-                        ));
-                    }
+            let (here, bindings) = (inst.client.index() as u32, &plan.bindings[state.bindings]);
+            if state.inst == block.insts.start || here != end {
+                for (value, range) in open.entries_mut() {
+                    labels.close(*value, *range, end, ranges)?;
+                    range.start = here;
                 }
             }
+            registers.load(plan, state);
+            touched.clear();
+            touched.extend(live.advance_to(sources, state.inst));
+            let in_registers = last_bindings.iter().chain(bindings).map(|binding| binding.value);
+            touched.extend(in_registers.filter(|&value| live.is_live(value)));
+            for &value in &*touched {
+                let location = live.is_live(value).then(|| locate(sources, registers, value));
+                if open.get_mut(value).map(|range| range.location) == location.flatten() {
+                    continue;
+                }
+                if let Some(range) = open.remove(value) {
+                    labels.close(value, range, here, ranges)?;
+                }
+                if let Some(location) = location.flatten() {
+                    *open.entry(value) = OpenRange { location, start: here };
+                }
+            }
+            (end, last_bindings) = (here + 1, bindings);
         }
+        for &(value, range) in open.entries() {
+            labels.close(value, range, end, ranges)?;
+        }
+        labels.copy_to_the_rest(ranges);
         ranges.sort_unstable_by_key(|range| (range.label, range.insts.first()));
+        Ok(())
     }
 }
 
-fn inst_range(first: usize, last: usize) -> InstRange {
-    InstRange::new(first as u32, last as u32 + 1)
+impl Labels {
+    fn reset(&mut self, code: &Code, values: &mut dyn Iterator<Item = Value>) {
+        self.first.refill(code.values.len(), None.into());
+        self.links.clear();
+        self.num_ranges = 0;
+        for value in values.map(|value| code.representative(value)) {
+            let next = self.first[value];
+            let len = 1 + self.links.lookup(next).map_or(0, |link| link.len);
+            self.first[value] = self.links.push(LabelLink { next, len }).into();
+        }
+    }
+
+    /// Gives the first label of `value` its open range up to the instruction `end`, unless that is
+    /// empty.
+    fn close(
+        &mut self,
+        value: Value,
+        OpenRange { location, start }: OpenRange,
+        end: u32,
+        ranges: &mut Vec<LabelRange>,
+    ) -> Result<(), Error> {
+        if start < end {
+            let label = self.first[value].unwrap();
+            self.num_ranges += self.links[label].len;
+            if self.num_ranges > MAX_ENTRIES {
+                return Err(Error::TooManyLabelRanges);
+            }
+            ranges.push(LabelRange::new(label.as_u32(), InstRange::new(start, end), location));
+        }
+        Ok(())
+    }
+
+    /// Gives each label the ranges of the first in its list.
+    fn copy_to_the_rest(&self, ranges: &mut Vec<LabelRange>) {
+        let next = |&label: &LabelId| self.links[label].next.expand();
+        for index in 0..ranges.len() {
+            let LabelRange { label, insts, location, .. } = ranges[index];
+            let rest = std::iter::successors(next(&LabelId::from_u32(label)), next);
+            ranges.extend(rest.map(|label| LabelRange::new(label.as_u32(), insts, location)));
+        }
+    }
 }
 
 /// Where a debugger can read the live `value`, if anywhere.

@@ -2,18 +2,31 @@
 //!
 //! A collector that moves an object updates only the locations in the map. So a pointer that is in
 //! a register and in its slot is listed in both, or a later load would fetch the stale one.
+//!
+//! Each map is made from the one before, by changing the entries of the pointers that may have come,
+//! gone or moved. Where those are at the ends of the list, the two maps share their memory.
 
 use super::sweep::{LiveSweep, RegisterLookup, Whereabouts};
-use crate::code::Access;
+use crate::code::{Access, InstInfo};
+use crate::error::{Error, MAX_ENTRIES};
 use crate::plan::Place;
 use crate::spill_stores::SpillStores;
-use regproof_lir::{Allocation, Location, Machine, Operand, RegSet, Root, Safepoint, Value};
+use regproof_lir::{
+    Allocation, Location, Machine, Operand, RegSet, Root, Rooted, Safepoint, Value,
+};
+use std::ops::Range;
 
 #[derive(Default)]
 pub(crate) struct StackMaps {
-    pointers: LiveSweep<Value>,
+    pointers: LiveSweep,
     registers: RegisterLookup,
+    /// What the current safepoint has in registers or in operands. The next may have it elsewhere.
+    in_use: Vec<Rooted>,
+    /// What may have other entries than in the last map, and its entries now. Both get sorted.
+    touched: Vec<Rooted>,
     roots: Vec<Root>,
+    /// The end of the current map, from where it departs from the last.
+    tail: Vec<Root>,
 }
 
 impl StackMaps {
@@ -23,20 +36,79 @@ impl StackMaps {
         sources: Whereabouts<'_>,
         stores: &SpillStores,
         allocation: &mut Allocation,
-    ) {
-        let Whereabouts { machine, code, plan, slots, .. } = sources;
+    ) -> Result<(), Error> {
+        let Whereabouts { machine, code, plan, .. } = sources;
         let is_traced = |value: Value| machine.trace(code.values[value].ty).is_some();
-        let pointers = code.values.keys().filter(|&value| is_traced(value));
-        self.pointers.start(sources, pointers.map(|value| (value, value)));
+        self.pointers.start(sources, code.values.keys().filter(|&value| is_traced(value)));
         self.registers.reset(code);
+        self.in_use.clear();
+        let (mut last, mut entries) = (None, 0);
         for state in &plan.register_states {
             let inst = &code.insts[state.inst];
             if inst.safepoint == Safepoint::No {
                 continue;
             }
             self.registers.load(plan, state);
-            self.roots.clear();
-            for value in self.pointers.advance_to(state.inst) {
+            self.touched.clear();
+            self.touched.append(&mut self.in_use);
+            let changed = self.pointers.advance_to(sources, state.inst);
+            self.touched.extend(changed.iter().copied().map(Rooted::Value));
+
+            let mut live = self.list_operands(sources, inst, allocation.locations(inst.client));
+            for binding in &plan.bindings[state.bindings] {
+                live.insert(binding.reg);
+                if self.pointers.is_live(binding.value) {
+                    self.in_use.push(Rooted::Value(binding.value));
+                }
+            }
+            self.list_touched(sources, stores);
+            let last = last.replace(inst.client).unwrap_or(inst.client);
+            let kept = self.splice(allocation.roots(last));
+            entries += kept.len() + self.tail.len();
+            if entries > MAX_ENTRIES {
+                return Err(Error::TooManyRoots);
+            }
+            allocation.continue_roots(inst.client, last, kept, &self.tail);
+            if inst.safepoint == Safepoint::RootsAndLive {
+                allocation.set_live_registers(inst.client, live);
+            }
+        }
+        Ok(())
+    }
+
+    /// Temps and late inputs are in use while the collector runs. This starts `roots` with the
+    /// traced ones, and returns the registers that the slow path must keep for them.
+    fn list_operands(
+        &mut self,
+        Whereabouts { machine, code, .. }: Whereabouts<'_>,
+        inst: &InstInfo,
+        locations: &[Location],
+    ) -> RegSet {
+        let operands = code.operands_of(inst);
+        self.roots.clear();
+        self.roots.extend(temp_roots(machine, operands.constraints, locations));
+        let mut live: RegSet = self.roots.iter().filter_map(|root| root.location.reg()).collect();
+        for (operand, &location) in operands.infos.iter().zip(locations) {
+            if operand.access == Access::LateUse {
+                live |= location.reg().into_iter().collect();
+                if machine.trace(code.values[operand.value].ty).is_some() {
+                    self.roots.push(Root::value(operand.value, location));
+                }
+            }
+        }
+        self.in_use.extend(self.roots.iter().map(|root| root.holds));
+        live
+    }
+
+    /// Completes `touched` and `roots`.
+    fn list_touched(&mut self, Whereabouts { slots, .. }: Whereabouts<'_>, stores: &SpillStores) {
+        self.touched.extend(&self.in_use);
+        self.touched.sort_unstable();
+        self.touched.dedup();
+        for &holds in &self.touched {
+            if let Rooted::Value(value) = holds
+                && self.pointers.is_live(value)
+            {
                 let binding = self.registers.get(value);
                 self.roots.extend(binding.map(|binding| Root::value(value, binding.reg)));
                 let is_stored = binding.is_none_or(|binding| !binding.is_dirty)
@@ -47,29 +119,38 @@ impl StackMaps {
                     self.roots.push(Root::value(value, slot));
                 }
             }
+        }
+        self.roots.sort_unstable();
+        self.roots.dedup();
+    }
 
-            // Traced temps and late inputs are in use while the collector runs, too.
-            let mut live: RegSet = plan.bindings[state.bindings].iter().map(|it| it.reg).collect();
-            let (operands, locations) = (code.operands_of(inst), allocation.locations(inst.client));
-            for root in temp_roots(machine, operands.constraints, locations) {
-                live |= root.location.reg().into_iter().collect();
-                self.roots.push(root);
+    /// Puts `roots` in place of what the `last` map has for `touched`. The new map is the range of
+    /// `last` that this returns, followed by `tail`.
+    fn splice(&mut self, last: &[Root]) -> Range<usize> {
+        self.tail.clear();
+        // The entries of `last` before `done` are in `kept` or in `tail`, or are dropped.
+        let (mut kept, mut done, mut roots) = (0..0, 0, &self.roots[..]);
+        let mut pass = |unchanged: Range<usize>, new: &[Root]| {
+            if kept.is_empty() && self.tail.is_empty() {
+                kept = unchanged;
+            } else {
+                self.tail.extend(&last[unchanged]);
             }
-            for (operand, &location) in operands.infos.iter().zip(locations) {
-                if operand.access == Access::LateUse {
-                    live |= location.reg().into_iter().collect();
-                    if is_traced(operand.value) {
-                        self.roots.push(Root::value(operand.value, location));
-                    }
-                }
-            }
-            self.roots.sort_unstable();
-            self.roots.dedup();
-            allocation.set_roots(inst.client, self.roots.iter().copied());
-            if inst.safepoint == Safepoint::RootsAndLive {
-                allocation.set_live_registers(inst.client, live);
+            self.tail.extend(new);
+        };
+        for &holds in &self.touched {
+            let count = |list: &[Root]| list.iter().take_while(|root| root.holds == holds).count();
+            let new;
+            (new, roots) = roots.split_at(count(roots));
+            let start = done + last[done..].partition_point(|root| root.holds < holds);
+            let end = start + count(&last[start..]);
+            if last[start..end] != *new {
+                pass(done..start, new);
+                done = end;
             }
         }
+        pass(done..last.len(), &[]);
+        kept
     }
 }
 

@@ -1,7 +1,8 @@
 //! Coalescing: the values that would save moves by sharing a register become one *bundle*.
 //!
 //! A tied output joins an input that dies at its instruction; in SSA form the two cannot overlap.
-//! Then each phi joins its inputs, hottest edge first, wherever their bundles do not overlap.
+//! Ranges that bridge holes can, so those ties come next, and only where they do not. Then each phi
+//! joins its inputs, hottest edge first, wherever their bundles do not overlap.
 
 use super::ranges::{Kind, UseDef, ValueRange, ValueRanges};
 use super::timeline::{ProgPoint, Timeline};
@@ -58,11 +59,12 @@ pub(super) struct Bundles {
     sets: UnionFind<Value>,
     /// A ring through the members of each set.
     next_member: ValueMap<Value>,
-    /// For the root of a set, once a phi has asked about it.
+    /// For the root of a set, once its overlaps have been asked about.
     extent_ids: ValueMap<PackedOption<ExtentId>>,
     /// Those from `next_extent` on are spare, and keep their memory.
     extents: PrimaryMap<ExtentId, RangeSet<ProgPoint>>,
     next_extent: ExtentId,
+    bridged_ties: Vec<[Value; 2]>,
     phi_edges: Vec<(Reverse<u8>, EdgeId)>,
 }
 
@@ -73,6 +75,12 @@ impl Bundles {
         self.sets.reset(values);
         self.next_member.set_all(keys(values));
         self.coalesce_ties(analyses);
+        self.extent_ids.refill(values, None.into());
+        self.next_extent = ExtentId::default();
+        for index in 0..self.bridged_ties.len() {
+            let [output, input] = self.bridged_ties[index];
+            self.try_unite(output, input);
+        }
         self.coalesce_phis(analyses);
         self.all.clear();
         self.ranges.clear();
@@ -119,6 +127,7 @@ impl Bundles {
     }
 
     fn coalesce_ties(&mut self, Analyses { code, intervals, .. }: Analyses<'_>) {
+        self.bridged_ties.clear();
         for output in code.operands.values().filter(|it| it.tie.is_some() && it.is_def()) {
             let input = code.operands[output.tie.unwrap()].value;
             if !intervals.links[output.tie.unwrap()].is_dead {
@@ -132,7 +141,12 @@ impl Bundles {
                 .iter()
                 .find(|other| other.value == input && other.tie.is_some() && other.is_use())
                 .is_some_and(|first| code.operands[first.tie.unwrap()].value == output.value);
-            if last.points.end == start && is_first_tie {
+            if last.points.end != start || !is_first_tie {
+                continue;
+            }
+            if intervals.is_bridged(code, input) || intervals.is_bridged(code, output.value) {
+                self.bridged_ties.push([output.value, input]);
+            } else {
                 let root = self.sets.find(input);
                 self.unite(root, output.value);
             }
@@ -146,8 +160,6 @@ impl Bundles {
         self.phi_edges
             .extend(with_phis.map(|(id, &it)| (Reverse(frequencies.edge_magnitude(it)), id)));
         self.phi_edges.sort_unstable();
-        self.extent_ids.refill(code.values.len(), None.into());
-        self.next_extent = ExtentId::default();
         for index in 0..self.phi_edges.len() {
             let (_, edge) = self.phi_edges[index];
             for (&phi, &input) in code.phis(cfg.edges[edge].to).iter().zip(code.phi_inputs(edge)) {
@@ -166,8 +178,8 @@ impl Bundles {
     }
 
     /// Puts two values in one set, unless their sets overlap.
-    fn try_unite(&mut self, phi: Value, input: Value) -> bool {
-        let mut roots = [self.sets.find(phi), self.sets.find(input)];
+    fn try_unite(&mut self, one: Value, other: Value) -> bool {
+        let mut roots = [self.sets.find(one), self.sets.find(other)];
         if roots[0] == roots[1] {
             return true;
         }

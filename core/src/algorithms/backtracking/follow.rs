@@ -9,9 +9,8 @@ use super::occupancy::Piece;
 use super::palette::{Colour, Colours, Palette};
 use super::timeline::{ProgPoint, Timeline};
 use crate::algorithms::scan::{self, Answer, Entry, Strategy};
-use crate::code::Code;
 use crate::collections::ValueMap;
-use crate::intervals::ExactLifetimes;
+use crate::intervals::{Analyses, ExactLifetimes, LiveIntervals};
 use crate::trace::{AssignReason, Choice, MemoryReason};
 use regproof_lir::{Policy, Reg, RegSet, Value};
 
@@ -29,6 +28,8 @@ pub(super) struct Scratch {
 pub(super) struct Follower<'a> {
     /// The pieces that the scan has not come to, by their starts.
     ahead: &'a [Piece],
+    /// A piece may cover a hole that its value's range bridges.
+    intervals: &'a LiveIntervals,
     timeline: &'a Timeline,
     palette: &'a Palette,
     /// By colour: the end and the value of the latest piece. Those of `active` may not have ended.
@@ -42,7 +43,7 @@ pub(super) struct Follower<'a> {
 impl<'a> Follower<'a> {
     /// `pieces` must be in the order of their starts.
     pub fn new(
-        code: &Code,
+        Analyses { code, intervals, .. }: Analyses<'a>,
         pieces: &'a [Piece],
         timeline: &'a Timeline,
         palette: &'a Palette,
@@ -51,7 +52,7 @@ impl<'a> Follower<'a> {
         scratch.assigned.refill(code.values.len(), Default::default());
         let (latest, active, point) =
             ([Default::default(); _], Colours::EMPTY, ProgPoint::default());
-        Self { ahead: pieces, timeline, palette, latest, active, point, scratch }
+        Self { ahead: pieces, intervals, timeline, palette, latest, active, point, scratch }
     }
 
     /// Comes to the next piece, if it starts at or before `point`.
@@ -76,7 +77,9 @@ impl<'a> Follower<'a> {
 
     #[inline]
     fn want(&mut self, state: &State<'a>, value: Value, reg: Reg) {
-        if state.registers.reg(value) != Some(reg) {
+        if state.registers.reg(value) != Some(reg)
+            && !self.intervals.is_bridged_hole(state.code, value, state.block)
+        {
             self.scratch.wanted.push((value, AssignReason::Assigned.choose(reg)));
         }
     }

@@ -96,8 +96,7 @@ impl Optimizing for Backtracking {
             assigner.explain_splits(trace);
         }
 
-        let strategy =
-            Follower::new(input.code, &self.pieces, timeline, palette, &mut self.follower);
+        let strategy = Follower::new(analyses, &self.pieces, timeline, palette, &mut self.follower);
         let lifetimes = ExactLifetimes::new(analyses, &mut self.cursors);
         self.scanner.run(input, lifetimes, strategy, cancel, trace, plan)
     }

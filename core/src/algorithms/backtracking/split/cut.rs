@@ -9,6 +9,7 @@ use crate::algorithms::backtracking::ranges::{UseDef, ValueRange};
 use crate::algorithms::backtracking::timeline::{Points, ProgPoint};
 use crate::collections::Span;
 use crate::entities::BlockId;
+use crate::intervals::Analyses;
 
 /// What the cutting of one bundle reads.
 struct Cutter<'a> {
@@ -56,7 +57,8 @@ impl Splitter {
         use_defs: &mut &[UseDef],
     ) {
         let Points { start: entry, end: exit } = cutter.assignment.timeline.block(block);
-        if entry == exit {
+        let Analyses { code, intervals, .. } = cutter.assignment.analyses;
+        if entry == exit || intervals.is_bridged_hole(code, range.value, block) {
             return;
         }
         let end = range.points.end.min(exit);
