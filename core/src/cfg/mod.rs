@@ -138,6 +138,13 @@ impl Cfg {
             .filter(|_| self.loops.lookup(innermost).is_some_and(|it| it.header() == block))
     }
 
+    /// The loops around `block`, innermost first.
+    #[inline]
+    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = &Loop> {
+        let innermost = self.loops.lookup(self.blocks[block].innermost_loop);
+        std::iter::successors(innermost, |inner| self.loops.lookup(inner.parent))
+    }
+
     /// The outermost loop around `block` that `is_wanted`. If a loop is, those inside it must be.
     #[inline]
     pub fn outermost_loop(

@@ -80,8 +80,10 @@ impl Code {
             insts,
             operands: self.operands.since(first_operand),
             phis: Span::new(first_phi, self.phi_values.len()),
+            passed: Span::default(),
             ends_in_bare_jump: edges.len() == 1 && self.insts[insts.last()].is_bare(),
         });
+        let first_passed = self.phi_values.len();
         for (successor, edge) in edges.iter().enumerate() {
             self.needs_lowering |= !function.can_split(client, successor);
             let start = self.phi_values.len();
@@ -96,6 +98,7 @@ impl Code {
             }
             self.phi_inputs.push(Span::new(start, self.phi_values.len()));
         }
+        self.blocks[block].passed = Span::new(first_passed, self.phi_values.len());
     }
 
     /// The operands of an unconstrained instruction are handled inline, as most are of those kinds.

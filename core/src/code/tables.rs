@@ -138,6 +138,8 @@ pub(crate) struct BlockCode {
     pub insts: IdRange<InstId>,
     pub operands: IdRange<OperandId>,
     pub(super) phis: Span,
+    /// The phi inputs of all its edges.
+    pub(super) passed: Span,
     /// Whether it ends in a bare instruction with one successor, before which the edge's moves can
     /// go.
     pub ends_in_bare_jump: bool,
@@ -243,6 +245,12 @@ impl Code {
     #[inline]
     pub fn phi_inputs(&self, edge: EdgeId) -> &[Value] {
         &self.phi_values[self.phi_inputs[edge]]
+    }
+
+    /// What all the edges out of `block` pass to phis.
+    #[inline]
+    pub fn phi_inputs_from(&self, block: BlockId) -> &[Value] {
+        &self.phi_values[self.blocks[block].passed]
     }
 
     /// Translates `value` back along `edge`, which leads to `target`: a phi of that block becomes

@@ -5,16 +5,17 @@
 //! Once its ranges bridge its [holes](super::holes), it costs nothing in those either.
 
 use super::holes::HoleBudget;
+use super::pressure::Pressure;
 use crate::cfg::Cfg;
-use crate::code::{Access, BlockCode, Code, Input};
-use crate::collections::{ClassMap, IdRange, Table, ValueMap};
+use crate::code::{Access, BlockCode, Code, Input, OperandInfo};
+use crate::collections::{IdRange, Table, ValueMap};
 use crate::entities::{BlockId, GlobalId, InstId, LiveRange, LoopId, OperandId, Position, RangeId};
 use crate::frequency::Frequencies;
 use crate::liveness::{LiveSet, Liveness, Watch};
+use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap};
 use regproof_lir::{Class, Machine, Value};
-use std::mem::take;
+use std::mem::{replace, take};
 
 /// A function with all its analyses: what the optimizing algorithms read.
 #[derive(Clone, Copy)]
@@ -57,22 +58,6 @@ pub(crate) struct UseLink {
     pub is_dead: bool,
 }
 
-/// How many values of a class are live in a loop.
-#[derive(Clone, Copy, Default)]
-struct LoopPressure {
-    /// At the fullest point.
-    peak: u32,
-    /// Throughout: those that are defined before the loop.
-    live_through: u32,
-}
-
-/// How many values of a class are live at the pass's position, and the most so far in its block.
-#[derive(Clone, Copy, Default)]
-struct Pressure {
-    now: u32,
-    peak: u32,
-}
-
 /// A range whose start the pass has yet to find.
 #[derive(Clone, Copy)]
 struct OpenRange {
@@ -95,16 +80,13 @@ pub(crate) struct LiveIntervals {
     unbridged: Watch,
     has_bridges: bool,
     budget: HoleBudget,
-    /// By loop, and then by class.
-    loop_pressure: Vec<LoopPressure>,
     open: ValueMap<OpenRange>,
-    pressure: ClassMap<Pressure>,
+    pressure: Pressure,
 }
 
 impl LiveIntervals {
     pub fn build(&mut self, input: Input<'_>) {
         let Input { machine, cfg, code } = input;
-        let classes = machine.classes().len();
         let (mut liveness, mut unbridged) = (take(&mut self.liveness), take(&mut self.unbridged));
         liveness.build(cfg, code);
         unbridged.all(code.globals.len());
@@ -115,44 +97,58 @@ impl LiveIntervals {
             |class| OpenRange { end: None.into(), ended_by: None.into(), class, own_holes: 0 };
         self.open.set_all(code.values.values().map(|info| closed(info.class)));
         self.links.refill(code.operands.len(), UseLink { next_use: None.into(), is_dead: true });
-        self.loop_pressure.clear();
-        self.loop_pressure.resize(cfg.loops.len() * classes, LoopPressure::default());
-        self.pressure.refill(classes, Pressure::default());
+        self.pressure.reset(machine.classes().len(), cfg.loops.len());
 
         let nothing = LiveSet::default();
-        for block in cfg.blocks.keys().rev() {
-            let insts = code.blocks[block].insts;
+        for (block, info) in cfg.blocks.iter().rev() {
+            let BlockCode { insts, operands, .. } = code.blocks[block];
             let (start, end) = (insts.start.early(), insts.end.early());
-            let falls_through = matches!(cfg.out_edges(block), [only] if only.to == block + 1);
-            if !falls_through || self.has_bridges {
+            let edges = &cfg.edges[info.out_edges];
+            if self.has_bridges || !matches!(edges, [only] if only.to == block + 1) {
+                let union;
+                let live_out = if let [only] = edges {
+                    &liveness.live_in[only.to]
+                } else {
+                    union = liveness.live_out(edges);
+                    &union
+                };
                 // The pass has just left the next block, with the values open that are live into
                 // that, and the bridged ones.
-                let live_out = liveness.live_out(cfg, block);
-                let sets = [liveness.live_in.get(block + 1).unwrap_or(&nothing), &live_out];
+                let sets = [liveness.live_in.get(block + 1).unwrap_or(&nothing), live_out];
                 liveness.differences(sets, &mut unbridged, |global, is_live_out| {
                     self.cross_boundary(code.globals[global], end, is_live_out)
                 });
                 if self.has_bridges {
-                    self.end_bridges(code, block, |global| {
-                        unbridged.ignores(global) && !liveness.contains(&live_out, global)
+                    self.end_bridges(code, operands, end, |global| {
+                        unbridged.ignores(global) && !liveness.contains(live_out, global)
                     });
                 }
             }
-            self.pressure.values_mut().for_each(|pressure| pressure.peak = pressure.now);
-            for edge in cfg.blocks[block].out_edges.iter() {
-                for &input in code.phi_inputs(edge) {
-                    self.open_range(input, end, None.into());
+            if info.innermost_loop.is_some() {
+                self.pressure.start_block();
+            }
+            for &input in code.phi_inputs_from(block) {
+                if self.open[input].end.is_none() {
+                    self.open_at_block_end(input, end);
                 }
             }
-            for (inst, info) in code.insts.entries(insts).rev() {
-                self.add_inst(code, inst, info.operands);
+            // An instruction never reads what it defines, so the order of its operands is no matter.
+            for (id, operand) in code.operands.entries(operands).rev() {
+                if operand.is_use() {
+                    self.links[id] = self.add_use(id, operand);
+                } else if operand.is_def() {
+                    self.links[id] = self.add_def(operand);
+                }
             }
             for &phi in code.phis(block) {
                 if self.open[phi].end.is_some() {
+                    self.pressure.counts[self.open[phi].class].sample();
                     self.close_range(phi, start);
                 }
             }
-            self.note_loop_pressure(cfg, block);
+            if let Some(around) = info.innermost_loop.expand() {
+                self.pressure.end_block(cfg, block, around);
+            }
         }
         (self.liveness, self.unbridged) = (liveness, unbridged);
     }
@@ -188,8 +184,7 @@ impl LiveIntervals {
 
     /// How many registers of `class` the values that a loop defines need at once.
     pub fn pressure_within(&self, id: LoopId, class: Class) -> usize {
-        let pressure = self.loop_pressure[self.pressure_index(id, class)];
-        (pressure.peak - pressure.live_through) as usize
+        self.pressure.within(id, class)
     }
 
     /// Takes `value` back across the boundary `end` between two blocks, on just one side of which it
@@ -197,7 +192,7 @@ impl LiveIntervals {
     #[inline]
     fn cross_boundary(&mut self, value: Value, end: Position, is_live_out: bool) -> bool {
         if is_live_out {
-            self.open_range(value, end, None.into());
+            self.open_at_block_end(value, end);
         } else if self.budget.spend(&mut self.open[value].own_holes) {
             self.close_range(value, end);
         } else {
@@ -207,86 +202,80 @@ impl LiveIntervals {
         true
     }
 
-    /// Closes the ranges that bridge the end of `block` although their values die in it, so that
-    /// its instructions see them die.
+    /// Closes the ranges that bridge the `end` of a block although their values die in it, so that
+    /// its `operands` see them die.
     #[cold]
-    fn end_bridges(&mut self, code: &Code, block: BlockId, is_dead: impl Fn(GlobalId) -> bool) {
-        let BlockCode { insts, operands, .. } = code.blocks[block];
+    fn end_bridges(
+        &mut self,
+        code: &Code,
+        operands: IdRange<OperandId>,
+        end: Position,
+        is_dead: impl Fn(GlobalId) -> bool,
+    ) {
         for used in code.operands[operands].iter().filter(|operand| operand.is_use()) {
             if self.open[used.value].end.is_some()
                 && code.values[used.value].global.expand().is_some_and(&is_dead)
             {
-                self.close_range(used.value, insts.end.early());
+                self.close_range(used.value, end);
             }
         }
     }
 
     #[inline]
-    fn add_inst(&mut self, code: &Code, inst: InstId, operands: IdRange<OperandId>) {
-        let operands = code.operands.entries(operands);
-        for (id, def) in operands.clone().filter(|(_, operand)| operand.is_def()) {
-            let is_dead = self.open[def.value].end.is_none();
-            self.links[id] = UseLink { next_use: self.values[def.value].first_use, is_dead };
-            // An output that nothing uses still takes its register to the end of the instruction.
-            if is_dead {
-                self.open_range(def.value, inst.end(), inst.into());
+    fn add_use(&mut self, id: OperandId, used: &OperandInfo) -> UseLink {
+        let (open, inst) = (&mut self.open[used.value], used.inst);
+        let end = inst.late() + u32::from(used.access == Access::LateUse);
+        match open.end.expand() {
+            Some(known) => open.end = known.max(end).into(),
+            None => {
+                (open.end, open.ended_by) = (end.into(), inst.into());
+                let count = &mut self.pressure.counts[open.class];
+                count.enter(inst);
+                count.now += 1;
             }
-            self.close_range(def.value, inst.early() + u32::from(def.access == Access::Def));
         }
-        for (id, used) in operands.rev().filter(|(_, operand)| operand.is_use()) {
-            let end = inst.late() + u32::from(used.access == Access::LateUse);
-            self.open_range(used.value, end, inst.into());
-            let next_use = std::mem::replace(&mut self.values[used.value].first_use, id.into());
-            let is_dead = self.open[used.value].ended_by == inst.into();
-            self.links[id] = UseLink { next_use, is_dead };
-        }
+        let next_use = replace(&mut self.values[used.value].first_use, id.into());
+        UseLink { next_use, is_dead: open.ended_by == inst.into() }
     }
 
-    /// Makes `value` live from the pass's position up to `end`, at least.
     #[inline]
-    fn open_range(&mut self, value: Value, end: Position, ended_by: PackedOption<InstId>) {
+    fn add_def(&mut self, def: &OperandInfo) -> UseLink {
+        let (open, inst) = (&mut self.open[def.value], def.inst);
+        let (count, end) = (&mut self.pressure.counts[open.class], open.end.take());
+        count.enter(inst);
+        match end {
+            Some(_) => count.now -= 1,
+            None => count.add_dead_output(),
+        }
+        let start = inst.early() + u32::from(def.access == Access::Def);
+        self.add_range(def.value, LiveRange { start, end: end.unwrap_or(inst.end()) });
+        UseLink { next_use: self.values[def.value].first_use, is_dead: end.is_none() }
+    }
+
+    /// Makes `value`, which is dead at the pass's position, live up to the `end` of a block.
+    #[inline]
+    fn open_at_block_end(&mut self, value: Value, end: Position) {
         let open = &mut self.open[value];
-        if let Some(known) = open.end.expand() {
-            open.end = known.max(end).into();
-            return;
-        }
-        (open.end, open.ended_by) = (end.into(), ended_by);
-        let pressure = &mut self.pressure[open.class];
-        pressure.now += 1;
-        pressure.peak = pressure.peak.max(pressure.now);
+        (open.end, open.ended_by) = (end.into(), None.into());
+        self.pressure.counts[open.class].now += 1;
     }
 
     /// Ends the search for the start of the open range of `value`.
     #[inline]
     fn close_range(&mut self, value: Value, start: Position) {
-        let (open, first) = (&mut self.open[value], &mut self.values[value].first_range);
+        let open = &mut self.open[value];
         let end = open.end.take().expect("a range is opened before it is closed");
-        self.pressure[open.class].now -= 1;
-        match self.ranges.lookup_mut(*first) {
-            Some(next) if next.range.start == end => next.range.start = start,
-            _ => {
-                let range = LiveRange { start, end };
-                *first = self.ranges.push(LinkedRange { range, next: *first }).into();
-            }
-        }
+        self.pressure.counts[open.class].now -= 1;
+        self.add_range(value, LiveRange { start, end });
     }
 
-    /// The header is a loop's last block in this pass, and what is live into it is live throughout.
-    fn note_loop_pressure(&mut self, cfg: &Cfg, block: BlockId) {
-        let Some(id) = cfg.blocks[block].innermost_loop.expand() else { return };
-        let finished_in = cfg.loops[id].parent.expand().filter(|_| cfg.loops[id].header() == block);
-        for (class, pressure) in self.pressure.iter() {
-            let index = self.pressure_index(id, class);
-            let peak = self.loop_pressure[index].peak.max(pressure.peak);
-            self.loop_pressure[index] = LoopPressure { peak, live_through: pressure.now };
-            if let Some(outer) = finished_in.map(|outer| self.pressure_index(outer, class)) {
-                self.loop_pressure[outer].peak = self.loop_pressure[outer].peak.max(peak);
-            }
-        }
-    }
-
+    /// Puts `range` before the other ranges of `value`.
     #[inline]
-    fn pressure_index(&self, id: LoopId, class: Class) -> usize {
-        id.index() * self.pressure.len() + class.index()
+    fn add_range(&mut self, value: Value, range: LiveRange) {
+        let first = &mut self.values[value].first_range;
+        match self.ranges.lookup_mut(*first) {
+            Some(next) if next.range.start == range.end => next.range.start = range.start,
+            _ => *first = self.ranges.push(LinkedRange { range, next: *first }).into(),
+        }
     }
 }

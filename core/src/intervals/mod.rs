@@ -14,6 +14,7 @@ mod conservative;
 mod exact;
 mod holes;
 mod lifetimes;
+mod pressure;
 mod public;
 
 #[cfg(any(feature = "simple", feature = "greedy"))]

@@ -16,7 +16,7 @@ mod tests;
 
 pub(crate) use live_set::{LiveSet, Watch};
 
-use crate::cfg::Cfg;
+use crate::cfg::{Cfg, Edge};
 use crate::code::{Code, ValueInfo};
 use crate::collections::Table;
 use crate::entities::{BlockId, GlobalId};
@@ -36,25 +36,29 @@ impl Liveness {
     pub fn build(&mut self, cfg: &Cfg, code: &Code) {
         self.pages.reset();
         self.live_in.refill(cfg.blocks.len(), LiveSet::default());
+        if code.globals.is_empty() {
+            return;
+        }
         for block in cfg.blocks.keys().rev() {
             self.live_in[block] = self.live_in_without_back_edges(cfg, code, block);
         }
-        for (block, info) in &cfg.blocks {
-            let headed = cfg.loop_headed_by(block);
-            let around = headed.map_or(info.innermost_loop, |headed| cfg.loops[headed].parent);
-            if let Some(around) = around.expand() {
-                let mut live = self.live_in[cfg.loops[around].header()].clone();
-                live.union_with(&mut self.pages, &self.live_in[block]);
-                self.live_in[block] = live;
+        for outermost in cfg.loops.values().filter(|it| it.parent.is_none()) {
+            for block in outermost.blocks.iter() {
+                if let Some(around) = cfg.loops_around(block).find(|it| it.header() != block)
+                    && let Ok([live, header]) =
+                        self.live_in.get_disjoint_mut([block, around.header()])
+                {
+                    live.union_with(&mut self.pages, header);
+                }
             }
         }
     }
 
-    /// What is live into some successor of `block`.
+    /// What is live into the target of one of `edges`.
     #[inline]
-    pub fn live_out(&mut self, cfg: &Cfg, block: BlockId) -> LiveSet {
+    pub fn live_out(&mut self, edges: &[Edge]) -> LiveSet {
         let mut live = LiveSet::default();
-        for edge in cfg.out_edges(block) {
+        for edge in edges {
             live.union_with(&mut self.pages, &self.live_in[edge.to]);
         }
         live
@@ -97,10 +101,8 @@ impl Liveness {
             live.union_with(&mut self.pages, &self.live_in[cfg.reducible_target(block, edge.to)]);
         }
         let mut live = Editor::new(live, &mut self.pages);
-        for edge in cfg.blocks[block].out_edges.iter() {
-            for &input in code.phi_inputs(edge) {
-                add_use(&mut live, &code.values[input], block);
-            }
+        for &input in code.phi_inputs_from(block) {
+            add_use(&mut live, &code.values[input], block);
         }
         for operand in &code.operands[code.blocks[block].operands] {
             if operand.is_use() {

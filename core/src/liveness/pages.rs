@@ -70,20 +70,23 @@ impl Pages {
 
     /// `page` with the bit of `number` flipped. The nodes from `first_unshared` on are changed in
     /// place, and earlier ones are copied.
+    #[inline]
     pub fn flip(&mut self, page: NodeId, number: u32, first_unshared: NodeId) -> NodeId {
-        self.flip_below(page, HEIGHT, number, first_unshared)
-    }
-
-    fn flip_below(&mut self, id: NodeId, height: u32, number: u32, unshared: NodeId) -> NodeId {
-        let id = if id < unshared { self.add(self.node(id)) } else { id };
-        let entry = entry_of(number, height);
-        let old = self.nodes[id.0 as usize][entry];
-        let new = match height {
-            0 => old ^ 1 << (number % u32::BITS),
-            _ => self.flip_below(NodeId(old), height - 1, number, unshared).0,
-        };
-        self.nodes[id.0 as usize][entry] = new;
-        if new == 0 && self.node(id) == Node::default() { NodeId::EMPTY } else { id }
+        let mut path = [page; HEIGHT as usize + 1];
+        for height in (1..=HEIGHT).rev() {
+            let below = self.nodes[path[height as usize].0 as usize][entry_of(number, height)];
+            path[height as usize - 1] = NodeId(below);
+        }
+        let mut new = self.node(path[0])[entry_of(number, 0)] ^ 1 << (number % u32::BITS);
+        for (height, old) in (0..).zip(path) {
+            let id = if old < first_unshared { self.add(self.node(old)) } else { old };
+            let node = &mut self.nodes[id.0 as usize];
+            node[entry_of(number, height)] = new;
+            if new != 0 || *node != Node::default() {
+                new = id.0;
+            }
+        }
+        NodeId(new)
     }
 
     pub fn union(&mut self, one: NodeId, other: NodeId) -> NodeId {
