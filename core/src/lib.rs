@@ -114,7 +114,7 @@
 //! | `cfg` | The reachable blocks in linear order, their edges and their loops. |
 //! | `code` | Flat tables of the instructions, uses and definitions. |
 //! | `lower` | Only for a function with groups, parts, flags, unsplittable edges and the like: one without them, for the stages below. |
-//! | `frequency`, `liveness`, `intervals` | Block frequencies, live-in sets, and live ranges with use chains. |
+//! | `frequency`, `liveness`, `intervals` | Block frequencies, persistent live-in sets, and on those the live ranges with use chains. |
 //! | `algorithms` | A `plan`: a register or a slot for each operand, and the moves. Spills are decided here. |
 //! | `spill_slots`, `spill_stores` | The frame's layout, and where each spilled value is stored. |
 //! | `unreachable`, `stack_maps` | Locations in dead code; stack maps and debug ranges. |

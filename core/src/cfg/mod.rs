@@ -152,8 +152,9 @@ impl Cfg {
         block: BlockId,
         is_wanted: impl Fn(&Loop) -> bool,
     ) -> Option<LoopId> {
-        let wanted =
-            |id: PackedOption<LoopId>| id.expand().filter(|&id| is_wanted(&self.loops[id]));
+        let wanted = |id: PackedOption<LoopId>| {
+            self.loops.lookup(id).is_some_and(&is_wanted).then(|| id.unwrap())
+        };
         let mut found = wanted(self.blocks[block].innermost_loop)?;
         while let Some(parent) = wanted(self.loops[found].parent) {
             found = wanted(self.loops[found].skip).unwrap_or(parent);

@@ -189,7 +189,7 @@ impl LiveIntervals {
 
     /// Takes `value` back across the boundary `end` between two blocks, on just one side of which it
     /// is live. Returns false if it is bridged from now on.
-    #[inline]
+    #[inline(always)]
     fn cross_boundary(&mut self, value: Value, end: Position, is_live_out: bool) -> bool {
         if is_live_out {
             self.open_at_block_end(value, end);
@@ -261,7 +261,7 @@ impl LiveIntervals {
     }
 
     /// Ends the search for the start of the open range of `value`.
-    #[inline]
+    #[inline(always)]
     fn close_range(&mut self, value: Value, start: Position) {
         let open = &mut self.open[value];
         let end = open.end.take().expect("a range is opened before it is closed");

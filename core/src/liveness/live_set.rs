@@ -73,8 +73,10 @@ impl LiveSet {
             }
             has_changed
         };
-        for word in (0..INLINE).filter(|&word| self.low[word] != other.low[word]) {
-            compare(64 * word as u32, self.low[word], other.low[word]);
+        for (first, (&old, &new)) in (0..).step_by(64).zip(self.low.iter().zip(&other.low)) {
+            if old != new {
+                compare(first, old, new);
+            }
         }
         if self.high.ptr_eq(&other.high) {
             return;

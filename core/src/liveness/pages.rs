@@ -33,7 +33,7 @@ impl NodeId {
 
 /// How many values each entry of a node at `height` stands for.
 const fn width(height: u32) -> u32 {
-    u32::BITS * (FANOUT as u32).pow(height)
+    u32::BITS << (FANOUT.ilog2() * height)
 }
 
 fn entry_of(number: u32, height: u32) -> usize {
@@ -151,9 +151,10 @@ impl Pages {
             return false;
         }
         let mut mattered = false;
-        let entries = (0..).zip(self.node(old).into_iter().zip(self.node(new)));
-        for (entry, (old, new)) in entries.filter(|(_, (old, new))| old != new) {
-            let first = first + entry * width(height);
+        let (olds, news) = (self.node(old), self.node(new));
+        for entry in (0..FANOUT).filter(|&entry| olds[entry] != news[entry]) {
+            let (first, old, new) =
+                (first + entry as u32 * width(height), olds[entry], news[entry]);
             mattered |= match height {
                 0 => compare(first, old, new),
                 _ => self.compare_below([old, new].map(NodeId), height - 1, first, quiet, compare),

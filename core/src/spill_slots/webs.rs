@@ -21,6 +21,8 @@ entity! {
 pub(super) struct Spill {
     pub value: Value,
     pub size: u16,
+    /// For a phi: the priority and the input of its latest affinity.
+    last_affinity: Option<(Reverse<u8>, SpillId)>,
 }
 
 #[derive(Default)]
@@ -53,7 +55,7 @@ impl Webs {
                 return;
             }
             let size = input.machine.move_size(input.code.values[value].ty);
-            let id = self.spills.push(Spill { value, size });
+            let id = self.spills.push(Spill { value, size, last_affinity: None });
             self.spill_ids[value] = id.into();
             if !self.ranges.is_valid(id) {
                 self.ranges.push(RangeSet::default());
@@ -75,6 +77,8 @@ impl Webs {
                     && let Some(source) = self.spill_ids[planned.value].expand()
                     && let Some(phi) = self.spill_ids[phi].expand()
                     && !input.code.is_constant(planned.value)
+                    // Round an interpreter's loop, most edges pass the same input.
+                    && self.spills[phi].last_affinity.replace((priority, source)) != Some((priority, source))
                 {
                     self.affinities.push((priority, phi, source));
                 }
@@ -84,6 +88,9 @@ impl Webs {
         for index in 0..self.affinities.len() {
             let (_, phi, source) = self.affinities[index];
             let (mut large, mut small) = (self.sets.find(phi), self.sets.find(source));
+            if large == small {
+                continue;
+            }
             if self.ranges[large].len() < self.ranges[small].len() {
                 (large, small) = (small, large);
             }

@@ -220,19 +220,28 @@ impl<'a> Reader<'a> {
 
     /// Those of `colours` that are vacant throughout `points`, with all their aliases.
     #[inline(always)]
-    pub fn vacant(&mut self, mut points: Points, mut colours: Colours) -> Colours {
-        while points.start < points.end {
-            if self.pass_whole_pages(&mut points, &mut colours) {
-                return Colours::EMPTY;
-            }
-            let Some((number, part)) = by_page(points).next() else { break };
-            let taken = Colours::union(self.page(number).taken[indices(part)].iter().copied());
-            (points.start, colours) = (part.end, colours - self.palette.with_aliases(taken));
-            if colours.is_empty() {
-                break;
-            }
+    pub fn vacant(&mut self, points: Points, colours: Colours) -> Colours {
+        if points.end <= points.start {
+            colours
+        } else if page_of(points.start) == page_of(points.last()) {
+            self.vacant_in_page(points, colours)
+        } else {
+            self.vacant_across_pages(points, colours)
         }
-        colours
+    }
+
+    #[inline(always)]
+    fn vacant_in_page(&mut self, part: Points, colours: Colours) -> Colours {
+        let taken = &self.page(page_of(part.start)).taken[indices(part)];
+        colours - self.palette.with_aliases(Colours::union(taken.iter().copied()))
+    }
+
+    fn vacant_across_pages(&mut self, mut points: Points, mut colours: Colours) -> Colours {
+        while !colours.is_empty() && !self.pass_whole_pages(&mut points, &mut colours) {
+            let Some((_, part)) = by_page(points).next() else { return colours };
+            (points.start, colours) = (part.end, self.vacant_in_page(part, colours));
+        }
+        Colours::EMPTY
     }
 
     /// Takes the whole pages off the front of `points` that leave one of `colours` vacant, and
