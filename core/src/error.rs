@@ -6,7 +6,8 @@ use std::fmt;
 
 /// The most roots that a function's stack maps may list, and the most ranges that its labels may
 /// have. Both can grow with the square of its size, and the client and the checker read them all.
-pub(crate) const MAX_ENTRIES: usize = 1 << 26;
+/// At this limit the checker takes about 2 GB.
+pub(crate) const MAX_ENTRIES: usize = 1 << 24;
 
 const INVALID: &str = "invalid function";
 const REJECTED: &str = "the checker rejected the allocator's result";
@@ -21,9 +22,9 @@ pub enum Error {
     Unsolved,
     /// The spill slots would take more than 2 GiB.
     FrameTooLarge,
-    /// The stack maps would have more than 2^26 entries between them.
+    /// The stack maps would have more than 2^24 entries between them.
     TooManyRoots,
-    /// The debug labels would have more than 2^26 ranges between them.
+    /// The debug labels would have more than 2^24 ranges between them.
     TooManyLabelRanges,
     /// The callback asked to stop.
     Cancelled,
