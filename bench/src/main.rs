@@ -50,7 +50,7 @@ enum Part {
     Algorithms,
     /// The first algorithm and the checker, file by file
     Files,
-    /// Time and memory on five shapes, from N = 2,000 to 20,000
+    /// Time and memory on each shape, from N = 2,000 to 20,000
     Growth,
     /// Peak memory, functions of a million instructions, and heap allocations
     Memory,

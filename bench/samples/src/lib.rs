@@ -1,9 +1,11 @@
 //! The text of the inputs that the tests and the measurements share: functions of any size, the
 //! examples, and the files of `shared` where that folder lies beside the checkout.
 
+mod dice;
 mod shape;
 mod stress;
 
+pub use dice::Dice;
 pub use shape::Shape;
 pub use stress::Stress;
 

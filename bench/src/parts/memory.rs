@@ -21,7 +21,7 @@ pub fn measure(inputs: &[Input], plan: &Plan, report: &mut Report) -> Fallible<(
     let heap = Heap::build()?;
     real_functions(&heap, inputs, plan, report)?;
     let (algorithm, mut heaps, mut residents) = (plan.algorithms[0], Vec::new(), Vec::new());
-    for shape in Shape::ALL {
+    for shape in Shape::BASIC {
         eprintln!("measuring a million instructions of {}", shape.name());
         let source = shape.text(shape.size_for(HUGE_INSTRUCTIONS));
         heaps.push(heap.peak(Checked(algorithm), &source)?);
@@ -30,7 +30,7 @@ pub fn measure(inputs: &[Input], plan: &Plan, report: &mut Report) -> Fallible<(
         residents.push(bytes.trim().parse().unwrap_or(f64::NAN) / MEGABYTE);
     }
     report.reach(targets::HUGE, largest(residents.iter().copied()));
-    let table = Table::new("shape", Shape::ALL.map(Shape::name))
+    let table = Table::new("shape", Shape::BASIC.map(Shape::name))
         .figures("resident MB", 0, residents)
         .figures("heap MB, used or not", 0, heaps);
     report.table("A million instructions", table);
