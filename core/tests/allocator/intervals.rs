@@ -109,7 +109,7 @@ fn lives(body: &Body, intervals: &Intervals) -> Vec<Life> {
     lives
 }
 
-fn agrees_with_the_model(body: &Body, intervals: &Intervals) -> bool {
+pub fn agrees_with_the_model(body: &Body, intervals: &Intervals) -> bool {
     let mut live_in = BTreeSet::new();
     for (value, life) in (0..).map(Value::new).zip(lives(body, intervals)) {
         let (mut live, mut needs) = (BTreeSet::new(), life.needs);

@@ -13,6 +13,7 @@ mod promises;
 mod pruning;
 #[cfg(all(feature = "simple", feature = "greedy"))]
 mod quick;
+mod sharing;
 #[cfg(feature = "simple")]
 mod surplus;
 mod trace;
