@@ -66,7 +66,9 @@ fn real_programs_are_allocated_accepted_and_run() {
 
 #[test]
 fn each_algorithm_runs_each_shape() {
-    let shapes: String = Shape::ALL.map(|shape| shape.text(SHAPE_SIZE)).concat();
+    // A run of `roots` handles each entry of its stack maps, and those are quadratic.
+    let size = |shape| if shape == Shape::Roots { SHAPE_SIZE / 10 } else { SHAPE_SIZE };
+    let shapes: String = Shape::ALL.map(|shape| shape.text(size(shape))).concat();
     for &algorithm in Algorithm::ALL {
         let arguments = ["run", "-", "--json", "--algorithm", algorithm.name()];
         assert_eq!(regproof(&arguments, &shapes).exits(0).verdicts().len(), Shape::ALL.len());
