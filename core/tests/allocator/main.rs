@@ -5,6 +5,7 @@ mod backtracking;
 mod constraints;
 mod growth;
 mod hardware;
+mod huge;
 mod interface;
 mod intervals;
 mod linear;
@@ -13,7 +14,6 @@ mod promises;
 mod pruning;
 #[cfg(all(feature = "simple", feature = "greedy"))]
 mod quick;
-mod sharing;
 #[cfg(feature = "simple")]
 mod surplus;
 mod trace;
