@@ -1,7 +1,7 @@
 //! Functions whose intervals, stack maps or debug ranges would be quadratic if written out.
 
 use crate::intervals::agrees_with_the_model;
-use crate::{function, run_as};
+use crate::{function, run_all, run_as};
 use regproof_core::intervals::Intervals;
 use regproof_core::{Algorithm, Error, Options, allocate};
 use regproof_lir::text::{self, Unit};
@@ -172,6 +172,28 @@ fn stack_maps_that_only_grow_share_their_entries() {
 /// `count` lines, numbered from 0.
 fn repeat(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).map(|at| line(at) + "\n").collect()
+}
+
+#[test]
+fn a_tied_output_may_live_in_a_hole_that_its_input_bridges() {
+    const EXITS: usize = 100;
+    let values = repeat(EXITS, |at| format!("v{}:int = \"op\"", 1 + at));
+    let exits = repeat(EXITS, |at| {
+        let [main, side, more, exit] = [1, 2, 3, 4].map(|offset| 4 * at + offset);
+        let tied = 1 + EXITS + at;
+        format!(
+            "\"branch\" -> b{main}, b{side}
+            b{side}:\nv{tied}:float(tied 0) = \"op\" v0\n\"branch\" -> b{more}, b{exit}
+            b{more}:\n\"op\" v{tied}\n\"branch\" -> b{exit}, b{exit}
+            b{exit}:\n\"exit\"\nb{main}:"
+        )
+    });
+    let uses = repeat(1 + EXITS, |at| format!("\"op\" v{at}"));
+    let lines = format!("b0:\nv0:float = \"op\"\n{values}{exits}{uses}\"exit\"");
+    // The float class has two registers, so only `simple`, which loads in each block, spills one.
+    for outcome in run_all(&lines).filter(|outcome| !outcome.text.starts_with("; simple")) {
+        assert!(!outcome.text.contains("] -> f"), "{}", outcome.text);
+    }
 }
 
 fn errors(lines: &str) -> Vec<Option<Error>> {
