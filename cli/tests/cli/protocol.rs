@@ -53,7 +53,7 @@ fn one_process_answers_every_case_unless_it_retires() {
 #[test]
 fn a_crash_or_a_hang_is_pinned_on_its_own_case() {
     assert_eq!(blocks_of_finding(resident("assert blocks < 3", "", ""), "crash"), [3]);
-    let hang = resident("if blocks > 1: time.sleep(600)", "", "--timeout 2");
+    let hang = resident("if blocks > 1: time.sleep(600)", "", "--timeout 3");
     assert_eq!(blocks_of_finding(hang, "hang"), [2]);
 }
 
@@ -61,6 +61,7 @@ fn a_crash_or_a_hang_is_pinned_on_its_own_case() {
 fn a_fault_after_the_answer_is_saved_with_the_case_that_caused_it() {
     assert_eq!(blocks_of_finding(resident("", "assert blocks < 3", ""), "crash"), [3, 1]);
     let noise = resident("", "if blocks > 1: print('debug', flush=True)", "");
+    assert!(noise.1.stderr.contains("must go to standard error"), "{}", noise.1.stderr);
     assert_eq!(blocks_of_finding(noise, "unreadable"), [2, 1]);
 }
 
@@ -68,7 +69,7 @@ fn a_fault_after_the_answer_is_saved_with_the_case_that_caused_it() {
 fn a_command_that_waits_for_the_end_of_its_input_is_told_why_it_hangs() {
     let fuzz =
         "regproof fuzz --protocol json-lines --allocator-cmd 'regproof alloc -' --timeout 0.2";
-    let outcome = Bench::new().shell(&format!("{fuzz} --cases 1 --only any")).exits(1);
+    let outcome = Bench::new().shell(&format!("{fuzz} --cases 1 --only any")).exits(2);
     assert!(outcome.stderr.contains("its input stays open"), "{}", outcome.stderr);
 }
 
@@ -98,6 +99,9 @@ fn declined_cases_are_shown_and_all_declined_is_no_pass() {
         shown.contains(&format!("{declined} declined (one entry), which share osr\n")),
         "{shown}"
     );
+
+    let fussy = bench.shell(&fuzz.replace("if grep", "if ! grep")).exits(0).stderr;
+    assert!(fussy.contains("declined most cases"), "{fussy}");
 
     let outcome =
         bench.shell("regproof fuzz --cases 3 --allocator-cmd 'exit 77' --junit report.xml");

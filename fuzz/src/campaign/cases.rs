@@ -33,6 +33,9 @@ impl Generator {
     /// Why there is no case.
     pub fn obstacle(&self) -> &'static str {
         match self {
+            Self::Like(shapes) if shapes.is_empty() => {
+                "there is no function for the cases to be like"
+            }
             Self::Like(_) => "no function can be made of the shapes that have only these features",
             _ => "no function can be made for the machine: it needs a class that can hold a value",
         }

@@ -17,7 +17,7 @@ const SLACK: u32 = 3;
 
 const NEEDS_THE_LAST: &str = "A fresh allocator fails so only after the function before this one.";
 const NEEDS_MORE: &str = "A fresh allocator does not fail so, even after the case that came before: \
-    the fault depends on more earlier cases, or on chance. To meet those again, use one job.";
+    the fault depends on more earlier cases, or on chance. With one job, a seed always gives the same ones.";
 
 /// `None` if there is no verdict, because the campaign was interrupted or has left the thread.
 pub(super) type Verdict = Option<Result<(), Fault>>;

@@ -11,7 +11,7 @@ mod shape;
 
 use crate::dice::Dice;
 use crate::draft::Draft;
-use crate::{Case, Features, detect};
+use crate::{Case, Feature, Features, detect};
 use regproof_lir::{Body, InvalidFunction, Machine, Type, validate};
 use shape::{Key, Shape, Survey};
 use std::collections::{BTreeSet, HashMap};
@@ -82,7 +82,7 @@ impl Shapes {
         self.repertoires.is_empty()
     }
 
-    /// The features that any of the functions has.
+    /// The features that any of the functions has, and `cyclic-phis` if there are phis and loops.
     pub fn features(&self) -> Features {
         Features::NONE.with(self.repertoires.iter().flat_map(|it| it.features.iter()))
     }
@@ -120,6 +120,10 @@ impl Repertoire {
 
     fn learn(&mut self, draft: &Draft) {
         self.features = self.features.with(detect::features(&self.machine, draft).iter());
+        // Which values a phi takes is new in each case, and a program that swaps two variables in a
+        // loop gives any compiler that has both such phis.
+        let can_swap = [Feature::Phis, Feature::Loops].iter().all(|&it| self.features.contains(it));
+        self.features.note(Feature::CyclicPhis, can_swap);
         self.phi_types.extend(phi_types(draft));
         for site in Survey::new(&self.machine, draft).sites() {
             let count = self.shapes.len();

@@ -29,7 +29,7 @@ static int32_t instruction(const regproof_machine *m, const regproof_function *f
   regproof_location locations[MOST_OPERANDS];
   char read[MOST_REGS] = {0}, written[MOST_REGS] = {0};
   int count = regproof_function_num_operands(f, inst);
-  if (count > MOST_OPERANDS) return REGPROOF_DECLINED;
+  if (count > MOST_OPERANDS) return regproof_decline(a, "too many operands");
   for (int reg = 0; reg < regproof_machine_count(m, REGPROOF_FIND_REG); reg++)
     written[reg] = (char)regproof_function_is_clobbered(f, inst, reg);
   // The fixed operands take their registers first.
@@ -39,13 +39,14 @@ static int32_t instruction(const regproof_machine *m, const regproof_function *f
       int policy = regproof_function_operand_policy(f, inst, at);
       int value = regproof_function_operand_value(f, inst, at);
       int is_input = role == REGPROOF_ROLE_INPUT, is_fixed = policy == REGPROOF_POLICY_FIXED;
-      if (!is_input && (role != REGPROOF_ROLE_OUTPUT || is_last)) return REGPROOF_DECLINED;
-      if (!is_fixed && policy != REGPROOF_POLICY_REG) return REGPROOF_DECLINED;
+      if (!is_input && (role != REGPROOF_ROLE_OUTPUT || is_last))
+        return regproof_decline(a, "that role");
+      if (!is_fixed && policy != REGPROOF_POLICY_REG) return regproof_decline(a, "that policy");
       if (is_fixed != (pass == 0)) continue;
       char *taken = is_input ? read : written;
       int reg =
           is_fixed ? regproof_function_operand_argument(f, inst, at) : choose(m, f, value, taken);
-      if (reg < 0) return REGPROOF_DECLINED;
+      if (reg < 0) return regproof_decline(a, "no free register");
       taken[reg] = 1;
       locations[at] = regproof_at(REGPROOF_AT_REG, reg);
       if (is_input) regproof_allocation_add_move(a, inst, slot(value), locations[at], 0, 0);
@@ -62,7 +63,7 @@ static int32_t allocate(const regproof_function *f, regproof_allocation *a, void
       regproof_allocation_set_frame_size(a, SLOT_SIZE * regproof_function_num_values(f));
   for (int block = 0; block < regproof_function_num_blocks(f); block++) {
     int end = regproof_function_block_end(f, block);
-    if (regproof_function_num_params(f, block) > 0) status = REGPROOF_DECLINED;
+    if (regproof_function_num_params(f, block) > 0) status = regproof_decline(a, "a phi");
     for (int inst = regproof_function_block_start(f, block); inst < end && !status; inst++)
       status = instruction(m, f, a, inst, inst + 1 == end);
   }

@@ -1,7 +1,7 @@
 //! Testing an allocator that is a callback.
 
 use crate::allocation::{Allocation, Parts};
-use crate::arguments::{Refusal, string};
+use crate::arguments::{Refusal, optional_string, string};
 use crate::boundary::{attempt, content, edit, guard};
 use crate::code::Code;
 use crate::error::{Error, c_string};
@@ -69,13 +69,29 @@ impl Subject for Callback {
                     .map(Answer::new)
                     .map_err(|it| unreadable(it.to_string()))
             }
-            REGPROOF_DECLINED => Err(Fault::declined("REGPROOF_DECLINED")),
+            REGPROOF_DECLINED => {
+                Err(Fault::declined(allocation.0.err().map_or("no reason".into(), |it| it.text())))
+            }
             status => {
                 let cause = format!("it returned {status}");
                 Err(Fault::new(FaultKind::Crash, cause.clone(), cause))
             }
         }
     }
+}
+
+/// For an allocator to return: gives `reason` for declining the function of `allocation`, and is
+/// `REGPROOF_DECLINED`. The totals count the cases of each reason.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn regproof_decline(
+    allocation: Option<&mut Allocation>,
+    reason: *const c_char,
+) -> i32 {
+    // SAFETY: the header asks this of strings.
+    if let Some((allocation, reason)) = allocation.zip(unsafe { optional_string(reason) }) {
+        allocation.0 = Err(Error::new(REGPROOF_DECLINED, &reason));
+    }
+    REGPROOF_DECLINED
 }
 
 fn change(
@@ -309,7 +325,8 @@ pub unsafe extern "C" fn regproof_fuzz(
 
 /// Answers the functions on standard input with `allocator`, on the caller's thread, until that
 /// input ends. So the program is a command for `regproof fuzz --protocol json-lines`, which also
-/// finds crashes and failed assertions. On a failure it prints the cause to standard error.
+/// finds crashes and failed assertions. What the program prints from then on goes to standard
+/// error, as does the cause of a failure.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn regproof_serve(allocator: Allocator, context: *mut c_void) -> i32 {
     let served = attempt("regproof_serve", || {

@@ -140,5 +140,5 @@ fn a_served_allocator_answers_and_declines() {
     let case = regproof_fuzz::Case::from(units[0].clone());
     let answer = regproof_fuzz::Answer::read(answer, &case.machine, &case.body).unwrap();
     assert_eq!(regproof_fuzz::Judge::new().judge(&case, &answer), Ok(()));
-    assert!(declined.starts_with("{\"declined\""), "{declined}");
+    assert_eq!(declined, "{\"declined\":\"that policy\"}\n");
 }

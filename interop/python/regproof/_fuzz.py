@@ -1,8 +1,10 @@
 """Testing an allocator that is a Python function."""
 
+import contextlib
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -81,7 +83,7 @@ def _names(features: str | Iterable[str]) -> str:
 def fuzz(
     allocator: Allocator,
     *,
-    machine: Machine | None = None,
+    machine: Machine | str | None = None,
     like: Iterable[Function] | None = None,
     replay: Iterable[Function] | None = None,
     only: str | Iterable[str] | None = None,
@@ -106,6 +108,10 @@ def fuzz(
         raise _native.InputError(
             "`like` gives the machines, so it goes without `machine`"
         )
+    if isinstance(like, str) or isinstance(replay, str):
+        raise TypeError("`like` and `replay` take functions, as `parse` gives them")
+    if isinstance(machine, str):
+        machine = _forms.read_document(_native.builtin(machine))[0][0]
     has_end = cases is not None or seconds is not None or replay is not None
 
     def attempt(document: str) -> str | tuple[str, str]:
@@ -139,10 +145,21 @@ def fuzz(
     )
     if not summary.passed:
         raise FuzzFailure(summary)
+    if summary.declined > summary.cases:
+        warnings.warn(
+            f"the allocator declined most cases:\n{summary.report}", stacklevel=2
+        )
     return summary
 
 
 def serve(allocator: Allocator) -> None:
-    """Answers the functions on standard input, for `regproof fuzz --protocol json-lines`."""
-    for line in sys.stdin.buffer:
-        print(_answer(allocator, line.decode()), flush=True)
+    """Answers the functions on standard input, for `regproof fuzz --protocol json-lines`.
+
+    What the allocator prints goes to standard error, so that it cannot be taken for an answer.
+    """
+    answers = sys.stdout
+    with contextlib.redirect_stdout(sys.stderr):
+        for line in sys.stdin.buffer:
+            if not line.startswith(b"{"):
+                raise _native.InputError("this needs `--protocol json-lines`")
+            print(_answer(allocator, line.decode()), file=answers, flush=True)

@@ -127,6 +127,11 @@ def test_declining_everything_does_not_pass():
     assert (failure.value.summary.declined, failure.value.summary.cases) == (5, 0)
 
 
+def test_declining_most_cases_warns():
+    with pytest.warns(UserWarning, match="declined most cases"):
+        regproof.fuzz(local_allocator.allocate, machine="x64", cases=200)
+
+
 def test_an_interrupt_ends_the_campaign():
     def interrupted(function):
         signal.raise_signal(signal.SIGINT)

@@ -11,6 +11,8 @@ use regproof_lir::Machine;
 use regproof_lir::text::{self, Item};
 use std::path::{Path, PathBuf};
 
+const VALID: &str = "--like learns only from valid functions in SSA form";
+
 impl Testing {
     /// A campaign that has its generator and its features.
     pub fn campaign(&self, session: &mut Session) -> Option<Campaign> {
@@ -71,7 +73,7 @@ fn learn(session: &mut Session, dumps: &[PathBuf]) -> Option<Shapes> {
             let is_limit = may_be_our_limit(error.problem());
             let cause = || format!("in `{}`: {}", function.name(), error.message(&unit.body));
             passed_over.extend(is_limit.then(cause));
-            (!is_limit).then(|| explain::invalid(file.source, &unit, &error))
+            (!is_limit).then(|| explain::invalid(file.source, &unit, &error).note(VALID))
         });
         failure.and_then(|diagnostic| session.fail::<()>(diagnostic));
     });

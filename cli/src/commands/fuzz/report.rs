@@ -141,11 +141,13 @@ impl<'r> Reporter<'r> {
                 self.session.fail::<()>(Diagnostic::bad_input(title));
             }
         }
+        let help = "keep to what it supports with --machine, --like, --only or --without";
         if census.cases() == 0 && !interrupted {
             let title = "the allocator declined every case, so nothing was judged";
-            let help = "keep to what it supports with --machine, --like, --only or --without";
             errors.push(title.into());
             self.session.fail::<()>(Diagnostic::bad_input(title).help(help));
+        } else if declined.census.cases() > census.cases() {
+            self.session.show(&Diagnostic::warning("the allocator declined most cases").help(help));
         }
         self.write_junit(summary, &errors);
         let ok = self.session.status() == Status::Fine && summary.passed();

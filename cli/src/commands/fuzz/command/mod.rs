@@ -1,5 +1,6 @@
 //! An allocator that is a shell command. It gets a process group of its own, which ends with it.
 
+mod crash;
 mod once;
 mod process;
 mod resident;
@@ -7,19 +8,21 @@ mod resident;
 #[cfg_attr(windows, path = "shell/windows.rs")]
 mod shell;
 
+use crash::crash;
 use process::{Deadline, End, Outcome};
 use regproof_fuzz::{Answer, Fault, FaultKind, Subject};
 use regproof_lir::{Body, Machine, text};
 use resident::Resident;
 use std::io;
-use std::process::ExitStatus;
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// The exit status that declines a case. Automake and Meson skip a test with it.
 const DECLINED: i32 = 77;
-const NEVER_ANSWERED: &str = "With `json-lines` its input stays open: it must read one line, print \
-                              its answer on one line, and flush that.";
+const NEVER_ANSWERED: &str = "it does not answer even the plainest case. With `json-lines` its input \
+                              stays open: it must read one line, print one line, and flush that";
+const ONE_LINE: &str = "An answer is one line of JSON. All else must go to standard error.";
 
 /// How a function reaches the command.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -60,6 +63,12 @@ impl External {
             {
                 errors
             }
+            Ok(Outcome { end: End::TimedOut, .. })
+                if self.protocol == Protocol::JsonLines
+                    && !self.interrupt.load(Ordering::Relaxed) =>
+            {
+                NEVER_ANSWERED.into()
+            }
             Ok(_) => return Ok(()),
             Err(error) => error.to_string(),
         };
@@ -96,19 +105,19 @@ impl Subject for External {
         let cannot_run = |error| {
             Fault::new(FaultKind::Crash, "not run", format!("it could not be run: {error}"))
         };
-        let is_first_line = self.protocol == Protocol::JsonLines && self.resident.is_none();
         let Outcome { end, output, errors } = self.ask(machine, body).map_err(cannot_run)?;
         match end {
             End::Exited(status) if status.code() == Some(DECLINED) => {
                 Err(Fault::declined(errors.lines().last().unwrap_or("exit status 77")))
             }
             End::Exited(status) if !status.success() => Err(crash(status, &errors)),
-            End::Exited(_) | End::Answered => Answer::read(&output, machine, body),
-            End::TimedOut => {
-                let mut fault = Fault::hang(self.limit);
-                fault.diagnosis.extend(is_first_line.then(|| format!("\n{NEVER_ANSWERED}")));
-                Err(fault)
-            }
+            End::Exited(_) => Answer::read(&output, machine, body),
+            End::Answered => Answer::read(&output, machine, body).map_err(|mut fault| {
+                let is_stray = || serde_json::from_str::<serde::de::IgnoredAny>(&output).is_err();
+                fault.diagnosis.extend(is_stray().then(|| format!("\n{ONE_LINE}")));
+                fault
+            }),
+            End::TimedOut => Err(Fault::hang(self.limit)),
             End::Flooded => {
                 Err(Fault::new(FaultKind::Unreadable, "too long", "it printed without end"))
             }
@@ -119,18 +128,4 @@ impl Subject for External {
         self.limit = limit;
         true
     }
-}
-
-/// The signature has the place of a Rust panic, or else the last line that gives a cause.
-fn crash(status: ExitStatus, errors: &str) -> Fault {
-    let place = errors
-        .lines()
-        .find_map(|line| line.split_once("panicked at "))
-        .map(|(_, place)| place.into());
-    let is_cause =
-        |line: &&str| line.starts_with(char::is_alphabetic) && !line.starts_with("note:");
-    let cause = place.or_else(|| errors.lines().rev().find(is_cause).map(Fault::generalize));
-    let signature = cause.filter(|cause| !cause.is_empty()).unwrap_or_else(|| status.to_string());
-    let diagnosis = format!("it ended with {status}\n{errors}");
-    Fault::new(FaultKind::Crash, signature, diagnosis.trim_end())
 }
