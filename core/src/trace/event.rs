@@ -138,6 +138,8 @@ pub enum AssignReason {
     Expected,
     /// That is what the priority queue gave this part of the interval (`backtracking`).
     Assigned,
+    /// The fixed and subset operands of the loop that starts here need no copy with the value there.
+    SuitsLoop,
 }
 
 /// What takes a value's register. Where another value does, `None` stands for a temp.

@@ -83,6 +83,7 @@ fn assign(reason: AssignReason) -> &'static str {
         AssignReason::Free => "that register is free",
         AssignReason::UnusedSaved => "nothing else is free, so that callee-saved register is saved",
         AssignReason::Arrives => "it arrives there",
+        AssignReason::SuitsLoop => "that register suits the constraints in the loop",
         AssignReason::UsedInLoop => "the loop uses it enough",
         AssignReason::EvictsLightest => "that register is the cheapest to empty",
         AssignReason::EvictsLeastRecent => "that register was used least recently",

@@ -13,6 +13,8 @@ pub(super) struct Call {
     pub inst: InstId,
     /// Whether it preserves no register at all, as a call that may throw does.
     pub is_total: bool,
+    /// Whether it, or an earlier call of its block, is total.
+    pub follows_total: bool,
     /// The registers of its fixed inputs.
     pub arguments: RegSet,
 }
@@ -51,8 +53,11 @@ impl Calls {
             }
             if 2 * (destroyed & volatile).len() > volatile.len() {
                 self.preserved |= all - destroyed;
-                self.calls.push(Call { inst, is_total: (all - destroyed).is_empty(), arguments });
                 let in_block = &mut self.by_block[code.insts[inst].block];
+                let is_total = (all - destroyed).is_empty();
+                let follows_total =
+                    is_total || self.calls[*in_block].last().is_some_and(|call| call.follows_total);
+                self.calls.push(Call { inst, is_total, follows_total, arguments });
                 *in_block = Span::new(self.calls.len() - 1 - in_block.len(), self.calls.len());
             }
         }

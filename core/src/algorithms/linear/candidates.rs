@@ -6,7 +6,7 @@ use crate::collections::SparseMap;
 use crate::frequency::Frequencies;
 use crate::intervals::ExactLifetimes;
 use crate::plan::Binding;
-use regproof_lir::Reg;
+use regproof_lir::{Policy, Reg};
 
 /// Its frequencies count only forward edges, since the scan has yet to see the back edges.
 #[derive(Clone, Copy, Default)]
@@ -19,6 +19,10 @@ pub(super) struct Candidate {
     hottest: f32,
     pub next_use: UseWeight,
     pub priority: f32,
+    /// At a loop header: how often a trip reads it, up to once, and the policy of the first fixed or
+    /// subset operand that does.
+    pub reads: f32,
+    pub demand: Option<Policy>,
 }
 
 impl Candidate {

@@ -72,7 +72,7 @@ impl<'a> Strategy<'a> for Chooser<'a> {
         let free = state.registers.free(state.machine, surviving);
         self.best_free(state, value, free).or_else(|refusal| {
             match self.lightest(state, surviving - free) {
-                Some((reg, lightest)) if lightest * tuning::RELOCATION_MARGIN < weight => {
+                Some((reg, lightest)) if lightest + tuning::RELOCATION_MARGIN < weight => {
                     Ok(AssignReason::EvictsLightest.choose(reg))
                 }
                 _ if refusal == MemoryReason::NoneFree => Err(MemoryReason::Outweighed),
@@ -124,7 +124,7 @@ impl<'a> Strategy<'a> for Chooser<'a> {
 impl<'a> Chooser<'a> {
     /// Chooses the registers at a join, a loop header, an entry, or any other block with phis.
     fn choose_entry_state(&mut self, entry: &mut Entry<'_, 'a>) {
-        let State { cfg, code, block, .. } = *entry.state();
+        let State { cfg, block, .. } = *entry.state();
         let mut candidates = std::mem::take(&mut self.scratch.candidates);
         let entering = candidates::collect(entry.state(), self.frequencies, &mut candidates);
         let headed = cfg.loop_headed_by(block);
@@ -136,16 +136,9 @@ impl<'a> Chooser<'a> {
                 candidate.next_use = weight;
             }
         }
-        if entry.is_tracing() {
-            for &phi in code.phis(block) {
-                if code.values[phi].is_used() && candidates.get_mut(phi).is_none() {
-                    entry.decline(phi, MemoryReason::InputsInMemory);
-                }
-            }
-        }
         match headed {
-            Some(id) => self.enter_loop(entry, id, entering, candidates.entries_mut()),
-            None => self.enter_join(entry, entering, candidates.entries_mut()),
+            Some(id) => self.enter_loop(entry, id, entering, &mut candidates),
+            None => self.enter_join(entry, entering, &mut candidates),
         }
         self.scratch.candidates = candidates;
     }

@@ -1,13 +1,14 @@
 //! What `linear` knows of each value's future, and the preferences that follow from it.
 
+use super::back_edge::BackEdges;
 use super::calls::Calls;
 use super::candidates::Candidates;
 use super::next_use::{NextUses, UseWeight, discount};
 use super::tuning;
 use crate::algorithms::scan::{self, Answer};
 use crate::code::Input;
-use crate::collections::{SparseMap, ValueMap};
-use crate::entities::OperandId;
+use crate::collections::{IdRange, SparseMap, ValueMap};
+use crate::entities::{InstId, OperandId};
 use crate::frequency::Frequencies;
 use crate::intervals::{Analyses, ExactLifetimes, LiveIntervals};
 use crate::trace::{AssignReason, Choice, MemoryReason};
@@ -41,10 +42,12 @@ pub(super) struct Chooser<'a> {
     pub intervals: &'a LiveIntervals,
     pub calls: &'a Calls,
     pub next_uses: &'a NextUses,
+    pub back_edges: &'a BackEdges,
     pub scratch: &'a mut Scratch,
-    /// The frequency of the current block, and the end of its operands.
+    /// The frequency of the current block, the end of its operands, and whether it has a call.
     pub frequency: f32,
     operands_end: OperandId,
+    has_calls: bool,
     knows_exit: bool,
 }
 
@@ -53,6 +56,7 @@ impl<'a> Chooser<'a> {
         Analyses { cfg, code, frequencies, intervals, .. }: Analyses<'a>,
         calls: &'a Calls,
         next_uses: &'a NextUses,
+        back_edges: &'a BackEdges,
         scratch: &'a mut Scratch,
     ) -> Self {
         scratch.candidates.grow(code.values.len());
@@ -75,9 +79,11 @@ impl<'a> Chooser<'a> {
             intervals,
             calls,
             next_uses,
+            back_edges,
             scratch,
             frequency,
             operands_end,
+            has_calls: false,
             knows_exit,
         }
     }
@@ -86,6 +92,7 @@ impl<'a> Chooser<'a> {
     pub fn start_block(&mut self, state: &State<'a>) {
         self.frequency = self.frequencies.block(state.block);
         self.operands_end = state.code.blocks[state.block].operands.end;
+        self.has_calls = !self.calls.in_block(state.block).is_empty();
         self.knows_exit = false;
     }
 
@@ -100,13 +107,24 @@ impl<'a> Chooser<'a> {
     pub fn next_use_weight(&mut self, state: &State<'a>, value: Value) -> f32 {
         let State { machine, cfg, code, block, inst, .. } = *state;
         if let Some(next) = self.next_use_in_block(value) {
-            return discount(code.operands[next].inst.max(inst) - inst);
+            return self.discount_to(inst, code.operands[next].inst.max(inst));
         }
         if !std::mem::replace(&mut self.knows_exit, true) {
             self.next_uses.at_exit(&Input { machine, cfg, code }, block, &mut self.scratch.at_exit);
         }
         let at_exit = self.scratch.at_exit.get_mut(value).map_or(0.0, |weight| weight.overall);
-        at_exit.clamp(tuning::MIN_USE_WEIGHT, 1.0) * discount(code.blocks[block].insts.end - inst)
+        at_exit.clamp(tuning::MIN_USE_WEIGHT, 1.0)
+            * self.discount_to(inst, code.blocks[block].insts.end)
+    }
+
+    /// What a use at `later` counts for at `inst`, within the current block.
+    #[inline]
+    fn discount_to(&self, inst: InstId, later: InstId) -> f32 {
+        let calls = match self.has_calls {
+            true => self.calls.partial_among(IdRange::new(inst, later)) / self.frequency,
+            false => 0.0,
+        };
+        discount(later - inst, calls)
     }
 
     /// The best of the `free` registers for `value`. It refuses if only unused callee-saved ones
@@ -114,11 +132,19 @@ impl<'a> Chooser<'a> {
     #[inline]
     pub fn best_free(&self, state: &State<'a>, value: Value, free: RegSet) -> Answer {
         let preserved = self.preserved_for(state, value, free);
-        let (regs, reason) = match preserved.is_empty() {
+        let (mut regs, reason) = match preserved.is_empty() {
             true => (free - state.unused_saved, AssignReason::Free),
             false => (preserved, AssignReason::SurvivesCalls),
         };
-        if let Some(hint) = self.hint(state, value).filter(|hint| regs.contains(hint.reg)) {
+        let (demand, last) = self.demand(state, value, self.operands_end);
+        match demand {
+            Some(Policy::Fixed(reg)) if regs.contains(reg) => {
+                return Ok(AssignReason::FixedUse.choose(reg));
+            }
+            Some(Policy::Subset(set)) => regs = prefer(regs, state.machine.set_regs(set)),
+            _ => {}
+        }
+        if let Some(hint) = self.phi_hint(state, last).filter(|hint| regs.contains(hint.reg)) {
             return Ok(hint);
         }
         match (regs - self.arguments_in_the_way(state, value)).first().or_else(|| regs.first()) {
@@ -160,17 +186,22 @@ impl<'a> Chooser<'a> {
         if end.is_some_and(|end| end > call.inst.early()) { call.arguments } else { RegSet::EMPTY }
     }
 
-    /// The register that a fixed use of `value` soon wants, or else that its phi has. Where the
+    /// The policy of a fixed or subset use of `value` that comes soon, and before `end`. Where the
     /// value dies in a tied input, the search goes on with the output, which will have the same
-    /// register.
+    /// register. The value with which it stops is returned too.
     #[inline]
-    fn hint(&self, state: &State<'a>, mut value: Value) -> Option<Choice> {
-        let (code, links, hints) = (state.code, &self.intervals.links, &self.scratch.hints);
-        let mut next = hints[value].next_use;
+    pub fn demand(
+        &self,
+        state: &State<'a>,
+        mut value: Value,
+        end: OperandId,
+    ) -> (Option<Policy>, Value) {
+        let (code, links) = (state.code, &self.intervals.links);
+        let mut next = self.scratch.hints[value].next_use;
         for _ in 0..tuning::HINT_DISTANCE {
-            let Some(mut id) = next.expand().filter(|&id| id < self.operands_end) else { break };
-            if let Policy::Fixed(reg) = code.constraints[id].policy() {
-                return Some(AssignReason::FixedUse.choose(reg));
+            let Some(mut id) = next.expand().filter(|&id| id < end) else { break };
+            if let policy @ (Policy::Fixed(_) | Policy::Subset(_)) = code.constraints[id].policy() {
+                return (Some(policy), value);
             }
             if let Some(output) = code.operands[id].tie.expand()
                 && links[id].is_dead
@@ -179,8 +210,30 @@ impl<'a> Chooser<'a> {
             }
             next = links[id].next_use;
         }
-        Some(AssignReason::Phi.choose(hints[hints[value].phi?].phi_reg?))
+        (None, value)
     }
+
+    /// The register of the phi that `value` feeds. If that has none yet, the one that it will want:
+    /// for a fixed use in its block, or for the phi that it feeds in turn.
+    #[inline]
+    fn phi_hint(&self, state: &State<'a>, value: Value) -> Option<Choice> {
+        let (code, hints) = (state.code, &self.scratch.hints);
+        let phi = hints[value].phi?;
+        let reg = hints[phi].phi_reg.or_else(|| {
+            let end = code.blocks[code.values[phi].def_block.unwrap()].operands.end;
+            match self.demand(state, phi, end) {
+                (Some(Policy::Fixed(reg)), _) => Some(reg),
+                (_, last) => hints[hints[last].phi?].phi_reg,
+            }
+        });
+        Some(AssignReason::Phi.choose(reg?))
+    }
+}
+
+/// Those of `regs` that are `preferred`, or all if none is.
+#[inline]
+pub(super) fn prefer(regs: RegSet, preferred: RegSet) -> RegSet {
+    if regs.intersects(preferred) { regs & preferred } else { regs }
 }
 
 /// Those of `regs` that need no further save. If there is none, all of them, provided that the

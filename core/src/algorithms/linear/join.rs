@@ -1,13 +1,16 @@
 //! Which values are in registers where paths meet.
 //!
 //! A register at the join costs a load on each edge that lacks the value. It saves a reload if the
-//! value is used before it is evicted again, and a store on each edge that has it dirty.
+//! value is used before it is evicted again, and a store on each edge that has it dirty. In a loop
+//! the back edge counts as a use of what the header has in registers, so a value that a rare path
+//! loses is reloaded on that path, and not on every trip.
 
-use super::candidates::Candidate;
-use super::chooser::{Chooser, Entry};
+use super::candidates::Candidates;
+use super::chooser::{Chooser, Entry, State};
+use super::loop_body::carried;
 use crate::cost::STORE;
 use crate::trace::{AssignReason, MemoryReason};
-use regproof_lir::{RegSet, Value};
+use regproof_lir::RegSet;
 
 impl<'a> Chooser<'a> {
     /// `entering` is the frequency of all the edges into the block.
@@ -15,8 +18,18 @@ impl<'a> Chooser<'a> {
         &self,
         entry: &mut Entry<'_, 'a>,
         entering: f32,
-        candidates: &mut [(Value, Candidate)],
+        candidates: &mut Candidates,
     ) {
+        let State { code, block, .. } = *entry.state();
+        if entry.is_tracing() {
+            for &phi in code.phis(block) {
+                if code.values[phi].is_used() && candidates.get_mut(phi).is_none() {
+                    entry.decline(phi, MemoryReason::InputsInMemory);
+                }
+            }
+        }
+        self.count_back_edge(entry.state(), candidates);
+        let candidates = candidates.entries_mut();
         let state = entry.state();
         // The registers that some candidate would like to stay in.
         let mut wanted = RegSet::EMPTY;
@@ -48,6 +61,20 @@ impl<'a> Chooser<'a> {
             match answer {
                 Ok(choice) => entry.admit(value, choice, candidate.dirty > 0.0),
                 Err(reason) => entry.decline(value, reason),
+            }
+        }
+    }
+
+    /// Adds the back edge of the innermost loop to the next uses of the values that it must pass in
+    /// registers.
+    fn count_back_edge(&self, state: &State<'a>, candidates: &mut Candidates) {
+        let Some(header) = state.cfg.loops_around(state.block).next().map(|it| it.header()) else {
+            return;
+        };
+        let weight = self.back_edges.at_entry(state.block);
+        for expected in state.block_states.entry(header).unwrap_or_default() {
+            if let Some(candidate) = candidates.get_mut(carried(state, header, expected.value)) {
+                candidate.next_use = candidate.next_use.max(weight);
             }
         }
     }

@@ -9,14 +9,18 @@
 //! | `join` | Which values are in registers where paths meet. |
 //! | `loop_header` | Which values enter a loop in registers. |
 //!
-//! Two analyses inform it. `next_use` estimates how soon a value is used beyond the current block,
-//! and `calls` how many calls it has yet to cross. The weights are in `tuning`.
+//! Four analyses inform it. `next_use` estimates how soon a value is used beyond the current block,
+//! and `calls` how many calls it has yet to cross. `loop_body` tells a header what its loop will
+//! need, and `back_edge` tells the loop's joins how soon the header's registers are needed again.
+//! The weights are in `tuning`.
 
+mod back_edge;
 mod calls;
 mod candidates;
 mod choose;
 mod chooser;
 mod join;
+mod loop_body;
 mod loop_header;
 mod next_use;
 mod tuning;
@@ -36,6 +40,7 @@ pub(super) struct Linear {
     cursors: RangeCursors,
     calls: calls::Calls,
     next_uses: next_use::NextUses,
+    back_edges: back_edge::BackEdges,
     scratch: chooser::Scratch,
 }
 
@@ -49,7 +54,9 @@ impl Optimizing for Linear {
     ) -> Result<(), Error> {
         self.calls.build(analyses);
         self.next_uses.build(analyses.input(), &self.calls);
-        let strategy = Chooser::new(analyses, &self.calls, &self.next_uses, &mut self.scratch);
+        self.back_edges.build(analyses.input(), &self.calls);
+        let Self { calls, next_uses, back_edges, scratch, .. } = self;
+        let strategy = Chooser::new(analyses, calls, next_uses, back_edges, scratch);
         let lifetimes = ExactLifetimes::new(analyses, &mut self.cursors);
         self.scanner.run(analyses.input(), lifetimes, strategy, cancel, trace, plan)
     }

@@ -5,7 +5,7 @@
 //! mixes the successors' lists by their branch probabilities, discounts them by distance, and keeps
 //! the best few.
 
-use super::calls::Calls;
+use super::calls::{Call, Calls};
 use super::tuning;
 use crate::code::Input;
 use crate::collections::{Span, SparseMap, Table};
@@ -23,16 +23,39 @@ pub(super) struct UseWeight {
 }
 
 impl UseWeight {
+    pub const NOW: Self = Self { before_call: 1.0, overall: 1.0 };
+
+    /// That of a use by `inst`, seen from the `start` of its block, which has these `calls`. With
+    /// the end of the block for `inst`, it is the factor for the uses in later blocks.
     #[inline]
-    fn scaled(self, before_call: f32, overall: f32) -> Self {
+    pub fn in_block(start: InstId, inst: InstId, calls: &[Call]) -> Self {
+        if calls.first().is_none_or(|first| inst <= first.inst) {
+            let weight = discount(inst - start, 0.0);
+            return Self { before_call: weight, overall: weight };
+        }
+        let passed = calls.partition_point(|call| call.inst < inst);
+        let is_lost = calls[passed - 1].follows_total;
+        let overall = if is_lost { 0.0 } else { discount(inst - start, passed as f32) };
+        Self { before_call: 0.0, overall }
+    }
+
+    #[inline]
+    pub fn max(self, other: Self) -> Self {
+        let before_call = self.before_call.max(other.before_call);
+        Self { before_call, overall: self.overall.max(other.overall) }
+    }
+
+    #[inline]
+    pub fn scaled(self, before_call: f32, overall: f32) -> Self {
         Self { before_call: self.before_call * before_call, overall: self.overall * overall }
     }
 }
 
-/// What a use counts for, this many instructions ahead.
+/// What a use counts for, this many instructions and `calls` ahead.
 #[inline]
-pub(super) fn discount(distance: u32) -> f32 {
-    tuning::HALF_WEIGHT_DISTANCE / (tuning::HALF_WEIGHT_DISTANCE + distance as f32)
+pub(super) fn discount(instructions: u32, calls: f32) -> f32 {
+    let distance = instructions as f32 + tuning::CALL_DISTANCE * calls;
+    tuning::HALF_WEIGHT_DISTANCE / (tuning::HALF_WEIGHT_DISTANCE + distance)
 }
 
 #[derive(Default)]
@@ -115,14 +138,8 @@ impl NextUses {
             return;
         }
         self.at_exit(input, block, weights);
-        // Where the block's first call and its first total call are, or else its end.
         let calls = calls.in_block(block);
-        let first_call = calls.first().map_or(insts.end, |call| call.inst);
-        let first_total =
-            calls.iter().find(|call| call.is_total).map_or(insts.end, |call| call.inst);
-        let through =
-            |call| if call == insts.end { discount(insts.end - insts.start) } else { 0.0 };
-        let (before_call, overall) = (through(first_call), through(first_total));
+        let UseWeight { before_call, overall } = UseWeight::in_block(insts.start, insts.end, calls);
         for (_, weight) in weights.entries_mut() {
             *weight = weight.scaled(before_call, overall);
         }
@@ -137,10 +154,8 @@ impl NextUses {
                 && (!info.is_defined_in(block) || info.is_phi())
                 && constraint.role().is_input()
             {
-                let weight = discount(operand.inst - insts.start);
-                let before = |call: InstId| if operand.inst <= call { weight } else { 0.0 };
                 *weights.entry(operand.value) =
-                    UseWeight { before_call: before(first_call), overall: before(first_total) };
+                    UseWeight::in_block(insts.start, operand.inst, calls);
             }
         }
         self.keep_best(block, weights.entries_mut());

@@ -1,0 +1,92 @@
+//! What the header of a loop needs to know of the body, which the scan has yet to see.
+
+use super::candidates::Candidates;
+use super::chooser::{Chooser, State};
+use super::tuning;
+use crate::collections::Table;
+use crate::entities::{BlockId, LoopId, OperandId};
+use regproof_lir::{Policy, RegSet, Value};
+
+impl<'a> Chooser<'a> {
+    /// The registers that fixed and subset operands and clobbers ask for on the loop's common paths.
+    /// A value that enters in one of them is in the way, unless it is the operand's own: each
+    /// candidate is told the registers that its first such operand allows.
+    ///
+    /// Calls are left out, as they take nearly all registers. So are inner loops, whose headers
+    /// choose for themselves, and so each block is read for one loop only.
+    pub(super) fn contested_registers(
+        &self,
+        state: &State<'a>,
+        id: LoopId,
+        candidates: &mut Candidates,
+    ) -> RegSet {
+        let State { machine, cfg, code, .. } = *state;
+        let (blocks, mut contested) = (cfg.loops[id].blocks, RegSet::EMPTY);
+        let mut block = blocks.start;
+        while blocks.contains(block) {
+            if let Some(inner) = cfg.loop_headed_by(block).filter(|&inner| inner != id) {
+                block = cfg.loops[inner].blocks.end;
+                continue;
+            }
+            if self.frequencies.block(block) >= tuning::COMMON_PATH * self.frequency {
+                let mut calls = self.calls.in_block(block).iter().peekable();
+                for (inst, info) in code.insts.entries(code.blocks[block].insts) {
+                    if info.is_unconstrained || calls.next_if(|call| call.inst == inst).is_some() {
+                        continue;
+                    }
+                    contested |= code.clobbers_of(info);
+                    for (_, constraint, operand) in code.operands_of(info).iter() {
+                        let regs = match constraint.policy() {
+                            Policy::Fixed(reg) => RegSet::of(reg),
+                            Policy::Subset(set) => machine.set_regs(set),
+                            _ => continue,
+                        };
+                        contested |= regs;
+                        // An operand that a tied output overwrites is no place to stay.
+                        if let Some(candidate) = candidates.get_mut(operand.value)
+                            && operand.tie.is_none()
+                        {
+                            candidate.demand.get_or_insert(constraint.policy());
+                        }
+                    }
+                }
+            }
+            block = block + 1;
+        }
+        machine.overlaps_of(contested)
+    }
+
+    /// How often one trip reads `value`, up to once. The loop's operands stop at `end`.
+    pub(super) fn reads_per_trip(&self, state: &State<'a>, value: Value, end: OperandId) -> f32 {
+        let (code, mut next, mut reads) = (state.code, self.scratch.hints[value].next_use, 0.0);
+        for _ in 0..tuning::USES_COUNTED {
+            let Some(id) = next.expand().filter(|&id| id < end && reads < self.frequency) else {
+                return (reads / self.frequency).min(1.0);
+            };
+            if !code.constraints[id].role().is_snapshot() {
+                reads += self.frequencies.block(code.insts[code.operands[id].inst].block);
+            }
+            next = self.intervals.links[id].next_use;
+        }
+        1.0
+    }
+
+    /// How often `phi`, or the value that the last back edge passes to it, has yet to cross a call.
+    pub(super) fn phi_crossings(&self, state: &State<'a>, phi: Value) -> f32 {
+        let crossings = |value: Value| {
+            let start =
+                state.inst.max(state.code.values[value].def.inst() + u32::from(value != phi));
+            let range = state.current_range(value);
+            range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, start))
+        };
+        crossings(phi) + crossings(carried(state, state.block, phi))
+    }
+}
+
+/// What the last back edge to `header` passes for `value`: its input if it is a phi there, and else
+/// itself.
+#[inline]
+pub(super) fn carried(state: &State<'_>, header: BlockId, value: Value) -> Value {
+    let back_edge = *state.cfg.in_edges(header).last().expect("a header has a back edge");
+    state.code.phi_translate(back_edge, header, value)
+}
