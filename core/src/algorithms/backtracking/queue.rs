@@ -156,8 +156,7 @@ impl<'a> Assigner<'a> {
     #[inline]
     fn place_whole(&mut self, bundle: BundleId, colours: Colours) -> bool {
         let Some(colour) = self.assignment.best_whole_fit(bundle, colours) else { return false };
-        let ranges = self.assignment.bundles.ranges(bundle).iter();
-        let pieces = ranges.map(|range| Piece { points: range.points, value: range.value, colour });
+        let pieces = self.assignment.whole(bundle, colour);
         self.assignment.occupancy.insert(pieces);
         true
     }
