@@ -37,6 +37,9 @@ impl Code {
         if cfg.blocks.len() < function.num_blocks() {
             self.add_unreachable_copies(function, cfg);
         }
+        self.hints.clear();
+        let hint = |value| function.hint(value).map(|reg| (self.values[value].source, reg));
+        self.hints.extend(keys(function.num_values()).filter_map(hint));
         if !machine.slots_suit_all() {
             for (constraint, operand) in self.constraints.values_mut().zip(self.operands.values()) {
                 *constraint = machine.narrow_policy(*constraint, self.values[operand.value].ty);

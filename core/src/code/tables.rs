@@ -211,6 +211,8 @@ pub(crate) struct Code {
     pub needs_lowering: bool,
     /// The instructions that return twice, in order.
     pub returns_twice: Vec<InstId>,
+    /// The client's register hints, with sources in place of copies.
+    pub hints: Vec<(Value, Reg)>,
     pub pins: Pins,
     /// Whether an instruction is a call, by its clobbers, its safepoint or its returning twice.
     pub(super) has_calls: bool,

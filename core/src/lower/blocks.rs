@@ -109,8 +109,8 @@ impl<F: Function> Lowering<'_, F> {
                 block.phis.push(phi);
             }
         }
-        for inst in insts.iter() {
-            self.inst = inst;
+        for (inst, position) in insts.iter().zip(self.input.code.blocks[id].insts.iter()) {
+            (self.inst, self.position) = (inst, position);
             let (mut own, meaning) = self.instruction()?;
             let is_flushed = insts.last() == Some(inst) && self.edges(client, &mut own, &mut block);
             let id = self.push(own, meaning);

@@ -23,6 +23,7 @@ impl<F: Function> Lowering<'_, F> {
             return Ok((FlatInst::default(), Meaning::Own(whereabouts)));
         }
         let mut operands = self.plain_operands(inst)?;
+        self.choices.record(&operands);
         let inputs: Vec<usize> =
             (0..given.len()).filter(|&at| given[at].role().is_input()).collect();
         let first_inputs = inputs.iter().take(2).filter_map(|&at| operands[at].value());
@@ -78,7 +79,12 @@ impl<F: Function> Lowering<'_, F> {
             return Ok(operands);
         }
         let (class_of, effects) = (|it| code.values[it].class, Effects::of(self.function, inst));
-        self.solver.simplify(machine, &operands, &class_of, effects).map_err(|_| Error::Unsolved)
+        let mut simplify = |operands| self.solver.simplify(machine, operands, &class_of, effects);
+        // A remake runs elsewhere than its instruction, where the preferences mean nothing.
+        let preferred =
+            (inst == self.inst).then(|| self.choices.prefer(self.input, self.position, &operands));
+        let best = preferred.as_deref().and_then(|preferred| simplify(preferred).ok());
+        best.map_or_else(|| simplify(&operands), Ok).map_err(|_| Error::Unsolved)
     }
 
     /// Those of the current instruction's `operands` that the algorithms must place. `inputs` has

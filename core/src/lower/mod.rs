@@ -5,7 +5,7 @@
 //!
 //! | the function has | the lowered one has |
 //! |---|---|
-//! | A group, `tied K or L`, `given` | Fixed registers or a plain tie, as the solver chooses. |
+//! | A group, `tied K or L`, `given` | Fixed registers or a plain tie, as the solver chooses. `choices` gives it preferences. |
 //! | `tied K any` | A plain tie, or if that cannot be, a copy of the input in the output's slot. |
 //! | `part`, `insert` | The steps of a [`Route`](regproof_lir::constraints::Route), before the instruction. |
 //! | `undefined` | A `stack` output. Loads from its slot are left out of the result. |
@@ -29,10 +29,12 @@
 //! instruction that returns twice.
 
 mod blocks;
+mod choices;
 mod instruction;
 mod raise;
 
 use crate::code::{Input, Pins};
+use crate::entities::InstId;
 use crate::error::Error;
 use crate::spill_slots::Homes;
 use regproof_lir::constraints::{Immovables, Remake, Solver, Step};
@@ -106,6 +108,7 @@ impl Lowered {
         }
         let values = (0..function.num_values() as u32).map(Value::new);
         lowered.function.types = values.map(|value| function.value_type(value)).collect();
+        lowered.function.hints = input.code.hints.iter().copied().collect();
         let mut lowering = Lowering {
             input,
             function,
@@ -114,7 +117,9 @@ impl Lowered {
             phi_slots: BTreeMap::new(),
             contested: BTreeSet::new(),
             scratch: BTreeMap::new(),
+            choices: choices::Choices::default(),
             inst: Inst::default(),
+            position: InstId::default(),
             guard: RegSet::EMPTY,
         };
         lowering.run()?;
@@ -135,8 +140,11 @@ struct Lowering<'a, F> {
     contested: BTreeSet<Block>,
     /// The offset of the scratch area of each size.
     scratch: BTreeMap<u32, u32>,
-    /// The client's instruction that is being lowered, and the movable registers that it is `given`.
+    choices: choices::Choices,
+    /// The client's instruction that is being lowered, its place in linear order, and the movable
+    /// registers that it is `given`.
     inst: Inst,
+    position: InstId,
     guard: RegSet,
 }
 

@@ -140,6 +140,8 @@ pub enum AssignReason {
     Assigned,
     /// The fixed and subset operands of the loop that starts here need no copy with the value there.
     SuitsLoop,
+    /// The function gives it as a hint.
+    Hint,
 }
 
 /// What takes a value's register. Where another value does, `None` stands for a temp.
@@ -178,6 +180,22 @@ pub enum EvictReason {
         /// The other value.
         by: Option<Value>,
     },
+    /// The caller's contents of a shrink-wrapped register are brought back.
+    Restored,
+}
+
+impl EvictReason {
+    /// The value that takes the register, if one does.
+    pub(crate) fn taker(self) -> Option<Value> {
+        match self {
+            Self::Clobbered | Self::Restored => None,
+            Self::Operand { by }
+            | Self::Lightest { by, .. }
+            | Self::LeastRecent { by }
+            | Self::Furthest { by }
+            | Self::Reassigned { by } => by,
+        }
+    }
 }
 
 /// Why a value goes without a register.

@@ -84,6 +84,7 @@ fn assign(reason: AssignReason) -> &'static str {
         AssignReason::UnusedSaved => "nothing else is free, so that callee-saved register is saved",
         AssignReason::Arrives => "it arrives there",
         AssignReason::SuitsLoop => "that register suits the constraints in the loop",
+        AssignReason::Hint => "the function hints at that register",
         AssignReason::UsedInLoop => "the loop uses it enough",
         AssignReason::EvictsLightest => "that register is the cheapest to empty",
         AssignReason::EvictsLeastRecent => "that register was used least recently",
@@ -100,6 +101,7 @@ fn evict(
 ) -> fmt::Result {
     match reason {
         EvictReason::Clobbered => f.write_str("the instruction clobbers it"),
+        EvictReason::Restored => f.write_str("a callee-saved register is restored"),
         EvictReason::Operand { by } => write!(f, "the instruction needs it for {}", name(by)),
         EvictReason::Lightest { by, weight, runner_up: Some((other, other_weight)) } => write!(
             f,

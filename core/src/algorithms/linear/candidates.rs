@@ -23,6 +23,9 @@ pub(super) struct Candidate {
     /// subset operand that does.
     pub reads: f32,
     pub demand: Option<Policy>,
+    /// For a header's phi: the same, for a use soon by any instruction of the loop, which may be of
+    /// a value that takes over the phi's register by a tie.
+    pub later_demand: Option<Policy>,
 }
 
 impl Candidate {

@@ -24,8 +24,10 @@ pub(super) struct Hints {
     pub next_use: PackedOption<OperandId>,
     /// The first phi that the value is an input of.
     pub phi: Option<Value>,
-    /// For a phi: the register that it has, or else that its first input was given.
+    /// For a phi: the register that it has, or else its hint or that of its first input.
     pub phi_reg: Option<Reg>,
+    /// The register that the client hints at.
+    pub client: Option<Reg>,
 }
 
 #[derive(Default)]
@@ -66,7 +68,12 @@ impl<'a> Chooser<'a> {
             next_use,
             phi: None,
             phi_reg: None,
+            client: None,
         }));
+        for &(value, reg) in &code.hints {
+            let hints = &mut scratch.hints[value];
+            (hints.client, hints.phi_reg) = (Some(reg), Some(reg));
+        }
         // Backward, so that the first phi that a value reaches wins.
         for (id, edge) in cfg.edges.iter().rev() {
             for (&input, &phi) in code.phi_inputs(id).iter().zip(code.phis(edge.to)) {
@@ -143,6 +150,12 @@ impl<'a> Chooser<'a> {
             }
             Some(Policy::Subset(set)) => regs = prefer(regs, state.machine.set_regs(set)),
             _ => {}
+        }
+        let hints = &self.scratch.hints;
+        if let Some(reg) =
+            hints[value].client.or(hints[last].client).filter(|&it| regs.contains(it))
+        {
+            return Ok(AssignReason::Hint.choose(reg));
         }
         if let Some(hint) = self.phi_hint(state, last).filter(|hint| regs.contains(hint.reg)) {
             return Ok(hint);

@@ -95,9 +95,7 @@ impl<'a> Chooser<'a> {
                     entry.decline(value, MemoryReason::UnusedInLoop);
                 }
                 Ok(regs) => {
-                    let later =
-                        if is_phi { self.demand(state, value, operands_end).0 } else { None };
-                    let choice = self.place(state, candidate, later, regs, &claims, &trip);
+                    let choice = self.place(state, value, candidate, regs, &claims, &trip);
                     // One store on the way in is cheaper than a store at each call that spills it.
                     let is_preserved = self.calls.preserved.contains(choice.reg);
                     let spills = trip.has_total_call
@@ -126,6 +124,9 @@ impl<'a> Chooser<'a> {
     ) {
         let State { code, block, inst, .. } = *state;
         candidate.reads = self.reads_per_trip(state, value, end);
+        if code.values[value].is_defined_in(block) {
+            candidate.later_demand = self.demand(state, value, end).0;
+        }
         let next_use = &mut candidate.next_use;
         if !varies(state, value) {
             // A use after the loop counts once, and not for each trip.
@@ -162,26 +163,29 @@ impl<'a> Chooser<'a> {
         self.intervals.pressure_within(id, info.class) + (invariants & all).len() + own > all.len()
     }
 
-    /// The one of `regs` in which a candidate needs the fewest copies on each trip. For a phi, a
-    /// `later` operand may read the value that takes over its register by a tie.
+    /// The one of `regs` in which a candidate needs the fewest copies on each trip.
     fn place(
         &self,
         state: &State<'a>,
+        value: Value,
         candidate: &Candidate,
-        later: Option<Policy>,
         regs: RegSet,
         claims: &Claims,
         trip: &Trip,
     ) -> Choice {
-        let demanded = match candidate.demand.or(later) {
+        let demanded = match candidate.demand.or(candidate.later_demand) {
             Some(Policy::Fixed(reg)) => RegSet::of(reg),
             Some(Policy::Subset(set)) => state.machine.set_regs(set),
             _ => RegSet::EMPTY,
         };
         // A later fixed use may be a call's or on a rare path, so it only breaks ties.
-        let is_binding = candidate.demand.is_some() || matches!(later, Some(Policy::Subset(_)));
+        let is_binding =
+            candidate.demand.is_some() || matches!(candidate.later_demand, Some(Policy::Subset(_)));
         let is_met = is_binding && regs.intersects(demanded);
         let suitable = if is_met { regs & demanded } else { prefer(regs, regs - claims.contested) };
+        if let Some(reg) = self.scratch.hints[value].client.filter(|&it| suitable.contains(it)) {
+            return AssignReason::Hint.choose(reg);
+        }
         if let Some(reg) = candidate.reg.filter(|&reg| suitable.contains(reg)) {
             return AssignReason::Arrives.choose(reg);
         }
