@@ -1,8 +1,7 @@
-//! Where the calls are, and how much each value has to gain from a register that they preserve.
+//! Where the calls are, and how many each value has yet to cross.
 
 use crate::collections::{IdRange, Span, Table};
-use crate::cost::{LOAD, STORE};
-use crate::entities::{BlockId, InstId, OperandId, RangeId};
+use crate::entities::{BlockId, InstId, RangeId};
 use crate::intervals::{Analyses, LiveIntervals};
 use cranelift_entity::PrimaryMap;
 use regproof_lir::{Policy, RegKind, RegSet};
@@ -30,8 +29,6 @@ pub(super) struct Calls {
     total_before: PrimaryMap<BlockId, f64>,
     /// How often the calls run that a range's value crosses in its later ranges.
     after_range: PrimaryMap<RangeId, f32>,
-    /// How often an operand and all later uses of its value run.
-    uses_from: PrimaryMap<OperandId, f32>,
 }
 
 impl Calls {
@@ -63,7 +60,6 @@ impl Calls {
         }
         if !self.calls.is_empty() {
             self.sum_calls(analyses);
-            self.sum_uses(analyses);
         }
     }
 
@@ -97,15 +93,6 @@ impl Calls {
         self.partial_among(IdRange::new(inst, end)) + self.after_range[range]
     }
 
-    /// What a call-preserved register saves a value with that many `crossings` and that `next_use`,
-    /// in a block of that `frequency`. In memory it would be stored once, and loaded after each
-    /// call or for each use, whichever is rarer.
-    #[inline]
-    pub fn gain(&self, crossings: f32, next_use: Option<OperandId>, frequency: f32) -> f32 {
-        let uses = next_use.map_or(0.0, |operand| self.uses_from[operand]);
-        LOAD * crossings.min(uses) + STORE * crossings.min(frequency)
-    }
-
     fn sum_calls(&mut self, Analyses { cfg, code, frequencies, intervals, .. }: Analyses<'_>) {
         self.partial_before.refill(code.insts.len() + 1, 0.0);
         self.total_before.refill(cfg.blocks.len() + 1, 0.0);
@@ -131,22 +118,6 @@ impl Calls {
                 self.partial_among(insts) + self.after_range[linked.next.unwrap()]
             });
             self.after_range.push(later.unwrap_or(0.0));
-        }
-    }
-
-    /// A snapshot entry does not count, since it is never loaded.
-    fn sum_uses(&mut self, Analyses { code, frequencies, intervals, .. }: Analyses<'_>) {
-        self.uses_from.refill(code.operands.len(), 0.0);
-        for (block, block_code) in code.blocks.iter().rev() {
-            let frequency = frequencies.block(block);
-            let (ids, links) = (block_code.operands, &intervals.links[block_code.operands]);
-            for (id, (constraint, link)) in
-                ids.iter().zip(code.constraints[ids].iter().zip(links)).rev()
-            {
-                let later = self.uses_from.lookup(link.next_use).copied();
-                let here = if constraint.role().is_snapshot() { 0.0 } else { frequency };
-                self.uses_from[id] = later.unwrap_or(0.0) + here;
-            }
         }
     }
 }

@@ -8,6 +8,7 @@ use super::tuning;
 use crate::algorithms::scan::{self, Answer};
 use crate::code::Input;
 use crate::collections::{IdRange, SparseMap, ValueMap};
+use crate::cost::{LOAD, STORE};
 use crate::entities::{InstId, OperandId};
 use crate::frequency::Frequencies;
 use crate::intervals::{Analyses, ExactLifetimes, LiveIntervals};
@@ -180,10 +181,32 @@ impl<'a> Chooser<'a> {
         if crossings <= 0.0 {
             return RegSet::EMPTY;
         }
-        affordable(state, preserved, || {
-            let next_use = self.scratch.hints[value].next_use.expand();
-            !state.registers.values[value].is_constant
-                && self.calls.gain(crossings, next_use, self.frequency) >= tuning::SAVE_FOR_CALLS
+        affordable(state, preserved, || self.repays_a_save(state, value, crossings))
+    }
+
+    /// Whether a call-preserved register saves `value`, which has that many `crossings` ahead,
+    /// enough. In memory it would be stored once, and loaded after each call or for each use,
+    /// whichever is rarer.
+    fn repays_a_save(&self, state: &State<'a>, value: Value, crossings: f32) -> bool {
+        let loads = (tuning::SAVE_FOR_CALLS - STORE * crossings.min(self.frequency)) / LOAD;
+        let mut sum = 0.0;
+        !state.registers.values[value].is_constant
+            && crossings >= loads
+            && self.reads(state, value).enumerate().any(|(counted, (_, frequency))| {
+                sum += frequency;
+                sum >= loads || counted + 1 == tuning::USES_THAT_REPAY
+            })
+    }
+
+    /// The uses of `value` from here on in linear order, and how often each needs it loaded. A
+    /// snapshot entry never does.
+    #[inline]
+    pub fn reads(&self, state: &State<'a>, value: Value) -> impl Iterator<Item = (OperandId, f32)> {
+        let (code, first) = (state.code, self.scratch.hints[value].next_use.expand());
+        let uses = std::iter::successors(first, |&id| self.intervals.links[id].next_use.expand());
+        uses.map(move |id| match code.constraints[id].role().is_snapshot() {
+            true => (id, 0.0),
+            false => (id, self.frequencies.block(code.insts[code.operands[id].inst].block)),
         })
     }
 

@@ -58,17 +58,16 @@ impl<'a> Chooser<'a> {
 
     /// How often one trip reads `value`, up to once. The loop's operands stop at `end`.
     pub(super) fn reads_per_trip(&self, state: &State<'a>, value: Value, end: OperandId) -> f32 {
-        let (code, mut next, mut reads) = (state.code, self.scratch.hints[value].next_use, 0.0);
-        for _ in 0..tuning::USES_COUNTED {
-            let Some(id) = next.expand().filter(|&id| id < end && reads < self.frequency) else {
-                return (reads / self.frequency).min(1.0);
-            };
-            if !code.constraints[id].role().is_snapshot() {
-                reads += self.frequencies.block(code.insts[code.operands[id].inst].block);
+        let mut sum = 0.0;
+        for (counted, (_, frequency)) in
+            self.reads(state, value).take_while(|&(id, _)| id < end).enumerate()
+        {
+            sum += frequency;
+            if sum >= self.frequency || counted + 1 == tuning::USES_COUNTED {
+                return 1.0;
             }
-            next = self.intervals.links[id].next_use;
         }
-        1.0
+        sum / self.frequency
     }
 
     /// How often `phi`, or the value that the last back edge passes to it, has yet to cross a call.

@@ -9,7 +9,7 @@ use super::chooser::{Chooser, Entry, State, affordable, prefer};
 use super::loop_body::carried;
 use super::next_use::UseWeight;
 use super::tuning;
-use crate::cost::{LOAD, SAVE};
+use crate::cost::{LOAD, SAVE, STORE};
 use crate::entities::{LoopId, OperandId};
 use crate::trace::{AssignReason, Choice, MemoryReason};
 use regproof_lir::{Policy, RegSet, Value};
@@ -140,9 +140,9 @@ impl<'a> Chooser<'a> {
             *next_use =
                 UseWeight::in_block(inst, code.operands[id].inst, self.calls.in_block(block));
         }
-        let store = if varies(state, value) { tuning::PHI_STORE } else { 0.0 };
+        let bonus = if varies(state, value) { tuning::PHI_PRIORITY } else { 0.0 };
         let reload = state.registers.values[value].reload_cost();
-        candidate.priority = reload * (next_use.overall + candidate.reads) + store;
+        candidate.priority = reload * (next_use.overall + candidate.reads) + bonus;
     }
 
     /// Whether the loop is short of registers if `value` has one throughout, as the `invariants` do.
@@ -213,7 +213,7 @@ impl<'a> Chooser<'a> {
     ) -> Result<RegSet, MemoryReason> {
         let again = 1.0 - trip.is_first;
         let (stores, unread) = match varies(state, value) {
-            true => (again * tuning::PHI_STORE / LOAD, 0.0),
+            true => (again * STORE / LOAD, 0.0),
             false => (0.0, 1.0 - candidate.reads),
         };
         let for_each_call =

@@ -71,7 +71,8 @@ impl NextUses {
         self.lists.refill(cfg.blocks.len(), Span::default());
         self.entries.clear();
         weights.grow(input.code.values.len());
-        for block in cfg.blocks.keys().rev() {
+        // No edge leads to an entry, so nothing reads its list.
+        for (block, _) in cfg.blocks.iter().rev().filter(|(_, block)| !block.is_entry()) {
             self.update(&input, calls, block, &mut weights);
             // An outermost loop is passed twice, so that its back edges see what its headers use.
             if let Some(headed) = cfg.loop_headed_by(block).map(|id| cfg.loops[id])

@@ -23,6 +23,8 @@ pub const LOAD_THRESHOLD: f32 = 0.5;
 pub const SAVE_FOR_CALLS: f32 = 4.9;
 pub const SAVE_FOR_PRESSURE: f32 = 2.0;
 pub const SAVE_FOR_LOOP: f32 = 3.0;
+/// A value with this many uses is taken to gain that much, which bounds the work of counting.
+pub const USES_THAT_REPAY: usize = 64;
 /// How much heavier a displaced value must be than the one whose register it takes.
 pub const RELOCATION_MARGIN: f32 = 0.5;
 /// The probability that a value loses its register before a loop's back edge: if the loop has too
@@ -31,8 +33,8 @@ pub const LOSS_TO_PRESSURE: f32 = 0.3;
 pub const LOSS_TO_CALL: f32 = 0.4;
 /// The same for each call, if the loop never reads the value. No use then reloads it on the way.
 pub const LOSS_TO_CALL_UNREAD: f32 = 0.8;
-/// What a loop's phi costs in stores on each trip, if it is in memory. Not every trip changes it.
-pub const PHI_STORE: f32 = 0.5;
+/// How far a phi ranks above an invariant that a loop uses as much: in memory it needs stores too.
+pub const PHI_PRIORITY: f32 = 0.5;
 /// A loop's header makes way for the constraints of the blocks that run on this share of the trips.
 pub const COMMON_PATH: f32 = 0.4;
 /// A value with this many uses in a loop is taken to be read on every trip.
