@@ -17,7 +17,8 @@ pub struct Allocated {
     /// How many bytes of outgoing argument slots the reachable instructions use, with the
     /// machine's home space if one of them may be a call.
     pub outgoing_size: u32,
-    /// The saved registers that reachable code writes or clobbers, in whole or in part.
+    /// The saved registers that reachable code writes or clobbers, in whole or in part, but for
+    /// those that the allocation [saves itself](crate::Options::shrink_wrap).
     pub saved: RegSet,
     /// The reasons for the allocation. It is empty without
     /// [`Options::trace`](crate::Options::trace).
@@ -43,10 +44,11 @@ impl Allocated {
         function: &impl Function,
         cancel: Cancel<'_>,
     ) -> Result<(), Error> {
-        *self.allocation.prologue_mut() = self.prologue();
+        let prologue = self.prologue();
+        let own = std::mem::replace(self.allocation.prologue_mut(), prologue);
         let is_cancelled = || cancel.poll().is_err();
         let verdict = checker.check_cancellable(machine, function, &self.allocation, &is_cancelled);
-        *self.allocation.prologue_mut() = Prologue::default();
+        *self.allocation.prologue_mut() = own;
         verdict.map_err(|error| match error.kind() {
             ErrorKind::Cancelled => Error::Cancelled,
             _ => Error::Rejected(error),

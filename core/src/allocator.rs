@@ -7,6 +7,7 @@ use crate::algorithms::{Algorithms, Tier};
 use crate::allocated::Allocated;
 use crate::cfg::Cfg;
 use crate::code::{Code, Input};
+use crate::cost;
 use crate::error::Error;
 use crate::frequency::Frequencies;
 use crate::intervals::{Analyses, LiveIntervals};
@@ -17,6 +18,7 @@ use crate::plan::Plan;
 use crate::prune::Pruner;
 use crate::resolve::{Schedule, Written, write_locations, write_moves};
 use crate::second_return;
+use crate::shrink_wrap::Wrapped;
 use crate::spill_slots::{Frame, Homes, SpillSlots};
 use crate::spill_stores::SpillStores;
 use crate::stack_maps::{DebugRanges, StackMaps, Whereabouts};
@@ -81,15 +83,9 @@ impl Allocator {
             self.validator.validate(machine, function).map_err(Error::Invalid)?;
         }
         options.cancel.poll()?;
-        self.cfg.build(function);
-        self.code.build(machine, function, &self.cfg);
-        if self.code.needs_lowering {
-            self.allocate_lowered(machine, function, options)?;
-        } else {
-            self.slots.homes = Homes::default();
-            let frame = self.plan(machine, function, options)?;
-            options.cancel.poll()?;
-            self.write(machine, function, options, frame)?;
+        self.run_stages(machine, function, options)?;
+        if options.shrink_wrap && !self.result.saved.is_empty() {
+            self.shrink_wrap(machine, function, options)?;
         }
         if function.num_insts() > HUGE_FUNCTION {
             *self = Self { result: std::mem::take(&mut self.result), ..Self::default() };
@@ -99,6 +95,45 @@ impl Allocator {
             self.result.check(&mut self.checker, machine, function, options.cancel)?;
         }
         Ok(&self.result)
+    }
+
+    /// Fills `result` for a valid function.
+    fn run_stages(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        options: &Options<'_>,
+    ) -> Result<(), Error> {
+        self.cfg.build(function);
+        self.code.build(machine, function, &self.cfg);
+        if self.code.needs_lowering {
+            return self.allocate_lowered(machine, function, options);
+        }
+        self.slots.homes = Homes::default();
+        let frame = self.plan(machine, function, options)?;
+        options.cancel.poll()?;
+        self.write(machine, function, options, frame)
+    }
+
+    /// Allocates again with the saved registers of `result` as values, and keeps the cheaper result.
+    #[cold]
+    fn shrink_wrap(
+        &mut self,
+        machine: &Machine,
+        function: &impl Function,
+        options: &Options<'_>,
+    ) -> Result<(), Error> {
+        let wrapped = Wrapped::new(machine, function, &self.result);
+        let is_valid = |it: &Wrapped| self.validator.validate(machine, &it.function).is_ok();
+        let Some(wrapped) = wrapped.filter(is_valid) else { return Ok(()) };
+        let plain = std::mem::take(&mut self.result);
+        self.run_stages(machine, &wrapped.function, options)?;
+        wrapped.unwrap(function, &mut self.result);
+        let overhead = |it: &Allocated| cost::measure(machine, function, &it.allocation).overhead;
+        if overhead(&plain) <= overhead(&self.result) {
+            self.result = plain;
+        }
+        Ok(())
     }
 
     /// Takes the same steps for a rewritten function, and maps the result back.

@@ -91,6 +91,9 @@
 //! call preserves, heaviest first, or else is spilled. A callee-saved register is taken into use
 //! only by a value that repays most of its save and restore.
 //!
+//! Nor has it a fixed operand in its loop. The header would read ahead for those, and start each
+//! value in the register that the body wants it in, or out of the way of those that do.
+//!
 //! [`Options::trace`] makes the allocator give its reasons for any function: see [`trace`].
 //!
 //! # Sources
@@ -120,6 +123,7 @@
 //! | `unreachable`, `stack_maps` | Locations in dead code; stack maps and debug ranges. |
 //! | `resolve`, `prune`, `moves` | The moves in order, without redundant ones on request, and with cycles broken. |
 //! | `second_return` | The slots and copies that an instruction needs if it returns twice. |
+//! | `shrink_wrap` | Only on request: a function with the callee-saved registers as values, to allocate in a second round. |
 //!
 //! # Features
 //!
@@ -152,6 +156,7 @@ mod plan;
 mod prune;
 mod resolve;
 mod second_return;
+mod shrink_wrap;
 mod spill_slots;
 mod spill_stores;
 mod stack_maps;

@@ -11,6 +11,7 @@ pub struct Options<'a> {
     pub(crate) validate: bool,
     pub(crate) check: bool,
     pub(crate) prune: bool,
+    pub(crate) shrink_wrap: bool,
     pub(crate) trace: bool,
     pub(crate) cancel: Cancel<'a>,
 }
@@ -22,6 +23,7 @@ impl Default for Options<'_> {
             validate: true,
             check: true,
             prune: false,
+            shrink_wrap: false,
             trace: false,
             cancel: Cancel::default(),
         }
@@ -53,6 +55,14 @@ impl<'a> Options<'a> {
     /// as it gains little except after `simple` and `greedy`, which are chosen to save time.
     pub fn prune(self, prune: bool) -> Self {
         Self { prune, ..self }
+    }
+
+    /// Whether the allocation may save and restore callee-saved registers with its own moves, on
+    /// just the paths that use them. [`Allocated::saved`](crate::Allocated::saved) then lists only
+    /// those that are left to the prologue. It is off by default: an unwinder cannot find such
+    /// saves, and a function that uses a callee-saved register is allocated twice.
+    pub fn shrink_wrap(self, shrink_wrap: bool) -> Self {
+        Self { shrink_wrap, ..self }
     }
 
     /// Whether to record in [`Allocated::trace`](crate::Allocated::trace) why each value got its
