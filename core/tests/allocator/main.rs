@@ -12,8 +12,10 @@ mod linear;
 mod promises;
 #[cfg(feature = "simple")]
 mod pruning;
+mod quality;
 #[cfg(all(feature = "simple", feature = "greedy"))]
 mod quick;
+mod shrink_wrap;
 #[cfg(feature = "simple")]
 mod surplus;
 mod trace;

@@ -31,8 +31,8 @@ const ACROSS_A_CALL: &str = r#"b0:
 
 #[test]
 fn linear_names_the_victim_its_weight_and_the_runner_up() {
-    // A reload costs 4 and a store adds a tenth. The next uses are 3 and 2 instructions away.
-    let weights = [3.0, 2.0].map(|distance| 4.0 * 1.1 * 50.0 / (50.0 + distance));
+    // A reload costs 4 and a store adds a fifth. The next uses are 3 and 2 instructions away.
+    let weights = [3.0, 2.0].map(|distance| 4.0 * 1.2 * 60.0 / (60.0 + distance));
     let eviction = format!(
         "b0:2: v1 loses f1: v2 needs a register, and this value has the lowest spill weight \
          ({:.2}, against {:.2} for v0)",
