@@ -60,7 +60,8 @@ impl<'a> Options<'a> {
     /// Whether the allocation may save and restore callee-saved registers with its own moves, on
     /// just the paths that use them. [`Allocated::saved`](crate::Allocated::saved) then lists only
     /// those that are left to the prologue. It is off by default: an unwinder cannot find such
-    /// saves, and a function that uses a callee-saved register is allocated twice.
+    /// saves, and a function that uses a callee-saved register is allocated twice. It has no
+    /// effect on a function with a safepoint.
     pub fn shrink_wrap(self, shrink_wrap: bool) -> Self {
         Self { shrink_wrap, ..self }
     }
