@@ -85,6 +85,23 @@ fn a_rare_call_in_a_loop_pays_for_its_own_reloads() {
 }
 
 #[test]
+fn a_loop_keeps_a_value_out_of_a_fixed_register_that_its_use_destroys() {
+    let unit = function(
+        r#"b0:
+          v0:int(x0) = "entry"
+          "jump" -> b1
+        b1:
+          "divide" v0(x0) clobbers(x0)
+          "branch" -> b1, b2
+        b2:
+          "return""#,
+    );
+    let result = allocate(&unit.machine, &unit.body, &Options::new()).unwrap();
+    // One copy on the way in and one for the use leave the back edge with none.
+    assert_eq!(result.allocation.split_edges().len(), 0, "{}", shown(&unit, &result));
+}
+
+#[test]
 fn a_commuting_tie_takes_the_input_that_dies() {
     assert_needs_no_move(
         r#"b0:

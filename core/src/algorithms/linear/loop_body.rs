@@ -3,9 +3,10 @@
 use super::candidates::Candidates;
 use super::chooser::{Chooser, State};
 use super::tuning;
+use crate::code::InstInfo;
 use crate::collections::Table;
 use crate::entities::{BlockId, LoopId, OperandId};
-use regproof_lir::{Policy, RegSet, Value};
+use regproof_lir::{Machine, Policy, RegSet, Value};
 
 impl<'a> Chooser<'a> {
     /// The registers that fixed and subset operands and clobbers ask for on the loop's common paths.
@@ -34,26 +35,43 @@ impl<'a> Chooser<'a> {
                     if info.is_unconstrained || calls.next_if(|call| call.inst == inst).is_some() {
                         continue;
                     }
-                    contested |= code.clobbers_of(info);
-                    for (_, constraint, operand) in code.operands_of(info).iter() {
-                        let regs = match constraint.policy() {
-                            Policy::Fixed(reg) => RegSet::of(reg),
-                            Policy::Subset(set) => machine.set_regs(set),
-                            _ => continue,
-                        };
-                        contested |= regs;
-                        // An operand that a tied output overwrites is no place to stay.
-                        if let Some(candidate) = candidates.get_mut(operand.value)
-                            && operand.tie.is_none()
-                        {
-                            candidate.demand.get_or_insert(constraint.policy());
-                        }
-                    }
+                    contested |= self.note_demands(state, info, candidates);
                 }
             }
             block = block + 1;
         }
         machine.overlaps_of(contested)
+    }
+
+    /// Tells the `candidates` what `inst` wants of them, and returns the registers that it names.
+    fn note_demands(
+        &self,
+        state: &State<'a>,
+        inst: &InstInfo,
+        candidates: &mut Candidates,
+    ) -> RegSet {
+        let (operands, clobbers) = (state.code.operands_of(inst), state.code.clobbers_of(inst));
+        let (mut named, mut destroyed) = (clobbers, clobbers);
+        for (_, constraint, operand) in operands.iter() {
+            let regs = allowed_by(state.machine, constraint.policy());
+            named |= regs;
+            if operand.is_def() || operand.tie.is_some() {
+                destroyed |= if regs.len() == 1 { regs } else { RegSet::EMPTY };
+            }
+        }
+        let destroyed = state.machine.overlaps_of(destroyed);
+        for (id, constraint, operand) in operands.iter() {
+            let regs = allowed_by(state.machine, constraint.policy());
+            // A value that lives on is better off outside a register that the instruction destroys.
+            let survives = operand.tie.is_none() && !(regs - destroyed).is_empty();
+            if !regs.is_empty()
+                && (survives || self.intervals.links[id].is_dead)
+                && let Some(candidate) = candidates.get_mut(operand.value)
+            {
+                candidate.demand.get_or_insert(constraint.policy());
+            }
+        }
+        named
     }
 
     /// How often one trip reads `value`, up to once. The loop's operands stop at `end`.
@@ -79,6 +97,16 @@ impl<'a> Chooser<'a> {
             range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, start))
         };
         crossings(phi) + crossings(carried(state, state.block, phi))
+    }
+}
+
+/// The registers of a fixed or subset `policy`. Any other policy names none.
+#[inline]
+pub(super) fn allowed_by(machine: &Machine, policy: Policy) -> RegSet {
+    match policy {
+        Policy::Fixed(reg) => RegSet::of(reg),
+        Policy::Subset(set) => machine.set_regs(set),
+        _ => RegSet::EMPTY,
     }
 }
 

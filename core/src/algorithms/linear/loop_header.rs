@@ -6,7 +6,7 @@
 
 use super::candidates::{Candidate, Candidates};
 use super::chooser::{Chooser, Entry, State, affordable, prefer};
-use super::loop_body::carried;
+use super::loop_body::{allowed_by, carried};
 use super::next_use::UseWeight;
 use super::tuning;
 use crate::cost::{LOAD, SAVE, STORE};
@@ -173,11 +173,8 @@ impl<'a> Chooser<'a> {
         claims: &Claims,
         trip: &Trip,
     ) -> Choice {
-        let demanded = match candidate.demand.or(candidate.later_demand) {
-            Some(Policy::Fixed(reg)) => RegSet::of(reg),
-            Some(Policy::Subset(set)) => state.machine.set_regs(set),
-            _ => RegSet::EMPTY,
-        };
+        let demand = candidate.demand.or(candidate.later_demand);
+        let demanded = demand.map_or(RegSet::EMPTY, |policy| allowed_by(state.machine, policy));
         // A later fixed use may be a call's or on a rare path, so it only breaks ties.
         let is_binding =
             candidate.demand.is_some() || matches!(candidate.later_demand, Some(Policy::Subset(_)));
