@@ -14,6 +14,9 @@ pub struct Allocating {
     /// Drop each move whose destination holds its value already
     #[arg(long)]
     prune: bool,
+    /// Save callee-saved registers with moves, on only the paths that use them
+    #[arg(long)]
+    shrink_wrap: bool,
     /// Do not run the checker
     #[arg(long)]
     pub no_check: bool,
@@ -21,7 +24,7 @@ pub struct Allocating {
 
 impl Allocating {
     pub fn options(&self) -> Options<'static> {
-        Options::new().algorithm(self.algorithm).prune(self.prune)
+        Options::new().algorithm(self.algorithm).prune(self.prune).shrink_wrap(self.shrink_wrap)
     }
 
     pub fn check(&self, job: &mut Job<'_>) -> Option<()> {

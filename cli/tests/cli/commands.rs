@@ -234,3 +234,29 @@ fn run_saves_only_the_registers_that_a_files_prologue_lists() {
         regproof(&["view", "-"], &source).exits(status);
     }
 }
+
+#[test]
+fn a_shrink_wrapped_function_saves_with_its_own_moves_and_still_runs() {
+    let source = r#"function f for x64 {
+        b0:
+          v0:int(rdi) = "entry"
+          "branch" v0 -> b1, b2
+        b1:
+          "return" v0(rax)
+        b2: freq 0.1
+          "jump" -> b3
+        b3: freq 5
+          "call" v0(rdi) clobbers(volatile)
+          "branch" v0 -> b3, b4
+        b4: freq 0.1
+          "return" v0(rax)
+        }"#;
+    let overhead = |more: &[&str]| {
+        let stats = regproof(&[&["stats", "-", "--json"], more].concat(), source).exits(0);
+        stats.objects()[0]["overhead"].as_f64().unwrap()
+    };
+    assert!(overhead(&["--shrink-wrap"]) < overhead(&[]));
+    let allocated = regproof(&["alloc", "-", "--shrink-wrap"], source).exits(0).stdout;
+    assert!(allocated.contains("saved()") && allocated.contains("-> rbx"), "{allocated}");
+    regproof(&["run", "-"], allocated).exits(0);
+}

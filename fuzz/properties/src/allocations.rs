@@ -158,7 +158,11 @@ impl Tester {
     ) -> Result<Allocation, Fault> {
         let (Case { machine, body, .. }, algorithm) = (case, dice.of(Algorithm::ALL));
         let checked = catch(|| {
-            let allocation = self.allocate(machine, body, algorithm)?.allocation;
+            // Saves among the moves are one of the mutator's own changes.
+            let options = options(body, algorithm).shrink_wrap(false);
+            let allocated =
+                self.allocator.allocate(machine, body, &options).map_err(Fault::refusal)?;
+            let allocation = allocated.allocation.clone();
             self.judge.check(machine, body, &allocation).map_err(showing(case, &allocation))?;
             Ok(allocation)
         });
@@ -174,10 +178,11 @@ pub(super) fn can_be_filled(function: &impl Function) -> bool {
         && !(0..function.num_insts() as u32).any(returns_twice)
 }
 
-/// Three functions in four have their moves pruned, whatever the algorithm's default.
+/// Three functions in four have their moves pruned, and one in three is shrink-wrapped.
 fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
     let prunes = !function.num_values().is_multiple_of(4);
-    Options::new().algorithm(algorithm).check(false).prune(prunes)
+    let wraps = function.num_values().is_multiple_of(3);
+    Options::new().algorithm(algorithm).check(false).prune(prunes).shrink_wrap(wraps)
 }
 
 /// A fault, a panic included, names the algorithm that had it.
