@@ -41,7 +41,9 @@ pub struct LoopExtent {
 ///
 /// Methods panic on a value or block that the function does not have.
 #[derive(Clone, Default)]
-pub struct Intervals(Arc<Tables>);
+pub struct Intervals {
+    tables: Arc<Tables>,
+}
 
 #[derive(Default)]
 struct Tables {
@@ -63,32 +65,32 @@ impl Intervals {
             code.build(machine, &extended, cfg);
         }
         intervals.build(Input { machine, cfg, code });
-        Ok(Self(Arc::new(result)))
+        Ok(Self { tables: Arc::new(result) })
     }
 
     /// The reachable blocks, in the order of their positions.
     pub fn blocks(&self) -> impl ExactSizeIterator<Item = Block> {
-        self.0.cfg.blocks.values().map(|block| block.client)
+        self.tables.cfg.blocks.values().map(|block| block.client)
     }
 
     /// The positions of `block`, two for each instruction, unless it is unreachable.
     pub fn positions(&self, block: Block) -> Option<Range<u32>> {
-        self.0.cfg.block_ids[block].map(|id| positions(self.0.code.blocks[id].insts))
+        self.tables.cfg.block_ids[block].map(|id| positions(self.tables.code.blocks[id].insts))
     }
 
     /// The instruction at `position`, unless that is past the last.
     pub fn inst_at(&self, position: u32) -> Option<Inst> {
-        self.0.code.insts.get(InstId::from_u32(position / 2)).map(|inst| inst.client)
+        self.tables.code.insts.get(InstId::from_u32(position / 2)).map(|inst| inst.client)
     }
 
     /// The value that the chain of copies to `value` starts from, or else `value`.
     pub fn source(&self, value: Value) -> Value {
-        self.0.code.representative(value)
+        self.tables.code.representative(value)
     }
 
     /// The values that are live into `block`, leaving out its phis and all copies.
     pub fn live_in(&self, block: Block) -> impl Iterator<Item = Value> {
-        let Tables { cfg, code, intervals } = &*self.0;
+        let Tables { cfg, code, intervals } = &*self.tables;
         let id = cfg.block_ids[block].expand();
         id.into_iter().flat_map(|id| intervals.liveness.members(code, id))
     }
@@ -96,7 +98,7 @@ impl Intervals {
     /// Where `value` is live, in order and with a hole between any two ranges. A phi's input is
     /// live to the end of the predecessor, and an unused output to the end of its instruction.
     pub fn ranges(&self, value: Value) -> impl Iterator<Item = Range<u32>> {
-        let (Tables { code, intervals, .. }, value) = (&*self.0, self.source(value));
+        let (Tables { code, intervals, .. }, value) = (&*self.tables, self.source(value));
         let is_bridged = intervals.is_bridged(code, value);
         let block = move |range: LiveRange| code.insts[range.start.inst()].block;
         let is_hole = move |range| intervals.is_bridged_hole(code, value, block(range));
@@ -127,28 +129,30 @@ impl Intervals {
     /// An `unread` input counts. If the function has a safepoint, each read of a derived pointer is
     /// also a snapshot entry for its base.
     pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> {
-        let first = self.0.intervals.values[self.source(value)].first_use.expand();
-        std::iter::successors(first, |&id| self.0.intervals.links[id].next_use.expand()).map(|id| {
-            let used = self.0.code.operands[id];
-            let position = used.inst.early() + u32::from(used.access == Access::LateUse);
-            let inst = self.0.code.insts[used.inst].client;
-            Use { position: position.as_u32(), inst, operand: self.0.code.constraints[id] }
-        })
+        let first = self.tables.intervals.values[self.source(value)].first_use.expand();
+        std::iter::successors(first, |&id| self.tables.intervals.links[id].next_use.expand()).map(
+            |id| {
+                let used = self.tables.code.operands[id];
+                let position = used.inst.early() + u32::from(used.access == Access::LateUse);
+                let inst = self.tables.code.insts[used.inst].client;
+                Use { position: position.as_u32(), inst, operand: self.tables.code.constraints[id] }
+            },
+        )
     }
 
     /// Where a clobber destroys `reg`, a register of the function's `machine`, in order.
     pub fn fixed_ranges(&self, machine: &Machine, reg: Reg) -> impl Iterator<Item = Range<u32>> {
         let aliases = machine.overlaps(reg);
         let clobbers =
-            self.0.code.clobbers.values().filter(move |(_, regs)| regs.intersects(aliases));
+            self.tables.code.clobbers.values().filter(move |(_, regs)| regs.intersects(aliases));
         clobbers.map(|(inst, _)| inst.late().as_u32()..inst.end().as_u32())
     }
 
     /// The loops, each before those inside it.
     pub fn loops(&self) -> impl ExactSizeIterator<Item = LoopExtent> {
-        self.0.cfg.loops.values().map(|inner| LoopExtent {
-            header: self.0.cfg.blocks[inner.header()].client,
-            positions: positions(self.0.code.insts_of(inner.blocks)),
+        self.tables.cfg.loops.values().map(|inner| LoopExtent {
+            header: self.tables.cfg.blocks[inner.header()].client,
+            positions: positions(self.tables.code.insts_of(inner.blocks)),
             depth: inner.depth,
         })
     }

@@ -531,6 +531,10 @@ int32_t regproof_function_clobber_set(struct regproof_function *function,
 // Adds a debug label for a value.
 int32_t regproof_function_add_label(struct regproof_function *function, int32_t value);
 
+// For an allocator to return: gives `reason` for declining the function of `allocation`, and is
+// `REGPROOF_DECLINED`. The totals count the cases of each reason.
+int32_t regproof_decline(struct regproof_allocation *allocation, const char *reason);
+
 // A campaign of 1,000 cases on one thread, with seed 0 and the features of LIR version 1. Each case
 // has a machine of its own. It is never null.
 struct regproof_campaign *regproof_campaign_new(void);
@@ -591,7 +595,8 @@ int32_t regproof_fuzz(const struct regproof_campaign *campaign,
 
 // Answers the functions on standard input with `allocator`, on the caller's thread, until that
 // input ends. So the program is a command for `regproof fuzz --protocol json-lines`, which also
-// finds crashes and failed assertions. On a failure it prints the cause to standard error.
+// finds crashes and failed assertions. What the program prints from then on goes to standard
+// error, as does the cause of a failure.
 int32_t regproof_serve(regproof_allocator allocator, void *context);
 
 // The location of a `REGPROOF_AT_` kind. If there is none such, the call that takes it fails.
