@@ -67,8 +67,7 @@ fn a_fault_after_the_answer_is_saved_with_the_case_that_caused_it() {
 
 #[test]
 fn a_command_that_waits_for_the_end_of_its_input_is_told_why_it_hangs() {
-    let fuzz =
-        "regproof fuzz --protocol json-lines --allocator-cmd 'regproof alloc -' --timeout 0.2";
+    let fuzz = "regproof fuzz --protocol json-lines --allocator-cmd 'regproof alloc -' --timeout 2";
     let outcome = Bench::new().shell(&format!("{fuzz} --cases 1 --only any")).exits(2);
     assert!(outcome.stderr.contains("its input stays open"), "{}", outcome.stderr);
 }

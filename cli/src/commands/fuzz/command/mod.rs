@@ -15,12 +15,12 @@ use regproof_lir::{Body, Machine, text};
 use resident::Resident;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 /// The exit status that declines a case. Automake and Meson skip a test with it.
 const DECLINED: i32 = 77;
-const NEVER_ANSWERED: &str = "it does not answer even the plainest case. With `json-lines` its input \
+const NEVER_ANSWERED: &str = "it answers only when its input ends. With `json-lines` its input \
                               stays open: it must read one line, print one line, and flush that";
 const ONE_LINE: &str = "An answer is one line of JSON. All else must go to standard error.";
 
@@ -65,7 +65,7 @@ impl External {
             }
             Ok(Outcome { end: End::TimedOut, .. })
                 if self.protocol == Protocol::JsonLines
-                    && !self.interrupt.load(Ordering::Relaxed) =>
+                    && self.ends_with_its_input(machine, body) =>
             {
                 NEVER_ANSWERED.into()
             }
@@ -73,6 +73,12 @@ impl External {
             Err(error) => error.to_string(),
         };
         Err(format!("cannot run the allocator: {}", cause.replace('\n', " ")))
+    }
+
+    /// Tells a command that waits for the end of its input from an allocator that hangs.
+    fn ends_with_its_input(&self, machine: &Machine, body: &Body) -> bool {
+        let mut closing = Self::new(&self.line, Protocol::Json, &self.interrupt, self.limit);
+        closing.ask(machine, body).is_ok_and(|outcome| matches!(outcome.end, End::Exited(_)))
     }
 
     fn ask(&mut self, machine: &Machine, body: &Body) -> io::Result<Outcome> {
