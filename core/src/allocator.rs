@@ -84,8 +84,7 @@ impl Allocator {
         }
         options.cancel.poll()?;
         self.run_stages(machine, function, options)?;
-        // The caller's registers may hold its pointers, and a collector finds only the prologue's saves.
-        if options.shrink_wrap && !self.result.saved.is_empty() && !self.code.has_safepoints {
+        if options.shrink_wrap && !self.result.saved.is_empty() {
             self.shrink_wrap(machine, function, options)?;
         }
         if function.num_insts() > HUGE_FUNCTION {

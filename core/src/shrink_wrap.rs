@@ -9,7 +9,7 @@ use crate::allocated::Allocated;
 use crate::trace::{Decision, EvictReason};
 use regproof_lir::{
     Allocation, Attributes, FlatFunction, Function, Inst, Machine, Operand, Policy, Reg, RegSet,
-    Value,
+    Safepoint, Value,
 };
 
 /// A function with the caller's registers as further values and operands.
@@ -24,6 +24,11 @@ impl Wrapped {
     /// Wraps what it can of the saved registers that the `plain` allocation puts values in. The
     /// result may be invalid, as when a second entry leads to a return.
     pub fn new(machine: &Machine, client: &impl Function, plain: &Allocated) -> Option<Self> {
+        // The caller's registers may hold its pointers, and a collector finds only the prologue's saves.
+        let mut insts = (0..client.num_insts() as u32).map(Inst::new);
+        if insts.any(|inst| client.safepoint(inst) != Safepoint::No) {
+            return None;
+        }
         let saved = plain.saved & holding_values(&plain.allocation);
         let mut function = FlatFunction::copy_of(client);
         let entry = function.blocks[0].insts.first()?;

@@ -59,9 +59,11 @@ fn the_checker_misses_no_restore() {
 
 #[test]
 fn a_safepoint_leaves_the_saves_to_the_prologue() {
-    let lines = rare_calls("\"poll\" safepoint\n\"return\"");
-    let outcome = run_as(Algorithm::default(), wrapping(), &lines);
-    assert_eq!(outcome.result.saved.len(), 1, "{}", outcome.text);
+    for unreachable in ["", "\"return\"\nb5:\n"] {
+        let lines = rare_calls(&format!("{unreachable}\"poll\" safepoint\n\"return\""));
+        let outcome = run_as(Algorithm::default(), wrapping(), &lines);
+        assert_eq!(outcome.result.saved.len(), 1, "{}", outcome.text);
+    }
 }
 
 #[test]
