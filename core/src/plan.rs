@@ -21,6 +21,9 @@ pub(crate) enum Place {
     Out(u16),
     /// No storage: the value is rematerialized.
     Constant(Value),
+    /// Only as a source: the one of `Plan::remakes` with this index. In a parallel move it runs
+    /// after the other parts.
+    Remade(u32),
 }
 
 /// A move of `value`.
@@ -98,6 +101,10 @@ pub(crate) struct Plan {
     /// In order: one for each safepoint, or for each instruction if the function has debug labels.
     pub register_states: Vec<RegisterState>,
     pub bindings: Vec<Binding>,
+    /// The values that are made again, each with the registers of its inputs.
+    pub remakes: Vec<(Value, Vec<Reg>)>,
+    /// An input and an output that is tied to it in memory, which must share a slot.
+    pub slot_ties: Vec<(Value, Value)>,
 }
 
 impl Plan {
@@ -109,6 +116,8 @@ impl Plan {
         self.parallel_parts.clear();
         self.register_states.clear();
         self.bindings.clear();
+        self.remakes.clear();
+        self.slot_ties.clear();
     }
 
     /// The parts that were pushed since the last parallel move ended.
@@ -130,6 +139,13 @@ impl Plan {
     #[inline]
     pub fn moves(&self) -> impl Iterator<Item = &PlannedMove> {
         self.sequential.iter().map(|(_, planned)| planned).chain(&self.parallel_parts)
+    }
+
+    /// The places that are written. Whatever is read from a slot was defined there or moved there.
+    #[inline]
+    pub fn written_places(&self) -> impl Iterator<Item = Place> {
+        let is_made = |it: &&PlannedMove| !it.is_stored || it.to != Place::Slot(it.value);
+        self.defs.values().copied().chain(self.moves().filter(is_made).map(|planned| planned.to))
     }
 
     pub fn add_register_state(&mut self, inst: InstId, bindings: impl Iterator<Item = Binding>) {

@@ -17,12 +17,18 @@ pub(super) struct ValueState {
     /// Whether it is never dirty: it is a constant, or its slot holds it from its definition on.
     pub is_always_stored: bool,
     pub is_constant: bool,
+    /// Whether its `pure` instruction can stand in for a load, where its inputs are in registers.
+    pub is_remakeable: bool,
 }
 
 impl ValueState {
     #[inline]
     pub fn reload_cost(&self) -> f32 {
-        cost::reload_cost(self.is_constant)
+        // A remake may find an input missing, and be a load after all.
+        match self.is_remakeable {
+            true => (cost::REMATERIALIZATION + cost::LOAD) / 2.0,
+            false => cost::reload_cost(self.is_constant),
+        }
     }
 }
 
@@ -45,7 +51,13 @@ impl Registers {
         self.occupied = RegSet::EMPTY;
         self.values.set_all(code.values.values().map(|info| {
             let is_constant = info.origin == Origin::Constant;
-            ValueState { reg: None, is_dirty: false, is_always_stored: is_constant, is_constant }
+            ValueState {
+                reg: None,
+                is_dirty: false,
+                is_always_stored: is_constant,
+                is_constant,
+                is_remakeable: false,
+            }
         }));
     }
 

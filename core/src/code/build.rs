@@ -19,6 +19,7 @@ impl Code {
         (self.named_regs, self.outgoing_size, self.has_safepoints) = (RegSet::EMPTY, 0, false);
         (self.needs_lowering, self.has_calls, self.pins) = (false, false, Pins::default());
         self.returns_twice.clear();
+        self.pure.clear();
         self.globals.clear();
         self.blocks.clear();
         self.insts.clear();
@@ -161,9 +162,12 @@ impl Code {
             (self.has_safepoints, is_unconstrained) = (true, false);
             self.has_calls |= may_call(function, client);
         }
-        if function.attributes(client).contains(Attributes::RETURNS_TWICE) {
+        let attributes = function.attributes(client);
+        if attributes.contains(Attributes::RETURNS_TWICE) {
             self.returns_twice.push(inst);
             (self.has_calls, is_unconstrained) = (true, false);
+        } else if attributes.contains(Attributes::PURE) {
+            self.pure.push(inst);
         }
         self.insts.push(InstInfo {
             client,

@@ -211,6 +211,8 @@ pub(crate) struct Code {
     pub needs_lowering: bool,
     /// The instructions that return twice, in order.
     pub returns_twice: Vec<InstId>,
+    /// The `pure` instructions, in order.
+    pub pure: Vec<InstId>,
     /// The client's register hints, with sources in place of copies.
     pub hints: Vec<(Value, Reg)>,
     pub pins: Pins,
@@ -285,13 +287,14 @@ impl Code {
         IdRange::new(self.blocks[blocks.start].insts.start, self.blocks[blocks.last()].insts.end)
     }
 
-    /// Finds a register for each operand of `inst` that must have one, so that all its constraints
+    /// Finds a register for each operand of `inst` that must have one, so that all `constraints`
     /// hold. Where several would do, `choose` picks one.
     #[inline]
     pub fn solve<'a>(
         &self,
         machine: &Machine,
         inst: &InstInfo,
+        constraints: &[Operand],
         solver: &'a mut Solver,
         mut choose: impl FnMut(OperandId, RegSet) -> Reg,
     ) -> Result<&'a [Option<Reg>], Unsolved> {
@@ -299,7 +302,7 @@ impl Code {
         let effects = Effects::new(self.clobbers_of(inst), is_safepoint);
         let class_of = |value| self.values[value].class;
         let choose = |index: usize, regs| choose(inst.operands.start + index as u32, regs);
-        solver.solve(machine, &self.constraints[inst.operands], class_of, effects, choose)
+        solver.solve(machine, constraints, class_of, effects, choose)
     }
 
     /// The callee-saved registers that the function's own constraints leave alone. The first use of

@@ -26,6 +26,12 @@ pub(crate) trait Lifetimes {
 
     /// Whether `value`, that of `operand` of `inst`, is dead once the instruction has ended.
     fn is_dead_after(&self, inst: InstId, operand: OperandId, value: Value) -> bool;
+
+    /// Whether the ranges by which `value` gets its slot cover only where it is live.
+    #[inline]
+    fn is_exact(&self, _value: Value) -> bool {
+        false
+    }
 }
 
 /// The memory of an [`ExactLifetimes`].
@@ -90,5 +96,10 @@ impl Lifetimes for ExactLifetimes<'_> {
     #[inline]
     fn is_dead_after(&self, _: InstId, operand: OperandId, _: Value) -> bool {
         self.intervals.links[operand].is_dead
+    }
+
+    #[inline]
+    fn is_exact(&self, value: Value) -> bool {
+        !self.intervals.is_bridged(self.code, value)
     }
 }

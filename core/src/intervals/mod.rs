@@ -9,7 +9,6 @@
 //! blocks, and lists only a bounded number of holes by itself. So all of them together take room in
 //! proportion to the function, even where each of many values has many holes.
 
-#[cfg(any(feature = "simple", feature = "greedy"))]
 mod conservative;
 mod exact;
 mod holes;
@@ -17,7 +16,6 @@ mod lifetimes;
 mod pressure;
 mod public;
 
-#[cfg(any(feature = "simple", feature = "greedy"))]
 pub(crate) use conservative::ConservativeIntervals;
 pub(crate) use exact::{Analyses, LiveIntervals};
 pub(crate) use lifetimes::{ExactLifetimes, Lifetimes, RangeCursors};

@@ -2,9 +2,9 @@
 
 use super::{Lowering, Meaning, Whereabouts, base_entry};
 use crate::error::Error;
-use regproof_lir::constraints::{Effects, Remake, Route, Step, is_choice};
+use regproof_lir::constraints::{Effects, Remake, is_choice};
 use regproof_lir::{
-    Attributes, FlatInst, Function, Inst, Location, Operand, Policy, Role, Type, Value,
+    Attributes, FlatInst, Function, Inst, Location, Operand, Policy, Role, Safepoint, Type, Value,
 };
 
 impl<F: Function> Lowering<'_, F> {
@@ -26,7 +26,7 @@ impl<F: Function> Lowering<'_, F> {
         self.choices.record(&operands);
         let inputs: Vec<usize> =
             (0..given.len()).filter(|&at| given[at].role().is_input()).collect();
-        let first_inputs = inputs.iter().take(2).filter_map(|&at| operands[at].value());
+        let first_inputs = inputs.iter().take(2).filter_map(|&at| given[at].value());
         let first_inputs: Vec<Value> = first_inputs.collect();
         for (at, operand) in given.iter().enumerate() {
             match (operand.policy(), operands[at].policy()) {
@@ -35,6 +35,12 @@ impl<F: Function> Lowering<'_, F> {
                     let input = inputs[usize::from(input)];
                     let slot = self.tie_in_memory(*operand, &mut operands[input]);
                     whereabouts[at] = Whereabouts::Known(slot);
+                }
+                (Policy::TiedAny(input), Policy::Tied(_))
+                    if self.machine().narrow_policy(*operand, self.type_of(*operand))
+                        == *operand =>
+                {
+                    self.allow_tie_in_memory(*operand, operands[inputs[usize::from(input)]]);
                 }
                 _ => {}
             }
@@ -45,6 +51,12 @@ impl<F: Function> Lowering<'_, F> {
             let entry = |&operand| base_entry(function, |value| self.source(value), operand);
             own.operands
                 .extend(given.iter().filter(|it| !it.policy().is_nowhere()).filter_map(entry));
+        }
+        // A remake of the lowered instruction must be one of the client's.
+        let policies = |operands: &[Operand]| Vec::from_iter(operands.iter().map(|it| it.policy()));
+        if own.attributes.contains(Attributes::PURE) && policies(&own.operands) != policies(&given)
+        {
+            own.attributes = Attributes::NO_CALL;
         }
         Ok((own, Meaning::Own(whereabouts)))
     }
@@ -135,29 +147,24 @@ impl<F: Function> Lowering<'_, F> {
         Location::Slot(offset)
     }
 
-    /// Adds the helpers that make a `part` or `insert` output from the first two `inputs`.
-    fn part(&mut self, operand: Operand, inputs: &[Value]) -> Result<(), Error> {
-        let (machine, output) = (self.input.machine, operand.value().unwrap_or_default());
-        let types: Vec<Type> = inputs.iter().map(|&it| self.function.value_type(it)).collect();
-        let route = Route::find(machine, operand.policy(), self.type_of(operand), &types);
-        let Route { steps, scratch_size, .. } = route.ok_or(Error::Unsolved)?;
-        let reserve = || self.lowered.homes.frame.reserve(scratch_size);
-        let scratch = *self.scratch.entry(scratch_size).or_insert_with(reserve);
-        let (read, write) = (|input: usize| Operand::input(inputs[input]), Operand::output(output));
-        for step in steps {
-            let helper = match step {
-                Step::Rename { input } => FlatInst::new([read(input), write.with(Policy::Tied(0))]),
-                Step::Move { input, .. } => FlatInst::new([read(input), write]),
-                Step::Store { input, .. } => FlatInst::new([read(input)]),
-                Step::Copy { class, .. } => {
-                    FlatInst::new([Operand::temp(machine.class_type(class))])
-                }
-                Step::Load { .. } => FlatInst::new([write]),
-            };
-            self.push_helper(helper, Meaning::Step { step, scratch, output });
+    /// Notes that the algorithm may choose to run `tied` in the slot of `input`. A value that
+    /// arrives on the stack has no slot that another could share.
+    fn allow_tie_in_memory(&mut self, tied: Operand, input: Operand) {
+        let (Some(output), Some(read)) = (tied.value(), input.value()) else { return };
+        let code = self.input.code;
+        let is_argument = |it: &Operand| matches!(it.policy(), Policy::Arg(_));
+        let definition = &code.insts[code.values[read].def.inst()];
+        if (tied.role(), input.role(), input.policy()) == (Role::Output, Role::Input, Policy::Any)
+            && self.is_movable(output)
+            && self.move_size(read) == self.move_size(output)
+            && self.function.safepoint(self.inst) == Safepoint::No
+            && !(self.input.cfg.blocks[definition.block].is_entry()
+                && code.constraints[definition.operands]
+                    .iter()
+                    .any(|it| is_argument(it) && it.value() == Some(read)))
+        {
+            self.lowered.pins.memory_ties.insert(output, read);
         }
-        self.lowered.made_early.insert(output, self.inst);
-        Ok(())
     }
 
     /// Adds a helper that has the inputs and the clobbers of the instruction that runs again.

@@ -6,8 +6,8 @@
 //! | the function has | the lowered one has |
 //! |---|---|
 //! | A group, `tied K or L`, `given` | Fixed registers or a plain tie, as the solver chooses. `choices` gives it preferences. |
-//! | `tied K any` | A plain tie, or if that cannot be, a copy of the input in the output's slot. |
-//! | `part`, `insert` | The steps of a [`Route`](regproof_lir::constraints::Route), before the instruction. |
+//! | `tied K any` | A plain tie, which the scan may yet put in memory. If it must be there, a copy of the input in the output's slot. |
+//! | `part`, `insert` | The whole in place of a low part, or a move from or to a sub-register, or else the steps of a [`Route`](regproof_lir::constraints::Route). |
 //! | `undefined` | A `stack` output. Loads from its slot are left out of the result. |
 //! | An immovable value | Nothing but the inputs of its remakes. [`Immovables`](regproof_lir::constraints::Immovables) has its register. |
 //! | A constant with clobbers | An ordinary instruction, whose value is spilled like any other. |
@@ -31,12 +31,16 @@
 mod blocks;
 mod choices;
 mod instruction;
+mod low_parts;
+mod parts;
 mod raise;
 
 use crate::code::{Input, Pins};
 use crate::entities::InstId;
 use crate::error::Error;
 use crate::spill_slots::Homes;
+use low_parts::LowParts;
+use parts::Subregister;
 use regproof_lir::constraints::{Immovables, Remake, Solver, Step};
 use regproof_lir::{
     Block, FlatFunction, FlatInst, Function, Inst, Location, Machine, Operand, Policy, RegSet,
@@ -59,6 +63,7 @@ pub(crate) struct Lowered {
     undefined: Option<u32>,
     /// The `part` and `insert` outputs. They are made before their instructions, which define them.
     made_early: BTreeMap<Value, Inst>,
+    low_parts: LowParts,
     immovables: Immovables,
 }
 
@@ -84,6 +89,19 @@ enum Meaning {
         scratch: u32,
         output: Value,
     },
+    /// A copy to `output` from a sub-register of the input. If its register has none, the steps
+    /// `otherwise`, with the scratch area at this offset.
+    Extract {
+        place: Subregister,
+        otherwise: Vec<Step>,
+        scratch: u32,
+        output: Value,
+    },
+    /// A copy of the second input to a sub-register of the first, which then holds `output`.
+    Insert {
+        place: Subregister,
+        output: Value,
+    },
     Remake(Remake),
 }
 
@@ -101,7 +119,7 @@ impl Lowered {
         function: &impl Function,
         solver: &mut Solver,
     ) -> Result<Self, Error> {
-        let mut lowered = Self::default();
+        let mut lowered = Self { low_parts: LowParts::find(input), ..Self::default() };
         if Immovables::may_occur(input.machine) {
             lowered.immovables =
                 Immovables::assign(input.machine, function).map_err(Error::Invalid)?;
@@ -123,6 +141,13 @@ impl Lowered {
             guard: RegSet::EMPTY,
         };
         lowering.run()?;
+        // A value with a home shares no slot, and a second return gives more values one.
+        let Self { pins, homes, .. } = &mut lowering.lowered;
+        pins.memory_ties.retain(|output, read| {
+            input.code.returns_twice.is_empty()
+                && !homes.offsets.contains_key(output)
+                && !homes.offsets.contains_key(read)
+        });
         Ok(lowering.lowered)
     }
 }
@@ -153,8 +178,9 @@ impl<F: Function> Lowering<'_, F> {
         self.input.machine
     }
 
+    /// The value that the lowered function reads for `value`.
     fn source(&self, value: Value) -> Value {
-        self.input.code.values[value].source
+        self.lowered.low_parts.whole(self.input.code.values[value].source)
     }
 
     fn is_movable(&self, value: Value) -> bool {

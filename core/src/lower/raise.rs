@@ -53,6 +53,7 @@ impl Lowered {
         raise.load_arrivals();
         let ranges = below.label_ranges().iter().filter_map(|range| self.label_range(range));
         raise.allocation.label_ranges_mut().extend(ranges);
+        self.low_parts.clip_labels(function, source, raise.allocation.label_ranges_mut());
         let events = raise.events;
         if is_traced {
             self.trace(function, events, &mut result.trace);
@@ -131,8 +132,14 @@ struct Raise<'a, F> {
 
 impl<F: Function> Raise<'_, F> {
     fn copy_moves(&mut self, from: Point, to: Point) {
-        let moves = self.below.moves(from).iter().filter(|it| !self.lowered.is_undefined(it.from));
-        moves.for_each(|&single| self.allocation.push_move(to, single));
+        for mut single in self.below.moves(from).iter().copied() {
+            if let Some((value, inputs)) = self.below.remake(single.from) {
+                single.from = self.allocation.add_remake(value, inputs.iter().copied());
+            }
+            if !self.lowered.is_undefined(single.from) {
+                self.allocation.push_move(to, single);
+            }
+        }
     }
 
     /// The value of `arrival` and its store, if it is in a register.
@@ -226,8 +233,9 @@ impl<F: Function> Raise<'_, F> {
     }
 
     fn helper(&mut self, id: Inst, inst: Inst, meaning: &Meaning) {
-        let (at, operands) =
-            (self.below.locations(id), &self.lowered.function.insts[id.index()].operands);
+        let operands = &self.lowered.function.insts[id.index()].operands;
+        // The temps that guard `given` registers come last.
+        let at = &self.below.locations(id)[..operands.len() - self.lowered.pins.guard(id).len()];
         match *meaning {
             Meaning::Own(_) | Meaning::Nothing => {}
             Meaning::Deposit => {
@@ -235,20 +243,23 @@ impl<F: Function> Raise<'_, F> {
                 let size = self.machine.move_size(self.function.value_type(value));
                 self.push(inst, value, self.sized(at[0], at[1], size), MoveReason::InPlace);
             }
-            Meaning::Step { step, scratch, output } => {
-                let slot = |offset| Location::Slot(scratch + offset);
-                let moves = match step {
-                    Step::Rename { .. } => vec![],
-                    Step::Move { size, .. } => vec![(at[0], at[1], size)],
-                    Step::Store { to, size, .. } => vec![(at[0], slot(to), size)],
-                    Step::Copy { from, to, size, .. } => {
-                        vec![(slot(from), at[0], size), (at[0], slot(to), size)]
+            Meaning::Step { step, scratch, output } => self.step(inst, step, scratch, at, output),
+            Meaning::Extract { place, ref otherwise, scratch, output } => {
+                match at[0].reg().and_then(|whole| place.of(self.machine, whole)) {
+                    Some(part) => self.copy_part(inst, output, part.into(), at[1]),
+                    None => {
+                        otherwise.iter().for_each(|&it| self.step(inst, it, scratch, at, output))
                     }
-                    Step::Load { from, size } => vec![(slot(from), at[0], size)],
-                };
-                for (from, to, size) in moves {
-                    self.push(inst, output, self.sized(from, to, size), MoveReason::Part);
                 }
+            }
+            Meaning::Insert { place, output } => {
+                let part = at[0].reg().and_then(|whole| place.of(self.machine, whole));
+                self.copy_part(
+                    inst,
+                    output,
+                    at[1],
+                    part.expect("each register has the part").into(),
+                );
             }
             Meaning::Remake(Remake { value, inst: maker, reg, .. }) => {
                 let from = if self.function.is_constant(maker) {
@@ -258,6 +269,29 @@ impl<F: Function> Raise<'_, F> {
                 };
                 self.push(inst, value, Move::new(from, reg), MoveReason::Immovable);
             }
+        }
+    }
+
+    /// Adds the moves of `step`, for a helper whose operands are `at` these locations.
+    fn step(&mut self, inst: Inst, step: Step, scratch: u32, at: &[Location], output: Value) {
+        let slot = |offset| Location::Slot(scratch + offset);
+        let moves = match step {
+            Step::Rename { .. } => vec![],
+            Step::Move { size, .. } => vec![(at[0], at[1], size)],
+            Step::Store { to, size, .. } => vec![(at[0], slot(to), size)],
+            Step::Copy { from, to, size, .. } => {
+                vec![(slot(from), at[0], size), (at[0], slot(to), size)]
+            }
+            Step::Load { from, size } => vec![(slot(from), at[at.len() - 1], size)],
+        };
+        for (from, to, size) in moves {
+            self.push(inst, output, self.sized(from, to, size), MoveReason::Part);
+        }
+    }
+
+    fn copy_part(&mut self, inst: Inst, output: Value, from: Location, to: Location) {
+        if from != to {
+            self.push(inst, output, Move::new(from, to), MoveReason::Part);
         }
     }
 

@@ -31,6 +31,8 @@ pub(crate) struct MoveInfo {
 
 pub(crate) struct ParallelInfo {
     pub moves: IdRange<MoveId>,
+    /// How many of the last `moves` are remakes, which run one by one after the others.
+    pub remakes: usize,
     /// The registers that it must leave intact.
     pub live: RegSet,
 }
@@ -177,13 +179,20 @@ impl Merge<'_> {
         before: PackedOption<InstId>,
     ) -> ParallelId {
         let (id, first) = (self.schedule.parallel.next_key(), self.schedule.infos.next_key());
-        for planned in &self.plan.parallel_parts[parallel.moves] {
-            if !self.stores.is_redundant(self.slots, planned) {
+        let (parts, mut remakes) = (&self.plan.parallel_parts[parallel.moves], 0);
+        let is_remake = |planned: &&PlannedMove| matches!(planned.from, Place::Remade(_));
+        for planned in parts {
+            if is_remake(&planned) {
+                remakes += 1;
+            } else if !self.stores.is_redundant(self.slots, planned) {
                 self.push(planned, before, id.into());
             }
         }
+        for planned in parts.iter().filter(is_remake).take(remakes) {
+            self.push(planned, before, id.into());
+        }
         let moves = self.schedule.infos.since(first);
-        self.schedule.parallel.push(ParallelInfo { moves, live: parallel.live })
+        self.schedule.parallel.push(ParallelInfo { moves, remakes, live: parallel.live })
     }
 
     #[inline(always)]

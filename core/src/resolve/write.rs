@@ -36,6 +36,10 @@ pub(crate) fn write_locations(
     let insts = code.insts.values();
     let insts = insts.map(|it| (it.client, it.operands.start.as_u32()..it.operands.end.as_u32()));
     allocation.set_many_locations(num_client_insts, locations, insts);
+    // The allocation numbers these as the plan does.
+    for (value, inputs) in &plan.remakes {
+        allocation.add_remake(*value, inputs.iter().map(|&reg| reg.into()));
+    }
     let saved = machine.overlaps_of(machine.regs_of_kind(RegKind::Saved));
     code.named_regs | saved.iter().filter(|reg| is_used[reg.index()]).collect()
 }
@@ -87,11 +91,19 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     #[inline]
-    fn push_parallel(&mut self, point: Point, &ParallelInfo { moves, live }: &ParallelInfo) {
+    fn push_parallel(
+        &mut self,
+        point: Point,
+        &ParallelInfo { moves, remakes, live }: &ParallelInfo,
+    ) {
         let Self { machine, pins, slots_end, schedule, .. } = *self;
         let room = self.written.room(machine, pins, point, live, slots_end);
-        let resolved = self.resolver.resolve(machine, &schedule.transfers[moves], room);
+        let (transfers, remakes) = schedule.transfers[moves].split_at(moves.len() - remakes);
+        let resolved = self.resolver.resolve(machine, transfers, room);
         self.written.append(machine, slots_end, point, resolved, self.allocation);
+        for remake in remakes.iter().filter(|it| it.from != it.to) {
+            self.push(point, remake.direct(machine));
+        }
     }
 
     #[inline(always)]

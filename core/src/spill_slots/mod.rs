@@ -131,6 +131,7 @@ impl SpillSlots {
             Place::Slot(value) => self.locations[value],
             Place::Out(offset) => Location::Out(offset),
             Place::Constant(value) => Location::Constant(value),
+            Place::Remade(index) => Location::Remade(index),
             Place::Nowhere => Location::None,
         }
     }
@@ -141,7 +142,7 @@ impl SpillSlots {
         self.locations.refill(code.values.len(), Location::None);
         if !self.homes.offsets.is_empty() {
             // A slot that the plan never writes must stay unknown, or a stack map might list it.
-            for &place in plan.defs.values().chain(plan.moves().map(|planned| &planned.to)) {
+            for place in plan.written_places() {
                 if let Place::Slot(value) = place
                     && let Some(&offset) = self.homes.offsets.get(&value)
                 {

@@ -47,9 +47,7 @@ impl Webs {
     ) {
         self.spill_ids.refill(input.code.values.len(), None.into());
         self.spills.clear();
-        // Whatever is read from a slot was defined there or moved there.
-        let written = plan.defs.values().chain(plan.moves().map(|planned| &planned.to));
-        written.for_each(|&place| {
+        plan.written_places().for_each(|place| {
             let Place::Slot(value) = place else { return };
             if self.spill_ids[value].is_some() || given[value] != Location::None {
                 return;
@@ -63,6 +61,14 @@ impl Webs {
             self.ranges[id].set(ranges_of(value));
         });
         self.sets.reset(self.spills.len());
+        for &(read, output) in &plan.slot_ties {
+            let [read, output] =
+                [read, output].map(|it| self.sets.find(self.spill_ids[it].unwrap()));
+            // Each output starts where its input ends, and in SSA form nothing else can make the
+            // values of a tree of such ties overlap.
+            let is_merged = self.try_merge(read, output);
+            debug_assert!(is_merged, "the values of a tie in memory are live at once");
+        }
     }
 
     /// Joins phis with their inputs, serving the edges with the highest `priority` first.

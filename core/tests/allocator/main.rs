@@ -6,6 +6,7 @@ mod constraints;
 mod growth;
 mod hardware;
 mod huge;
+mod idioms;
 mod interface;
 mod intervals;
 mod linear;

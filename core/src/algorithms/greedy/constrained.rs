@@ -87,7 +87,7 @@ impl Pass<'_> {
             }
             choice.reg
         };
-        let regs = code.solve(machine, inst, solver, choose)?;
+        let regs = code.solve(machine, inst, &code.constraints[inst.operands], solver, choose)?;
         let clobbered = machine.overlaps_of(code.clobbers_of(inst));
         let mut usage = Usage { destroyed: clobbered, ..Usage::default() };
         for ((id, _, operand), &reg) in operands.iter().zip(regs) {
@@ -272,7 +272,7 @@ impl Pass<'_> {
                 }
                 Place::Slot(_) => !self.code.is_constant(value),
                 Place::Out(_) => false,
-                Place::Constant(_) | Place::Nowhere => true,
+                Place::Constant(_) | Place::Remade(_) | Place::Nowhere => true,
             };
             if !is_there && self.plan.open_parallel_move().iter().all(|part| part.to != to) {
                 let copy = self.move_from_demand(value, to);

@@ -61,7 +61,8 @@ impl<'a> Strategy<'a> for Chooser<'a> {
         self.next_use_weight(state, value) * held.reload_cost() * store_penalty
     }
 
-    /// A free register, or else that of a value that is clearly lighter.
+    /// A free register, or else that of a value that is clearly lighter. A remakeable value takes
+    /// no other's register, since it may need that one to be remade.
     fn relocation_target(
         &mut self,
         state: &State<'a>,
@@ -71,7 +72,8 @@ impl<'a> Strategy<'a> for Chooser<'a> {
     ) -> Answer {
         let free = state.registers.free(state.machine, surviving);
         self.best_free(state, value, free).or_else(|refusal| {
-            match self.lightest(state, surviving - free) {
+            let is_remakeable = state.registers.values[value].is_remakeable;
+            match self.lightest(state, surviving - free).filter(|_| !is_remakeable) {
                 Some((reg, lightest)) if lightest + tuning::RELOCATION_MARGIN < weight => {
                     Ok(AssignReason::EvictsLightest.choose(reg))
                 }
@@ -90,6 +92,23 @@ impl<'a> Strategy<'a> for Chooser<'a> {
 
     fn should_load(&mut self, state: &State<'a>, value: Value) -> bool {
         self.next_use_weight(state, value) >= tuning::LOAD_THRESHOLD
+    }
+
+    /// It does if the output would go back to memory anyway: as the input of a phi that is there, or
+    /// as the lightest value when no register is free.
+    fn should_tie_in_memory(&mut self, state: &State<'a>, output: Value) -> bool {
+        let hints = &self.scratch.hints;
+        let is_in_memory = |phi: Value| {
+            state.code.values[phi].def_block.unwrap() <= state.block && hints[phi].phi_reg.is_none()
+        };
+        if hints[output].next_use.is_none() && hints[output].phi.is_some_and(is_in_memory) {
+            return true;
+        }
+        let (free, weight) = (state.free_for(output), self.spill_weight(state, output));
+        self.best_free(state, output, free).is_err()
+            && self
+                .lightest(state, state.allocatable(output) - free)
+                .is_some_and(|it| weight <= it.1)
     }
 
     /// Moves the value's next use on. It skips snapshot entries, which are no reason to hold a

@@ -190,7 +190,7 @@ impl<'a> Chooser<'a> {
     fn repays_a_save(&self, state: &State<'a>, value: Value, crossings: f32) -> bool {
         let loads = (tuning::SAVE_FOR_CALLS - STORE * crossings.min(self.frequency)) / LOAD;
         let mut sum = 0.0;
-        !state.registers.values[value].is_constant
+        state.registers.values[value].reload_cost() == LOAD
             && crossings >= loads
             && self.reads(state, value).enumerate().any(|(counted, (_, frequency))| {
                 sum += frequency;

@@ -11,6 +11,7 @@
 mod constrained;
 mod entry;
 mod explain;
+mod remake;
 mod state;
 mod strategy;
 mod unconstrained;
@@ -53,9 +54,10 @@ impl Scanner {
         let (Input { machine, cfg, code }, Self { registers, block_states, solver, scratch }) =
             (input, self);
         registers.reset(code);
+        let has_remakes = remake::mark(input, registers);
         block_states.reset(cfg.blocks.len());
         let state = State::new(input, lifetimes, registers, block_states);
-        let mut scan = Scan { state, strategy, plan, trace };
+        let mut scan = Scan { state, strategy, plan, trace, has_remakes };
         let has_aliases = !machine.overlapping().is_empty();
         for (block, block_code) in &code.blocks {
             (scan.state.block, scan.state.inst) = (block, block_code.insts.start);
@@ -80,6 +82,10 @@ impl Scanner {
         }
         for edge in cfg.edges.keys() {
             resolve_edge(input, &scan.state.lifetimes, scan.state.block_states, edge, scan.plan);
+        }
+        if has_remakes {
+            scan.remake_on_edges();
+            scan.drop_unread_stores();
         }
         Ok(())
     }

@@ -74,6 +74,12 @@ pub(in crate::algorithms) trait Strategy<'a> {
     /// Whether to load `value` for an input that could read it from memory.
     fn should_load(&mut self, state: &State<'a, Self::Lifetimes>, value: Value) -> bool;
 
+    /// Whether to define `output` in the slot of its tied input, which is in no register.
+    #[inline]
+    fn should_tie_in_memory(&mut self, _: &State<'a, Self::Lifetimes>, _output: Value) -> bool {
+        false
+    }
+
     /// Notes that the scan has come to `operand`, whose value is `value`.
     #[inline]
     fn on_operand(&mut self, _: &State<'a, Self::Lifetimes>, _operand: OperandId, _value: Value) {}

@@ -71,6 +71,9 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             let reg = self.take_register(value, self.state.allocatable(value) - *input_regs);
             let load = self.state.registers.move_to(value, Place::Reg(reg));
             self.plan.sequential.push((self.state.inst, load));
+            if self.state.registers.values[value].is_remakeable {
+                self.remake_reload();
+            }
             self.state.registers.bind(value, reg, false);
             input_regs.insert(reg);
             reg

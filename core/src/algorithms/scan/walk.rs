@@ -15,6 +15,8 @@ pub(super) struct Scan<'a, S: Strategy<'a>> {
     pub strategy: S,
     pub plan: &'a mut Plan,
     pub trace: &'a mut Recorder,
+    /// Whether any value is remakeable.
+    pub has_remakes: bool,
 }
 
 impl<'a, S: Strategy<'a>> Scan<'a, S> {

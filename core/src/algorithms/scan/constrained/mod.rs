@@ -11,6 +11,7 @@
 mod displace;
 mod explain;
 mod flexible;
+mod memory_tie;
 mod solve;
 mod usage;
 
@@ -51,8 +52,14 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             scratch.read_late.extend((operand.access == Access::LateUse).then_some(operand.value));
         }
         scratch.read_late.sort_unstable();
+        let in_memory = match code.pins.memory_ties.is_empty() {
+            true => None,
+            false => self.tie_in_memory(operands, &scratch.read_late),
+        };
+        let constraints = in_memory.as_deref().unwrap_or(operands.constraints);
+        let operands = Operands { constraints, ..operands };
 
-        let mut usage = self.solve(inst, solver, scratch)?;
+        let mut usage = self.solve(inst, operands, solver, scratch)?;
         let has_flexible = operands.constraints.iter().any(|constraint| {
             matches!(constraint.policy(), Policy::Any | Policy::Stack | Policy::Arg(_))
         });
@@ -63,6 +70,9 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         self.relocate(&usage, &mut scratch.displaced);
         if has_flexible {
             self.place_flexible(operands, &mut usage);
+        }
+        if self.has_remakes {
+            self.remake_in_parallel_move();
         }
         let live = usage.read | self.state.registers.occupied;
         self.plan.end_parallel_move(MoveSite::Before(self.state.inst), live);

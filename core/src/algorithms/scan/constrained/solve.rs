@@ -3,7 +3,7 @@
 use super::usage::{Pick, Scratch, Usage};
 use crate::algorithms::scan::strategy::Strategy;
 use crate::algorithms::scan::walk::Scan;
-use crate::code::{Access, InstInfo};
+use crate::code::{Access, InstInfo, Operands, subregister};
 use crate::entities::OperandId;
 use crate::plan::Place;
 use regproof_lir::constraints::{Solver, Unsolved};
@@ -33,11 +33,11 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
     pub(super) fn solve(
         &mut self,
         inst: &InstInfo,
+        operands: Operands<'_>,
         solver: &mut Solver,
         scratch: &mut Scratch,
     ) -> Result<Usage, Unsolved> {
         let (machine, code) = (self.state.machine, self.state.code);
-        let operands = code.operands_of(inst);
         let clobbered = machine.overlaps_of(code.clobbers_of(inst));
         let mut around = Surroundings { destroyed: clobbered, ..Surroundings::default() };
         for (id, constraint, operand) in operands.iter() {
@@ -55,7 +55,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
 
         scratch.picks.clear();
         let choose = |id, regs| self.choose(id, regs, &mut around, &mut scratch.picks);
-        let regs = code.solve(machine, inst, solver, choose)?;
+        let regs = code.solve(machine, inst, operands.constraints, solver, choose)?;
         let mut usage = Usage { destroyed: clobbered, ..Usage::default() };
         for ((id, constraint, operand), &reg) in operands.iter().zip(regs) {
             let registers = &*self.state.registers;
@@ -114,6 +114,11 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             _ => registers.occupied,
         };
         let mut free = regs - machine.overlaps_of(taken);
+        if !code.pins.subregisters.is_empty()
+            && let Some(reg) = self.in_place(id).filter(|&reg| free.contains(reg))
+        {
+            return reg;
+        }
         // An input that lives on is best loaded where the instruction leaves it intact.
         let lives_on = operand.is_use()
             && operand.tie.is_none()
@@ -140,5 +145,14 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             around.reloaded.insert(choice.reg);
         }
         choice.reg
+    }
+
+    /// If operand `id` defines a part of the operand before it, the register that has that part now.
+    #[cold]
+    fn in_place(&self, id: OperandId) -> Option<Reg> {
+        let (code, part) = (self.state.code, self.state.code.operands[id]);
+        let offset = *code.pins.subregisters.get(&part.value).filter(|_| part.is_def())?;
+        let whole = self.state.registers.reg(code.operands[id - 1].value)?;
+        subregister(self.state.machine, whole, offset, code.values[part.value].class)
     }
 }
