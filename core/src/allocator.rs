@@ -5,7 +5,7 @@
 
 use crate::algorithms::{Algorithms, Tier};
 use crate::allocated::Allocated;
-use crate::cfg::Cfg;
+use crate::cfg::{Cfg, Forwarding};
 use crate::code::{Code, Input};
 use crate::cost;
 use crate::error::Error;
@@ -104,7 +104,7 @@ impl Allocator {
         function: &impl Function,
         options: &Options<'_>,
     ) -> Result<(), Error> {
-        self.cfg.build(function);
+        self.cfg.build(function, Forwarding::Skip);
         self.code.build(machine, function, &self.cfg);
         if self.code.needs_lowering {
             return self.allocate_lowered(machine, function, options);
@@ -145,6 +145,11 @@ impl Allocator {
         options: &Options<'_>,
     ) -> Result<(), Error> {
         let Self { cfg, code, solver, .. } = self;
+        // The lowering keeps the client's blocks and edges as they are.
+        if cfg.skips_blocks() {
+            cfg.build(function, Forwarding::Keep);
+            code.build(machine, function, cfg);
+        }
         let (input, mut allocation) = (Input { machine, cfg, code }, Allocation::new());
         let unreachable = unreachable::allocate(input, function, solver, &mut allocation)
             .map_err(|_| Error::Unsolved)?;
@@ -155,7 +160,9 @@ impl Allocator {
 
         // The lowered function has no unreachable code, and so may have lost its safepoints.
         let spoils_pointers = code.second_returns_spoil_pointers;
-        cfg.build(&lowered.function);
+        // A sealed block must stay one, and an edge out of it must not be taken for a closed one.
+        let is_open = lowered.pins.sealed.is_empty();
+        cfg.build(&lowered.function, if is_open { Forwarding::Skip } else { Forwarding::Keep });
         code.build(machine, &lowered.function, cfg);
         code.second_returns_spoil_pointers = spoils_pointers;
         code.pin(lowered.pins.clone());

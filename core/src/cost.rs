@@ -4,7 +4,7 @@
 //! frequency. *Overhead* is their sum for each instruction that runs. The function's own
 //! instructions cost nothing, so leaving one out, as a constant or a dropped `pure` one, saves nothing.
 
-use crate::cfg::Cfg;
+use crate::cfg::{Cfg, Forwarding};
 use crate::collections::Table;
 use crate::entities::BlockId;
 use cranelift_entity::PrimaryMap;
@@ -95,7 +95,7 @@ impl Total {
 /// The cost of `allocation`, which need not be correct. `function` must be valid.
 pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocation) -> Cost {
     let mut cfg = Cfg::default();
-    cfg.build(function);
+    cfg.build(function, Forwarding::Keep);
     let frequencies = sweep(function, &cfg);
     let frame_bytes = allocation.frame_size().into();
     let mut cost =
@@ -144,7 +144,7 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
 /// block has 0. `function` must be valid.
 pub fn frequencies(function: &impl Function) -> Vec<f64> {
     let mut cfg = Cfg::default();
-    cfg.build(function);
+    cfg.build(function, Forwarding::Keep);
     let swept = sweep(function, &cfg);
     cfg.block_ids.values().map(|id| id.map(|id| swept[id]).unwrap_or(0.0)).collect()
 }

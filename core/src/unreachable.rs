@@ -15,12 +15,8 @@ pub(crate) fn allocate(
     allocation: &mut Allocation,
 ) -> Result<Frame, Unsolved> {
     let mut frame = Frame::default();
-    if cfg.blocks.len() == function.num_blocks() {
-        return Ok(frame);
-    }
-    let blocks = cfg.block_ids.iter().filter(|(_, id)| id.is_none());
     let mut operands: Vec<Operand> = Vec::new();
-    for inst in blocks.flat_map(|(block, _)| function.insts(block).iter()) {
+    for inst in cfg.unreachable_blocks().flat_map(|block| function.insts(block).iter()) {
         operands.clear();
         operands.extend(function.operands(inst).map(|operand| match operand.value() {
             Some(value) => operand.with_value(code.values[value].source),

@@ -4,10 +4,11 @@
 //! without leaving its subtree (Havlak's definition). This covers irreducible control flow too,
 //! where a loop is also entered elsewhere than at its header.
 
+use super::Forwarding;
 use crate::collections::{BlockMap, IdRange, Span, UnionFind, entity, keys};
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use regproof_lir::{Block, Function};
+use regproof_lir::{Block, Function, Safepoint};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -35,6 +36,8 @@ pub(super) struct Visit {
     /// The header of the innermost loop around the block, not counting one that it heads.
     pub enclosing_header: Option<Block>,
     pub is_header: bool,
+    /// Whether it is a forwarding block that the search steps over.
+    pub is_skipped: bool,
     progress: Progress,
     successors: Span,
     /// The block and its descendants.
@@ -43,12 +46,24 @@ pub(super) struct Visit {
     first_predecessor: PackedOption<PredecessorId>,
 }
 
+/// An edge of the client's function, and where it leads.
+#[derive(Clone, Copy)]
+pub(super) struct Successor {
+    /// The block that the edge names.
+    pub named: Block,
+    /// The first block from there on that is not skipped, and the last that is.
+    pub target: Block,
+    pub via: Option<Block>,
+}
+
 #[derive(Default)]
 pub(super) struct Dfs {
     pub visits: BlockMap<Visit>,
     pub postorder: Vec<Block>,
     preorder: PrimaryMap<Preorder, Block>,
-    successors: Vec<Block>,
+    /// How many blocks are skipped, unreachable ones included.
+    pub num_skipped: usize,
+    successors: Vec<Successor>,
     predecessors: PrimaryMap<PredecessorId, (Block, PackedOption<PredecessorId>)>,
     has_loops: bool,
     /// The root of a block's set is the header of the outermost loop found so far around it.
@@ -64,17 +79,26 @@ pub(super) struct Dfs {
 }
 
 impl Dfs {
-    pub fn run(&mut self, function: &impl Function) {
+    pub fn run(&mut self, function: &impl Function, forwarding: Forwarding) {
         let blocks = keys::<Block>(function.num_blocks());
         self.visits.refill(blocks.len(), Visit::default());
         self.successors.clear();
         for block in blocks.clone() {
             let start = self.successors.len();
             for target in function.successors(block) {
-                self.successors.push(target);
+                self.successors.push(Successor { named: target, target, via: None });
                 self.visits[target].in_degree += 1;
             }
             self.visits[block].successors = Span::new(start, self.successors.len());
+        }
+        self.num_skipped = 0;
+        if forwarding == Forwarding::Skip {
+            for (block, visit) in blocks.clone().zip(self.visits.values_mut()) {
+                visit.is_skipped = visit.in_degree == 1
+                    && visit.successors.len() == 1
+                    && is_lone_jump(function, block);
+                self.num_skipped += usize::from(visit.is_skipped);
+            }
         }
         self.preorder.clear();
         self.postorder.clear();
@@ -89,7 +113,7 @@ impl Dfs {
     }
 
     #[inline]
-    pub fn successors(&self, block: Block) -> &[Block] {
+    pub fn successors(&self, block: Block) -> &[Successor] {
         &self.successors[self.visits[block].successors]
     }
 
@@ -108,7 +132,13 @@ impl Dfs {
                 self.stack.pop();
                 continue;
             };
-            let target = self.successors[edge];
+            // A cycle of skipped blocks has no edge into it, so this ends.
+            let Successor { mut target, mut via, .. } = self.successors[edge];
+            while self.visits[target].is_skipped {
+                via = Some(target);
+                target = self.successors[self.visits[target].successors.range().start].named;
+            }
+            (self.successors[edge].target, self.successors[edge].via) = (target, via);
             let visit = &mut self.visits[target];
             visit.first_predecessor =
                 self.predecessors.push((block, visit.first_predecessor)).into();
@@ -193,4 +223,17 @@ impl Dfs {
         // To the loops around it, an edge into this loop is an edge into its header.
         self.visits[header].first_predecessor = from_outside;
     }
+}
+
+/// Whether `block` has no phi, and one instruction that reads, writes and destroys nothing.
+#[inline]
+fn is_lone_jump(function: &impl Function, block: Block) -> bool {
+    let insts = function.insts(block);
+    insts.first().filter(|_| insts.len() == 1).is_some_and(|jump| {
+        function.operands(jump).next().is_none()
+            && function.phis(block).next().is_none()
+            && function.clobbers(jump).is_empty()
+            && function.safepoint(jump) == Safepoint::No
+            && function.attributes(jump).is_empty()
+    })
 }

@@ -5,6 +5,10 @@
 //! - Each loop is contiguous and starts with its header, so a loop is a range of positions.
 //! - Straight runs to an exit come last, so that a trap or an early return makes no hole in the
 //!   intervals of the values that pass it by.
+//!
+//! A *forwarding block* has one edge in and only a bare jump. Where a client splits its critical
+//! edges, a third of the blocks are such. The allocator takes one for part of an edge, so that no
+//! later stage spends time on it, and puts that edge's moves before its jump.
 
 mod dfs;
 
@@ -13,7 +17,7 @@ use crate::entities::{BlockId, EdgeId, LoopId};
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use dfs::Dfs;
-use regproof_lir::{Block, Function};
+use regproof_lir::{Block, Function, Inst};
 
 /// The odds of a branch's successors, where the client gives no frequencies.
 pub(crate) const COLD_WEIGHT: f32 = 0.01;
@@ -23,6 +27,13 @@ const DEFAULT_WEIGHT: f32 = 7.0;
 /// Bounds that keep sums and ratios of frequencies finite and above zero.
 pub(crate) const MIN_FREQUENCY: f32 = 1e-15;
 pub(crate) const MAX_FREQUENCY: f32 = 1e15;
+
+/// What becomes of forwarding blocks.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Forwarding {
+    Keep,
+    Skip,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BlockInfo {
@@ -100,7 +111,9 @@ pub(crate) struct Cfg {
     pub blocks: PrimaryMap<BlockId, BlockInfo>,
     pub edges: PrimaryMap<EdgeId, Edge>,
     pub loops: PrimaryMap<LoopId, Loop>,
-    /// The place of each of the client's blocks, if it is reachable.
+    /// For an edge through forwarding blocks, the last of them and its jump.
+    pub via: PrimaryMap<EdgeId, Option<(Block, Inst)>>,
+    /// The place of each of the client's blocks, if it is reachable and not skipped.
     pub block_ids: BlockMap<PackedOption<BlockId>>,
     in_edges: Vec<EdgeId>,
     dfs: Dfs,
@@ -111,11 +124,30 @@ pub(crate) struct Cfg {
 }
 
 impl Cfg {
-    pub fn build(&mut self, function: &impl Function) {
-        self.dfs.run(function);
+    pub fn build(&mut self, function: &impl Function, forwarding: Forwarding) {
+        self.dfs.run(function, forwarding);
         self.order_blocks();
         self.add_edges(function);
         self.index_in_edges();
+    }
+
+    pub fn skips_blocks(&self) -> bool {
+        self.dfs.num_skipped > 0
+    }
+
+    /// The client's blocks that no entry reaches, but for skipped ones.
+    pub fn unreachable_blocks(&self) -> impl Iterator<Item = Block> {
+        let count = self.block_ids.len() - self.blocks.len() - self.dfs.num_skipped;
+        let is_unreachable =
+            |&block: &Block| self.block_ids[block].is_none() && !self.dfs.visits[block].is_skipped;
+        self.block_ids.keys().filter(is_unreachable).take(count)
+    }
+
+    /// The client's block and edge that pass the phi inputs of `edge`.
+    #[inline]
+    pub fn client_edge(&self, edge: EdgeId) -> (Block, u32) {
+        let source = &self.blocks[self.edges[edge].from];
+        self.via[edge].map_or((source.client, edge - source.out_edges.start), |via| (via.0, 0))
     }
 
     /// The edges into `block`, in the order of their sources. So back edges come last.
@@ -188,7 +220,7 @@ impl Cfg {
             }
             runs_to_exit[block] = match *dfs.successors(block) {
                 [] => true,
-                [only] => runs_to_exit[only],
+                [only] => runs_to_exit[only.target],
                 _ => false,
             };
             next_exit = next_exit - u32::from(runs_to_exit[block]);
@@ -226,32 +258,40 @@ impl Cfg {
 
     /// Lists the edges with their probabilities, and counts those into each block.
     fn add_edges(&mut self, function: &impl Function) {
-        let Self { dfs, blocks, edges, loops, block_ids, .. } = self;
+        let Self { dfs, blocks, edges, via, loops, block_ids, .. } = self;
         let depth = |block: &BlockInfo| loops.lookup(block.innermost_loop).map_or(0, |it| it.depth);
         edges.clear();
+        via.clear();
         edges.reserve(dfs.num_edges());
         for from in blocks.keys() {
             let (first, source, mut total) = (edges.next_key(), blocks[from], 0.0);
             let successors = dfs.successors(source.client);
             // The client's frequencies give the odds of a branch if all its successors have one.
             let has_frequencies = successors.len() > 1
-                && successors.iter().all(|&block| function.frequency(block).is_some());
-            for &successor in successors {
-                let to = block_ids[successor].unwrap();
+                && successors.iter().all(|it| function.frequency(it.named).is_some());
+            for successor in successors {
+                let to = block_ids[successor.target].unwrap();
                 let target = &mut blocks[to];
                 target.in_edges = target.in_edges.with_len(target.in_edges.len() + 1);
-                let weight = match function.frequency(successor) {
+                // A forwarding block is in the loops that are around both ends of its edge.
+                let is_exit = match (successor.via, loops.lookup(source.innermost_loop)) {
+                    (_, None) => false,
+                    (Some(_), Some(around)) => !around.blocks.contains(to),
+                    (None, Some(around)) => depth(target) < around.depth,
+                };
+                let weight = match function.frequency(successor.named) {
                     _ if successors.len() == 1 => 1.0,
                     Some(frequency) if has_frequencies => {
                         let limit = function.frequency(source.client).unwrap_or(f32::MAX);
                         frequency.min(limit).clamp(MIN_FREQUENCY, MAX_FREQUENCY)
                     }
-                    _ if function.is_cold(successor) => COLD_WEIGHT,
-                    _ if depth(target) < depth(&source) => LOOP_EXIT_WEIGHT,
+                    _ if function.is_cold(successor.named) => COLD_WEIGHT,
+                    _ if is_exit => LOOP_EXIT_WEIGHT,
                     _ => DEFAULT_WEIGHT,
                 };
                 total += weight;
                 edges.push(Edge { from, to, probability: weight });
+                via.push(successor.via.and_then(|it| Some((it, function.insts(it).first()?))));
             }
             blocks[from].out_edges = edges.since(first);
             if successors.len() > 1 {

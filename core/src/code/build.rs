@@ -35,9 +35,7 @@ impl Code {
         for block in cfg.blocks.keys() {
             self.add_block(machine, function, cfg, block);
         }
-        if cfg.blocks.len() < function.num_blocks() {
-            self.add_unreachable_copies(function, cfg);
-        }
+        self.add_unreachable_copies(function, cfg);
         self.hints.clear();
         let hint = |value| function.hint(value).map(|reg| (self.values[value].source, reg));
         self.hints.extend(keys(function.num_values()).filter_map(hint));
@@ -90,8 +88,8 @@ impl Code {
         let first_passed = self.phi_values.len();
         for (successor, edge) in edges.iter().enumerate() {
             self.needs_lowering |= !function.can_split(client, successor);
-            let start = self.phi_values.len();
-            for input in function.phi_inputs(client, successor) {
+            let (start, (source, number)) = (self.phi_values.len(), cfg.client_edge(edge));
+            for input in function.phi_inputs(source, number as usize) {
                 let input = self.add_use(input, block, insts.last().late());
                 self.phi_values.push(input);
                 // These moves come after the phis, where rematerializing the constant would give a

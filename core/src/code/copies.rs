@@ -17,8 +17,7 @@ impl Code {
     /// Dominance means nothing there, so these copies come in any order and may even form a cycle.
     pub(super) fn add_unreachable_copies(&mut self, function: &impl Function, cfg: &Cfg) {
         let (mut inputs, mut copies) = (Vec::new(), Vec::new());
-        let unreachable = cfg.block_ids.iter().filter(|(_, id)| id.is_none());
-        for inst in unreachable.flat_map(|(block, _)| function.insts(block).iter()) {
+        for inst in cfg.unreachable_blocks().flat_map(|block| function.insts(block).iter()) {
             inputs.clear();
             inputs.extend(function.operands(inst).filter(|operand| operand.role().is_input()));
             for operand in function.operands(inst) {

@@ -182,6 +182,8 @@ pub(crate) enum EdgeSite {
     EndOfSource,
     /// The edge is critical, and the client splits it.
     NewBlock,
+    /// Before this jump, of a forwarding block.
+    Forwarding(Inst),
 }
 
 #[derive(Default)]
@@ -330,8 +332,10 @@ impl Code {
 
     #[inline]
     pub fn edge_site(&self, cfg: &Cfg, edge: EdgeId) -> EdgeSite {
-        let edge = cfg.edges[edge];
-        if self.blocks[edge.from].ends_in_bare_jump {
+        let (edge, via) = (cfg.edges[edge], cfg.via[edge]);
+        if let Some((_, jump)) = via {
+            EdgeSite::Forwarding(jump)
+        } else if self.blocks[edge.from].ends_in_bare_jump {
             EdgeSite::EndOfSource
         } else if cfg.blocks[edge.to].is_join {
             EdgeSite::NewBlock
@@ -347,9 +351,10 @@ impl Code {
             EdgeSite::StartOfTarget => self.blocks[to].insts.start,
             EdgeSite::EndOfSource => self.blocks[from].insts.last(),
             EdgeSite::NewBlock => {
-                let source = &cfg.blocks[from];
-                return Point::Edge(source.client, edge - source.out_edges.start);
+                let (block, number) = cfg.client_edge(edge);
+                return Point::Edge(block, number);
             }
+            EdgeSite::Forwarding(jump) => return Point::Before(jump),
         };
         Point::Before(self.insts[next_inst].client)
     }

@@ -1,7 +1,7 @@
 //! The intervals in the client's terms, for tools such as the viewer.
 
 use super::exact::LiveIntervals;
-use crate::cfg::Cfg;
+use crate::cfg::{Cfg, Forwarding};
 use crate::code::{Access, Code, Input};
 use crate::collections::IdRange;
 use crate::entities::{InstId, LiveRange};
@@ -58,7 +58,7 @@ impl Intervals {
         regproof_lir::validate(machine, function)?;
         let mut result = Tables::default();
         let Tables { cfg, code, intervals } = &mut result;
-        cfg.build(function);
+        cfg.build(function, Forwarding::Keep);
         code.build(machine, function, cfg);
         if code.needs_lowering && code.has_safepoints {
             let extended = with_bases(Input { machine, cfg, code }, function);

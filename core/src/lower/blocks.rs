@@ -20,7 +20,7 @@ impl<F: Function> Lowering<'_, F> {
         }
         // Unreachable code is allocated as the client wrote it, so only a stub stands in for it.
         let lowered = &mut self.lowered.function;
-        for (block, _) in cfg.block_ids.iter().filter(|(_, id)| id.is_none()) {
+        for block in cfg.unreachable_blocks() {
             let stub = lowered.insts.len() as u32;
             lowered.insts.push(FlatInst::default());
             lowered.blocks[block.index()].insts = InstRange::new(stub, stub + 1);

@@ -89,7 +89,7 @@ impl Recorder {
                 At::Entry(block) => Site::Entry(client(block)),
                 At::Inst(inst) => Site::Inst(code.insts[inst].client),
                 At::Edge(id) => {
-                    Site::Edge { from: client(cfg.edges[id].from), to: client(cfg.edges[id].to) }
+                    Site::Edge { from: cfg.client_edge(id).0, to: client(cfg.edges[id].to) }
                 }
             };
             Event { site, value: Self::subject(code, value), decision }

@@ -38,10 +38,11 @@ impl<'a> Assignment<'a> {
 
     /// The colour that the partner of `affinity` has at its end of their edge, as a set.
     pub fn partner_colour(&self, affinity: &Affinity) -> Colours {
+        let edge = self.analyses.cfg.edges[affinity.edge];
         let point = if affinity.is_input {
-            self.timeline.block(self.analyses.cfg.edges[affinity.edge].to).start
+            self.timeline.block(edge.to).start
         } else {
-            self.timeline.block(self.timeline.edges[affinity.edge].from).last()
+            self.timeline.block(edge.from).last()
         };
         self.occupancy.colour_at(affinity.partner, point).map_or(Colours::EMPTY, Colours::of)
     }
@@ -83,7 +84,8 @@ impl<'a> Assignment<'a> {
             }
         }
         for affinity in self.bundles.affinities(bundle) {
-            hint(self.partner_colour(affinity), self.timeline.edges[affinity.edge].frequency);
+            let edge = self.analyses.cfg.edges[affinity.edge];
+            hint(self.partner_colour(affinity), self.analyses.frequencies.edge(edge));
         }
         best.first()
     }

@@ -171,9 +171,6 @@ impl<'a> Strategy<'a> for Follower<'a> {
     fn enter_block(&mut self, mut entry: Entry<'_, 'a, Self::Lifetimes>) {
         let points = self.timeline.block(entry.state().block);
         self.point = points.start + 1;
-        if points.is_empty() {
-            return;
-        }
         self.want_entry_pieces(entry.state(), points.start);
         if entry.is_inherited() {
             entry.rearrange(self.take_moves(entry.state()));

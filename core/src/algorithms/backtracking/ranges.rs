@@ -91,7 +91,6 @@ impl ValueRanges {
     #[inline]
     fn add_value(&mut self, analyses: &Analyses<'_>, timeline: &Timeline, value: Value) {
         let Analyses { code, intervals, .. } = *analyses;
-        let first_range = self.ranges.len();
         let (mut def, mut next_use) = (self.defs[value], intervals.values[value].first_use);
         for range in intervals.ranges_of(value) {
             let (mut points, blocks) = timeline.locate(code, range);
@@ -112,18 +111,7 @@ impl ValueRanges {
                 points.end = last.point;
             }
             let use_defs = Span::new(first, self.use_defs.len());
-            match &mut self.ranges[first_range..] {
-                // Only lone jumps lie between the two ranges, or in this one, so they are one.
-                [.., last]
-                    if last.points.end == points.start
-                        && last.points.end == timeline.block(last.blocks.last()).end =>
-                {
-                    (last.points.end, last.blocks.end) = (points.end, blocks.end);
-                    last.use_defs = last.use_defs.with_len(last.use_defs.len() + use_defs.len());
-                }
-                [_, ..] if points.is_empty() && use_defs.is_empty() => {}
-                _ => self.ranges.push(ValueRange { points, blocks, value, use_defs }),
-            }
+            self.ranges.push(ValueRange { points, blocks, value, use_defs });
         }
     }
 

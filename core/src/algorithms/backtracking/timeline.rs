@@ -3,13 +3,10 @@
 //! They are the intervals' two positions for each instruction, and one more at the start of each
 //! block. So a value that is live into a block has a point of its own there, even if the first
 //! instruction ends it.
-//!
-//! A lone jump with one predecessor, such as splits a critical edge, needs no decision. It has no
-//! points, and counts as part of its edge.
 
 use crate::code::Code;
 use crate::collections::{IdRange, entity};
-use crate::entities::{BlockId, EdgeId, InstId, LiveRange, Position};
+use crate::entities::{BlockId, InstId, LiveRange, Position};
 use crate::intervals::Analyses;
 use cranelift_entity::PrimaryMap;
 
@@ -30,28 +27,16 @@ struct BlockStart {
     elapsed: f64,
 }
 
-/// An edge, traced back through lone jumps.
-#[derive(Clone, Copy)]
-pub(super) struct TracedEdge {
-    pub from: BlockId,
-    /// How likely control is to leave `from` this way, and how often it does.
-    pub probability: f32,
-    pub frequency: f32,
-    pub is_back: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Timeline {
     /// One entry for each block, and one more for the end of the function.
     starts: PrimaryMap<BlockId, BlockStart>,
-    pub edges: PrimaryMap<EdgeId, TracedEdge>,
 }
 
 impl Timeline {
-    pub fn build(&mut self, Analyses { cfg, code, frequencies, .. }: Analyses<'_>) {
+    pub fn build(&mut self, Analyses { code, frequencies, .. }: Analyses<'_>) {
         let (mut point, mut elapsed) = (ProgPoint::default(), 0.0);
         self.starts.clear();
-        self.edges.clear();
         for (block, block_code) in &code.blocks {
             let (insts, frequency) = (block_code.insts, frequencies.block(block));
             self.starts.push(BlockStart {
@@ -60,23 +45,9 @@ impl Timeline {
                 frequency,
                 elapsed,
             });
-            let is_lone_jump =
-                insts.len() == 1 && block_code.ends_in_bare_jump && code.phis(block).is_empty();
-            let (from, reached) = match *cfg.in_edges(block) {
-                [edge] if is_lone_jump => (self.edges[edge].from, self.edges[edge].probability),
-                _ => {
-                    let len = 2 * (insts.end - insts.start) + 1;
-                    point = point + len;
-                    elapsed += f64::from(frequency) * f64::from(len);
-                    (block, 1.0)
-                }
-            };
-            self.edges.extend(cfg.out_edges(block).iter().map(|&edge| TracedEdge {
-                from,
-                probability: reached * edge.probability,
-                frequency: frequencies.edge(edge),
-                is_back: edge.is_back(),
-            }));
+            let len = 2 * (insts.end - insts.start) + 1;
+            point = point + len;
+            elapsed += f64::from(frequency) * f64::from(len);
         }
         let position = code.insts.next_key().early();
         self.starts.push(BlockStart { point, position, frequency: 0.0, elapsed });

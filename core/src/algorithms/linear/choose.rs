@@ -75,7 +75,16 @@ impl<'a> Strategy<'a> for Chooser<'a> {
             let is_remakeable = state.registers.values[value].is_remakeable;
             match self.lightest(state, surviving - free).filter(|_| !is_remakeable) {
                 Some((reg, lightest)) if lightest + tuning::RELOCATION_MARGIN < weight => {
-                    Ok(AssignReason::EvictsLightest.choose(reg))
+                    // The eviction may cost more than the save that `value` alone does not repay.
+                    let unused = (free & self.calls.preserved).first();
+                    let is_dear = |victim: Reg| {
+                        let victim = state.registers.occupant(victim);
+                        self.repays_a_save(state, victim, self.crossings(state, victim))
+                    };
+                    Ok(match unused.filter(|_| state.in_the_way_of(reg).iter().any(is_dear)) {
+                        Some(unused) => AssignReason::UnusedSaved.choose(unused),
+                        None => AssignReason::EvictsLightest.choose(reg),
+                    })
                 }
                 _ if refusal == MemoryReason::NoneFree => Err(MemoryReason::Outweighed),
                 _ => Err(refusal),

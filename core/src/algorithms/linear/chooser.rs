@@ -175,19 +175,24 @@ impl<'a> Chooser<'a> {
         if preserved.is_empty() {
             return preserved;
         }
-        let range = state.current_range(value);
-        let crossings =
-            range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, state.inst));
+        let crossings = self.crossings(state, value);
         if crossings <= 0.0 {
             return RegSet::EMPTY;
         }
         affordable(state, preserved, || self.repays_a_save(state, value, crossings))
     }
 
+    /// How often `value` has yet to cross a call. The function must have one.
+    #[inline]
+    pub fn crossings(&self, state: &State<'a>, value: Value) -> f32 {
+        let range = state.current_range(value);
+        range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, state.inst))
+    }
+
     /// Whether a call-preserved register saves `value`, which has that many `crossings` ahead,
     /// enough. In memory it would be stored once, and loaded after each call or for each use,
     /// whichever is rarer.
-    fn repays_a_save(&self, state: &State<'a>, value: Value, crossings: f32) -> bool {
+    pub fn repays_a_save(&self, state: &State<'a>, value: Value, crossings: f32) -> bool {
         let loads = (tuning::SAVE_FOR_CALLS - STORE * crossings.min(self.frequency)) / LOAD;
         let mut sum = 0.0;
         state.registers.values[value].reload_cost() == LOAD

@@ -127,17 +127,8 @@ impl NextUses {
         block: BlockId,
         weights: &mut SparseMap<UseWeight>,
     ) {
-        let Input { cfg, code, .. } = *input;
+        let code = input.code;
         let (insts, operands) = (code.blocks[block].insts, code.blocks[block].operands);
-        // A lone jump changes nothing, so it shares its target's list.
-        if let [edge] = cfg.out_edges(block)
-            && operands.is_empty()
-            && insts.len() == 1
-            && code.phis(edge.to).is_empty()
-        {
-            self.lists[block] = self.lists[edge.to];
-            return;
-        }
         self.at_exit(input, block, weights);
         let calls = calls.in_block(block);
         let UseWeight { before_call, overall } = UseWeight::in_block(insts.start, insts.end, calls);

@@ -95,18 +95,18 @@ impl Splitter {
 
     /// Gives each segment at a block's entry its incoming edges.
     pub(super) fn link(&mut self, assignment: &Assignment<'_>) {
-        let (cfg, code, bundles) =
-            (assignment.analyses.cfg, assignment.analyses.code, assignment.bundles);
+        let (Analyses { cfg, code, frequencies, .. }, bundles) =
+            (assignment.analyses, assignment.bundles);
         for (to, segment) in self.segments.iter_mut() {
             let Segment { start: Start::BlockEntry, block, value, .. } = *segment else { continue };
             let (first, is_phi) = (self.links.len(), code.values[value].is_defined_in(block));
             for &id in cfg.in_edges(block) {
-                let edge = assignment.timeline.edges[id];
+                let edge = cfg.edges[id];
                 let is_foreign =
                     is_phi && bundles.of(code.phi_translate(id, block, value)) != bundles.of(value);
                 let from = (!is_foreign).then(|| self.exits[edge.from]);
                 let (probability, frequency, is_back) =
-                    (edge.probability, edge.frequency, edge.is_back);
+                    (edge.probability, frequencies.edge(edge), edge.is_back());
                 self.links.push(Link { from: from.into(), probability, frequency, is_back });
                 if let (true, Some(from)) = (is_back, from) {
                     self.back_edges.push(BackEdge { from, header: to, probability });
@@ -118,17 +118,18 @@ impl Splitter {
 
     /// A phi of another bundle counts as a use of its input, and each prefers the other's register.
     pub(super) fn add_affinities(&mut self, assignment: &Assignment<'_>, bundle: BundleId) {
+        let Analyses { cfg, frequencies, .. } = assignment.analyses;
         for affinity in assignment.bundles.affinities(bundle) {
-            let edge = assignment.timeline.edges[affinity.edge];
+            let edge = cfg.edges[affinity.edge];
             let segment = if affinity.is_input {
                 let exit = &mut self.segments[self.exits[edge.from]];
                 exit.feeds_phi += edge.probability;
                 (exit.reaches_use, exit.is_useful) = (exit.feeds_phi, true);
                 self.exits[edge.from]
             } else {
-                self.entries[assignment.analyses.cfg.edges[affinity.edge].to]
+                self.entries[edge.to]
             };
-            self.hint(segment, assignment.partner_colour(affinity), edge.frequency);
+            self.hint(segment, assignment.partner_colour(affinity), frequencies.edge(edge));
         }
     }
 }
