@@ -20,8 +20,8 @@ use std::time::Duration;
 
 /// The exit status that declines a case. Automake and Meson skip a test with it.
 const DECLINED: i32 = 77;
-const NEVER_ANSWERED: &str = "it answers only when its input ends. With `json-lines` its input \
-                              stays open: it must read one line, print one line, and flush that";
+const WAITS_FOR_END: &str = "it answers only when its input ends. With `json-lines` its input \
+                             stays open: it must read one line, print one line, and flush that";
 const ONE_LINE: &str = "An answer is one line of JSON. All else must go to standard error.";
 
 /// How a function reaches the command.
@@ -67,7 +67,7 @@ impl External {
                 if self.protocol == Protocol::JsonLines
                     && self.ends_with_its_input(machine, body) =>
             {
-                NEVER_ANSWERED.into()
+                WAITS_FOR_END.into()
             }
             Ok(_) => return Ok(()),
             Err(error) => error.to_string(),
@@ -90,19 +90,19 @@ impl External {
         if self.protocol != Protocol::JsonLines {
             return once::ask(&self.line, &question, &deadline());
         }
-        if let Some(mut resident) = self.resident.take() {
+        loop {
+            let is_new = self.resident.is_none();
+            let mut resident =
+                self.resident.take().map_or_else(|| Resident::start(&self.line), Ok)?;
             let outcome = resident.ask(&question, &deadline())?;
             // A command may retire between two cases, and then another takes its place.
-            if !matches!(outcome.end, End::Exited(it) if it.success() && outcome.output.is_empty())
-            {
+            let has_retired =
+                matches!(outcome.end, End::Exited(it) if it.success() && outcome.output.is_empty());
+            if is_new || !has_retired {
                 self.resident = matches!(outcome.end, End::Answered).then_some(resident);
                 return Ok(outcome);
             }
         }
-        let mut resident = Resident::start(&self.line)?;
-        let outcome = resident.ask(&question, &deadline())?;
-        self.resident = matches!(outcome.end, End::Answered).then_some(resident);
-        Ok(outcome)
     }
 }
 
