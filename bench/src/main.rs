@@ -21,7 +21,7 @@ struct Arguments {
     paths: Vec<PathBuf>,
     /// What to measure
     #[arg(long, value_name = "PART,...", value_delimiter = ',')]
-    #[arg(default_value = "algorithms,files,growth,memory,text")]
+    #[arg(default_value = "algorithms,files,limits,growth,memory,text")]
     parts: Vec<Part>,
     /// The algorithms to measure. The first is held to the targets [default: all]
     #[arg(long, alias = "algorithm", value_name = "NAME,...", value_delimiter = ',')]
@@ -36,6 +36,9 @@ struct Arguments {
     /// Take the part `wasmtime` from this saved output of `ci/wasmtime bench`
     #[arg(long, value_name = "FILE")]
     wasmtime_output: Option<PathBuf>,
+    /// Take the programs of the part `unseen` from this folder, which `ci/wasmtime unseen` made
+    #[arg(long, value_name = "FOLDER")]
+    unseen: Option<PathBuf>,
     /// Put what is measured in docs/performance.md and its plot, and leave their other figures
     #[arg(long, conflicts_with_all = ["paths", "algorithms", "plot"])]
     record: bool,
@@ -50,6 +53,8 @@ enum Part {
     Algorithms,
     /// The first algorithm and the checker, file by file
     Files,
+    /// Overhead against a solver's lower bounds, and against the best allocations known
+    Limits,
     /// Time and memory on each shape, from N = 2,000 to 20,000
     Growth,
     /// Peak memory, functions of a million instructions, and heap allocations
@@ -58,6 +63,8 @@ enum Part {
     Text,
     /// The command line on one core and on all. It builds the command
     Cli,
+    /// Time and overhead on programs that nothing was tuned on. It builds Wasmtime, and needs npm
+    Unseen,
     /// Run time, compile time and code size under Wasmtime. It builds Wasmtime
     Wasmtime,
     /// Every part but the next
@@ -131,7 +138,8 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Fallible<()> {
         algorithms.sort_by_key(|&algorithm| algorithm != Algorithm::default());
     }
     let plan = &Plan { runs: arguments.runs, algorithms };
-    let need_files = [Part::Algorithms, Part::Files, Part::Memory, Part::Text, Part::Cli];
+    let need_files =
+        [Part::Algorithms, Part::Files, Part::Limits, Part::Memory, Part::Text, Part::Cli];
     let inputs = &if need_files.into_iter().any(wants) { load(&arguments.paths)? } else { vec![] };
 
     let (algorithms, files) = (wants(Part::Algorithms), wants(Part::Files));
@@ -141,6 +149,18 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Fallible<()> {
         let corpus = parts::corpus::Corpus::measure(inputs, &subjects, plan.runs)?;
         algorithms.then(|| parts::algorithms::report(&corpus, plan, report));
         files.then(|| parts::files::report(&corpus, plan, report));
+    }
+    let unseen = match &arguments.unseen {
+        Some(folder) => load(std::slice::from_ref(folder))?,
+        None if wants(Part::Unseen) => load(&[parts::unseen::build()?])?,
+        None => Vec::new(),
+    };
+    if !unseen.is_empty() {
+        parts::unseen::measure(&unseen, plan, report)?;
+    }
+    if wants(Part::Limits) {
+        parts::limits::cases(plan, report)?;
+        parts::limits::bounds(&Vec::from_iter(inputs.iter().chain(&unseen)), plan, report)?;
     }
     if wants(Part::Growth) {
         parts::growth::measure(plan, report)?;

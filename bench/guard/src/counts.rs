@@ -13,14 +13,14 @@ use std::{env, fs};
 
 pub const CHILD: &str = "--under-valgrind";
 
-pub fn measure(input: &Input) -> Fallible<Figures> {
+pub fn measure(input: &Input, stride: usize) -> Fallible<Figures> {
     let program = env::current_exe()?;
     let profile = program.with_file_name(format!("callgrind.{}", input.name));
     let mut valgrind = Command::new("valgrind");
     valgrind.args(["--quiet", "--tool=callgrind", "--combine-dumps=yes"]);
     valgrind.args(["zero-before", "dump-after"].map(|it| format!("--{it}={}", name_of_counted())));
     valgrind.arg(format!("--callgrind-out-file={}", profile.display()).replace('%', "%%"));
-    valgrind.arg(program).args([CHILD, &input.stride.to_string()]);
+    valgrind.arg(program).args([CHILD, &stride.to_string()]);
     let child = valgrind.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
     let mut child = child.map_err(|error| format!("cannot run valgrind: {error}"))?;
     let written = child.stdin.take().map(|mut stdin| stdin.write_all(input.source.as_bytes()));

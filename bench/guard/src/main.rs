@@ -24,7 +24,8 @@ const CORPUS_STRIDE: usize = 16;
 struct Input {
     name: String,
     source: String,
-    stride: usize,
+    /// None for a function so small that its count would be mostly set-up.
+    stride: Option<usize>,
 }
 
 fn main() -> ExitCode {
@@ -68,7 +69,7 @@ fn compiler() -> Fallible<String> {
 }
 
 fn inputs() -> Fallible<Vec<Input>> {
-    let whole = |name: &str, source| Input { name: name.into(), source, stride: 1 };
+    let whole = |name: &str, source| Input { name: name.into(), source, stride: Some(1) };
     // Each function gets its machine, since two files may mean different ones by one name.
     let mut examples = String::new();
     for file in samples::files(&samples::checkout().join("examples"))? {
@@ -77,10 +78,14 @@ fn inputs() -> Fallible<Vec<Input>> {
     }
     let mut inputs = vec![whole("examples", examples)];
     inputs.extend(Shape::ALL.map(|shape| whole(shape.name(), shape.text(SHAPE_SIZE))));
+    for Unit { machine, body, .. } in &text::parse(samples::QUALITY)?.functions {
+        let (name, source) = (body.name().into(), text::print(machine, body, None));
+        inputs.push(Input { name, source, stride: None });
+    }
     let corpus = samples::has_shared().then(|| samples::files(&samples::shared_path("corpus")));
     for file in corpus.transpose()?.unwrap_or_default() {
         let (name, source) = (samples::name(&file), samples::read(&file)?);
-        inputs.push(Input { name, source, stride: CORPUS_STRIDE });
+        inputs.push(Input { name, source, stride: Some(CORPUS_STRIDE) });
     }
     Ok(inputs)
 }
@@ -99,7 +104,8 @@ fn measure_all(inputs: &[Input]) -> Fallible<Figures> {
 }
 
 fn measure(input: &Input) -> Fallible<Figures> {
-    let mut figures = counts::measure(input)?;
+    let counts = input.stride.map(|stride| counts::measure(input, stride));
+    let mut figures = counts.transpose()?.unwrap_or_default();
     let (units, mut allocator) = (text::parse(&input.source)?.functions, Allocator::new());
     for &algorithm in Algorithm::ALL {
         let (options, mut total) = (Options::new().algorithm(algorithm), Total::default());

@@ -12,6 +12,9 @@ pub use stress::Stress;
 use std::path::{Path, PathBuf};
 use std::{fs, io, process::Command};
 
+/// Small functions on which allocators have done badly, each with the best allocation known.
+pub const QUALITY: &str = include_str!("quality.lir");
+
 /// The top folder of the project.
 pub fn checkout() -> &'static Path {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -35,6 +35,7 @@ pub fn report(corpus: &Corpus, plan: &Plan, report: &mut Report) {
         .ratios("frames/ion", &frames);
     report.table("Code by file", table);
 
+    report.reach(targets::FRAMES, geometric_mean(&frames));
     let on_x86_64 = corpus.files.iter().zip(frames).filter(|(file, _)| file.is_x86_64);
     let frames: Vec<f64> = on_x86_64.map(|(_, ratio)| ratio).collect();
     report.reach(targets::TIME, geometric_mean(&times));
@@ -43,5 +44,5 @@ pub fn report(corpus: &Corpus, plan: &Plan, report: &mut Report) {
     report.reach(targets::CHECKED_TIME, geometric_mean(&checked_times));
     report.reach(targets::OVERHEAD, geometric_mean(&overheads));
     report.reach(targets::WORST_OVERHEAD, largest(overheads));
-    report.reach(targets::FRAMES, geometric_mean(&frames));
+    report.reach(targets::X86_FRAMES, geometric_mean(&frames));
 }

@@ -28,18 +28,23 @@ macro_rules! targets {
 }
 
 targets! {
+    UNSEEN_TIME = at_most("allocation time, unseen programs", 0.28, Some(0.2));
+    UNSEEN_CHECKED_TIME = at_most("allocation and check, unseen programs", 0.4, Some(0.3));
     TIME = at_most("allocation time against ion", 0.35, Some(0.2));
     WORST_TIME = at_most("allocation time, worst file", 0.5, None);
     CHECKER_TIME = at_most("checking time against regalloc2's checker", 0.06, Some(0.02));
     CHECKED_TIME = at_most("allocation and check against ion alone", 0.5, Some(0.25));
     OVERHEAD = at_most("overhead against ion", 0.55, Some(0.4));
     WORST_OVERHEAD = at_most("overhead, worst file", 0.7, None);
-    RUN_TIME = at_most("run time under Wasmtime against ion", 0.94, Some(0.88));
-    WORST_RUN_TIME = at_most("run time, worst program", 1.05, None);
+    BOUND = at_most("overhead against the lower bound, unseen programs", 1.12, Some(1.05));
+    WORST_CASE = at_most("overhead against the best known, worst case", 1.25, Some(1.0));
+    RUN_TIME = at_most("run time under Wasmtime against ion", 0.9, Some(0.87));
+    WORST_RUN_TIME = at_most("run time, worst program", 1.02, None);
     PROGRAMS = at_least("programs run under Wasmtime", 8.0);
     COMPILE_TIME = at_most("Wasmtime's compile time, our checker on", 0.85, Some(0.72));
     CODE_SIZE = at_most("code size against ion", 1.0, Some(0.93));
-    FRAMES = at_most("frame bytes on x86-64 against ion", 1.3, Some(1.0));
+    FRAMES = at_most("frame bytes against ion", 1.15, Some(1.0));
+    X86_FRAMES = at_most("frame bytes on x86-64 against ion", 1.3, Some(1.0));
     PEAK_MEMORY = at_most("peak memory on the largest function against ion", 1.0, Some(0.5));
     CHECKED_PEAK_MEMORY = at_most("peak memory with check against ion alone", 1.0, None);
     TIME_GROWTH = at_most("time at ten times the size, worst shape", 20.0, Some(12.0));

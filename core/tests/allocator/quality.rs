@@ -5,7 +5,7 @@ use regproof_core::{Algorithm, Allocated, Options, allocate, cost};
 use regproof_lir::text::{self, Unit};
 
 pub fn best_known(name: &str) -> Unit {
-    let units = text::parse(include_str!("quality.lir")).unwrap().functions;
+    let units = text::parse(regproof_samples::QUALITY).unwrap().functions;
     units.into_iter().find(|unit| unit.body.name() == name).unwrap()
 }
 
@@ -24,7 +24,7 @@ fn assert_near_best(unit: &Unit, algorithm: Algorithm) {
 
 #[test]
 fn linear_is_near_the_best_on_each_case() {
-    let units = text::parse(include_str!("quality.lir")).unwrap().functions;
+    let units = text::parse(regproof_samples::QUALITY).unwrap().functions;
     assert_eq!(units.len(), 7);
     units.iter().for_each(|unit| assert_near_best(unit, Algorithm::default()));
 }

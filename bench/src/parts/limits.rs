@@ -1,0 +1,69 @@
+//! How far the first algorithm's overhead is from the least possible.
+
+use crate::report::{Report, Table, geometric_mean, largest, targets};
+use crate::{Input, Plan};
+use regproof_bench::{Case, Contexts, Fallible, Subject};
+use regproof_core::cost;
+use regproof_lir::text::{self, Unit};
+use regproof_samples as samples;
+use std::collections::BTreeMap;
+
+/// Added to both overheads of a case, since the best may be 0. A ratio of 1.25 then allows 1.25
+/// times the best, plus 0.01.
+const SLACK: f64 = 0.04;
+
+/// By file, and then by function: a proved lower bound on the overhead.
+type Bounds = BTreeMap<String, BTreeMap<String, f64>>;
+
+/// Against the best allocations known for some small functions.
+pub fn cases(plan: &Plan, report: &mut Report) -> Fallible<()> {
+    let (units, mut contexts) = (text::parse(samples::QUALITY)?.functions, Contexts::default());
+    let (mut ours, mut best) = (Vec::new(), Vec::new());
+    for unit @ Unit { machine, body, allocation, .. } in &units {
+        contexts.run(Subject::Given, &[Case::ours(unit)])?;
+        best.extend(allocation.iter().map(|it| cost::measure(machine, body, it).overhead));
+        ours.push(overhead(&mut contexts, plan, unit)?);
+    }
+    let ratios = ours.iter().zip(&best).map(|(ours, best)| (ours + SLACK) / (best + SLACK));
+    report.reach(targets::WORST_CASE, largest(ratios));
+    Ok(())
+}
+
+/// Against the lower bounds of those functions of `inputs` that have one.
+pub fn bounds(inputs: &[&Input], plan: &Plan, report: &mut Report) -> Fallible<()> {
+    let mut bounds: Bounds = serde_json::from_str(include_str!("unseen-bounds.json"))?;
+    let unseen: Vec<String> = bounds.keys().cloned().collect();
+    if samples::has_shared() {
+        bounds.append(&mut serde_json::from_str(&samples::shared("bound/bounds.json"))?);
+    }
+    let (mut contexts, mut rows) = (Contexts::default(), Vec::new());
+    for Input { name, units, .. } in inputs {
+        let Some(bounds) = bounds.get(name) else { continue };
+        let (mut functions, mut ours, mut least) = (0.0, 0.0, 0.0);
+        for unit in units {
+            let Some(bound) = bounds.get(unit.body.name()) else { continue };
+            let size = regproof_lir::Function::num_insts(&unit.body) as f64;
+            functions += 1.0;
+            ours += size * overhead(&mut contexts, plan, unit)?;
+            least += size * bound;
+        }
+        rows.push((name, functions, ours / least));
+    }
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let table = Table::new("file", rows.iter().map(|row| row.0.as_str()))
+        .figures("functions", 0, rows.iter().map(|row| row.1))
+        .figures("overhead/bound", 3, rows.iter().map(|row| row.2));
+    report.table("Lower bound", table);
+    let ratios: Vec<f64> = rows.iter().filter(|it| unseen.contains(it.0)).map(|it| it.2).collect();
+    if !ratios.is_empty() {
+        report.reach(targets::BOUND, geometric_mean(&ratios));
+    }
+    Ok(())
+}
+
+fn overhead(contexts: &mut Contexts, plan: &Plan, unit: &Unit) -> Fallible<f64> {
+    let allocation = contexts.allocation(Subject::Ours(plan.algorithms[0]), &Case::ours(unit))?;
+    Ok(cost::measure(&unit.machine, &unit.body, &allocation).overhead)
+}
