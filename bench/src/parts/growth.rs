@@ -30,22 +30,26 @@ fn factor([small, large]: [f64; 2]) -> f64 {
 }
 
 pub fn measure(plan: &Plan, report: &mut Report) -> Fallible<()> {
-    let (heap, mut names, mut rows) = (Heap::build()?, Vec::new(), Vec::new());
+    let (heap, mut rows) = (Heap::build()?, Vec::new());
     for &algorithm in &plan.algorithms {
         eprintln!("measuring the growth of {}", algorithm.name());
         for shape in Shape::ALL {
-            names.push(format!("{} on {}", algorithm.name(), shape.name()));
             rows.push(growth(&heap, algorithm, shape, plan.runs)?);
         }
     }
     let grows = |figure: fn(&Growth) -> [f64; 2]| rows.iter().map(figure).map(factor);
-    let table = Table::new("function", names.iter().map(String::as_str))
+    let shapes = Shape::ALL.len();
+    let worst = |figure| (0..shapes).map(move |at| largest(grows(figure).skip(at).step_by(shapes)));
+    let mut table = Table::new("shape", Shape::ALL.map(Shape::name))
         .figures("ms", 1, rows.iter().map(|row| row.time[1] * 1e3))
-        .figures("time grows", 1, grows(|row| row.time))
-        .figures("MB", 1, rows.iter().map(|row| row.memory[1]))
-        .figures("memory grows", 1, grows(|row| row.memory))
-        .figures("checking grows", 1, grows(|row| row.checking))
-        .figures("memory with check grows", 1, grows(|row| row.checked_memory));
+        .figures("MB", 1, rows.iter().map(|row| row.memory[1]));
+    for (algorithm, rows) in plan.algorithms.iter().zip(rows.chunks(shapes)) {
+        table = table.figures(algorithm.name(), 1, rows.iter().map(|row| factor(row.time)));
+    }
+    let table = table
+        .figures("memory", 1, worst(|row| row.memory))
+        .figures("checking", 1, worst(|row| row.checking))
+        .figures("memory with check", 1, worst(|row| row.checked_memory));
     report.table("Growth", table);
     report.reach(targets::TIME_GROWTH, largest(grows(|row| row.time)));
     report.reach(targets::MEMORY_GROWTH, largest(grows(|row| row.memory)));
