@@ -51,23 +51,26 @@ jobs:
         include:
           - os: macos-latest
             chromium: /Applications/Google Chrome.app/Contents/MacOS/Google Chrome
+            firefox: /Applications/Firefox.app/Contents/MacOS/firefox
           - os: windows-latest
           # Ubuntu has Chromium only as a snap.
           - os: ubuntu-24.04-arm
             container: rust:1.95-bookworm
             chromium: /usr/bin/chromium
+            firefox: /usr/bin/firefox-esr
     runs-on: ${{ matrix.os }}
     container: ${{ matrix.container }}
     timeout-minutes: 60
     env:
       CHROMIUM: ${{ matrix.chromium }}
+      FIREFOX: ${{ matrix.firefox }}
     defaults:
       run:
         shell: bash
     steps:
       - uses: actions/checkout@v4
       - if: matrix.container
-        run: apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium
+        run: apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium firefox-esr
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: cargo check --locked --workspace --exclude regproof-z3 --exclude regproof-python --all-targets
       - run: >-

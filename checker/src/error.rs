@@ -39,6 +39,95 @@ pub struct Step {
     pub location: Location,
 }
 
+/// What a location holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Contents {
+    /// All of this value.
+    Value(Value),
+    /// Some bytes of this value, or all of them at another offset.
+    Part(Value),
+    /// This value, but not the extension that the machine needs above it.
+    Unextended(Value),
+    /// What this value was before it was last assigned, as on an earlier trip round a loop.
+    Earlier(Value),
+    /// This pointer as it was before a collection.
+    Stale(Value),
+    /// Zero.
+    Zero,
+    /// What the caller left in a saved register.
+    Callers,
+    /// What a clobber has left.
+    Clobbered,
+    /// Bits of which nothing is known, such as those of a temp.
+    Garbage,
+    /// Nothing has written it.
+    Nothing,
+}
+
+/// How the site of a fault has to do with a value that is in the wrong place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It puts it there.
+    Write,
+    /// It takes this in place of it.
+    Read(Contents),
+    /// A move is missing before it, or on it.
+    Gap,
+}
+
+/// What a message says of the site, besides its value and location. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Detail {
+    #[default]
+    None,
+    /// The subject of the other site.
+    Against {
+        value: Option<Value>,
+        at: Location,
+    },
+    Outside {
+        size: u32,
+        room: u32,
+    },
+    Misaligned {
+        size: u32,
+        align: u32,
+    },
+    /// The value is destroyed in `at`. A write that names other bytes gives its `overlap`: its own location
+    /// and size, and the size of `at`.
+    Destroyed {
+        how: ErrorKind,
+        at: Location,
+        with: Option<Contents>,
+        overlap: Option<(Location, u32, u32)>,
+    },
+    /// The value, or a part of it, is in `at` and not in `wanted`.
+    Elsewhere {
+        role: Role,
+        at: Option<Location>,
+        is_whole: bool,
+        wanted: Location,
+    },
+    Narrow {
+        moved: u32,
+        needed: u32,
+    },
+    Resized {
+        slot: Location,
+        written: u32,
+        read: u32,
+    },
+    /// The move comes before the other site, which destroys what it brings.
+    Early,
+    Unassembled,
+    Unwritten,
+    /// The caller's bits of a saved register are in `at`.
+    Unrestored {
+        at: Location,
+    },
+}
+
 macro_rules! kinds {
     ($($group:ident { $($kind:ident = $rule:literal: $text:literal,)* })*) => {
         /// Which rule was broken, and how.
@@ -65,6 +154,11 @@ macro_rules! kinds {
             /// Whether a read does not find its value, so that the error has a path.
             pub fn is_data_flow(self) -> bool {
                 self.group() == Group::DataFlow
+            }
+
+            /// Whether it says anything about the function or its allocation.
+            pub fn is_verdict(self) -> bool {
+                self.group() != Group::NoVerdict
             }
 
             fn group(self) -> Group {
@@ -149,7 +243,7 @@ kinds! {
         OutgoingSize = "prologue_reserves": "the outgoing area is too small for this argument slot, or for a callee's home space",
     }
     DataFlow {
-        DefinedElsewhere = "redefine": "the value is defined in another location",
+        DefinedElsewhere = "redefine": "the value is in another location, and no move brings it",
         MissingRoot = "collect": "the safepoint does not list the value there, so a collection leaves it stale",
         StaleAfterReturn = "second_return": "after a second return, a pointer in a register may be stale",
         NotLive = "keep_live": "the safepoint does not list the register as live",
@@ -159,7 +253,7 @@ kinds! {
         NarrowMove = "carry": "the move is narrower than the value",
         SlotSize = "slot_size": "the slot is written at another size than it is read, which needs `byte_order little`, and for a wider read `upper_bits ignored`",
         WrongConstant = "constant": "the constant is not this value",
-        Undefined = "entry": "nothing puts the value there after this entry",
+        Undefined = "entry": "nothing defines the value after this entry",
     }
     NoVerdict {
         Cancelled = "none": "the caller cancelled the check",
@@ -170,7 +264,8 @@ kinds! {
 /// Why an allocation was refused.
 ///
 /// [`site`](Self::site) is what is at fault. For a fault of data flow, [`path`](Self::path) leads
-/// from there to the [`read`](Self::read) that does not find its value.
+/// from there to the [`read`](Self::read) that does not find its value. The function's other faults
+/// are in [`further`](Self::further).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckError(Box<Details>);
 
@@ -183,6 +278,12 @@ struct Details {
     location: Option<Location>,
     path: Vec<Step>,
     read: Option<Step>,
+    found: Option<Contents>,
+    definition: Option<Site>,
+    found_at: Option<Site>,
+    detail: Detail,
+    further: Vec<CheckError>,
+    is_complete: bool,
 }
 
 impl CheckError {
@@ -196,12 +297,14 @@ impl CheckError {
         self.0.kind.group() == Group::Function
     }
 
-    /// The instruction, operand, move or entry that is at fault.
+    /// The instruction, operand, move or entry that is at fault. For a move that is missing, it is the edge
+    /// that lacks it, or what it should come before.
     pub fn site(&self) -> Site {
         self.0.site
     }
 
-    /// The operand or move that the site collides with or is tied to, if there is one.
+    /// The operand or move that the site collides with or is tied to, if there is one. In data flow, it is
+    /// the write that took the value from a location to which no move brings it back.
     pub fn other(&self) -> Option<Site> {
         self.0.other
     }
@@ -227,10 +330,74 @@ impl CheckError {
         &self.0.path
     }
 
+    /// For a fault of data flow: what the read gets in place of its value, on that path.
+    pub fn found(&self) -> Option<Contents> {
+        self.0.found
+    }
+
+    /// The output, temp or clobber that has made what is [`found`](Self::found), if anything has.
+    pub fn found_at(&self) -> Option<Site> {
+        self.0.found_at
+    }
+
+    /// For a fault of data flow: where the value is at the site, or was until the site destroyed it.
+    pub fn available(&self) -> Option<Location> {
+        match self.0.detail {
+            Detail::Destroyed { at, .. } => Some(at),
+            Detail::Elsewhere { at, .. } => at,
+            _ => None,
+        }
+    }
+
+    /// For a fault of data flow: the output that computes the value on that path, before any copy or phi.
+    pub fn definition(&self) -> Option<Site> {
+        self.0.definition
+    }
+
+    /// The function's other faults, which mending this one would leave. Theirs are empty.
+    pub fn further(&self) -> &[CheckError] {
+        &self.0.further
+    }
+
+    /// This fault, and then the further ones.
+    pub fn faults(&self) -> impl Iterator<Item = &CheckError> {
+        [self].into_iter().chain(self.further())
+    }
+
+    /// Whether the checker stopped looking for further faults before the end of the function.
+    pub fn may_have_more(&self) -> bool {
+        !self.0.is_complete
+    }
+
+    pub(crate) fn detail(&self) -> Detail {
+        self.0.detail
+    }
+
+    /// Whether a write destroys the value in the very location that it is wanted in.
+    pub(crate) fn is_destruction(&self) -> bool {
+        matches!(self.0.detail, Detail::Destroyed { at, .. } if Some(at) == self.0.location)
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, site: Site) -> Self {
-        let (other, value, location, read) = (None, None, None, None);
-        Self(Box::new(Details { kind, site, other, value, location, path: Vec::new(), read }))
+        let (other, value, location, path, read, found, definition, found_at, detail, further) =
+            Default::default();
+        let is_complete = true;
+        Self(Box::new(Details {
+            kind,
+            site,
+            other,
+            value,
+            location,
+            path,
+            read,
+            found,
+            definition,
+            found_at,
+            detail,
+            further,
+            is_complete,
+        }))
     }
 
     pub(crate) fn of(mut self, value: impl Into<Option<Value>>) -> Self {
@@ -248,8 +415,32 @@ impl CheckError {
         self
     }
 
-    pub(crate) fn leading_to(mut self, path: Vec<Step>, read: Option<Step>) -> Self {
-        (self.0.path, self.0.read) = (path, read);
+    pub(crate) fn detailed(mut self, detail: Detail) -> Self {
+        self.0.detail = detail;
+        self
+    }
+
+    pub(crate) fn leading_to(
+        mut self,
+        path: Vec<Step>,
+        read: Step,
+        found: Contents,
+        [definition, found_at]: [Option<Site>; 2],
+    ) -> Self {
+        (self.0.path, self.0.read) = (path, Some(read));
+        (self.0.found, self.0.definition, self.0.found_at) = (Some(found), definition, found_at);
+        self
+    }
+
+    pub(crate) fn followed_by(mut self, further: Vec<Self>, is_complete: bool) -> Self {
+        (self.0.further, self.0.is_complete) = (further, is_complete);
+        self
+    }
+
+    pub(crate) fn map_sites(mut self, map: impl Fn(Site) -> Site) -> Self {
+        let Details { site, other, path, read, found_at, .. } = &mut *self.0;
+        let steps = path.iter_mut().chain(read).map(|step| &mut step.site);
+        steps.chain([site]).chain(other).chain(found_at).for_each(|site| *site = map(*site));
         self
     }
 }

@@ -7,7 +7,7 @@
 //!    meets it. What it finds is a certificate.
 //! 2. A small kernel applies the rules, and checks the certificate in one forward pass. Only the kernel
 //!    can accept, and it is proved sound in Lean.
-//! 3. After a failure, the backward walk is made again to find the path for [`CheckError`].
+//! 3. After a failure, an explainer finds the line that is at fault, and any further faults, for [`CheckError`].
 //!
 //! # Checking a compiler's own IR
 //!
@@ -55,10 +55,11 @@
 //! allocation.set_locations(Inst::new(2), [r0, r1, r0]);
 //!
 //! let error = check(&machine, &code, &allocation).unwrap_err();
-//! assert_eq!(error.kind(), ErrorKind::DefinedElsewhere);
-//! assert_eq!(error.site(), Site::Operand(Inst::new(0), 0));
+//! assert_eq!(error.kind(), ErrorKind::Overwritten);
+//! assert_eq!(error.site(), Site::Operand(Inst::new(1), 0));
 //! let message = error.display(&machine, &code).to_string();
 //! assert!(message.starts_with("operand 1 of i2 does not find width in r1"));
+//! assert!(message.contains("this overwrites width in r0 with height"));
 //!
 //! // Saving `width` first makes it right.
 //! allocation.push_move(Point::Before(Inst::new(1)), Move::new(r0, r1));
@@ -81,17 +82,21 @@ mod message;
 mod search;
 mod stack_maps;
 
-pub use error::{CheckError, ErrorKind, Site, Step};
+pub use error::{CheckError, Contents, ErrorKind, Site, Step};
+pub use message::{Remark, RemarkKind};
 /// The data model, so that the checker can be a program's only dependency.
 pub use regproof_lir as lir;
 
-use explain::Explainer;
+use explain::{Explainer, Failure, investigate};
 use kernel::Kernel;
 use kernel::fault::Fault;
 use kernel::input::Input;
 use regproof_lir::{Allocation, Function, Machine};
-use search::{Search, Stop};
+use search::Search;
 use stack_maps::StackMaps;
+
+/// How many faults of one function are reported, unless the caller asks for another number.
+const MOST_FAULTS: usize = 100;
 
 /// Checks that `allocation` is correct for `function`. To check many, reuse a [`Checker`].
 pub fn check(
@@ -112,19 +117,34 @@ pub fn fill_safepoints(
 }
 
 /// A checker that keeps its memory from one function to the next.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Checker {
     /// The machine that `input` has a copy of.
     machine: Option<Machine>,
     input: Input,
     kernel: Kernel,
     search: Search,
+    most_faults: usize,
+}
+
+impl Default for Checker {
+    fn default() -> Self {
+        let (machine, input, kernel, search) = Default::default();
+        Self { machine, input, kernel, search, most_faults: MOST_FAULTS }
+    }
 }
 
 impl Checker {
     /// A checker that has allocated nothing yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The same checker, which looks for no more than `count` faults of a function, and at least one. The
+    /// default is 100.
+    #[must_use]
+    pub fn most_faults(self, count: usize) -> Self {
+        Self { most_faults: count, ..self }
     }
 
     /// Checks that `allocation` is correct for `function`.
@@ -174,7 +194,7 @@ impl Checker {
         import::function(function, allocation, &mut self.input)?;
         stack_maps::list_temps(machine, &mut self.input);
         self.well_formed(machine)?;
-        self.lower(machine)?;
+        self.lower().map_err(|failure| investigate(self, machine, failure, &|| false))?;
         self.search.versions.build(self.kernel.program());
         StackMaps::find(&self.explainer(machine)).write(&self.input, allocation);
         self.check(machine, function, allocation)
@@ -211,12 +231,10 @@ impl Checker {
                 return Err(CheckError::new(ErrorKind::Extra, site));
             }
             poll()?;
-            self.lower(machine)?;
+            self.lower().map_err(|failure| investigate(self, machine, failure, cancel))?;
             poll()?;
-            self.search.certify(self.kernel.program(), cancel).map_err(|stop| match stop {
-                Stop::Unmet { op, traced } => self.explainer(machine).unmet(op, traced, cancel),
-                Stop::Cancelled => cancelled(),
-            })?;
+            let certified = self.search.certify(self.kernel.program(), cancel);
+            certified.map_err(|stop| investigate(self, machine, stop.into(), cancel))?;
             poll()?;
             self.kernel
                 .verify(&self.search.certificate)
@@ -229,14 +247,12 @@ impl Checker {
         self.kernel.well_formed(&self.input).map_err(|fault| self.explainer(machine).rule(fault))
     }
 
-    fn lower(&mut self, machine: &Machine) -> Result<(), CheckError> {
+    fn lower(&mut self) -> Result<(), Failure> {
         self.search.plan(&self.input, self.kernel.definitions());
         if !self.search.is_affordable(&self.input, self.kernel.definitions()) {
-            return Err(CheckError::new(ErrorKind::TooLarge, Site::Function));
+            return Err(Failure::Other(ErrorKind::TooLarge));
         }
-        self.kernel
-            .lower(&self.input, &self.search.plan)
-            .map_err(|fault| self.explainer(machine).rule(fault))
+        self.kernel.lower(&self.input, &self.search.plan).map_err(Failure::Rule)
     }
 
     fn explainer<'a>(&'a self, machine: &'a Machine) -> Explainer<'a> {

@@ -3,17 +3,16 @@
 use crate::diagnostic::Diagnostic;
 use crate::source::Source;
 use crate::words::count;
-use regproof_checker::{CheckError, ErrorKind, Site, Step};
+use regproof_checker::{CheckError, ErrorKind, Remark, RemarkKind, Site};
 use regproof_exec::{Failure, Report};
 use regproof_lir::text::Unit;
 use regproof_lir::{Changed, InvalidFunction, Place, Problem};
-use regproof_view::explain::{arrival, cause, headline, is_verdict, other, passage};
 use std::fmt::Display;
 use std::ops::Range;
 
 /// A longer path is shown as its two ends.
-const WHOLE_PATH: usize = 24;
-const STEPS_AT_END: usize = 4;
+const WHOLE_PATH: usize = 26;
+const STEPS_AT_END: usize = 5;
 
 pub fn titled(unit: &Unit, message: impl Display) -> String {
     format!("in `{}`: {message}", unit.body.name())
@@ -53,12 +52,13 @@ pub fn changed<'s>(
     }
 }
 
+/// The first fault of `error`.
 pub fn rejected<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
     if let Some(diagnostic) = no_verdict(unit, error.kind()) {
         return diagnostic.places(source, unit, []);
     }
     let diagnostic = match error.read() {
-        Some(read) => broken_read(source, unit, error, read),
+        Some(_) => broken_read(source, unit, error),
         None => broken_rule(source, unit, error),
     };
     diagnostic.rule(error.kind().rule())
@@ -68,43 +68,37 @@ pub fn rejected<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diag
 fn no_verdict(unit: &Unit, kind: ErrorKind) -> Option<Diagnostic<'static>> {
     let title = titled(unit, format!("the checker reached no verdict: {}", kind.description()));
     let help = "the allocation may be right or wrong; `regproof run --no-check` executes it";
-    (!is_verdict(kind)).then(|| Diagnostic::bad_input(title).help(help))
+    (!kind.is_verdict()).then(|| Diagnostic::bad_input(title).help(help))
 }
 
 fn broken_rule<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
-    let other = error.other().map(|site| (site.into(), other(error).into()));
-    let title = titled(unit, headline(unit, error));
+    let title = titled(unit, error.headline(&unit.machine, &unit.body));
     let diagnostic = match error.is_malformed_function() {
         true => Diagnostic::bad_input(title),
         false => Diagnostic::wrong(title),
     };
-    let place = match (error.kind(), error.site(), error.value()) {
+    let label = |Remark { site, value, text, .. }| match (error.kind(), site, value) {
         // The checker has no site for a `derived` line.
-        (ErrorKind::BaseShape, Site::Function, Some(value)) => Place::Base(value),
-        (_, site, _) => site.into(),
+        (ErrorKind::BaseShape, Site::Function, Some(value)) => (Place::Base(value), text),
+        _ => (site.into(), text),
     };
-    diagnostic.places(source, unit, [(place, cause(unit, error))].into_iter().chain(other))
+    diagnostic.places(source, unit, error.remarks(&unit.machine, &unit.body).into_iter().map(label))
 }
 
 /// The use, what broke it, and the path between them, numbered in the order in which they run.
-fn broken_read<'s>(
-    source: &'s Source,
-    unit: &Unit,
-    error: &CheckError,
-    read: Step,
-) -> Diagnostic<'s> {
-    let body = &unit.body;
-    let is_entry = |step: &&Step| matches!(step.site, Site::Block(_) | Site::Edge(..));
-    let (entered, events): (Vec<&Step>, Vec<&Step>) = error.path().iter().partition(is_entry);
-    let title = titled(unit, headline(unit, error));
-    let mut labels = vec![
-        (read.site.into(), format!("({}) {}", events.len() + 2, arrival(unit, read))),
-        (error.site().into(), format!("(1) {}", cause(unit, error))),
-    ];
-    let hidden = middle(events.len());
-    for (number, step) in events.iter().enumerate().filter(|(number, _)| !hidden.contains(number)) {
-        labels.push((step.site.into(), format!("({}) {}", number + 2, passage(unit, step))));
-    }
+fn broken_read<'s>(source: &'s Source, unit: &Unit, error: &CheckError) -> Diagnostic<'s> {
+    let Unit { machine, body, .. } = unit;
+    let mut steps = error.remarks(machine, body);
+    let other = steps.pop_if(|it| it.kind == RemarkKind::Other);
+    let entered = Vec::from_iter(steps.extract_if(.., |it| it.kind == RemarkKind::Enter));
+    let hidden = middle(steps.len());
+    let shown = steps.iter().enumerate().filter(|(number, _)| !hidden.contains(number));
+    let mut labels =
+        Vec::from_iter(shown.map(|(at, it)| (it.site.into(), format!("({}) {}", at + 1, it.text))));
+    // The read is the main label.
+    labels.rotate_right(1);
+    labels.extend(other.map(|it| (it.site.into(), it.text)));
+    let title = titled(unit, error.headline(machine, body));
     let mut diagnostic = Diagnostic::wrong(title).places(source, unit, labels);
     if !hidden.is_empty() {
         diagnostic =

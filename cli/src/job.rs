@@ -197,8 +197,15 @@ impl Job<'_> {
     }
 
     fn reject(&mut self, error: &CheckError) -> Option<()> {
-        let diagnostic = explain::rejected(self.source, &self.unit, error);
-        self.record.fail(self.blame(diagnostic))
+        for (number, fault) in error.faults().enumerate() {
+            let mut diagnostic = explain::rejected(self.source, &self.unit, fault);
+            if error.may_have_more() && number == error.further().len() {
+                diagnostic =
+                    diagnostic.note("the checker stopped here, and there may be more faults");
+            }
+            self.record.fail::<()>(self.blame(diagnostic));
+        }
+        None
     }
 
     /// Adds whose fault it is, if the allocation is ours and is at fault.

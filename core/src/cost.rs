@@ -94,6 +94,17 @@ impl Total {
 
 /// The cost of `allocation`, which need not be correct. `function` must be valid.
 pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocation) -> Cost {
+    measure_blocks(machine, function, allocation, |_, _| {})
+}
+
+/// The same, and it tells `each` the frequency and the weighted cost of every block, in order. A block pays
+/// for the moves on its edges, and none for the prologue's saves.
+pub fn measure_blocks(
+    machine: &Machine,
+    function: &impl Function,
+    allocation: &Allocation,
+    mut each: impl FnMut(f64, f64),
+) -> Cost {
     let mut cfg = Cfg::default();
     cfg.build(function, Forwarding::Keep);
     let frequencies = sweep(function, &cfg);
@@ -130,6 +141,7 @@ pub fn measure(machine: &Machine, function: &impl Function, allocation: &Allocat
                 weight += count(single.from, single.to) * f64::from(edge.probability);
             }
         }
+        each(frequency, weight * frequency);
         spent += weight * frequency;
         executed += function.insts(block).len() as f64 * frequency;
     }

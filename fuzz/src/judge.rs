@@ -10,10 +10,16 @@ use regproof_lir::{Allocation, Body, Function, Machine, Names, check_unchanged, 
 const ROUNDS: u32 = 4;
 
 /// Judges allocators' answers. It keeps its memory and its child process between them.
-#[derive(Default)]
 pub struct Judge {
     checker: Checker,
     runner: Runner,
+}
+
+impl Default for Judge {
+    fn default() -> Self {
+        // A case is reduced until it has one fault, so to look for the others would only take time.
+        Self { checker: Checker::new().most_faults(1), runner: Runner::default() }
+    }
 }
 
 impl Judge {
@@ -61,7 +67,9 @@ impl Judge {
         allocation: &Allocation,
     ) -> Result<(), Fault> {
         let verdict = self.checker.check(machine, body, allocation);
-        verdict.map_err(|error| Fault::rejection(&error, error.display(machine, body).to_string()))
+        verdict.map_err(|error| {
+            Fault::rejection(&error, error.display_alone(machine, body).to_string())
+        })
     }
 
     /// How a function that is known to be valid is executed.

@@ -15,9 +15,12 @@ class Chart {
   #share = null;
   #due = null;
 
-  /** `onChange` is called when the cursor, the selection or the active pane has changed. */
-  constructor(onChange) {
-    this.onChange = onChange;
+  /**
+   * `onChange` is called when the cursor, the selection or the active pane has changed, and
+   * `jump(go)` for a change that Back should undo.
+   */
+  constructor(onChange, jump) {
+    Object.assign(this, { onChange, jump });
     this.element = byId("rows");
     this.scroller = new Scroller(this.element, LINE_HEIGHT, (stale) => this.draw(stale));
     this.lanes = this.scroller.stage.appendChild(html("div", { "aria-hidden": true }));
@@ -40,7 +43,10 @@ class Chart {
   open(sides) {
     this.panes = sides.map((data) => new Pane(data));
     this.active = this.panes.find((pane) => pane.allocation.fault) ?? this.panes[0];
+    this.differences = compareBlocks(this.panes);
+    const mostCost = Math.max(...this.panes.map((pane) => pane.costliest[0]?.amount ?? 0));
     for (const pane of this.panes) {
+      pane.mostCost = mostCost;
       pane.useLanes(this.Layout);
       pane.bar = html("div", { tabindex: -1, "aria-hidden": true }, html("div"));
       pane.bar.addEventListener("scroll", () => {
@@ -126,12 +132,13 @@ class Chart {
     this.#due = null;
     if (stale) this.#paintFrame();
     scroller.showLines((line) => this.#line(line), stale);
+    revealPicked(scroller.lines);
     setChildren(
       this.lanes,
       shown.map((pane) => drawLanes(pane, scroller)),
     );
     pointAt(this.element, `line-${this.line}`);
-    this.overview.draw(this.active);
+    this.overview.draw(this.active, this.panes);
   }
 
   #line(line) {
@@ -198,7 +205,9 @@ class Chart {
     onDrag(divider, (event) => moveTo(event.clientX - this.element.getBoundingClientRect().left));
     divider.addEventListener("keydown", (event) => {
       const step = { ArrowLeft: -DIVIDER_STEP, ArrowRight: DIVIDER_STEP }[event.key];
-      if (step) moveTo(this.shown[0].geometry.code.width + step);
+      if (!step) return;
+      event.preventDefault();
+      moveTo(this.shown[0].geometry.code.width + step);
     });
     return divider;
   }
@@ -223,7 +232,8 @@ class Chart {
       this.select(value);
       this.update();
     } else if (block) {
-      this.goTo(this.active.allocation.blocks.find(({ name }) => name === block).first.line);
+      const { first } = this.active.allocation.blocks.find(({ name }) => name === block);
+      this.jump(() => this.goTo(first.line));
     }
     return Boolean(value || block);
   }

@@ -4,6 +4,8 @@
 const HOLES_IN_CHART = 48;
 const LOOPS_DRAWN = 6;
 const NOTES_SHOWN = 4;
+/** The room that a cut line keeps after the selected value, for its location. */
+const PICKED_MARGIN = 90;
 /** Where the line for the number of registers stands in a pressure cell, as in chart.css. */
 const LIMIT_PERCENT = 60;
 
@@ -77,6 +79,26 @@ function rowNote(row, source) {
     });
 }
 
+const reasonText = (row) => row.reasons.map(({ text }) => text).join("; ");
+
+/** Shifts each text in `lines` that is cut before the selected value, so that the value shows. */
+function revealPicked(lines) {
+  const texts = [...lines.querySelectorAll(".text:not(.shifted):has(.picked)")];
+  // All are measured before any is changed, so that the page is laid out once.
+  const overhangs = texts.map((text) => {
+    const [box, picked] = [text, text.querySelector(".picked")].map((it) =>
+      it.getBoundingClientRect(),
+    );
+    if (text.scrollWidth <= text.clientWidth) return 0;
+    return picked.right + Math.min(PICKED_MARGIN, box.width / 2) - box.right;
+  });
+  for (const [at, text] of texts.entries()) {
+    if (overhangs[at] <= 0) continue;
+    text.classList.add("shifted");
+    text.style.textIndent = `${-overhangs[at]}px`;
+  }
+}
+
 function blockNote({ depth, isHeader, isReachable, predecessors }) {
   const from = predecessors.slice(0, NOTES_SHOWN).map(blockToken);
   if (predecessors.length > NOTES_SHOWN)
@@ -131,6 +153,8 @@ function rowCells(pane, row) {
       },
       loopLines(row, gutter),
       rowText(row, source, HOLES_IN_CHART),
+      row.template.kind === "block" && blockWeight(row.block, pane.mostCost),
+      row.reasons && html("span", { class: "why", title: reasonText(row) }, reasonText(row)),
       note.length > 0 && html("span", { class: "note" }, note),
       row.steps &&
         html("span", { class: "steps" }, row.steps.slice(0, NOTES_SHOWN).map(stepNumber)),

@@ -1,8 +1,8 @@
 // What the keys do. The list of keys on the page is made from this table.
 
 /**
- * Each command is run with the page and the key's position in `keys`. One that is `inChart` takes
- * its keys only while the chart has the focus.
+ * Each command is run with the page and the key's position in `keys`. One that is `inChart` gives
+ * the chart the focus, and leaves its keys to the list and the line's panel while those have it.
  */
 const COMMANDS = [
   {
@@ -33,8 +33,8 @@ const COMMANDS = [
   },
   {
     keys: ["S", "s"],
-    does: "Previous or next spill or reload",
-    run: seeker("spill or reload", isMemoryMove),
+    does: "Previous or next spill, reload or operand in a slot",
+    run: seeker("load or store", touchesMemory),
   },
   {
     keys: ["C", "c"],
@@ -46,7 +46,14 @@ const COMMANDS = [
   {
     keys: ["f", "F"],
     does: "Along the fault's path: back to the cause, or on to the read",
-    run: stepFault,
+    run: stepPath,
+  },
+  { keys: ["E", "e"], does: "Previous or next fault", run: stepFault },
+  { keys: ["H", "h"], does: "The blocks by their cost, from the costliest", run: stepCostliest },
+  {
+    keys: ["X", "x"],
+    does: "The blocks by how much two allocations differ there, from the largest",
+    run: stepDifference,
   },
   { keys: ["o"], does: "The other allocation, when there are two", run: switchSide },
   { keys: ["/"], does: "Find a value, a block or a function", run: () => byId("search").select() },
@@ -100,9 +107,9 @@ function runKey(page, event) {
   if (isTyping || isShortcut || event.defaultPrevented) return;
   const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
   const command = COMMANDS.find(({ keys }) => keys.includes(key));
-  if (!command || (command.inChart && ![page.chart.element, document.body].includes(event.target)))
-    return;
+  if (!command || (command.inChart && event.target.matches("#list, #line"))) return;
   event.preventDefault();
+  if (command.inChart) page.chart.element.focus();
   command.run(page, command.keys.indexOf(key), key);
 }
 
@@ -164,16 +171,6 @@ function seeker(noun, test) {
     if (row) chart.goTo(row.line);
     else announce(`There is no ${noun}`, true);
   };
-}
-
-function stepFault(page, isForward) {
-  const { chart } = page;
-  const pane = [chart.active, ...chart.panes].find(({ allocation }) => allocation.fault);
-  if (!pane) return announce("The checker found no fault", true);
-  const { steps, main } = pane.allocation.fault;
-  const at = steps.indexOf(page.step);
-  const isOnPath = at >= 0 && page.step.row.line === chart.line;
-  page.goToStep(pane, isOnPath ? steps.at((at + (isForward ? 1 : -1)) % steps.length) : main);
 }
 
 function switchSide({ chart }) {

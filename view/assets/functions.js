@@ -5,12 +5,17 @@ const ENTRY_HEIGHT = 40;
 const overheadOf = (entry) => entry.sides[0].overhead;
 const sizeOf = (side) => side.counts[0];
 const brokenRule = (entry) => entry.sides.find((side) => side.rule)?.rule;
+/** The first allocation's overhead over the second's. Two that cost nothing are alike. */
+const ratioOf = ({ sides: [first, second] }) =>
+  first.overhead === second.overhead ? 1 : first.overhead / second.overhead;
+const formatRatio = (ratio) => (ratio === Infinity ? "∞" : ratio.toFixed(2));
 const compareNames = new Intl.Collator("en", { numeric: true }).compare;
 
 const ORDERS = {
   overhead: (a, b) => overheadOf(b) - overheadOf(a),
   "overhead × size": (a, b) => overheadOf(b) * b.size - overheadOf(a) * a.size,
   difference: (a, b) => overheadOf(b) - b.sides[1].overhead - (overheadOf(a) - a.sides[1].overhead),
+  ratio: (a, b) => (ratioOf(a) === ratioOf(b) ? 0 : ratioOf(b) - ratioOf(a)),
   size: (a, b) => b.size - a.size,
   name: (a, b) => compareNames(a.name, b.name),
   "place in the file": (a, b) => a.id - b.id,
@@ -29,7 +34,7 @@ class FunctionList {
     this.element = byId("list");
     this.scroller = new Scroller(this.element, ENTRY_HEIGHT, (stale) => this.#draw(stale));
     const orders = Object.keys(ORDERS).filter(
-      (name) => name !== "difference" || index.files.length > 1,
+      (name) => !["difference", "ratio"].includes(name) || index.files.length > 1,
     );
     setChildren(
       byId("order"),
@@ -38,7 +43,10 @@ class FunctionList {
     byId("order").addEventListener("change", () => this.#refresh());
     this.element.addEventListener("click", (event) => {
       const entry = this.entries[this.scroller.lineAt(event)];
-      if (entry) onOpen(entry);
+      if (!entry) return;
+      onOpen(entry);
+      // Whoever picks a function with the mouse means the keys for its code.
+      byId("rows").focus();
     });
     this.element.addEventListener("keydown", (event) => {
       const line = this.scroller.lineAfter(event.key, this.#cursor);
@@ -121,7 +129,11 @@ class FunctionList {
         rule ? `✕ ${rule}` : counted(entry.size, "instruction"),
       ),
       other
-        ? html("small", { class: "figure quiet" }, `vs ${formatOverhead(other.overhead)}`)
+        ? html(
+            "small",
+            { class: "figure quiet" },
+            `vs ${formatOverhead(other.overhead)} ×${formatRatio(ratioOf(entry))}`,
+          )
         : html("span", {
             class: "gauge",
             style: `--share:${(100 * overheadOf(entry)) / (this.highest || 1)}%`,

@@ -9,13 +9,28 @@ class Page {
 
   constructor() {
     this.index = JSON.parse(byId("index").textContent);
-    this.chart = new Chart(() => showCursor(this.chart));
+    this.chart = new Chart(
+      () => this.#moved(),
+      (go) => this.address.jump(go),
+    );
     this.list = new FunctionList(this.index, (entry) => this.#choose(entry));
+    this.address = new Address(this.list.all, () => this.#place);
     this.#showList(this.list.all.length > 1 && !NARROW.matches);
     this.#nameToggles();
     this.#listen();
     listKeys();
-    this.open(this.#linked() ?? this.list.entries[0]);
+    this.#followLink();
+  }
+
+  get #place() {
+    const { panes, active, line } = this.chart;
+    const value = active.story?.value.name;
+    return { entry: this.list.opened, side: panes.indexOf(active), line, value };
+  }
+
+  #moved() {
+    showCursor(this.chart);
+    this.address.follow();
   }
 
   #listen() {
@@ -29,30 +44,55 @@ class Page {
       "to-definition": () => goToDefinition(this),
       "to-previous": () => stepValue(this, false),
       "to-next": () => stepValue(this, true),
-      line: (event) => getSelection().isCollapsed && chart.follow(event.target),
+      "dismiss-link": () => this.#showProblems([]),
+      line: (event) => {
+        if (!getSelection().isCollapsed) return;
+        chart.follow(event.target);
+        chart.element.focus();
+      },
     };
     for (const id in clicks) byId(id).addEventListener("click", clicks[id]);
     byId("search").addEventListener("input", () => this.#type());
     byId("search").addEventListener("keydown", (event) => this.#searchKey(event));
     document.addEventListener("keydown", (event) => runKey(this, event));
-    addEventListener("hashchange", () => this.#linked() && this.open(this.#linked()));
+    addEventListener("popstate", () => this.#followLink());
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
       this.#nameToggles(),
     );
   }
 
-  /** The function that the address names after `#`. */
-  #linked() {
-    // A browser escapes some characters of an address and not others, so the name is decoded.
-    const escaped = location.hash.slice(1).replace(/[&+]/g, encodeURIComponent);
-    const name = new URLSearchParams(`name=${escaped}`).get("name");
-    return location.href.includes("#") ? this.list.all.find((entry) => entry.name === name) : null;
+  /** Goes to the place that the address names, or as near to it as there is, and says what is amiss. */
+  #followLink() {
+    const { chart, list } = this;
+    const { entry, side, line, value, problems } = this.address.read();
+    const isBare = location.hash === "";
+    this.open(entry ?? (isBare ? null : list.opened) ?? list.entries[0] ?? list.all[0]);
+    if (entry && (side > 0 || line !== null || value !== null)) {
+      const pane = chart.panes[side] ?? chart.panes[0];
+      const { lines } = pane.allocation;
+      if (side >= chart.panes.length) problems.push(`There is no side ${side + 1}.`);
+      if (line >= lines.length)
+        problems.push(`There is no line ${line + 1}, only ${formatCount(lines.length)}.`);
+      chart.select(value);
+      if (value !== null && !pane.story) problems.push(`There is no value “${value}”.`);
+      const wanted = line ?? pane.story?.definition.line ?? chart.line;
+      const shown = wanted < lines.length ? wanted : 0;
+      chart.goTo(shown, pane);
+    }
+    if (!entry && !isBare) problems.push(`This is “${list.opened.name}”.`);
+    // The address stays as it was given until the cursor moves.
+    this.address.cancel();
+    this.#showProblems(problems);
   }
 
-  /** Opens a function, so that the page comes back to it when it is loaded again. */
+  #showProblems(problems) {
+    byId("link-problems").textContent = problems.join(" ");
+    byId("bad-link").hidden = problems.length === 0;
+  }
+
   #choose(entry) {
-    history.replaceState(null, "", `#${encodeURIComponent(entry.name)}`);
-    this.open(entry);
+    this.#showProblems([]);
+    this.address.jump(() => this.open(entry));
   }
 
   open(entry) {
@@ -63,7 +103,7 @@ class Page {
     this.list.markOpened(entry);
     chart.open(JSON.parse(byId(`function-${entry.id}`).textContent));
     showCosts(index, entry, chart);
-    showFaults(index, chart, (pane, step) => this.goToStep(pane, step));
+    showFaults(this);
     chart.update();
     chart.scroller.measure();
     const { fault } = chart.active.allocation;
@@ -71,8 +111,17 @@ class Page {
     if (document.activeElement !== this.list.element) chart.element.focus();
   }
 
+  chooseFault(pane, fault) {
+    pane.allocation.chooseFault(fault);
+    showFaults(this);
+    this.chart.active = pane;
+    this.chart.scroller.measure();
+    this.#showFault(fault);
+    this.chart.element.focus();
+  }
+
   /** Goes to the fault, with as much of its path in view as fits. */
-  #showFault({ steps, main }) {
+  #showFault({ path: steps, main }) {
     const { scroller, active } = this.chart;
     const lines = steps.map((step) => step.row.line);
     const [first, last] = [Math.min, Math.max].map((pick) => lines.reduce((a, b) => pick(a, b)));
@@ -134,11 +183,18 @@ class Page {
     const { chart, list } = this;
     const { pane, thing } = this.#named(text) ?? {};
     if (thing) {
-      if (thing.source) chart.select(text);
-      chart.goTo((thing.first ?? pane.story.definition).line, pane);
+      this.address.jump(() => {
+        if (thing.source) chart.select(text);
+        chart.goTo((thing.first ?? pane.story.definition).line, pane);
+      });
       return true;
     }
-    const entry = list.all.find(({ name }) => name === text) ?? list.entries[0];
+    const namesake = list.all.find(({ name }) => name === text);
+    if (!namesake && (text === "v" || text === "b")) {
+      announce(`Type the number of a ${text === "v" ? "value" : "block"} after ${text}`, true);
+      return false;
+    }
+    const entry = namesake ?? list.entries[0];
     if (!entry) announce(`Nothing is called ${text}`, true);
     else if (text !== "") this.#choose(entry);
     return Boolean(entry);

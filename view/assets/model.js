@@ -101,13 +101,25 @@ class Allocation {
       this.values[value].missed ??= new Set();
       this.values[value].missed.add(`${position} ${this.locations[location]?.name}`);
     }
-    this.readBlocks(new Numbers(data.blocks));
+    this.readBlocks(new Numbers(data.blocks), data.weights);
     this.readRows(
       new Numbers(data.rows),
       data.templates.map((template) => this.template(...template)),
     );
     this.placeRows(data.gaps ?? []);
-    this.fault = data.fault && this.readFault(data.fault);
+    if (data.reasons) this.readReasons(data.reasons);
+    this.faults = data.faults.map((fault) => this.readFault(fault));
+    this.mayHaveMore = data.mayHaveMore;
+    this.chooseFault(this.faults[0]);
+  }
+
+  /** A row's `reasons` say why the allocator has its values in memory, and in which row it decided so. */
+  readReasons({ sentences, rows }) {
+    for (const [index, sentence] of rows) {
+      const [decided, text] = sentences[sentence];
+      this.rows[index].reasons ??= [];
+      this.rows[index].reasons.push({ text, row: this.rows[decided] });
+    }
   }
 
   /** An interval has a `share`, in words, unless an operand would find its value there. */
@@ -146,7 +158,7 @@ class Allocation {
     }
   }
 
-  readBlocks(numbers) {
+  readBlocks(numbers, weights) {
     this.blocks = [];
     for (let number = 0; numbers.remain; ) {
       number += numbers.next();
@@ -155,7 +167,9 @@ class Allocation {
         numbers.next() > 0,
         numbers.next() > 0,
       ];
-      this.blocks.push({ name: `b${number}`, depth, isHeader, isReachable, predecessors: [] });
+      const [frequency, cost] = [0, 1].map((at) => weights[2 * this.blocks.length + at]);
+      const name = `b${number}`;
+      this.blocks.push({ name, depth, isHeader, isReachable, frequency, cost, predecessors: [] });
     }
   }
 
@@ -212,19 +226,29 @@ class Allocation {
     }
   }
 
-  /** Steps are numbered as `regproof check` numbers them: all but those that enter a block. */
+  /** The steps of the `path` are numbered as `regproof check` numbers them: all but those that enter a block. */
   readFault({ rule, message, steps }) {
-    let count = 0;
+    const read = steps.find((step) => step.kind === "read");
+    const path = steps.filter((step) => !read || step.kind !== "other");
     for (const step of steps) {
-      step.number = step.kind === "enter" ? null : ++count;
       step.value = this.values[step.value] ?? null;
       step.location = this.locations[step.location] ?? null;
       step.row = this.rowAt(step.position);
+    }
+    for (const [at, step] of path.filter(({ kind }) => kind !== "enter").entries()) {
+      step.number = at + 1;
+    }
+    return { rule, message, steps, path, read, main: read ?? steps[0] };
+  }
+
+  /** Makes `fault` the one whose steps the rows have. */
+  chooseFault(fault) {
+    for (const { row } of this.fault?.path ?? []) row.steps = null;
+    this.fault = fault;
+    for (const step of fault?.path ?? []) {
       step.row.steps ??= [];
       step.row.steps.push(step);
     }
-    const read = steps.find((step) => step.kind === "read");
-    return { rule, message, steps, read, main: read ?? steps[0] };
   }
 
   rowAt(position) {

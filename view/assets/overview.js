@@ -1,9 +1,9 @@
-// The whole function in a strip: pressure, spills, the selected value, the fault, and the view.
+// The whole function in a strip: pressure, cost, the selected value, the faults, and the view.
 
-const OVERVIEW_WIDTH = 33;
+const OVERVIEW_WIDTH = 49;
 /** The width of the pressure at which it equals the number of registers. */
 const OVERVIEW_LIMIT = 14;
-/** The pressure ends here, and the spills have the rest. */
+/** The pressure ends here, and the costs have the rest. */
 const OVERVIEW_SPLIT = 23;
 const BAND_HEIGHT = 2;
 
@@ -20,13 +20,14 @@ class Overview {
     });
   }
 
-  draw(pane) {
+  /** The costs are those of all `panes`, side by side, and the rest is that of `pane`. */
+  draw(pane, panes) {
     const { height, count, top, lineHeight } = this.scroller;
     this.element.classList.toggle("idle", count * lineHeight <= height);
     const wanted = [pane, pane.story, height];
     if (wanted.some((thing, index) => thing !== this.#drawnFor[index])) {
       this.#drawnFor = wanted;
-      setChildren(this.element, [this.#layers(pane), this.#window]);
+      setChildren(this.element, [this.#layers(pane, panes), this.#window]);
     }
     const scale = this.#pixelsPerLine / lineHeight;
     this.#window.setAttribute("y", top * scale);
@@ -40,7 +41,7 @@ class Overview {
     return Math.min(this.scroller.lineHeight, this.scroller.height / this.scroller.count);
   }
 
-  #layers({ allocation, pressures, story }) {
+  #layers({ allocation, pressures, story }, panes) {
     const band = Math.max(BAND_HEIGHT, this.#pixelsPerLine);
     const bands = (rows, measure, combine) => {
       const levels = [];
@@ -59,12 +60,17 @@ class Overview {
     const fullness = ({ index }) =>
       pressures.reduce((most, { live, registers }) => Math.max(most, live[index] / registers), 0);
     const pressure = bands(allocation.rows, fullness, Math.max);
-    const spills = bands(
-      allocation.rows.filter(isMemoryMove),
-      () => 1,
-      (a, b) => a + b,
+    const costs = panes.map(({ rowCosts }) =>
+      bands(
+        rowCosts,
+        ({ cost }) => cost,
+        (a, b) => a + b,
+      ),
     );
-    const most = spills.reduce((a, b) => Math.max(a, b), 1);
+    const most = costs.flat().reduce((a, b) => Math.max(a, b), 0);
+    const column = (OVERVIEW_WIDTH - OVERVIEW_SPLIT - 1) / panes.length;
+    // A cost that is small beside the largest still leaves a mark.
+    const costWidth = (level) => (level > 0 ? Math.max(1, ((column - 1) * level) / most) : 0);
     const ticks = (name, rows) =>
       layer(
         name,
@@ -80,14 +86,14 @@ class Overview {
         (level) => Math.min(OVERVIEW_SPLIT, level * OVERVIEW_LIMIT) - OVERVIEW_LIMIT,
       ),
       layer("fits", pressure, 0, (level) => Math.min(1, level) * OVERVIEW_LIMIT),
-      layer(
-        "spills",
-        spills,
-        OVERVIEW_SPLIT + 1,
-        (level) => ((OVERVIEW_WIDTH - OVERVIEW_SPLIT - 2) * level) / most,
+      costs.map((levels, at) =>
+        layer("costs", levels, OVERVIEW_SPLIT + 1 + at * column, costWidth),
       ),
       ticks("mentions", story?.rows ?? []),
-      ticks("faults", allocation.fault?.steps.map((step) => step.row) ?? []),
+      ticks(
+        "faults",
+        allocation.faults.flatMap(({ path }) => path.map((step) => step.row)),
+      ),
     ];
   }
 }

@@ -2,9 +2,13 @@
 
 const CODE_CHARACTER = 7.25;
 const NOTE_WIDTH = 110;
+const REASON_WIDTH = 300;
 const PRESSURE_WIDTH = 38;
 /** Unless the divider is moved, the code gives way to the lanes down to this share of a pane. */
 const CODE_SHARE = 0.46;
+/** In a narrow pane it keeps this width, as long as that leaves the rest so much. */
+const NARROW_CODE = 420;
+const NARROW_REST = 260;
 /** Lanes share out the room that there is, within these widths. */
 const NARROWEST_LANE = 15;
 const WIDEST_LANE = 48;
@@ -14,6 +18,8 @@ class Pane {
   scrolled = 0;
   /** The biography of the selected value. */
   story = null;
+  /** What the costliest block of any pane costs. */
+  mostCost = 0;
   #layouts = new Map();
 
   constructor(data) {
@@ -21,6 +27,8 @@ class Pane {
     this.allocation = allocation;
     const most = (items, measure) => items.reduce((best, item) => Math.max(best, measure(item)), 0);
     this.pressures = pressures(allocation);
+    this.costliest = costliestBlocks(this);
+    this.rowCosts = rowCosts(allocation);
     const name = most(
       [allocation.values, allocation.locations].flat(),
       (thing) => thing.name.length,
@@ -35,7 +43,8 @@ class Pane {
         2,
       );
     };
-    this.codeWidth = this.gutter + most(allocation.rows, length) * CODE_CHARACTER + NOTE_WIDTH;
+    const width = (row) => length(row) * CODE_CHARACTER + (row.reasons ? REASON_WIDTH : 0);
+    this.codeWidth = this.gutter + most(allocation.rows, width) + NOTE_WIDTH;
   }
 
   useLanes(Layout) {
@@ -52,7 +61,8 @@ class Pane {
     const columns = this.pressures.length * PRESSURE_WIDTH;
     const count = Math.max(1, this.layout.lanes.length);
     const spare = width - columns - count * (this.fullLane + 2);
-    const natural = Math.min(this.codeWidth, Math.max(spare, width * CODE_SHARE));
+    const kept = Math.max(width * CODE_SHARE, Math.min(NARROW_CODE, width - NARROW_REST));
+    const natural = Math.min(this.codeWidth, Math.max(spare, kept));
     const code = Math.round(share === null ? natural : share * width);
     const least = isZoomed ? this.fullLane : NARROWEST_LANE;
     this.laneWidth = clamp(

@@ -1,9 +1,7 @@
-// The panels above and below the chart: costs, faults, the current line and the selected value.
+// The panels above and below the chart: costs, the current line and the selected value.
 
 const HOLES_IN_PANEL = 1000;
 const PLACES_SHOWN = 40;
-/** A longer path is listed as its two ends. The keys still visit every step. */
-const STEPS_SHOWN = 24;
 const STATUS_MILLISECONDS = 2500;
 
 const formatOverhead = (overhead) => overhead.toFixed(3);
@@ -59,10 +57,28 @@ function showCosts(index, entry, chart) {
         html("b", {}, formatOverhead(side.overhead)),
         first && change(side.overhead - first.overhead, formatOverhead),
       ),
+      jumpButton(
+        chart,
+        "Costliest block",
+        chart.panes[at].costliest,
+        (amount) => ` (${formatWeight(amount)})`,
+      ),
+      first &&
+        jumpButton(chart, "Largest difference", chart.differences, (amount) =>
+          change(amount, formatWeight),
+        ),
       html("div", { class: "figures" }, counts),
     );
   });
   setChildren(byId("costs"), panels);
+}
+
+/** A button for the first of `stops`, if there is one. */
+function jumpButton(chart, name, stops, describe) {
+  if (stops.length === 0) return null;
+  const { pane, block, amount } = stops[0];
+  const go = () => chart.jump(() => goToBlock(chart, pane, block));
+  return button({ class: "jump" }, go, `${name}: ${block.name}`, describe(amount));
 }
 
 function change(difference, format) {
@@ -77,41 +93,10 @@ function change(difference, format) {
   );
 }
 
-/** `onStep(pane, step)` is called when a step is chosen. */
-function showFaults(index, chart, onStep) {
-  const panels = chart.panes.map((pane, at) => {
-    const { fault } = pane.allocation;
-    if (!fault) return null;
-    const item = (step) => {
-      step.button = button({}, () => onStep(pane, step), stepNumber(step), step.text || "here");
-      return html("li", { class: step.kind }, step.button);
-    };
-    const { steps } = fault;
-    const hidden = steps.length - STEPS_SHOWN;
-    const items =
-      hidden <= 1
-        ? steps.map(item)
-        : [
-            steps.slice(0, STEPS_SHOWN / 2).map(item),
-            html("li", { class: "quiet" }, `… ${counted(hidden, "step")} …`),
-            steps.slice(-STEPS_SHOWN / 2).map(item),
-          ];
-    const rule = html("span", { class: "wrong" }, `error[${fault.rule}]`);
-    const file = chart.panes.length > 1 && ` in ${index.files[at]}`;
-    return html(
-      "div",
-      { class: "fault" },
-      html("h2", {}, rule, file, ": ", fault.message),
-      html("ol", {}, items),
-    );
-  });
-  setChildren(byId("faults"), panels);
-}
-
 /** Brings the panels up to date with the cursor and the selection. */
 function showCursor(chart) {
   const { active, row } = chart;
-  for (const [at, choice] of document.querySelectorAll("#costs button").entries()) {
+  for (const [at, choice] of document.querySelectorAll("#costs button.file").entries()) {
     choice.setAttribute("aria-pressed", chart.panes[at] === active);
   }
   for (const step of document.querySelectorAll("#faults [aria-current]")) {
@@ -126,15 +111,31 @@ function showCursor(chart) {
       row ? situation(active, row) : "Only the other allocation has this line.",
     ),
     text,
+    row?.reasons?.map(({ text, row: decided }) =>
+      html(
+        "p",
+        { class: "reason" },
+        text,
+        decided !== row && [
+          " ",
+          button(
+            {},
+            () => chart.jump(() => chart.goTo(decided.line)),
+            `at line ${decided.line + 1}`,
+          ),
+        ],
+      ),
+    ),
   ]);
   showValue(chart);
 }
 
-function situation(pane, { block, index }) {
+function situation(pane, { block, index, line }) {
   const pressures = pane.pressures.map(
     ({ name, registers, live }) => `${formatCount(live[index])} ${name} live of ${registers}`,
   );
-  return [block?.name, block?.depth > 0 && `loop depth ${block.depth}`, ...pressures]
+  const runs = block && `${block.name} ×${formatWeight(block.frequency)}`;
+  return [`line ${line + 1}`, runs, block?.depth > 0 && `loop depth ${block.depth}`, ...pressures]
     .filter(Boolean)
     .join(" · ");
 }

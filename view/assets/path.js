@@ -4,8 +4,8 @@
 const BOW = 30;
 const STOP_RADIUS = 7.5;
 
-function drawPath(view, { steps, read }) {
-  const points = stepPoints(view, steps);
+function drawPath(view, { path, read }) {
+  const points = stepPoints(view, path);
   const legs = read
     ? points.slice(1).map((later, index) => drawLeg(view, later, points[index]))
     : [];

@@ -54,8 +54,11 @@ function moveKind(from, to) {
   return from.class === to.class ? "copy" : "cross-class copy";
 }
 
-const isMemoryMove = (row) =>
-  row.template.kind === "moves" && row.things.some((end) => end.kind === "slot");
+/** Whether `row` loads or stores, as a move or by an operand in a slot. */
+const touchesMemory = ({ template: { kind, marks }, things }) =>
+  kind === "moves"
+    ? things.some((end) => end.kind === "slot")
+    : marks.includes("load") || marks.includes("store");
 
 /** The distinct values that `row` names or moves. */
 function valuesOf(row) {
@@ -75,8 +78,9 @@ function biography(allocation, value) {
     const named = mentions(row).filter((mention) => mention.value?.source === source);
     const moved = movesOf(row).filter((move) => move.values.includes(source));
     for (const mention of named) {
-      if (!isDefinition(mention)) count("use");
-      else if (mention.value === value) story.definition = row;
+      if (mention.role === "root") count("safepoint entry");
+      else if (mention.role === "read" || mention.role === "pass") count("use");
+      else if (isDefinition(mention) && mention.value === value) story.definition = row;
     }
     for (const move of moved) count(move.kind);
     if (named.length + moved.length > 0) story.rows.push(row);

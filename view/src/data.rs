@@ -7,6 +7,7 @@ use crate::places::{Interval, Places};
 use crate::sheet::{Position, Sheet};
 use crate::{fault, lines};
 use regproof_checker::CheckError;
+use regproof_core::cost;
 use regproof_lir::{Function, Location, Names, RegKind, Type, text};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -23,6 +24,7 @@ pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Val
     let (values, shares) = values(sheet, places, &types, &locations);
     let missed =
         places.missed.iter().map(|&(at, value, it)| json!([at, value.index(), locations.find(it)]));
+    let faults = error.into_iter().flat_map(CheckError::faults);
     json!({
         "classes": Value::from_iter(machine.classes().map(describe_class)),
         "types": Value::from_iter(types.iter().map(describe_type)),
@@ -33,7 +35,9 @@ pub fn encode(sheet: &Sheet, places: &Places, error: Option<&CheckError>) -> Val
         "values": values,
         "shares": shares,
         "missed": Value::from_iter(missed),
-        "fault": error.map(|error| fault::encode(sheet, &locations, error)),
+        "weights": weights(sheet),
+        "faults": Value::from_iter(faults.map(|error| fault::encode(sheet, &locations, error))),
+        "mayHaveMore": error.is_some_and(CheckError::may_have_more),
     })
 }
 
@@ -73,6 +77,16 @@ fn blocks(sheet: &Sheet) -> String {
         numbers.push(sheet.is_reachable(block).into());
     }
     numbers.0
+}
+
+/// For each block, its frequency and then its weighted cost, to six digits.
+fn weights(sheet: &Sheet) -> Vec<f64> {
+    let (machine, body, mut weights) = (&sheet.unit.machine, &sheet.unit.body, Vec::new());
+    let rounded = |weight: f64| format!("{weight:.5e}").parse().unwrap_or(weight);
+    cost::measure_blocks(machine, body, &sheet.allocation, |frequency, cost| {
+        weights.extend([frequency, cost].map(rounded));
+    });
+    weights
 }
 
 /// In words, how a location has a value of `size` bytes.

@@ -2,7 +2,7 @@
 
 use crate::sheet::{Row, Sheet};
 use regproof_lir::{
-    Attributes, Function, Inst, Location, Move, RegSet, Rest, Role, Safepoint, Value,
+    Attributes, Function, Inst, Location, Move, Operand, RegSet, Rest, Role, Safepoint, Value,
 };
 
 impl Sheet {
@@ -10,6 +10,13 @@ impl Sheet {
     pub fn is_dropped(&self, inst: Inst) -> bool {
         self.unit.body.attributes(inst).contains(Attributes::PURE)
             && self.operands(inst).all(|(_, location)| location == Location::None)
+    }
+
+    /// The operands of `inst` that load from a slot or store to one. A snapshot entry does neither.
+    pub fn slot_accesses(&self, inst: Inst) -> impl Iterator<Item = Operand> {
+        let is_access = |role: Role| role.is_input() || role.is_output() || role == Role::Temp;
+        let in_slots = self.operands(inst).filter(|(_, location)| location.is_memory());
+        in_slots.map(|(operand, _)| operand).filter(move |operand| is_access(operand.role()))
     }
 
     /// The value that `step` makes, if it is a remake or has a constant for its source.

@@ -1,11 +1,11 @@
 //! One function of the page, with one allocation or two.
 
-use crate::explain::is_verdict;
 use crate::live::MAX_INTERVALS;
 use crate::places::Places;
 use crate::sheet::Sheet;
-use crate::{align, data};
+use crate::{align, data, reasons};
 use regproof_core::cost::{self, Cost};
+use regproof_core::trace::Trace;
 use regproof_lir::text::Unit;
 use serde_json::{Value, json};
 use std::error::Error;
@@ -47,7 +47,7 @@ impl Side {
         // The sheet has blocks and numbers of its own, which the error must refer to.
         let error = regproof_checker::check(machine, &sheet.unit.body, &sheet.allocation).err();
         if let Some(error) =
-            error.as_ref().filter(|it| it.is_malformed_function() || !is_verdict(it.kind()))
+            error.as_ref().filter(|it| it.is_malformed_function() || !it.kind().is_verdict())
         {
             return Err(error.display(machine, &sheet.unit.body).to_string().into());
         }
@@ -61,6 +61,14 @@ impl Side {
         });
         let detail = data::encode(&sheet, &places, error.as_ref());
         Ok(Self { sheet, overhead: cost.overhead, summary, detail })
+    }
+
+    /// The same, with the allocator's reason beside each spill and reload. `unit` is the one that this was
+    /// made from, and `trace` that of its allocation.
+    #[must_use]
+    pub fn with_reasons(mut self, unit: &Unit, trace: &Trace) -> Self {
+        self.detail["reasons"] = reasons::encode(&self.sheet, unit, trace);
+        self
     }
 
     /// The allocation's overhead, by the cost model.

@@ -1,67 +1,36 @@
-//! The checker's error, as steps on the rows of a sheet.
+//! One of the checker's faults, as steps on the rows of a sheet.
 
-use crate::explain;
 use crate::locations::Locations;
 use crate::sheet::{Position, Row, Sheet, early, late, position};
-use regproof_checker::{CheckError, Site};
-use regproof_lir::{Location, Names, Operand, Point, Value};
+use regproof_checker::{CheckError, Remark, RemarkKind, Site};
+use regproof_lir::{Point, Value, text::Unit};
 use serde_json::json;
 
-/// The steps are in the order in which they run. Each has one of these kinds:
-///
-/// - `cause`, then any number of `enter` and `pass`, then `read`, for a fault of data flow;
-/// - `cause`, and `other` for what it conflicts with, for any other fault.
+/// The steps are the error's [remarks](CheckError::remarks).
 pub fn encode(sheet: &Sheet, locations: &Locations, error: &CheckError) -> serde_json::Value {
-    let unit = &sheet.unit;
-    let step = |kind: &str,
-                site,
-                value: Option<Value>,
-                location: Option<Location>,
-                text: String| {
+    let Unit { machine, body, .. } = &sheet.unit;
+    let step = |Remark { kind, site, value, location, mut text, .. }| {
+        let (kind, position) = match kind {
+            RemarkKind::Cause => ("cause", locate(sheet, site)),
+            RemarkKind::Enter => ("enter", locate(sheet, site)),
+            RemarkKind::Pass => ("pass", locate(sheet, site)),
+            RemarkKind::Read => ("read", locate_read(sheet, site)),
+            _ => ("other", locate(sheet, site)),
+        };
+        if let ("read", Site::Label(range, _)) = (kind, site) {
+            let label = sheet.allocation.label_ranges()[range as usize].label;
+            text = format!("for the label {}: {text}", body.label_name(label));
+        }
         json!({
             "kind": kind,
-            "position": if kind == "read" { locate_read(sheet, site) } else { locate(sheet, site) },
+            "position": position,
             "value": value.map(Value::index),
             "location": location.and_then(|location| locations.find(location)),
             "text": text,
         })
     };
-    let cause = explain::cause(unit, error);
-    let mut steps = vec![step("cause", error.site(), error.value(), error.location(), cause)];
-    for on in error.path() {
-        let (kind, text) = match on.site {
-            Site::Block(block) => ("enter", format!("enters {}", unit.body.block_name(block))),
-            _ => ("pass", explain::passage(unit, on)),
-        };
-        steps.push(step(kind, on.site, Some(on.value), Some(on.location), text));
-    }
-    if let Some(read) = error.read() {
-        let mut text = explain::arrival(unit, read);
-        if let Site::Label(range, _) = read.site {
-            let label = sheet.allocation.label_ranges()[range as usize].label;
-            text += &format!(" for the label {}", unit.body.label_name(label));
-        }
-        steps.push(step("read", read.site, Some(read.value), Some(read.location), text));
-    }
-    if let Some(site) = error.other() {
-        let (value, location) = subject(sheet, site);
-        steps.push(step("other", site, value, location, explain::other(error).into()));
-    }
-    json!({ "rule": error.kind().rule(), "message": explain::headline(unit, error), "steps": steps })
-}
-
-/// The value and the location of an operand, or the location that a move writes.
-fn subject(sheet: &Sheet, site: Site) -> (Option<Value>, Option<Location>) {
-    match site {
-        Site::Operand(inst, number) => {
-            let (operand, location) = sheet.operands(inst).nth(number as usize).unzip();
-            (operand.and_then(Operand::value), location)
-        }
-        Site::Move(point, number) => {
-            (None, sheet.allocation.moves(point).get(number as usize).map(|step| step.to))
-        }
-        _ => (None, None),
-    }
+    let steps = Vec::from_iter(error.remarks(machine, body).into_iter().map(step));
+    json!({ "rule": error.kind().rule(), "message": error.headline(machine, body), "steps": steps })
 }
 
 /// A remake reads before it writes.

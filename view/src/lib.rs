@@ -26,7 +26,6 @@ mod contents;
 mod data;
 mod effects;
 mod entry;
-pub mod explain;
 mod fault;
 mod lines;
 mod live;
@@ -35,6 +34,7 @@ mod log;
 mod numbers;
 mod page;
 mod places;
+mod reasons;
 mod sheet;
 #[cfg(test)]
 mod tests;

@@ -181,6 +181,11 @@ impl<'s> Writer<'s> {
         if sheet.is_dropped(inst) {
             self.is(" dropped");
         }
+        for (is_load, word) in [(true, " load"), (false, " store")] {
+            if sheet.slot_accesses(inst).any(|operand| operand.role().is_input() == is_load) {
+                self.is(word);
+            }
+        }
         let mut operands = sheet.operands(inst);
         let mut successors = body.successors(body.block_of(inst));
         let mut done = bytes.start;

@@ -10,7 +10,7 @@ const STYLES: [&str; 3] = [
     include_str!("../assets/chart.css"),
 ];
 /// They share one scope, and only the last does anything as it loads.
-const SCRIPTS: [&str; 15] = [
+const SCRIPTS: [&str; 18] = [
     include_str!("../assets/dom.js"),
     include_str!("../assets/model.js"),
     include_str!("../assets/query.js"),
@@ -23,6 +23,9 @@ const SCRIPTS: [&str; 15] = [
     include_str!("../assets/pane.js"),
     include_str!("../assets/chart.js"),
     include_str!("../assets/panels.js"),
+    include_str!("../assets/costs.js"),
+    include_str!("../assets/faults.js"),
+    include_str!("../assets/address.js"),
     include_str!("../assets/functions.js"),
     include_str!("../assets/commands.js"),
     include_str!("../assets/main.js"),

@@ -1,325 +1,173 @@
-//! Tells the story of a path on which a read fails: its steps, and the write that is at fault.
+//! Turns a finding into an error: its rule, its details, and the steps from there to the read.
 
-use super::path::{Leg, Outcome, phi_of, walk};
-use super::{Explainer, location};
-use crate::kernel::fault::{Item, Part, item};
-use crate::kernel::input::{Area, Operand, Place};
+use super::history::{History, Holding, Stay};
+use super::suspects::{Finding, Mistake};
+use super::trace::Time;
+use super::{item_of, location};
+use crate::error::{Detail, Role};
+use crate::kernel::fault::Part;
+use crate::kernel::input::{Area, Operand, Place, TEMP};
 use crate::kernel::program::{Cause, Kind, Op};
-use crate::{CheckError, ErrorKind, Site, Step};
+use crate::{CheckError, Contents, ErrorKind, Site, Step};
 use alloc::vec::Vec;
-use regproof_lir::{Block, Inst, Rest, Value};
 
-fn item_of(op: Op) -> Item {
-    item(op.part, op.index)
+/// The rule under which `op` destroys a value.
+fn destruction(op: Op) -> ErrorKind {
+    match op.cause {
+        Cause::SecondReturn => ErrorKind::StaleAfterReturn,
+        _ if op.kind == Kind::Collect => ErrorKind::MissingRoot,
+        Cause::Clobber => ErrorKind::Clobbered,
+        Cause::NotLive => ErrorKind::NotLive,
+        Cause::Expiry => ErrorKind::Expired,
+        _ => ErrorKind::Overwritten,
+    }
 }
 
-/// A demand on its way back from its read, in the terms of the function.
-struct Story<'a> {
-    explainer: &'a Explainer<'a>,
-    value: Value,
-    place: Place,
-    /// If the place is a slot: how many bytes are read from it.
-    read_size: u32,
-    /// From the read backward.
-    steps: Vec<Step>,
-    /// The first thing on the way that is wrong if the path fails. Nothing is added to the steps after it.
-    verdict: Option<CheckError>,
-}
-
-impl Explainer<'_> {
-    /// The error for the op `read`, which does not find its value.
-    pub fn unmet(&self, read: u32, traced: bool, cancel: &dyn Fn() -> bool) -> CheckError {
-        let (legs, op) = (self.failing_path(read, traced, cancel), self.kernel.program().ops[read]);
-        if legs.is_empty() {
-            let kind = if cancel() { ErrorKind::Cancelled } else { ErrorKind::Uncertified };
-            return CheckError::new(kind, Site::Function);
-        }
-        let reader = self.site(item_of(op));
-        match op.cause {
-            Cause::Incoming => {
-                let written =
-                    self.written(op).map(|(place, _)| location(place)).unwrap_or_default();
-                CheckError::new(ErrorKind::UndeclaredArgument, reader)
-                    .at(written)
-                    .against(self.entry(&legs))
-            }
-            Cause::Return | Cause::SecondReturn => {
-                self.last_write(&legs, traced, op).against(reader)
-            }
-            _ if op.part == Part::Remade && !self.is_written_before(op.cell, read) => {
-                CheckError::new(ErrorKind::RemadeTooSoon, reader)
-            }
-            _ => self.story(&legs, traced, read),
-        }
-    }
-
-    /// Whether a write to `cell` dominates the op `read`, for a cell that at most one op writes.
-    fn is_written_before(&self, cell: u32, read: u32) -> bool {
-        let program = self.kernel.program();
-        let write = self.versions().around(cell, read, false).0;
-        write.is_some_and(|write| super::block_of(program, read) < program.blocks[write.block].end)
-    }
-
-    /// The entry that a path which reaches the caller starts at.
-    fn entry(&self, legs: &[Leg]) -> Site {
-        legs.iter().rev().nth(1).map_or(Site::Function, |leg| self.block(leg.block))
-    }
-
-    fn block(&self, position: u32) -> Site {
-        let origin = self.search.plan.nodes[position].origin;
-        match origin.checked_sub(self.input.blocks.len()) {
-            Some(edge) => self.site(item(Part::Edge, edge)),
-            None => Site::Block(Block::new(origin)),
-        }
-    }
-
-    /// The place that the site of `op` writes, and how many bytes.
-    fn written(&self, op: Op) -> Option<(Place, u32)> {
-        let (input, site) = (self.input, item_of(op));
-        match (self.operand(site), self.step(site), self.subject(site)) {
-            (Some(operand), ..) => Some((operand.place, input.slot_size(operand))),
-            (_, Some(step), _) if step.from.area == Area::Remake => {
-                Some((step.to, input.values[input.remakes[step.from.index].value].ty.size))
-            }
-            (_, Some(step), _) => Some((step.to, input.move_size(step))),
-            (.., (value, place)) => Some((place?, input.values[value?.index() as u32].ty.size)),
-        }
-    }
-
-    /// For a saved register or a kept slot, which has no value to name: the last write to it is at fault.
-    fn last_write(&self, legs: &[Leg], traced: bool, read: Op) -> CheckError {
-        let program = self.kernel.program();
-        let last = legs.iter().find_map(|leg| {
-            let write = self.versions().around(read.from, leg.op, traced).0?;
-            (write.op >= program.blocks[leg.block].ops.start).then_some(program.ops[write.op])
-        });
-        let kind =
-            if read.cause == Cause::Return { ErrorKind::NotSaved } else { ErrorKind::SecondReturn };
-        let (cells, last) = (self.kernel.cells(), last.unwrap_or(read));
-        let is_unit = |unit: &u32| {
-            let extent = cells.units[*unit];
-            (extent.first..extent.first + extent.len).contains(&read.from)
+impl History<'_> {
+    pub fn error(&self, finding: Finding, read: Step) -> CheckError {
+        let (trace, explainer) = (self.trace, self.trace.explainer);
+        let (Finding { time, fault, .. }, stay) = (finding, &self.stays[finding.stay]);
+        let site = match fault {
+            Mistake::Lacks(_, site) => site,
+            Mistake::Undefined => explainer.block(trace.visits[1].block),
+            _ => explainer.site_of(time.op),
         };
-        let unit =
-            (0..cells.units.len()).find(is_unit).map(|index| Place { area: Area::Reg, index });
-        let place = unit.or(self.written(last).map(|it| it.0));
-        place.into_iter().fold(CheckError::new(kind, self.site(item_of(last))), |error, it| {
-            error.at(location(it))
-        })
-    }
-
-    /// The value that `cell` belongs to, unless it is of something else.
-    pub fn value_of(&self, cell: u32) -> Option<Value> {
-        let values = &self.kernel.values().0;
-        let value = values.partition_point(|value| value.first + value.len <= cell);
-        values.get(value).filter(|value| value.first <= cell).map(|_| Value::new(value as u32))
-    }
-
-    /// The read that the op `index` is part of.
-    fn reader(&self, index: u32) -> (Step, Place, u32) {
-        let (input, op) = (self.input, self.kernel.program().ops[index]);
-        let (value, place) = self.subject(item_of(op));
-        let value = self.value_of(op.cell).or(value).unwrap_or_default();
-        let place = if op.cause == Cause::Base {
-            input.roots[op.index].base
-        } else {
-            place.unwrap_or_default()
+        let (kind, detail) = self.charge(finding);
+        // After a move that reads the wrong place, the value is wanted in that move's destination.
+        let is_reader = time == stay.until && !matches!(fault, Mistake::Lacks(..));
+        let first = (self.stays.len() - 1).min(finding.stay + usize::from(is_reader));
+        let after = match fault {
+            Mistake::Assembles => trace.end.min(self.assembled(time)),
+            _ => time,
         };
-        let site = match self.site(item_of(op)) {
-            Site::Label(range, _) => Site::Label(range, Inst::new(self.label_position(index))),
-            site => site,
+        let mut error = CheckError::new(kind, site)
+            .of(self.value_at(after))
+            .at(location(self.stays[first].place))
+            .detailed(detail);
+        let lost = match fault {
+            Mistake::Hurries(lost) => Some(lost),
+            _ => self
+                .loss(stay)
+                .map(|it| it.1)
+                .filter(|_| matches!(detail, Detail::Elsewhere { .. })),
         };
-        let size = self.operand(item_of(op)).map(|operand| input.slot_size(operand));
-        let size = size.unwrap_or(input.values[value.index() as u32].ty.size);
-        (Step { site, value, location: location(place) }, place, size)
+        error = lost.into_iter().fold(error, |it, lost| it.against(explainer.site_of(lost.op)));
+        let makers = [self.birth().map(|birth| birth.op), self.maker];
+        let makers =
+            makers.map(|op| Some(explainer.site_of(op?)).filter(|&it| it != Site::Function));
+        let found = self.found(&self.stays[self.stays.len() - 1], trace.op(trace.end).from);
+        error.leading_to(self.steps(after, first, site), read, found, makers)
     }
 
-    /// The instruction at which the op `read` reads a label's range: the first that what comes before it
-    /// can spoil.
-    fn label_position(&self, read: u32) -> u32 {
-        let ops = &self.kernel.program().ops;
-        let insts = self.input.ranges[ops[read].index].insts;
-        let block = self.kernel.program().blocks[super::block_of(self.kernel.program(), read)];
-        let earlier =
-            (block.ops.start..read).rev().map(|op| ops[op]).filter(|op| op.part != Part::Label);
-        let after = earlier.map(|op| self.site(item_of(op))).find_map(|site| match site {
-            Site::Move(regproof_lir::Point::Before(inst), _) => Some(inst.index() as u32),
-            Site::Inst(inst) | Site::Operand(inst, _) | Site::Root(inst, _) => {
-                Some(inst.index() as u32 + 1)
-            }
-            _ => None,
-        });
-        after.unwrap_or(insts.start).clamp(insts.start, insts.end - 1)
+    /// Just after the `insert` that stages its output at `time` has assigned it.
+    fn assembled(&self, time: Time) -> Time {
+        self.lineage
+            .iter()
+            .rfind(|&&it| self.trace.is_same_step(it, time))
+            .map_or(time, |it| it.next())
     }
 
-    fn story(&self, legs: &[Leg], traced: bool, index: u32) -> CheckError {
-        let (program, versions) = (self.kernel.program(), self.versions());
-        let (read, place, read_size) = self.reader(index);
-        let mut story = Story {
-            explainer: self,
-            value: read.value,
-            place,
-            read_size,
-            steps: Vec::new(),
-            verdict: None,
-        };
-        if program.ops[index].from >= program.storage_end {
-            story.blame(ErrorKind::WrongConstant, read.site);
+    /// What `stay` holds as it ends, going by `cell`.
+    fn found(&self, stay: &Stay, cell: u32) -> Contents {
+        let (state, value) = (self.trace.state_at(stay.until), self.value_at(stay.until));
+        match self.trace.share(&state, value, stay.place, stay.size) {
+            Some(Contents::Value(value)) => Contents::Unextended(value),
+            Some(share) => share,
+            None => match self.trace.contents(&state, cell, stay.place, stay.size) {
+                Contents::Nothing if stay.since.is_some() => Contents::Garbage,
+                contents => contents,
+            },
         }
-        for (number, &leg) in legs.iter().enumerate().take_while(|(_, leg)| leg.block != 0) {
-            let (block, mut from) = (program.blocks[leg.block], leg.op);
-            let outcome = walk(program, versions, leg, traced, |op, value, _| {
-                story.compare_sizes(op..from);
-                story.pass(program.ops[op], value);
-                from = op;
-            });
-            if let Outcome::Broken(op) = outcome {
-                story.compare_sizes(op..from);
-                story.end(program.ops[op]);
-                break;
-            }
-            story.compare_sizes(block.ops.start..from);
-            let (Outcome::Open(value, _), Some(next)) = (outcome, legs.get(number + 1)) else {
-                break;
+    }
+
+    fn charge(&self, Finding { time, stay, fault }: Finding) -> (ErrorKind, Detail) {
+        let (trace, stay) = (self.trace, &self.stays[stay]);
+        let elsewhere = |role, at: Option<Place>, time: Time| {
+            let (value, state) = (self.value_at(time), trace.state_at(time));
+            let size = |at| self.holdings.iter().rfind(|it| it.place == at && it.covers(time));
+            let is_whole = |at| {
+                let share = size(at).map(|it| trace.share(&state, value, at, it.size));
+                share.is_none_or(|it| it == Some(Contents::Value(value)))
             };
-            if let Some(phi) = phi_of(program, versions, leg.block, value) {
-                story.step(self.site(item_of(program.ops[block.ops.start + phi])));
-                story.rename(next.value);
+            let (wanted, is_whole) = (location(stay.place), at.is_none_or(is_whole));
+            let detail = Detail::Elsewhere { role, at: at.map(location), is_whole, wanted };
+            (self.absence(stay), detail)
+        };
+        match fault {
+            Mistake::Destroys(holding) => self.destroys(holding, time, stay),
+            Mistake::Misplaces(at) => elsewhere(Role::Write, Some(at), trace.after_step(time)),
+            Mistake::Misreads(at) => elsewhere(Role::Read(self.found(stay, stay.cell)), at, time),
+            Mistake::Hurries(lost) => (destruction(trace.op(lost)), Detail::Early),
+            Mistake::Lacks(at, _) => elsewhere(Role::Gap, Some(at), time),
+            Mistake::Narrows(moved, needed) => {
+                (ErrorKind::NarrowMove, Detail::Narrow { moved, needed })
             }
-            if next.block != 0 {
-                story.step(self.block(leg.block));
+            Mistake::Resizes(written, read) => {
+                (ErrorKind::SlotSize, Detail::Resized { slot: location(stay.place), written, read })
             }
+            Mistake::Assembles => (ErrorKind::DefinedElsewhere, Detail::Unassembled),
+            Mistake::Discards => (ErrorKind::DefinedElsewhere, Detail::Unwritten),
+            Mistake::Undefined => (ErrorKind::Undefined, Detail::None),
         }
-        story.blame(ErrorKind::Undefined, self.entry(legs));
-        story.steps.reverse();
-        story
-            .verdict
-            .expect("the entry is blamed if nothing else is")
-            .leading_to(story.steps, Some(read))
     }
-}
 
-impl Story<'_> {
-    fn blame(&mut self, kind: ErrorKind, site: Site) {
-        self.verdict.get_or_insert_with(|| {
-            CheckError::new(kind, site).of(self.value).at(location(self.place))
+    /// The rule for a value that is not in `stay`: what took it from there, if it has been there.
+    fn absence(&self, stay: &Stay) -> ErrorKind {
+        match self.loss(stay) {
+            Some((_, time)) => destruction(self.trace.op(time)),
+            None if self.birth().is_none() => ErrorKind::Undefined,
+            None if stay.cell >= self.trace.program.storage_end => ErrorKind::WrongConstant,
+            None => ErrorKind::DefinedElsewhere,
+        }
+    }
+
+    fn destroys(&self, holding: Holding, time: Time, stay: &Stay) -> (ErrorKind, Detail) {
+        let (trace, explainer) = (self.trace, self.trace.explainer);
+        let (op, cells) = (trace.op(time), explainer.kernel.cells());
+        let (how, operand) = (destruction(op), explainer.operand(item_of(op)));
+        let written = explainer.written(op).filter(|_| how == ErrorKind::Overwritten);
+        let with = written.and_then(|(place, size)| match explainer.subject(item_of(op)).0 {
+            _ if operand.is_some_and(|it| it.role == TEMP) => None,
+            Some(value) => Some(Contents::Value(value)),
+            None => {
+                let cell = cells.cell(cells.extent(explainer.input, place, size).ok()?, 0);
+                let state = trace.state_at(trace.after_step(time));
+                Some(match trace.contents(&state, cell, place, size) {
+                    Contents::Value(it) if it == self.value_at(time) => Contents::Unextended(it),
+                    contents => contents,
+                })
+            }
         });
+        let is_direct = holding.cell == stay.cell;
+        let (at, size) = (if is_direct { stay.place } else { holding.place }, holding.size);
+        let size = if at == holding.place { size } else { stay.size };
+        let overlap = written.filter(|&it| it.0 != at || it.1 != size && at.area != Area::Reg);
+        let overlap = overlap.map(|(place, written)| (location(place), written, size));
+        let detail = Detail::Destroyed { how, at: location(at), with, overlap };
+        (how, detail)
     }
 
-    fn step(&mut self, site: Site) {
-        if self.verdict.is_none()
-            && self
-                .steps
-                .last()
-                .is_none_or(|last| last.site != site || !matches!(site, Site::Move(..)))
-        {
-            self.steps.push(Step { site, value: self.value, location: location(self.place) });
-        }
-    }
-
-    fn rename(&mut self, cell: u32) {
-        self.value = self.explainer.value_of(cell).unwrap_or(self.value);
-    }
-
-    fn value_size(&self) -> u32 {
-        self.explainer.input.values[self.value.index() as u32].ty.size
-    }
-
-    /// A write to the slot among `ops` may have the wrong size, and so miss the cell that is followed.
-    fn compare_sizes(&mut self, ops: core::ops::Range<u32>) {
-        if self.verdict.is_some() || !self.place.is_memory() {
-            return;
-        }
-        let (explainer, program) = (self.explainer, self.explainer.kernel.program());
-        // A write at the same offset reaches the slot's first byte, whatever its size.
-        let cells = explainer.kernel.cells();
-        let Ok(first) = cells.extent(explainer.input, self.place, 1 << cells.shift) else { return };
-        let write = explainer.versions().around(first.first, ops.end, false).0;
-        let store = write.filter(|write| write.op >= ops.start).map(|write| program.ops[write.op]);
-        let store = store.filter(|op| op.cause == Cause::Own || op.cause == Cause::Rest);
-        let store = store
-            .and_then(|op| Some((op, explainer.written(op)?)))
-            .filter(|(_, it)| it.0 == self.place);
-        if let Some((op, (_, size))) = store {
-            let is_copy = explainer.step(item_of(op)).is_some_and(|step| step.from.is_storage());
-            if size < self.value_size() && is_copy {
-                self.blame(ErrorKind::NarrowMove, explainer.site(item_of(op)));
-            } else if size >= self.value_size()
-                && !explainer.machine.reads_back(size as u16, self.read_size as u16)
-            {
-                self.blame(ErrorKind::SlotSize, explainer.site(item_of(op)));
-            }
-        }
-    }
-
-    /// Goes back through `op`, a copy, after which the demand is for the cell `value`.
-    fn pass(&mut self, op: Op, value: u32) {
-        let (explainer, program) = (self.explainer, self.explainer.kernel.program());
-        if self.verdict.is_some() || op.cause == Cause::SecondReturn {
-            return;
-        }
-        let site = explainer.site(item_of(op));
-        if op.cell >= program.storage_end {
-            // An early output is copied too, from the ghosts that it was staged in.
-            if explainer.value_of(op.cell).is_some()
-                && explainer.operand(item_of(op)).is_some_and(Operand::is_renaming)
-            {
-                self.step(site);
-            }
-            return self.rename(value);
-        }
-        let Some(step) = explainer.step(item_of(op)) else {
-            // A root that lists the value itself passes it on. Anything else puts some value there.
-            if op.part != Part::Root || explainer.value_of(op.from) != Some(self.value) {
-                self.end(op);
-            }
-            return;
+    /// The blocks, phis, copies and moves from `time` to the read, starting in the stay `first`.
+    fn steps(&self, time: Time, first: usize, start: Site) -> Vec<Step> {
+        let (trace, explainer) = (self.trace, self.trace.explainer);
+        let entered = (time.visit.max(2)..trace.visits.len()).map(|visit| trace.start_of(visit));
+        let entered =
+            entered.filter(|&it| it > time || it == time && matches!(start, Site::Edge(..)));
+        let mut events = Vec::from_iter(
+            entered.map(|it| (it, it, explainer.block(trace.visits[it.visit].block))),
+        );
+        let is_renaming = |op: Op| {
+            let is_copy = explainer.operand(item_of(op)).is_some_and(Operand::is_renaming);
+            explainer.value_of(op.cell).is_some() && (op.part == Part::Phi || is_copy)
         };
-        let is_zero =
-            step.from.area == Area::Reg && explainer.input.machine.regs[step.from.index].is_zero;
-        let is_extension = op.cause == Cause::Rest && op.from < program.storage_end;
-        // A narrow move that zeroes or keeps the rest is right for a value that is made of parts.
-        let (machine, size) = (explainer.machine, explainer.input.move_size(step));
-        let rest =
-            location(step.to).reg().map(|to| machine.rest(machine.reg_class(to), size as u16));
-        let may_be_enough = op.cause != Cause::Rest && rest.is_some_and(|it| it != Rest::Destroyed);
-        if step.to != self.place || step.from.area == Area::Remake {
-            self.end(op);
-        } else if step.from.area == Area::Constant || is_zero {
-            self.blame(ErrorKind::WrongConstant, site);
-        } else if size < self.value_size() && !may_be_enough {
-            self.end(op);
-        } else if !is_extension {
-            self.step(site);
-            (self.place, self.read_size) = (step.from, size);
-        }
-    }
-
-    /// Blames `op`.
-    fn end(&mut self, op: Op) {
-        let explainer = self.explainer;
-        let is_own = |cell| explainer.value_of(cell) == Some(self.value);
-        let step = explainer
-            .step(item_of(op))
-            .filter(|step| step.to == self.place && step.from.is_storage());
-        let kind = match op.cause {
-            _ if op.kind == Kind::Collect && op.cause == Cause::SecondReturn => {
-                ErrorKind::StaleAfterReturn
-            }
-            _ if op.kind == Kind::Collect || op.part == Part::Root => ErrorKind::MissingRoot,
-            Cause::Clobber => ErrorKind::Clobbered,
-            Cause::NotLive => ErrorKind::NotLive,
-            Cause::Expiry => ErrorKind::Expired,
-            _ if step.is_some_and(|step| explainer.input.move_size(step) < self.value_size()) => {
-                ErrorKind::NarrowMove
-            }
-            _ if op.kind == Kind::Fresh
-                || op.kind == Kind::Copy && op.part == Part::Operand && is_own(op.from) =>
-            {
-                ErrorKind::DefinedElsewhere
-            }
-            _ => ErrorKind::Overwritten,
+        let renamings = self.lineage.iter().filter(|&&it| it >= time && is_renaming(trace.op(it)));
+        let moves = self.stays[first..self.stays.len() - 1].iter().map(|stay| &stay.until);
+        events.extend(renamings.chain(moves).map(|&it| (it, it.next(), explainer.site_of(it.op))));
+        events.sort_by_key(|event| (event.0, event.1));
+        let step = |(_, after, site)| {
+            let stay = first + self.stays[first..].partition_point(|stay| stay.until < after);
+            Step { site, value: self.value_at(after), location: location(self.stays[stay].place) }
         };
-        self.blame(kind, explainer.site(item_of(op)));
+        events.into_iter().map(step).collect()
     }
 }

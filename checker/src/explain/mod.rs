@@ -1,15 +1,30 @@
 //! From the kernel's arrays back to the caller's terms. It runs after the verdict, and has no part in it.
+//!
+//! For a read that fails, [`path`] finds a way to it on which it does, and [`trace`] replays that from the
+//! caller on. [`history`] notes where the value has been and where the read's bits come from, and
+//! [`suspects`] lists the lines that could be at fault. [`inquiry`] checks the function again with each one's
+//! [`repair`], and [`blame`] makes the error for the best. Then the inquiry goes on to the next fault.
 
 mod blame;
+mod contents;
+mod gaps;
+mod history;
+mod inquiry;
 mod path;
+mod reads;
+mod repair;
+mod rules;
+mod suspects;
+mod trace;
 
+use crate::Site;
 use crate::kernel::Kernel;
-use crate::kernel::fault::{FUNCTION, Fault, Item, Part};
-use crate::kernel::input::{Area, Input, Move, NOWHERE, Operand, Place, Span, TEMP};
+use crate::kernel::fault::{Item, Part, item};
+use crate::kernel::input::{Area, Input, Move, NONE, Operand, Place, Span, TEMP};
 use crate::kernel::program::Op;
 use crate::search::Search;
-use crate::search::versions::{Versions, block_of};
-use crate::{CheckError, ErrorKind, Site};
+use crate::search::versions::Versions;
+pub use inquiry::{Failure, investigate};
 pub use path::phi_of;
 use regproof_lir::{Block, Inst, Location, Machine, Point, Reg, Value};
 
@@ -31,6 +46,10 @@ pub fn location(at: Place) -> Location {
     }
 }
 
+fn item_of(op: Op) -> Item {
+    item(op.part, op.index)
+}
+
 /// Which of `owners` has `index` in its span, and how far in. The spans are in order.
 fn owner<T>(owners: &[T], span: impl Fn(&T) -> Span, index: u32) -> Option<(u32, u32)> {
     let found = owners.partition_point(|owner| span(owner).end <= index);
@@ -38,19 +57,41 @@ fn owner<T>(owners: &[T], span: impl Fn(&T) -> Span, index: u32) -> Option<(u32,
 }
 
 impl Explainer<'_> {
-    /// The error for a rule that needs no data flow.
-    pub fn rule(&self, fault: Fault) -> CheckError {
-        let (value, place) = self.subject(fault.site);
-        let mut error = CheckError::new(fault.kind, self.site(fault.site)).of(value);
-        let written = self
-            .step(fault.site)
-            .filter(|_| fault.kind == ErrorKind::GroupOverlap)
-            .map(|step| step.to);
-        let place = if fault.place == NOWHERE { place.or(written) } else { Some(fault.place) };
-        if let Some(place) = place.filter(|_| !error.is_malformed_function()) {
-            error = error.at(location(place));
+    /// The value that `cell` belongs to, unless it is of something else.
+    pub fn value_of(&self, cell: u32) -> Option<Value> {
+        let values = &self.kernel.values().0;
+        let value = values.partition_point(|value| value.first + value.len <= cell);
+        values.get(value).filter(|value| value.first <= cell).map(|_| Value::new(value as u32))
+    }
+
+    /// The block or the split edge at this position of the program.
+    fn block(&self, position: u32) -> Site {
+        let origin = self.search.plan.nodes[position].origin;
+        match origin.checked_sub(self.input.blocks.len()) {
+            Some(edge) => self.site(item(Part::Edge, edge)),
+            None => Site::Block(Block::new(origin)),
         }
-        if fault.other == FUNCTION { error } else { error.against(self.site(fault.other)) }
+    }
+
+    /// The place that the site of `op` writes, and how many bytes.
+    fn written(&self, op: Op) -> Option<(Place, u32)> {
+        let site = item_of(op);
+        Some((self.step(site).map(|step| step.to).or(self.subject(site).1)?, self.size(site)?))
+    }
+
+    /// How many bytes `item` reads or writes.
+    fn size(&self, item: Item) -> Option<u32> {
+        let input = self.input;
+        let of_value = |value: u32| input.values.0.get(value as usize).map(|it| it.ty.size);
+        match (self.operand(item), self.step(item)) {
+            (Some(operand), _) => Some(input.slot_size(operand)),
+            (_, Some(step)) => match step.from.area {
+                Area::Remake => of_value(input.remakes[step.from.index].value),
+                Area::Constant if step.size == NONE => of_value(step.from.index),
+                _ => Some(input.move_size(step)),
+            },
+            _ => of_value(self.subject(item).0?.index() as u32),
+        }
     }
 
     /// Where the bytes that `op` writes to `place` come from, if its site is a move.

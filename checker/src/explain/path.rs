@@ -18,12 +18,13 @@ pub struct Leg {
     /// The cells that must have the same bits there.
     pub value: u32,
     pub place: u32,
-    /// The leg that it goes on from.
+    /// The leg that it goes on from, and where the cells that its edge passes there start.
     later: Option<usize>,
+    pub passed: u32,
 }
 
 /// What a demand comes to within a block.
-pub enum Outcome {
+enum Outcome {
     Met,
     /// This op writes one of its cells, and not with the other's bits.
     Broken(u32),
@@ -31,13 +32,13 @@ pub enum Outcome {
     Open(u32, u32),
 }
 
-/// Takes `leg` back through its block. `visit` sees each op that changes the demand, and the new cells.
-pub fn walk(
+/// Takes `leg` back through its block. `visit` sees the cell of its value after each change.
+fn walk(
     program: &Program,
     versions: &Versions,
     leg: Leg,
     traced: bool,
-    mut visit: impl FnMut(u32, u32, u32),
+    mut visit: impl FnMut(u32),
 ) -> Outcome {
     let block = program.blocks[leg.block];
     let Leg { mut op, mut value, mut place, .. } = leg;
@@ -57,7 +58,7 @@ pub fn walk(
             Kind::Fresh if value == place => return Outcome::Met,
             _ => return Outcome::Broken(index),
         }
-        visit(index, value, place);
+        visit(value);
         op = index;
     }
 }
@@ -79,6 +80,7 @@ impl Explainer<'_> {
             value,
             place,
             later: None,
+            passed: 0,
         }]);
         let (mut queue, mut entered) = (VecDeque::from([0usize]), BTreeSet::new());
         let mut undefined = BTreeSet::new();
@@ -90,23 +92,18 @@ impl Explainer<'_> {
             }
             let leg = legs[number];
             let mut wanted = leg.value;
-            let cells = match walk(program, versions, leg, traced, |_, value, _| wanted = value) {
+            let cells = match walk(program, versions, leg, traced, |value| wanted = value) {
                 Outcome::Met => continue,
-                // Any bits will do for a value that is undefined there.
-                Outcome::Broken(op)
-                    if versions.has_undefined
-                        && !self.may_be_defined(leg.block, op + 1, wanted, &mut undefined) =>
-                {
-                    continue;
+                Outcome::Broken(op) if versions.has_undefined => {
+                    let before = Leg { op: op + 1, value: wanted, ..leg };
+                    match self.definition(&mut legs, number, before, &mut undefined) {
+                        Some(first) => return from_read(&legs, first),
+                        // Any bits will do for a value that is undefined there.
+                        None => continue,
+                    }
                 }
                 Outcome::Open(value, place) if leg.block != 0 => [value, place],
-                _ => {
-                    return core::iter::successors(Some(leg), |leg| Some(legs[leg.later?]))
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .rev()
-                        .collect();
-                }
+                _ => return from_read(&legs, number),
             };
             let phis = cells.map(|cell| phi_of(program, versions, leg.block, cell));
             for edge in
@@ -117,49 +114,63 @@ impl Explainer<'_> {
                 if entered.insert((edge.from, value, place)) {
                     let op = program.blocks[edge.from].ops.end;
                     queue.push_back(legs.len());
-                    legs.push(Leg { block: edge.from, op, value, place, later: Some(number) });
+                    let (block, later, passed) = (edge.from, Some(number), edge.passed);
+                    legs.push(Leg { block, op, value, place, later, passed });
                 }
             }
         }
         Vec::new()
     }
 
-    /// Whether `value` has bits on some path to the op `op` of `block`. `undefined` has the blocks at whose
-    /// start a cell is known to have none, as long as the answer has always been no.
-    fn may_be_defined(
+    /// Adds legs that go on from the leg `number`, which has come to `demand`, to where its value gets
+    /// bits, and returns the last. `undefined` has the blocks at whose start a cell is known to have none, as
+    /// long as no such legs have been found.
+    fn definition(
         &self,
-        block: u32,
-        op: u32,
-        value: u32,
+        legs: &mut Vec<Leg>,
+        number: usize,
+        demand: Leg,
         undefined: &mut BTreeSet<(u32, u32)>,
-    ) -> bool {
+    ) -> Option<usize> {
         let (program, versions) = (self.kernel.program(), self.versions());
-        let mut pending = Vec::from([(block, op, value)]);
-        while let Some((block, op, value)) = pending.pop() {
+        let mut pending = Vec::from([(number, demand.op, demand.value)]);
+        while let Some((number, op, value)) = pending.pop() {
+            let block = legs[number].block;
             let start = program.blocks[block].ops.start + program.blocks[block].phis;
             let write =
                 versions.around(value, op, false).0.map(|write| write.op).filter(|&op| op >= start);
             match write.map(|op| (op, program.ops[op])) {
                 Some((op, write)) if write.kind == Kind::Copy => {
-                    pending.push((block, op, write.from))
+                    pending.push((number, op, write.from))
                 }
                 Some((_, write)) if write.kind == Kind::Undefine => {}
-                Some(_) => return true,
-                None if block == 0 => return true,
+                Some(_) => return Some(number),
+                None if block == 0 => return Some(number),
                 None if undefined.insert((block, value)) => {
                     let phi = phi_of(program, versions, block, value);
                     for edge in
                         versions.regions.edges_into(block).map(|edge| versions.regions.edge(edge))
                     {
                         let value = phi.map_or(value, |phi| program.passed[edge.passed + phi]);
-                        pending.push((edge.from, program.blocks[edge.from].ops.end, value));
+                        let (block, later, passed) = (edge.from, Some(number), edge.passed);
+                        let op = program.blocks[block].ops.end;
+                        pending.push((legs.len(), op, value));
+                        legs.push(Leg { block, op, value, later, passed, ..demand });
                     }
                 }
                 None => {}
             }
         }
-        false
+        None
     }
+}
+
+/// The legs from the read back to the leg `first`.
+fn from_read(legs: &[Leg], first: usize) -> Vec<Leg> {
+    let mut path =
+        Vec::from_iter(core::iter::successors(Some(legs[first]), |leg| Some(legs[leg.later?])));
+    path.reverse();
+    path
 }
 
 /// The position of `cell` among the phis of `block`, if it is one.

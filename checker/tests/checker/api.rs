@@ -88,7 +88,7 @@ fn outgoing_slots_expire_on_a_machine_with_no_scratch_register() {
         "function f for x64 frame 0 {\nb0:\nv0:int@rax = \"entry\"\nmove rax -> out[0]\n\"op\"\n\
          \"call\" v0(out[0])@out[0]\n}",
     );
-    assert_eq!(fault(&toy), Some((ErrorKind::Expired, Site::Inst(inst(1)))));
+    assert_eq!(fault(&toy), Some((ErrorKind::Expired, Site::Move(Point::Before(inst(1)), 0))));
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn a_root_stands_for_its_copy_until_that_is_assigned_again() {
     toy.add_operand(3, Operand::output(value(1)), toy.reg("r1"));
     assert_eq!(fault(&toy), None);
     toy.add_operand(2, Operand::output(value(1)), toy.reg("r1"));
-    assert_eq!(fault(&toy), Some((ErrorKind::DefinedElsewhere, Site::Operand(inst(2), 0))));
+    assert_eq!(fault(&toy), Some((ErrorKind::DefinedElsewhere, Site::Operand(inst(3), 0))));
 }
 
 #[test]
@@ -165,9 +165,8 @@ fn messages_use_the_hosts_names() {
     let error = toy.check().unwrap_err();
     assert_eq!(
         error.display(&toy.machine, &Host).to_string(),
-        "operand 0 of i2 does not find %0 in r0: at operand 0 of i0 (%0 in r1), the value is defined \
-         in another location\n  through edge 1 of b0: %0 in r1\n  through move 0 on edge 1 of b0: %0 \
-         in r0\n  through b1: %0 in r0"
+        "operand 0 of i2 does not find %0 in r0: at move 0 on edge 1 of b0, this overwrites %0 in r0 with \
+         garbage\n  through b1\n  at operand 0 of i2, %0 is read, but r0 holds garbage"
     );
     assert!(error.to_string().starts_with("operand 0 of i2 does not find v0 in reg0: "));
 }
@@ -180,7 +179,7 @@ fn a_long_path_is_complete_but_printed_by_its_ends() {
     assert_eq!(error.path().len(), 30);
     let message = error.to_string();
     let lines: Vec<_> = message.lines().skip(1).collect();
-    assert_eq!((lines.len(), lines[8]), (17, "  through 14 more"));
+    assert_eq!((lines.len(), lines[8]), (18, "  through 14 more"));
     assert!(lines[7].contains("move 7 ") && lines[9].contains("move 22 "), "{message}");
 }
 

@@ -83,7 +83,7 @@ fn explaining_does_not_follow_every_copy_through_every_block() {
     let blocks = lines(N, |b| format!("\"jump\" -> b{0}\nb{0}:", b + 1));
     let reads = lines(N, |v| format!("\"op\" v{}@r1", v + N + 1));
     let toy = function(format!("b0:\nv{N}:int@r0 = \"op\"\n{copies}{blocks}{reads}"));
-    let explain = || assert_eq!(toy.check().unwrap_err().path().len(), N + 1);
+    let explain = || assert_eq!(toy.check().unwrap_err().further(), []);
     let bytes = allocation_counter::measure(explain).bytes_max;
     assert!(bytes < 6 << 20, "{bytes} bytes");
 }

@@ -3,6 +3,7 @@
 extern crate alloc;
 
 mod api;
+mod blame;
 mod cases;
 mod dependencies;
 mod growth;

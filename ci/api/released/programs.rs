@@ -111,10 +111,11 @@ fn rust_1() -> impl std::process::Termination {
     assert_eq!(
         error.display(&machine, &function).to_string(),
         "\
-operand 0 of head:0 does not find %y in a1: at operand 0 of body:0 (%rest in a1), \
-the value is defined in another location
-  through head: %rest in a1
-  through phi 1 of head: %y in a1"
+operand 0 of head:0 does not find %y in a1: at edge 0 of body, %rest is in t0, \
+and this edge lacks a move to a1
+  through head
+  at phi 1 of head, a1 is now taken to hold %y
+  at operand 0 of head:0, %y is read, but a1 holds %x"
     );
     Ok::<(), Box<dyn std::error::Error>>(())
 }

@@ -108,10 +108,11 @@ impl View {
     }
 
     fn side(&self, job: &mut Job<'_>) -> Option<Side> {
-        job.allocate_if_needed(Options::new().algorithm(self.algorithm))?;
+        job.allocate_if_needed(Options::new().algorithm(self.algorithm).trace(true))?;
         // A wrong allocation is reported, and still gets its page.
         job.check();
         let side = Side::new(&job.unit, job.prologue.map(|_| self.algorithm.name()));
+        let side = side.map(|side| side.with_reasons(&job.unit, &job.trace));
         let refuse = |cause| {
             let cause = format!("this cannot be shown: {cause}");
             job.record.fail(explain::bad_function(job.source, &job.unit, cause))

@@ -26,7 +26,7 @@ fn a_path_is_shown_whole_unless_it_is_long() {
         let path: String = (1..=trips).map(trip).collect();
         check(&CLOBBERED.replace("  move rcx -> rdx\n", &(path + "  move rcx -> rdx\n")), 1)
     };
-    assert_eq!(after(11).matches("this passes it on").count(), 23);
+    assert_eq!(after(11).matches("as if it held").count(), 23);
     assert_snapshot!("long_path", after(30));
 }
 

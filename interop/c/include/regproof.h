@@ -437,7 +437,8 @@ int32_t regproof_dump(const struct regproof_function *function,
 // Frees the text that a call made, unless it is null. Its length must not have changed.
 void regproof_text_free(char *text);
 
-// The error in words, with the caller's names. It lasts as long as the error, and is empty for null.
+// The error in words, with the caller's names, and then its further faults. It lasts as long as the error,
+// and is empty for null.
 const char *regproof_error_message(const struct regproof_error *error);
 
 // The name of the checker's rule that is broken, or else an empty string. It lasts as long.
@@ -453,6 +454,11 @@ int32_t regproof_error_get(const struct regproof_error *error, int32_t step, int
 // The location that a step is about. Its kind is `REGPROOF_AT_NOWHERE` if there is none, or no step.
 regproof_location regproof_error_location(const struct regproof_error *error,
                                           int32_t step);
+
+// The function's other faults, by their number from 0, and null after the last. Each is a part of `error`,
+// so it lasts as long and must not be freed.
+const struct regproof_error *regproof_error_further(const struct regproof_error *error,
+                                                    int32_t number);
 
 // Frees an error, unless it is null.
 void regproof_error_free(struct regproof_error *error);

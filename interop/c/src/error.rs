@@ -18,6 +18,7 @@ pub struct Error {
     rule: CString,
     message: CString,
     steps: Vec<Step>,
+    further: Vec<Error>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +53,8 @@ pub(crate) fn c_string(text: &str) -> CString {
 
 impl Error {
     pub(crate) fn new(status: i32, message: &str) -> Self {
-        Self { status, rule: CString::default(), message: c_string(message), steps: Vec::new() }
+        let (rule, message) = (CString::default(), c_string(message));
+        Self { status, rule, message, steps: Vec::new(), further: Vec::new() }
     }
 
     pub(crate) fn rejection(error: &CheckError, code: &Code) -> Self {
@@ -73,6 +75,7 @@ impl Error {
             rule: c_string(error.kind().rule()),
             message: c_string(&error.display(code.machine(), code).to_string()),
             steps: [fault].into_iter().chain(onward).collect(),
+            further: error.further().iter().map(|it| Self::rejection(it, code)).collect(),
         }
     }
 
@@ -112,7 +115,8 @@ impl Step {
     }
 }
 
-/// The error in words, with the caller's names. It lasts as long as the error, and is empty for null.
+/// The error in words, with the caller's names, and then its further faults. It lasts as long as the error,
+/// and is empty for null.
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_error_message(error: Option<&Error>) -> *const c_char {
     error.map_or(c"", |error| &error.message).as_ptr()
@@ -141,6 +145,13 @@ pub extern "C" fn regproof_error_get(error: Option<&Error>, step: i32, field: i3
 #[unsafe(no_mangle)]
 pub extern "C" fn regproof_error_location(error: Option<&Error>, step: i32) -> Location {
     pack(error.and_then(|error| error.step(step)?.location).unwrap_or_default())
+}
+
+/// The function's other faults, by their number from 0, and null after the last. Each is a part of `error`,
+/// so it lasts as long and must not be freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn regproof_error_further(error: Option<&Error>, number: i32) -> Option<&Error> {
+    error?.further.get(usize::try_from(number).ok()?)
 }
 
 /// Frees an error, unless it is null.

@@ -99,16 +99,14 @@ static void wrong(void) {
   describe();
   regproof_allocation_add_edge_move(a, 1, 0, REG(R1), REG(R0), 0, 0);
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && says("loop") && says("x \xef\xbf\xbd\""));
-  int32_t read = regproof_error_steps(error) - 1, moves = 0, params = 0;
-  EXPECT(FIELD(0, INST) == 5 && FIELD(0, OPERAND) == 0 && FIELD(0, BLOCK) == REGPROOF_NOT_FOUND);
+  int32_t read = regproof_error_steps(error) - 1, params = 0;
+  EXPECT(FIELD(0, MOVE) == 2 && FIELD(0, BLOCK) == 1 && FIELD(0, EDGE) == 0);
+  EXPECT(FIELD(0, INST) == REGPROOF_NOT_FOUND && regproof_error_further(error, 0) == NULL);
   EXPECT(FIELD(read, INST) == 5 && FIELD(read, OPERAND) == 2 && FIELD(read, VALUE) == 4);
   regproof_location at = regproof_error_location(error, read);
   EXPECT(regproof_location_kind(at) == REGPROOF_AT_REG && regproof_location_index(at) == R0);
-  for (int32_t step = 1; step < read; step++) {
-    moves += FIELD(step, MOVE) >= 0 && FIELD(step, BLOCK) == 1 && FIELD(step, EDGE) == 0;
-    params += FIELD(step, PARAM) == 0;
-  }
-  EXPECT(moves == 2 && params == 1);
+  for (int32_t step = 1; step < read; step++) params += FIELD(step, PARAM) == 0;
+  EXPECT(params == 1);
   EXPECT(FIELD(read + 1, INST) == REGPROOF_BAD_ARGUMENT && FIELD(-1, INST) == REGPROOF_BAD_ARGUMENT);
   EXPECT(regproof_error_get(error, 0, 99) == REGPROOF_BAD_ARGUMENT);
 
@@ -116,6 +114,9 @@ static void wrong(void) {
   regproof_allocation_add_root(a, 3, 0, SLOT(0));
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && FIELD(0, ROOT) == 2);
   EXPECT(strcmp(regproof_error_rule(error), "root_fits") == 0);
+  regproof_allocation_add_label_range(a, 9, 5, 6, REG(R0));
+  EXPECT(check() == REGPROOF_WRONG_ALLOCATION && regproof_error_further(error, -1) == NULL);
+  EXPECT(strcmp(regproof_error_rule(regproof_error_further(error, 0)), "label_fits") == 0);
   describe();
   regproof_allocation_add_label_range(a, 9, 5, 6, REG(R0));
   EXPECT(check() == REGPROOF_WRONG_ALLOCATION && FIELD(0, LABEL_RANGE) == 1);

@@ -212,12 +212,12 @@ int main(void) {
   TWINS(unsplittable, "edge_splits");
   TWINS(undefined, "redefine");
   TWINS(part, "redefine");
-  TWINS(zero_extension, "overwrite");
-  TWINS(by_halves, "overwrite");
+  TWINS(zero_extension, "redefine");
+  TWINS(by_halves, "redefine");
   TWINS(across_classes, "redefine");
   TWINS(exchange, "redefine");
   TWINS(constants, "constant");
-  TWINS(remake, "overwrite");
+  TWINS(remake, "redefine");
   TWINS(immovable, "fits_policy");
   TWINS(no_call, "expire");
   TWINS(derived, "root_fits");

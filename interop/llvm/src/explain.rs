@@ -4,8 +4,8 @@ use crate::import::{Area, Effect, Imported, Refusal, Script, Step, Subject};
 use crate::listing::{Listing, inst_text, register_name};
 use crate::record::{Inst, Register};
 use crate::{Fault, Verdict};
-use regproof_checker::{CheckError, ErrorKind, Site};
-use regproof_lir::{Function, Location, Value};
+use regproof_checker::{CheckError, ErrorKind, Remark, RemarkKind, Site};
+use regproof_lir::{Function, Location, Machine, Names, Policy, Value};
 
 /// A longer path is shown as its two ends.
 const STEPS_AT_END: usize = 6;
@@ -73,112 +73,74 @@ pub fn refused(script: &Script<'_>, Refusal { rule, cause, step }: Refusal) -> V
 }
 
 pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verdict {
-    let (kind, site, names) = (error.kind(), lir.origins.step(error.site()), Names { script, lir });
-    if error.is_malformed_function() || kind.rule() == "none" {
+    let (kind, step) = (error.kind(), |site| lir.origins.step(site));
+    if error.is_malformed_function() || !kind.is_verdict() {
         let cause = format!("the checker reached no verdict: {}", kind.description());
-        return refused(script, Refusal::unchecked(cause).at(site));
+        return refused(script, Refusal::unchecked(cause).at(step(error.site())));
     }
-    let Some(read) = error.read() else {
-        let subject = names.operand(error.site()).unwrap_or_default();
-        let other = error.other().map(|it| {
-            (
-                lir.origins.step(it),
-                format!("it conflicts with {}", names.operand(it).unwrap_or("this".into())),
-            )
-        });
-        let labels = [(site, subject)].into_iter().chain(other).collect();
-        return Verdict::Wrong(fault(script, kind.rule(), kind.description().into(), site, labels));
+    let (machine, names) = (&lir.registers.machine, Vocabulary::new(script, lir, error));
+    let mut remarks = names.remarks();
+    let other = remarks.pop_if(|it| it.kind == RemarkKind::Other);
+    let entered = Vec::from_iter(remarks.extract_if(.., |it| it.kind == RemarkKind::Enter));
+    let mut labels = match error.read() {
+        Some(_) => numbered(&names, remarks),
+        None => remarks.into_iter().map(|it| (step(it.site), it.text)).collect(),
     };
-    let (kind, site) = deleted_definition(script, lir, error)
-        .map_or((kind, site), |it| (ErrorKind::DefinedElsewhere, it));
-    // A physical register of the source, such as an argument, is better known by what was copied to it.
-    let is_virtual = |it: &Value| {
-        matches!(lir.origins.subjects[it.index()], Subject::Register(Register::Virtual(_), _))
+    labels.extend(other.map(|it| (step(it.site), it.text)));
+    let is_pad = |&it: &usize| matches!(script.steps[it], Step::Block(block) if script.round.before.blocks[block].is_landing_pad);
+    let unwinder = error.found_at().map(step).filter(is_pad);
+    labels.extend(unwinder.map(|it| (it, "the unwinder writes the register here".into())));
+    // A move could be missing at many lines. What has computed the value tells one such bug from another.
+    let is_missing = match (kind, error.available()) {
+        (_, None) => false,
+        (ErrorKind::DefinedElsewhere, _) => true,
+        (_, at) => error.other().is_none() && at != error.location(),
     };
-    let earlier = error.path().iter().rev().map(|it| it.value).chain(error.value());
-    let known_as = [read.value].into_iter().chain(earlier).find(is_virtual).unwrap_or(read.value);
-    let (value, at) = (names.of(known_as, read.location).0, names.of(read.value, read.location).1);
-    let (wanted, there) =
-        names.of(error.value().unwrap_or(read.value), error.location().unwrap_or(read.location));
-    let cause = match (script.steps[site], kind) {
-        (Step::Source(_), ErrorKind::DefinedElsewhere) => {
-            format!("{wanted} is needed in {there}, but the allocator deleted this definition")
-        }
-        (Step::Block(block), ErrorKind::Overwritten)
-            if script.round.before.blocks[block].is_landing_pad =>
-        {
-            format!("{wanted} is needed in {there}, but the unwinder writes that")
-        }
-        _ => format!("{wanted} is needed in {there}, but {}", kind.description()),
-    };
-    let reader = lir.origins.step(read.site);
-    let needs_zero =
-        error.value().is_some_and(|it| matches!(lir.origins.subjects[it.index()], Subject::Zero));
-    let is_extension = |line: usize| {
-        let Step::Source(source) = script.steps[line] else { return false };
-        needs_zero && matches!(script.effects[source], Effect::Copy { always_runs: true, .. })
-    };
-    let mut path: Vec<(usize, String)> = Vec::new();
-    for step in error.path().iter().filter(|it| !matches!(it.site, Site::Block(_) | Site::Edge(..)))
-    {
-        let (line, (value, at)) =
-            (lir.origins.step(step.site), names.of(step.value, step.location));
-        // One instruction of MIR may be several of LIR.
-        path.pop_if(|last| last.0 == line);
-        match step.site {
-            Site::Move(..) => path.push((line, format!("this passes it on to {at}"))),
-            _ if is_extension(line) => {
-                path.push((line, format!("this zero-extends {value}, but only before allocation")))
-            }
-            _ if line == site || line == reader || !is_virtual(&step.value) => {}
-            _ => path.push((line, format!("{at} is now taken to hold {value}"))),
-        }
+    let culprit = error.definition().filter(|_| is_missing).unwrap_or(error.site());
+    let (rule, headline) = (kind.rule(), error.headline(machine, &names));
+    let family = if is_missing { ErrorKind::DefinedElsewhere.rule() } else { rule };
+    let mut fault = fault(script, family, headline, unwinder.unwrap_or(step(culprit)), labels);
+    fault.rule = rule;
+    fault.notes.extend(route(script, entered.iter().map(|it| step(it.site))));
+    for further in error.further() {
+        let names = Vocabulary::new(script, lir, further);
+        let (line, cause) = (step(further.site()), names.remarks().swap_remove(0).text);
+        let inst = inst_of(script, line).map(|it| format!(" `{}`:", inst_text(script, it, true)));
+        let (headline, place) = (further.headline(machine, &names), position(script, line));
+        fault.notes.push(format!("also, {headline}: {place}:{} {cause}", inst.unwrap_or_default()));
     }
-    let culprit = path.iter().map(|it| it.0).find(|&line| is_extension(line)).unwrap_or(site);
-    let (length, mut labels) = (path.len(), vec![(site, format!("(1) {cause}"))]);
-    let shown = path
-        .into_iter()
-        .enumerate()
-        .filter(|(at, _)| *at < STEPS_AT_END || at + STEPS_AT_END >= length);
-    labels.extend(shown.map(|(at, (line, text))| (line, format!("({}) {text}", at + 2))));
-    labels.insert(0, (reader, format!("({}) {value} is read from {at}", length + 2)));
-    let mut fault = fault(
-        script,
-        kind.rule(),
-        format!("{value} is not in {at} when it is read"),
-        culprit,
-        labels,
-    );
-    fault.notes.extend(route(script, lir, error));
+    fault.notes.extend(error.may_have_more().then(|| "there may be more faults".into()));
     Verdict::Wrong(fault)
 }
 
-/// The checker blames the last write, but that may be spill code in the place of a definition that is gone.
-fn deleted_definition(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Option<usize> {
-    let Subject::Register(register, _) = lir.origins.subjects[error.value()?.index()] else {
-        return None;
-    };
-    let earlier = script.steps[..=lir.origins.step(error.site())].iter().enumerate().rev();
-    let mut gap = earlier.take_while(|it| matches!(it.1, Step::Machine(_) | Step::Source(_)));
-    let (step, source) = gap.find_map(|(step, it)| match *it {
-        Step::Source(source)
-            if script.sources[source].defs().any(|def| def.register == register) =>
+/// The labels of a path, from its cause to its read, with the read put first.
+fn numbered(names: &Vocabulary<'_>, remarks: Vec<Remark>) -> Vec<(usize, String)> {
+    let step = |remark: &Remark| names.lir.origins.step(remark.site);
+    let ends = [remarks.first(), remarks.last()].map(|it| it.map(step));
+    let mut path: Vec<Remark> = Vec::new();
+    for remark in remarks {
+        let is_pass = |it: &Remark| it.kind == RemarkKind::Pass;
+        // One instruction of MIR may be several of LIR, and may copy between names that only LIR has.
+        path.pop_if(|last| is_pass(last) && is_pass(&remark) && step(last) == step(&remark));
+        let is_known = remark.value.is_some_and(|it| names.is_virtual(it));
+        if !is_pass(&remark)
+            || matches!(remark.site, Site::Move(..))
+            || is_known && !ends.contains(&Some(step(&remark)))
         {
-            Some((step, source))
+            path.push(remark);
         }
-        _ => None,
-    })?;
-    let may_go = script.sources[source].is(Inst::REMATERIALIZABLE);
-    (matches!(script.effects[source], Effect::Opaque) && !may_go).then_some(step)
+    }
+    let is_shown =
+        |&(at, _): &(usize, _)| at <= STEPS_AT_END || at + STEPS_AT_END + 1 >= path.len();
+    let shown = path.iter().enumerate().filter(is_shown);
+    let mut labels =
+        Vec::from_iter(shown.map(|(at, it)| (step(it), format!("({}) {}", at + 1, it.text))));
+    labels.rotate_right(1);
+    labels
 }
 
-/// The blocks between the fault and the read.
-fn route(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Option<String> {
-    let entered = error
-        .path()
-        .iter()
-        .filter(|it| matches!(it.site, Site::Block(_)))
-        .map(|it| lir.origins.step(it.site));
+/// The blocks that start at these steps, which are between the fault and the read.
+fn route(script: &Script<'_>, entered: impl Iterator<Item = usize>) -> Option<String> {
     let starts = entered.filter_map(|step| {
         if let Step::Block(block) = script.steps[step] { Some(block) } else { None }
     });
@@ -190,47 +152,85 @@ fn route(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Option<Stri
     (!blocks.is_empty()).then(|| format!("from (1), the path enters {}", blocks.join(", ")))
 }
 
-struct Names<'a> {
+/// LLVM's names for what one fault is about.
+struct Vocabulary<'a> {
     script: &'a Script<'a>,
     lir: &'a Imported,
+    error: &'a CheckError,
+    /// That of the fault's value, by which a register has its name.
+    size: u16,
 }
 
-impl Names<'_> {
-    fn operand(&self, site: Site) -> Option<String> {
-        let Site::Operand(inst, at) = site else { return None };
-        let location = *self.lir.allocation.locations(inst).get(at as usize)?;
-        Some(match self.lir.body.operands(inst).nth(at as usize)?.value() {
-            Some(value) => <[String; 2]>::from(self.of(value, location)).join(" in "),
-            None => format!("the clobber of {}", self.location(location, u16::MAX)),
-        })
+impl<'a> Vocabulary<'a> {
+    fn new(script: &'a Script<'a>, lir: &'a Imported, error: &'a CheckError) -> Self {
+        let value = error.read().map(|read| read.value).or(error.value());
+        let size = value.map(|it| lir.registers.machine.type_size(lir.body.value_type(it)));
+        Self { script, lir, error, size: size.unwrap_or(u16::MAX) }
     }
 
-    fn of(&self, value: Value, location: Location) -> (String, String) {
-        let (target, size) = (
-            self.script.target,
-            self.lir.registers.machine.type_size(self.lir.body.value_type(value)),
-        );
-        let name = match self.lir.origins.subjects[value.index()] {
+    fn is_virtual(&self, value: Value) -> bool {
+        matches!(
+            self.lir.origins.subjects[value.index()],
+            Subject::Register(Register::Virtual(_), _)
+        )
+    }
+
+    /// The checker's remarks. The first also says so if the allocated code lacks its instruction.
+    fn remarks(&self) -> Vec<Remark> {
+        let (script, error) = (self.script, self.error);
+        let mut remarks = error.remarks(&self.lir.registers.machine, self);
+        if let Step::Source(source) = script.steps[self.lir.origins.step(error.site())]
+            && let Effect::Opaque | Effect::Copy { always_runs: true, .. } = script.effects[source]
+            && error.available().is_none()
+        {
+            remarks[0].text += ": the allocator deleted this instruction";
+        }
+        remarks
+    }
+
+    /// The virtual register that was last copied to `value` before the read, if it is the one that is read.
+    fn copied_to(&self, value: Value) -> Option<Value> {
+        let (read, body) = (self.error.read().filter(|read| read.value == value)?, &self.lir.body);
+        let Site::Operand(reader, _) = read.site else { return None };
+        let mut earlier = body.insts(body.block_of(reader)).iter().rev().filter(|&it| it < reader);
+        let copy = earlier.find(|&it| {
+            body.operands(it).any(|it| it.role().is_output() && it.value() == Some(value))
+        })?;
+        body.operands(copy).next().filter(|it| it.policy() == Policy::Same(0))?;
+        body.operands(copy).nth(1)?.value().filter(|&it| self.is_virtual(it))
+    }
+}
+
+impl Names for Vocabulary<'_> {
+    fn value_name(&self, value: Value) -> String {
+        // A physical register of the source, such as an argument, is better known by what was copied to it.
+        let source = self.copied_to(value).filter(|_| !self.is_virtual(value));
+        let is_wanted = self.error.read().is_none_or(|read| read.value == value)
+            || self.error.value() == Some(value)
+            || self.error.path().iter().any(|step| step.value == value);
+        let (value, the) = (source.unwrap_or(value), if is_wanted { "the" } else { "another" });
+        let target = self.script.target;
+        let size = self.lir.registers.machine.type_size(self.lir.body.value_type(value));
+        match self.lir.origins.subjects[value.index()] {
             Subject::Register(Register::Physical(register), _) => match target.pieces(register) {
                 [piece] => {
-                    format!("the value of ${}", target.name_of(piece.root, piece.offset, size))
+                    format!("{the} value of ${}", target.name_of(piece.root, piece.offset, size))
                 }
-                _ => format!("the value of ${}", target.name(register)),
+                _ => format!("{the} value of ${}", target.name(register)),
             },
             Subject::Register(register, sub) => register_name(target, register, sub),
             Subject::Slot(slot) => format!("the value of %stack.{slot}"),
             Subject::Constant => "the constant".into(),
             Subject::Zero => "zero".into(),
             Subject::Undefined => "an undefined value".into(),
-        };
-        (name, self.location(location, size))
+        }
     }
 
-    fn location(&self, location: Location, size: u16) -> String {
+    fn location_name(&self, _: &Machine, location: Location) -> String {
         match location {
             Location::Reg(reg) => match self.lir.registers.root_of(reg) {
                 Some((root, offset)) => {
-                    format!("${}", self.script.target.name_of(root, offset, size))
+                    format!("${}", self.script.target.name_of(root, offset, self.size))
                 }
                 None => format!("${}", self.lir.registers.machine.reg_name(reg)),
             },

@@ -18,6 +18,8 @@ pub struct Error {
     pub vreg: Option<VReg>,
     /// The register or slot concerned there.
     pub allocation: Option<Allocation>,
+    /// The function's other faults, by the checker's rules. The message ends with them.
+    pub further: Vec<Error>,
     pub(crate) message: String,
 }
 
@@ -27,7 +29,8 @@ impl Error {
     }
 
     pub(crate) fn wrong(rule: &'static str, message: String) -> Self {
-        Self { is_invalid_input: false, rule, inst: None, vreg: None, allocation: None, message }
+        let (inst, vreg, allocation, further) = Default::default();
+        Self { is_invalid_input: false, rule, inst, vreg, allocation, further, message }
     }
 
     pub(crate) fn at(self, inst: Inst) -> Self {
@@ -37,7 +40,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        self.further.iter().try_for_each(|fault| write!(f, "\nalso: {fault}"))
     }
 }
 

@@ -191,7 +191,9 @@ fn scratch_registers() {
     let case = Case::new(&[&[(def(0, Reg), r(0))], &[], &[(read(0, Reg), r(1))]]);
     let detour =
         case.edits(&[(after(1), r(0), r(SCRATCH)), (before(2), r(SCRATCH), r(1))]).is_right();
-    detour.with(|case| case.output.edits[0].0 = before(1)).breaks("expire", "at inst1 (v0 in p4i)");
+    detour
+        .with(|case| case.output.edits[0].0 = before(1))
+        .breaks("expire", "at inst1, this destroys v0 in p4i");
     detour.moved(r(SCRATCH), r(SP)).breaks("move_ends", "edit 0 (p0i -> p5i after inst1)");
     pair(Any, r(SCRATCH)).breaks("fits_policy", "p4i");
 }
@@ -215,9 +217,10 @@ fn multi_slot_naming() {
     let defs = [(def(FLOAT, Reg), r(FLOAT)), (def(0, Reg), r(0))];
     let case = Case::new(&[&defs, &[(read(FLOAT, Stack), s(2)), (read(0, Stack), s(1))]]);
     let first = case.edits(&[(after(0), r(FLOAT), s(2)), (after(0), r(0), s(1))]).is_right();
-    first
-        .moved(s(1), s(3))
-        .breaks("overwrite", "does not find v8 in stack2: at edit 1 (p0i -> stack3");
+    first.moved(s(1), s(3)).breaks(
+        "overwrite",
+        "this writes v0 to the 8 bytes at stack3, which destroys v8 in the 16 bytes at stack2",
+    );
     first
         .with(|case| case.output.num_spillslots = 5)
         .moved(s(2), s(3))
@@ -228,7 +231,9 @@ fn multi_slot_naming() {
     misnamed.breaks("slot_fits", "(stack2): the slot is not aligned");
     misnamed.moved(s(2), s(0)).breaks("slot_fits", "(stack0)");
     let last = misnamed.moved(s(2), s(3)).is_right();
-    let error = last.moved(s(1), s(2)).breaks("carry", "does not find v8 in stack3");
+    let error = last
+        .moved(s(1), s(2))
+        .breaks("overwrite", "v8 in the 16 bytes at stack3 with 8 bytes of v0");
     assert_eq!(
         (error.inst, error.vreg, error.allocation),
         (Some(Inst::new(1)), Some(v(8)), Some(s(3)))
@@ -261,11 +266,19 @@ fn repeated_definitions() {
 }
 
 #[test]
+fn each_fault_is_reported() {
+    let defs = [(def(0, Reg), r(0)), (def(1, Reg), r(1))];
+    let case = Case::new(&[&defs, &[(read(0, Reg), r(2))], &[(read(1, Reg), r(3))]]);
+    let error = case.breaks("redefine", "\nalso: operand 0 of inst2 does not find v1 in p3i");
+    assert_eq!(Vec::from_iter(error.further.iter().map(|it| it.vreg)), [Some(v(1))]);
+}
+
+#[test]
 fn edits_after_an_instruction() {
     let case = Case::new(&[&[(def(0, Reg), r(0))], &[(read(0, Reg), r(2))]]);
     let case = case.edits(&[(after(0), r(0), r(1)), (before(1), r(1), r(2))]).is_right();
     let at = |edit: usize, point| case.with(|case| case.output.edits[edit].0 = point);
-    at(0, before(0)).breaks("redefine", "through edit 1 (p1i -> p2i before inst1)");
+    at(0, before(0)).breaks("redefine", "at edit 1 (p1i -> p2i before inst1)");
     // An edit after a terminator never runs, so it neither helps nor harms.
     at(1, after(1)).breaks("redefine", "does not find v0 in p2i");
     case.with(|case| case.output.edits.push((after(1), Edit::Move { from: s(0), to: s(1) })))
@@ -286,7 +299,7 @@ fn positions_reuses_and_clobbers() {
     reuse.moved(r(0), r(FIXED_SLOTS[0])).breaks("fits_policy", "v0 in p6i");
     let call = pair(Reg, r(3))
         .with(|c| c.function.insts[1].clobbers = PRegSet::empty().with(p(3)).invert());
-    call.is_right().moved(r(3), r(0)).breaks("clobber", "at inst1 (v0 in p0i)");
+    call.is_right().moved(r(3), r(0)).breaks("clobber", "at inst1, this clobbers v0 in p0i");
 }
 
 #[test]
@@ -301,10 +314,10 @@ fn block_parameters_and_an_entry_that_is_not_first_or_is_a_loop() {
     case.function.entry = 1;
     case.function.link();
     case.edits(&[(before(3), r(0), r(1))]).is_right();
-    case.breaks("redefine", "operand 0 of inst0 does not find v1 in p1i: at operand 0 of inst2");
+    case.breaks("redefine", "operand 0 of inst0 does not find v1 in p1i: at edge 0 of block1");
     let edits = [(after(1), r(0), r(1)), (before(2), r(0), r(SP))];
     case.edits(&edits).breaks("move_ends", "edit 1 (p0i -> p5i before inst2)");
-    case.breaks("redefine", "through phi 0 of block0");
+    case.breaks("redefine", "at phi 0 of block0");
     case.with(|case| case.function.entry = 0).is_invalid("to the 1 parameters of block0");
     case.with(|case| case.function.entry = 2).is_invalid("entry block does not exist");
     case.with(|case| case.function.blocks[0].successors[0] = Block::new(2))
@@ -330,9 +343,7 @@ fn an_edit_before_the_arguments_destroys_one_wherever_the_entry_is() {
     second.output.debug_locations =
         vec![(7, before(0), before(2), r(0)), (7, before(3), before(4), r(0))];
     second.is_right().edits(&edit(2)).breaks("in_place", "edit 0 (p1i -> p0i before inst2)");
-    second
-        .edits(&edit(1))
-        .breaks("redefine", "inst1 does not find v0 in p0i: at operand 0 of inst2");
+    second.edits(&edit(1)).breaks("overwrite", "inst1 does not find v0 in p0i: at edit 0");
 }
 
 #[test]

@@ -1,9 +1,15 @@
-//! `regproof view` as a command. `page.rs` tests what it writes.
+//! `regproof view` as a command. `page.rs` and `places.rs` test what it writes.
 
 #[cfg(unix)]
 mod browser;
 #[cfg(unix)]
+mod chromium;
+#[cfg(unix)]
+mod firefox;
+#[cfg(unix)]
 mod page;
+#[cfg(unix)]
+mod places;
 
 use crate::{CLOBBERED, SUM, regproof};
 use tempfile::TempDir;

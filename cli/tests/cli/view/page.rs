@@ -2,7 +2,7 @@
 //! console or a request.
 
 use super::browser::Browser;
-use super::{CRITICAL, SPLIT, file};
+use super::{CRITICAL, SPLIT, file, places};
 use crate::names::{NAMES, opaque};
 use crate::{CLOBBERED, files_in, regproof, root};
 use regproof_lir::text;
@@ -11,7 +11,7 @@ use serde_json::json;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use tempfile::TempDir;
 
-const LOOP: &str = r#"machine two {
+pub const LOOP: &str = r#"machine two {
   class int size 8
     regs r0 r1
   type object of int gc
@@ -32,27 +32,28 @@ b3:
   "return" v1(any)@[8]
 }
 "#;
-const CURRENT: &str = ".line.current .text";
+pub const CURRENT: &str = ".line.current .text";
 const CENTRE: &str = "(box => Math.round(box.x + box.width / 2))(it.getBoundingClientRect())";
-const OPTIONS: &str = "[role=option] .name";
+pub const OPTIONS: &str = "[role=option] .name";
 /// However large the input, the page never has more elements than this.
 const MOST_ELEMENTS: usize = 8000;
 
-type Scenario = fn(&mut Browser);
+pub type Scenario = fn(&mut Browser);
 
-fn show(browser: &mut Browser, arguments: &[&str], input: &str, status: i32) {
+pub fn show(browser: &mut Browser, arguments: &[&str], input: &str, status: i32) {
     browser.open(&regproof(&[&["view", "-"], arguments].concat(), input).exits(status).stdout);
 }
 
 /// Whether `scenario` passes, and causes no complaint. If not, it has printed why.
 fn passes(browser: &mut Browser, scenario: Scenario) -> bool {
+    browser.resize(1300, 800);
     let outcome = catch_unwind(AssertUnwindSafe(|| scenario(browser)));
     let complaints = browser.complaints();
     complaints.iter().for_each(|complaint| eprintln!("{complaint}"));
     outcome.is_ok() && complaints.is_empty()
 }
 
-fn find(browser: &mut Browser, name: &str) {
+pub fn find(browser: &mut Browser, name: &str) {
     let keys: String = name.chars().map(|key| format!("{key} ")).collect();
     browser.press(&format!("/ {keys}Enter"));
 }
@@ -69,7 +70,7 @@ fn a_value_is_followed_by_mouse(browser: &mut Browser) {
     show(browser, &[], LOOP, 0);
     assert_eq!(browser.texts("#heads .name"), ["r0", "r1", "[0]", "[8]"]);
     let notes = browser.texts(".code:not(.block) .note");
-    assert_eq!(notes, ["spill v0", "spill v1", "call, safepoint", "reload v0"]);
+    assert_eq!(notes, ["spill v0", "spill v1", "call, safepoint", "reload v0", "load"]);
     assert_eq!(browser.texts(".code.block .note")[0], "loop header, depth 1 · from b0, b2");
     assert_eq!(browser.count(".loops i"), 6);
     assert_eq!(browser.texts(".pressure").join(","), ",,2,2,2,2,2,3,3,3,2,2,1,1");
@@ -89,7 +90,7 @@ fn a_value_is_followed_by_mouse(browser: &mut Browser) {
     assert_eq!(browser.each(".chosen .bar", CENTRE), lanes[..3]);
 
     browser.click(".lanes .slot[data-value=v1] .bar");
-    assert_eq!(browser.texts("#value-name"), ["v1:object 2 uses · 1 spill"]);
+    assert_eq!(browser.texts("#value-name"), ["v1:object 1 use · 1 spill · 1 safepoint entry"]);
     browser.click("#to-definition");
     assert_eq!(browser.texts(CURRENT), [r#"v0:int@r0, v1:object@r1 = "entry""#]);
     browser.click(".code.inst [data-block=b3]");
@@ -126,13 +127,13 @@ fn everything_works_by_key(browser: &mut Browser) {
     assert_eq!(browser.texts("#status"), ["Nothing is called v9"]);
     browser.press("Escape ?");
     assert_eq!(browser.count("dialog[open]"), 1);
-    browser.press("Escape Shift+Tab Shift+Tab ArrowDown Enter");
+    browser.press("Escape Shift+Tab Shift+Tab Shift+Tab ArrowDown Enter");
     assert_eq!(browser.texts("h1"), ["f"]);
     find(browser, "pil");
     assert_eq!(browser.texts("h1"), ["spills"]);
 
     let mut stops = Vec::new();
-    for _ in 0..8 {
+    for _ in 0..9 {
         browser.press("Shift+Tab");
         let name = "it.ariaLabel ?? it.labels?.[0]?.firstChild.data ?? it.textContent";
         stops.extend(browser.each(":focus-visible", name));
@@ -140,6 +141,7 @@ fn everything_works_by_key(browser: &mut Browser) {
     let search = "Find a value, a block or a function";
     let names = [
         "Width of the code",
+        "Costliest block: b1 (32)",
         "Functions",
         "Order by ",
         "Keys",
@@ -172,10 +174,10 @@ fn a_fault_opens_on_its_path(browser: &mut Browser) {
 
     let swap = std::fs::read_to_string(root().join("examples/wrong/swap.lir")).unwrap();
     show(browser, &[], &swap, 1);
-    assert_eq!(browser.texts(".code .number"), ["1", "5", "2", "6", "3", "4"]);
+    assert_eq!(browser.texts(".code .number"), ["3", "4", "1", "2"]);
     assert_eq!(lines_spanned(browser, ".path .leap"), json!([[5, 12]]));
     browser.click(".fault .cause button");
-    assert!(browser.texts(CURRENT)[0].ends_with("\"entry\""));
+    assert_eq!(browser.texts(CURRENT), ["move rdi -> rsi"]);
 }
 
 fn two_allocations_are_level(browser: &mut Browser) {
@@ -199,12 +201,11 @@ fn two_allocations_are_level(browser: &mut Browser) {
     assert_eq!(browser.texts(".chosen title"), ["v2 in rdi", "v2 in rsi"]);
     assert_eq!(lines_spanned(browser, ".chosen .bar"), json!([[12, 14], [12, 14]]));
 
-    browser.resize(400, 700);
+    browser.resize(400, 900);
     assert_eq!(browser.texts(".chosen title"), ["v2 in rdi"]);
     browser.press("o");
     assert_eq!(browser.texts(".chosen title"), ["v2 in rsi"]);
     assert_eq!(browser.eval("document.documentElement.scrollWidth"), 400);
-    browser.resize(1300, 800);
 }
 
 fn text_stays_text(browser: &mut Browser) {
@@ -232,30 +233,13 @@ fn colours_follow_the_system(browser: &mut Browser) {
 }
 
 fn nothing_can_be_loaded(browser: &mut Browser) {
-    show(browser, &[], LOOP, 0);
-    browser.put("beside.css", "body { color: red }");
-    let has_loaded = "new Promise(done => {
-        const [onload, onerror] = [() => done(true), () => done(false)];
-        const link = { rel: 'stylesheet', href: 'beside.css', onload, onerror };
-        document.head.append(Object.assign(document.createElement('link'), link));
-    })";
-    assert_eq!(browser.eval(has_loaded), false);
+    // Firefox lets a file load another whatever its policy, so the sheet is in its address.
+    let page = regproof(&["view", "-"], LOOP).exits(0).stdout;
+    browser.open(
+        &page.replace("<body>", "<body><link rel=stylesheet href=data:text/css,body{color:red}>"),
+    );
+    assert_ne!(browser.each("body", "getComputedStyle(it).color"), ["rgb(255, 0, 0)"]);
     assert!(browser.complaints().concat().contains("Content Security Policy"));
-}
-
-#[test]
-fn small_pages_work() {
-    let browser = &mut Browser::start();
-    let scenarios = [
-        a_value_is_followed_by_mouse,
-        everything_works_by_key,
-        a_fault_opens_on_its_path,
-        two_allocations_are_level,
-        text_stays_text,
-        colours_follow_the_system,
-        nothing_can_be_loaded,
-    ];
-    assert_eq!(scenarios.map(|scenario| passes(browser, scenario)), scenarios.map(|_| true));
 }
 
 /// Opens one wrong function for each rule, in both kinds of lanes.
@@ -270,15 +254,13 @@ const READ_ALL: &str = "page.list.all.map(entry => {
     return [lines, rows.some(row => mentions(row).some(misses))];
 })";
 
-#[test]
-fn every_case_of_the_checker_keeps_its_text_and_its_verdict() {
+fn every_case_of_the_checker_keeps_its_text_and_its_verdict(browser: &mut Browser) {
     let folders = ["checker/tests/cases", "examples/wrong"];
     let files = folders.iter().flat_map(|folder| files_in(&root().join(folder), ".lir"));
     let files =
         files.chain(crate::hardware::PAIRS.map(|it| root().join(it).to_str().unwrap().into()));
     let source: String = files.map(|file| std::fs::read_to_string(file).unwrap()).collect();
     let verdicts = regproof(&["check", "-", "--json"], &source).exits(1).objects();
-    let browser = &mut Browser::start();
     show(browser, &[], &source, 1);
     assert!(browser.eval(OPEN_FAULTS).as_array().unwrap().len() > 20);
     let shown: Vec<(Vec<String>, bool)> = serde_json::from_value(browser.eval(READ_ALL)).unwrap();
@@ -293,17 +275,14 @@ fn every_case_of_the_checker_keeps_its_text_and_its_verdict() {
         let reads_wrongly = message.ends_with("when it is read") && !printed.contains("\nlabel ");
         assert!(if has_miss { verdict["ok"] == false } else { !reads_wrongly }, "{printed}");
     }
-    assert_eq!(browser.complaints(), [""; 0]);
 }
 
-#[test]
-fn each_kind_of_move_says_what_it_carries() {
-    let browser = &mut Browser::start();
+fn each_kind_of_move_says_what_it_carries(browser: &mut Browser) {
     browser.open(&regproof(&["view", crate::hardware::PAIRS[0]], "").exits(1).stdout);
     for (name, notes, shares) in [
         ("ok_exchange", &["exchange v0, exchange v1"][..], 0),
         ("ok_remat_address", &["call", "remat v1"], 0),
-        ("ok_constant_to_slot", &["constant store v0", "call"], 0),
+        ("ok_constant_to_slot", &["constant store v0", "call, load"], 0),
         ("ok_spill_to_xmm", &["cross-class copy v0"; 2], 0),
         ("ok_dead_instruction_deleted", &["call", "dropped"], 0),
         ("ok_moved_by_halves", &["copy v0 (bytes 0..8)", "copy v0 (bytes 8..16)"], 4),
@@ -324,7 +303,6 @@ fn each_kind_of_move_says_what_it_carries() {
     find(browser, "bad_remat_address");
     assert_eq!(browser.texts(CURRENT), ["move #v1(r12) -> rax"]);
     assert_eq!(browser.count(".lanes .missed"), 1);
-    assert_eq!(browser.complaints(), [""; 0]);
 }
 
 /// Checks a page that is open on a function of at least so many `instructions`.
@@ -347,13 +325,11 @@ fn roam(browser: &mut Browser, instructions: u64) {
     }
 }
 
-#[test]
-fn large_pages_draw_only_what_is_in_view() {
+fn large_pages_draw_only_what_is_in_view(browser: &mut Browser) {
     let copies =
         (0..2000).map(|number| SPLIT.replace("function f", &format!("function f{number}")));
     let large = Shape::Live.text(Shape::Live.size_for(6000));
     let source = large.replacen("function ", "function large_", 1) + &String::from_iter(copies);
-    let browser = &mut Browser::start();
     show(browser, &[], &source, 0);
     assert!(browser.texts("h1")[0].starts_with("large"));
     assert!(browser.count("#heads .name") < 100);
@@ -362,22 +338,19 @@ fn large_pages_draw_only_what_is_in_view() {
     assert!(browser.count(OPTIONS) < 30);
     find(browser, "large");
     roam(browser, 6000);
-    assert_eq!(browser.complaints(), [""; 0]);
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn a_large_real_function_draws_only_what_is_in_view() {
-    let browser = &mut Browser::start();
+    let browser = &mut Browser::chromium();
     show(browser, &["--function", "f8366"], &samples::shared("corpus/esbuild-x64.lir.xz"), 0);
     roam(browser, 48_000);
     assert_eq!(browser.complaints(), [""; 0]);
 }
 
-#[test]
-fn any_name_is_shown_linked_and_found() {
+fn any_name_is_shown_linked_and_found(browser: &mut Browser) {
     let allocated = regproof(&["alloc", "-"], NAMES.map(opaque).concat()).exits(0).stdout;
-    let browser = &mut Browser::start();
     show(browser, &[], &allocated, 0);
     let functions = allocated.split("\nfunction ").skip(1);
     for (name, function) in NAMES.into_iter().zip(functions) {
@@ -396,16 +369,44 @@ fn any_name_is_shown_linked_and_found() {
         browser.press("/");
         let field = "document.getElementById('search')";
         browser
-            .eval(&format!("{field}.value = '{typed}'; {field}.dispatchEvent(new Event('input'))"));
+            .eval(&format!("{field}.value = '{typed}', {field}.dispatchEvent(new Event('input'))"));
         browser.press("Enter");
-        assert_eq!(browser.eval("decodeURIComponent(location.hash)"), format!("#{name}"));
+        assert_eq!(browser.eval("decodeURIComponent(location.hash)"), format!("#{name}?line=1"));
     }
-    assert_eq!(browser.complaints(), [""; 0]);
+}
+
+/// One browser runs them all, as it takes longer to start than most of them take.
+fn pages_work(browser: &mut Browser) {
+    let scenarios: [Scenario; 11] = [
+        a_value_is_followed_by_mouse,
+        everything_works_by_key,
+        a_fault_opens_on_its_path,
+        two_allocations_are_level,
+        text_stays_text,
+        colours_follow_the_system,
+        nothing_can_be_loaded,
+        every_case_of_the_checker_keeps_its_text_and_its_verdict,
+        each_kind_of_move_says_what_it_carries,
+        large_pages_draw_only_what_is_in_view,
+        any_name_is_shown_linked_and_found,
+    ];
+    let scenarios = scenarios.into_iter().chain(places::SCENARIOS);
+    assert_eq!(scenarios.filter(|&scenario| !passes(browser, scenario)).count(), 0);
+}
+
+#[test]
+fn pages_work_in_chromium() {
+    pages_work(&mut Browser::chromium());
+}
+
+#[test]
+fn pages_work_in_firefox() {
+    pages_work(&mut Browser::firefox());
 }
 
 #[test]
 fn faults_planted_in_the_page_are_noticed() {
-    let faults: [(Scenario, _, _); 7] = [
+    let faults: [(Scenario, _, _); 13] = [
         (
             a_value_is_followed_by_mouse,
             "end: start + numbers.next()",
@@ -417,8 +418,14 @@ fn faults_planted_in_the_page_are_noticed() {
         (colours_follow_the_system, "listKeys();", "console.warn(listKeys());"),
         (colours_follow_the_system, "<body>", "<body><img src=beside.png>"),
         (nothing_can_be_loaded, "Content-Security-Policy", "Nothing"),
+        (places::back_and_forward_work, "if (this.#due) this.#replace();", ""),
+        (places::the_address_restores_the_place, "namesakes[nth]", "namesakes[0]"),
+        (places::blocks_show_their_costs, "cost: cost / costly.length", "cost: 1"),
+        (places::arrows_work_after_a_click, "byId(\"rows\").focus();", ""),
+        (places::cut_lines_keep_the_value_and_the_note, "revealPicked(scroller.lines);", ""),
+        (places::every_fault_is_offered, "pane.allocation.chooseFault(fault);", ""),
     ];
-    let browser = &mut Browser::start();
+    let browser = &mut Browser::chromium();
     let page = regproof(&["view", "-"], LOOP).exits(0).stdout;
     for (scenario, from, to) in faults {
         assert!(page.contains(from), "the page no longer has `{from}`");

@@ -11,6 +11,9 @@ struct Namer<'a, F> {
     raiser: &'a Raiser<'a, F>,
     /// The class of what the error is about, on which the name of a slot depends.
     class: RegClass,
+    /// The edit that is at fault, whose destination has the name of its own class, and the location of the
+    /// value that it destroys.
+    culprit: Option<(&'a Edit, Location)>,
 }
 
 impl<F: Function> Raiser<'_, F> {
@@ -31,15 +34,19 @@ impl<F: Function> Raiser<'_, F> {
             _ => (None, None),
         };
         let class = vreg.map(VReg::class).or(moved).unwrap_or(RegClass::Int);
+        let culprit = match error.site() {
+            Site::Move(Point::Before(inst), step) => self.edit(inst, step).map(|(.., edit)| edit),
+            _ => None,
+        };
+        let namer = Namer { raiser: self, class, culprit: culprit.zip(error.available()) };
         Error {
             is_invalid_input: error.is_malformed_function(),
             rule: error.kind().rule(),
             inst,
             vreg,
             allocation: location.map(|location| self.storage.allocation(location, class)),
-            message: error
-                .display(&self.storage.machine, &Namer { raiser: self, class })
-                .to_string(),
+            further: error.further().iter().map(|it| self.explain(it)).collect(),
+            message: error.display_alone(&self.storage.machine, &namer).to_string(),
         }
     }
 
@@ -87,6 +94,14 @@ impl<F: Function> Names for Namer<'_, F> {
     }
 
     fn location_name(&self, _: &Machine, location: Location) -> String {
-        self.raiser.storage.allocation(location, self.class).to_string()
+        let named = |class| self.raiser.storage.allocation(location, class);
+        match self.culprit {
+            Some((edit @ Edit::Move { to, .. }, victim))
+                if location != victim && named(class_of(edit)) == *to =>
+            {
+                to.to_string()
+            }
+            _ => named(self.class).to_string(),
+        }
     }
 }

@@ -25,10 +25,11 @@ mod import;
 #[allow(dead_code)]
 #[path = "../../../../checker/src/kernel/mod.rs"]
 mod kernel;
+#[allow(dead_code)]
 #[path = "../../../../checker/src/message.rs"]
 mod message;
 #[allow(dead_code)]
 #[path = "../../../../checker/src/search/mod.rs"]
 mod search;
 
-use error::{CheckError, ErrorKind, Site, Step};
+use error::{CheckError, ErrorKind, Site};
