@@ -288,7 +288,13 @@ fn each_kind_of_move_says_what_it_carries(browser: &mut Browser) {
         ("ok_moved_by_halves", &["copy v0 (bytes 0..8)", "copy v0 (bytes 8..16)"], 4),
         (
             "ok_wide_move_of_two",
-            &["spill v0", "spill v1", "reload v0 v1 (at byte 8)", "spill v0 v1 (at byte 8 of 16)"],
+            &[
+                "spill v0",
+                "spill v1",
+                "reload v0 v1 (at byte 8)",
+                "spill v0 v1 (at byte 8 of 16)",
+                "load",
+            ],
             3,
         ),
     ] {
