@@ -1,5 +1,6 @@
 //! `regproof llvm`.
 
+use super::options::algorithms;
 use crate::diagnostic::{Diagnostic, Status};
 use crate::job::timed;
 use crate::session::Session;
@@ -8,6 +9,7 @@ use crate::words::{count, printable};
 use crate::{json, signals};
 use rayon::prelude::*;
 use regproof_checker::Checker;
+use regproof_core::Algorithm;
 use regproof_llvm::{Compiler, Dump, Fault, Recorded, Verdict};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -21,15 +23,22 @@ use std::time::{Duration, Instant};
 const EXAMPLES: &str = "\
 Examples:
   regproof llvm -- clang-22 -O2 -c x.c
-  make CC='regproof llvm -- clang-22'";
+  make CC='regproof llvm -- clang-22'
+  regproof llvm --allocate -- clang-22 -O2 -c x.c";
 
 /// Run clang, llc or rustc, and check the register allocation of every function that it compiles
 ///
-/// The command's output and messages are as they would be alone, and so is its status if it fails.
-/// The first use of each LLVM, which must be 21 or later, builds a plugin.
+/// The command's messages are as they would be alone, and so is its status if it fails. Without
+/// --allocate, so is its output. The first use of each LLVM, which must be 21 or later, builds a plugin.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Llvm {
+    /// Allocate with regproof in place of LLVM's greedy. A failed check then stops the compiler
+    #[arg(long)]
+    allocate: bool,
+    /// How --allocate chooses registers
+    #[arg(long, value_name = "NAME", requires = "allocate", default_value = Algorithm::default().name(), value_parser = algorithms())]
+    algorithm: Algorithm,
     /// Only warn of a function that could not be checked
     #[arg(long)]
     allow_unchecked: bool,
@@ -76,7 +85,11 @@ impl Llvm {
 
     fn observe(&self, session: &mut Session) -> Result<(), String> {
         let (program, arguments) = (&self.command[0], &self.command[1..]);
-        let compiler = Compiler::new(program, arguments)?;
+        let compiler = Compiler::with_algorithm(
+            program,
+            arguments,
+            self.allocate.then(|| self.algorithm.name()),
+        )?;
         let mut observed = compiler.observe(arguments)?;
         let cannot_run = |error| format!("cannot run {}: {error}", program.display());
         // Until the records are cleared away, a signal is for the compiler.
@@ -88,10 +101,18 @@ impl Llvm {
             .and_then(|child| wait(child, is_interrupted))
             .map_err(cannot_run)?;
         if !status.success() {
-            drop(observed);
+            if self.allocate && !is_interrupted() {
+                if self.explain_stop(session, observed.finish().unwrap_or_default().functions) {
+                    return Ok(());
+                }
+            } else {
+                drop(observed);
+            }
             exit_as(status);
         }
         let recording = timed(&mut session.timings.parse, || observed.finish())?;
+        let nanoseconds = recording.functions.iter().map(|it| it.outcome.nanoseconds).sum();
+        session.timings.allocate += Duration::from_nanos(nanoseconds);
         let Some(pool) = session.pool(recording.functions.len()) else { return Ok(()) };
         let judge = |checker: &mut Checker, function: &Recorded| {
             let mut dump = Dump::default();
@@ -114,11 +135,33 @@ impl Llvm {
                 "regproof: {accepted} of {} accepted\n",
                 count(judged.len(), "function")
             ));
+            if self.allocate {
+                session.eprint(&coverage(&recording.functions));
+            }
         }
         if let Some(folder) = self.dump.as_ref().filter(|_| !judged.is_empty()) {
             self.save(session, folder, &recording.functions, judged.into_iter().map(|it| it.1));
         }
         Ok(())
+    }
+
+    /// Explains the verdicts for which the plugin stopped the compiler, and returns whether there are any.
+    fn explain_stop(&self, session: &mut Session, mut functions: Vec<Recorded>) -> bool {
+        functions.retain(|it| it.is_allocated() && !it.outcome.is_accepted);
+        let (mut dumps, mut has_stopped) = (Vec::new(), false);
+        for function in &functions {
+            let mut dump = Dump::default();
+            let verdict = function.judge(&mut Checker::new(), Some(&mut dump));
+            if function.outcome.is_ours || matches!(verdict, Verdict::Wrong(_)) {
+                self.say(session, Some(function), &verdict);
+                has_stopped |= !matches!(verdict, Verdict::Accepted);
+            }
+            dumps.push(dump);
+        }
+        if let Some(folder) = self.dump.as_ref().filter(|_| has_stopped) {
+            self.save(session, folder, &functions, dumps.into_iter());
+        }
+        has_stopped
     }
 
     fn say(&self, session: &mut Session, function: Option<&Recorded>, verdict: &Verdict) {
@@ -135,7 +178,9 @@ impl Llvm {
                     .map_or("the code".into(), |it| format!("`{}` in {}", it.name, it.module));
                 let mut diagnostic =
                     Diagnostic::bad_input(format!("{subject} was not checked: {cause}"));
+                // Nothing but the check stands behind the code that applies regproof's own allocation.
                 match self.allow_unchecked {
+                    _ if function.is_some_and(|it| it.outcome.is_ours) => {}
                     true => diagnostic.status = Status::Fine,
                     false => diagnostic = diagnostic.help("--allow-unchecked makes this a warning"),
                 }
@@ -145,12 +190,17 @@ impl Llvm {
         };
         let signature =
             if let Verdict::Wrong(fault) = verdict { Some(fault.signature.clone()) } else { None };
+        let mut counts = json::Counts::new();
+        if let Some(function) = function.filter(|_| self.allocate) {
+            counts.insert("instructions".into(), function.outcome.instructions.into());
+            counts.insert("left_to_llvm".into(), refusal(function).into());
+        }
         let (file, function) = (function.map(|it| &*it.module), function.map(|it| &*it.name));
         session.print_json(&json::Object {
             function,
             ok: errors.is_empty(),
             file,
-            details: json::Details { signature, ..Default::default() },
+            details: json::Details { signature, counts, ..Default::default() },
             errors,
         });
     }
@@ -182,6 +232,34 @@ impl Llvm {
             }
         }
     }
+}
+
+/// Why `--allocate` left `function` to LLVM, if it did.
+fn refusal(function: &Recorded) -> Option<&str> {
+    match &*function.outcome.refusal {
+        _ if function.outcome.is_ours => None,
+        "" => Some("it is not optimized code for x86-64 or AArch64"),
+        cause => Some(cause),
+    }
+}
+
+/// The lines of the summary that say what `--allocate` took, and what it left.
+fn coverage(functions: &[Recorded]) -> String {
+    let ours = || functions.iter().filter(|it| it.outcome.is_ours);
+    let total: u64 = functions.iter().map(|it| it.outcome.instructions).sum();
+    let mut text = format!(
+        "regproof: allocated {} of them, with {} of their {}\n",
+        ours().count(),
+        ours().map(|it| it.outcome.instructions).sum::<u64>(),
+        count(total as usize, "instruction")
+    );
+    for function in functions {
+        if let Some(cause) = refusal(function) {
+            text +=
+                &format!("regproof: `{}` was left to LLVM: {cause}\n", printable(&function.name));
+        }
+    }
+    text
 }
 
 pub fn listing(function: &Recorded, fault: &Fault) -> Source {

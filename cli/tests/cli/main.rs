@@ -22,6 +22,7 @@ mod windows;
 mod with_llvm;
 
 use serde_json::Value;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -61,6 +62,10 @@ fn root() -> PathBuf {
 fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_regproof"));
     command.args(arguments).current_dir(root()).env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    // Cargo leaves the library of a dependency beside the tests, and not beside the command.
+    let library = format!("{DLL_PREFIX}regproof_llvm_allocator{DLL_SUFFIX}");
+    command
+        .env("REGPROOF_LLVM_ALLOCATOR", std::env::current_exe().unwrap().with_file_name(library));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

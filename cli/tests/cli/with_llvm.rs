@@ -1,6 +1,8 @@
 //! `regproof llvm` and `regproof fuzz --llvm`, on Debian's LLVM 22. `ci/llvm` installs that and runs these.
 #![cfg(unix)]
 
+mod allocate;
+
 use crate::{Outcome, command, files_in, regproof, root, run};
 use insta::assert_snapshot;
 use std::fs;

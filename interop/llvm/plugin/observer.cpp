@@ -1,183 +1,21 @@
 // A plugin for LLVM's code generator that records each function before and after register
-// allocation, in the folder that REGPROOF_RECORDS names. It changes nothing.
+// allocation, in the folder that REGPROOF_RECORDS names. It changes nothing, unless it is built
+// with REGPROOF_ALLOCATES: then it also adds the pass of allocator.h.
 
-#include "record.h"
-#include "llvm/ADT/bit.h"
+#include "round.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
-#include "llvm/CodeGen/SlotIndexes.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Module.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
-#include <cstdlib>
-#include <mutex>
+#ifdef REGPROOF_ALLOCATES
+#include "allocator.h"
+#endif
 
 using namespace regproof;
 
 namespace {
-
-enum Message : uint8_t { PipelineMessage, FunctionMessage, TargetMessage, RoundMessage };
-
-/// The process's one file. rustc generates code on several threads.
-class Output {
-public:
-  /// Writes `Record`, after the description of the target of `MF` if that is new.
-  static void send(const Writer &Record, const MachineFunction *MF = nullptr) {
-    // Never destroyed, since a thread may still be running as the process exits.
-    static Output &Only = *new Output;
-    std::scoped_lock Guard(Only.Lock);
-    if (MF && Only.Described != MF->getTarget().getTargetTriple()) {
-      Only.Described = MF->getTarget().getTargetTriple();
-      Writer Target;
-      Target.number(TargetMessage);
-      writeTarget(Target, *MF);
-      Only.File << Target.Bytes;
-    }
-    Only.File << Record.Bytes;
-    if (Only.File.has_error())
-      reportFatalUsageError("regproof cannot write its records: " +
-                            Twine(Only.File.error().message()));
-  }
-
-private:
-  std::mutex Lock;
-  raw_fd_ostream File{create(), /*shouldClose=*/true, /*unbuffered=*/true};
-  Triple Described;
-
-  static int create() {
-    int Descriptor = -1;
-    SmallString<128> Path;
-    const char *Folder = std::getenv("REGPROOF_RECORDS");
-    if (!Folder || sys::fs::createUniqueFile(Twine(Folder) + "/%%%%%%%%", Descriptor, Path))
-      reportFatalUsageError("regproof cannot create a file in REGPROOF_RECORDS");
-    return Descriptor;
-  }
-};
-
-/// One run of an allocator over one function.
-// NOLINTNEXTLINE(misc-multiple-inheritance): both are interfaces for listeners.
-class Round : MachineFunction::Delegate, MachineRegisterInfo::Delegate {
-public:
-  void begin(MachineFunction &MF, const SlotIndexes *Indexes) {
-    stopListening(MF);
-    *this = Round();
-    Function = &MF;
-    Record.code(MF, Known);
-    for (const MachineBasicBlock &Block : MF) {
-      for (const MachineInstr &MI : realInstructions(Block)) {
-        if (Indexes && Indexes->hasIndex(MI))
-          ByIndex[key(*Indexes, MI)] = Known.size();
-        Known.insert({&MI, Provenance{Known.size(), false, {}}});
-      }
-    }
-    VirtualOperands = countVirtualOperands(MF);
-    Traced = growth(MF);
-    MF.setDelegate(this);
-    MF.getRegInfo().addDelegate(this);
-  }
-
-  /// Notes where new instructions came from, while they still have virtual registers.
-  void trace(const MachineFunction &MF, const SlotIndexes *Indexes) {
-    if (Function != &MF)
-      return;
-    Traced = growth(MF);
-    for (const MachineBasicBlock &Block : MF) {
-      for (const MachineInstr &MI : realInstructions(Block)) {
-        auto [Entry, IsNew] = Known.try_emplace(&MI);
-        if (!IsNew)
-          continue;
-        for (const MachineOperand &MO : MI.operands())
-          Entry->second.Origins.push_back(MO.isReg() ? origin(MO.getReg()) : Register());
-        // An instruction that something is folded into is replaced, and the new one takes its
-        // index.
-        if (!Indexes || !Indexes->hasIndex(MI))
-          continue;
-        if (auto Replaced = ByIndex.find(key(*Indexes, MI)); Replaced != ByIndex.end()) {
-          Entry->second.Original = Replaced->second;
-          Entry->second.IsReplacement = true;
-        }
-      }
-    }
-  }
-
-  /// Gives up if an allocator that cannot be followed, such as PBQP, has split or spilled.
-  void requireTraced(MachineFunction &MF) {
-    if (Traced != growth(MF)) {
-      stopListening(MF);
-      Function = nullptr;
-    }
-  }
-
-  void end(MachineFunction &MF) {
-    if (Function != &MF)
-      return;
-    stopListening(MF);
-    Function = nullptr;
-    // RISC-V has a round for its vector registers, in which most functions have nothing to do.
-    bool IsLast = MF.getRegInfo().getNumVirtRegs() == 0;
-    if (!IsLast && Parents.empty() && VirtualOperands == countVirtualOperands(MF))
-      return;
-    Record.code(MF, Known);
-    Record.tables(MF);
-    Writer Whole;
-    Whole.number(RoundMessage);
-    Whole.number(bit_cast<uintptr_t>(&MF.getFunction()));
-    Whole.text(MF.getFunction().getParent()->getSourceFileName());
-    Whole.text(MF.getName());
-    Whole.number(IsLast);
-    Whole.bytes(Record.Bytes);
-    Output::send(Whole, &MF);
-  }
-
-private:
-  const MachineFunction *Function = nullptr;
-  FunctionWriter Record;
-  Provenances Known;
-  DenseMap<uintptr_t, uint64_t> ByIndex;
-  /// For each virtual register that the allocator made, the one of the input that it stands for.
-  DenseMap<Register, Register> Parents;
-  size_t VirtualOperands = 0;
-  /// The growth that `trace` has seen.
-  size_t Traced = 0;
-
-  size_t growth(const MachineFunction &MF) const {
-    return Parents.size() + MF.getFrameInfo().getNumObjects();
-  }
-
-  /// The index as a number, which is safe to keep even if the analysis is not.
-  static uintptr_t key(const SlotIndexes &Indexes, const MachineInstr &MI) {
-    return bit_cast<uintptr_t>(Indexes.getInstructionIndex(MI, /*IgnoreBundle=*/true));
-  }
-
-  static size_t countVirtualOperands(const MachineFunction &MF) {
-    size_t Count = 0;
-    for (unsigned Index : seq(MF.getRegInfo().getNumVirtRegs()))
-      Count += range_size(MF.getRegInfo().reg_nodbg_operands(Register::index2VirtReg(Index)));
-    return Count;
-  }
-
-  void stopListening(MachineFunction &MF) {
-    if (Function == &MF) {
-      MF.resetDelegate(this);
-      MF.getRegInfo().resetDelegate(this);
-    }
-  }
-
-  Register origin(Register Reg) const { return Parents.lookup_or(Reg, Reg); }
-
-  void MF_HandleInsertion(MachineInstr &) override {}
-  // LLVM reuses the memory of an instruction that it deletes.
-  void MF_HandleRemoval(MachineInstr &MI) override { Known.erase(&MI); }
-  void MRI_NoteNewVirtualRegister(Register) override {}
-  void MRI_NoteCloneVirtualRegister(Register New, Register Old) override {
-    Parents.insert({New, origin(Old)});
-  }
-};
-
-thread_local Round Current;
 
 enum Moment : uint8_t { Before, Assigned, Rewritten, After };
 
@@ -195,14 +33,14 @@ protected:
     auto *Analysis = getAnalysisIfAvailable<SlotIndexesWrapperPass>();
     const SlotIndexes *Indexes = Analysis ? &Analysis->getSI() : nullptr;
     if (When == Before)
-      Current.begin(MF, Indexes);
+      ThisRound.begin(MF, Indexes);
     else if (When == Assigned)
-      Current.trace(MF, Indexes);
+      ThisRound.trace(MF, Indexes);
     else if (When == Rewritten)
-      Current.requireTraced(MF);
+      ThisRound.requireTraced(MF);
     // The last round goes on through stack slot colouring.
     if (When == After || (When == Rewritten && MF.getRegInfo().getNumVirtRegs() != 0))
-      Current.end(MF);
+      ThisRound.end(MF);
     return false;
   }
 };
@@ -235,6 +73,9 @@ struct Plugin {
   RegisterPass<Observer<Assigned>> Second{"regproof-assigned", "regproof: after assignment"};
   RegisterPass<Observer<Rewritten>> Third{"regproof-rewritten", "regproof: after rewriting"};
   RegisterPass<Observer<After>> Fourth{"regproof-after", "regproof: after allocation"};
+#ifdef REGPROOF_ALLOCATES
+  RegisterPass<Allocator> Fifth{"regproof-allocate", "regproof: allocate"};
+#endif
   RegisterTargetPassConfigCallback Callback{extend};
 
   Plugin() {
@@ -264,6 +105,10 @@ struct Plugin {
     Follow({Config->getOptimizeRegAlloc() ? Last : "twoaddressinstruction", "riscv-insert-vsetvli",
             "riscv-dead-defs"},
            &Observer<Before>::ID);
+#ifdef REGPROOF_ALLOCATES
+    if (Config->getOptimizeRegAlloc() && (IsX86 || Target.isAArch64()))
+      Follow({Last}, &Allocator::ID);
+#endif
     Follow({"greedy", "regallocbasic"}, &Observer<Assigned>::ID);
     Follow({"virtregrewriter"}, &Observer<Rewritten>::ID);
     Follow({"regallocfast", "stack-slot-coloring"}, &Observer<After>::ID);

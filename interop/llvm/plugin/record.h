@@ -6,6 +6,7 @@
 #include "llvm/CodeGen/MachineConstantPool.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineJumpTableInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
@@ -119,12 +120,19 @@ public:
     list(MF, [&](const MachineBasicBlock &Block) {
       number(Block.getNumber());
       number(Block.isEHPad());
+      number(Block.hasAddressTaken());
       list(Block.successors(), [&](const MachineBasicBlock *To) { number(To->getNumber()); });
       list(Block.liveins_dbg(), [&](const auto &LiveIn) { number(LiveIn.PhysReg.id()); });
       const uint32_t *Entry = Block.getBeginClobberMask(TRI);
       option(mask(Entry || !Block.isEHPad() ? Entry : TRI->getCustomEHPadPreservedMask(MF)));
       option(mask(Block.getEndClobberMask(TRI)));
       list(realInstructions(Block), [&](const MachineInstr &MI) { inst(MI, Known.lookup(&MI)); });
+    });
+    ArrayRef<MachineJumpTableEntry> Tables;
+    if (MF.getJumpTableInfo())
+      Tables = MF.getJumpTableInfo()->getJumpTables();
+    list(Tables, [&](const MachineJumpTableEntry &Table) {
+      list(Table.MBBs, [&](const MachineBasicBlock *To) { number(To->getNumber()); });
     });
   }
 
@@ -209,7 +217,7 @@ private:
     bool AnyStore = true;
     flags({MI.isCall(), MI.isTerminator(), MI.isBundled(), MI.isCommutable(),
            MI.isSafeToMove(NoStore), MI.isSafeToMove(AnyStore), isRematerializable(MI),
-           From.IsReplacement});
+           From.IsReplacement, MI.isBranch(), MI.isIndirectBranch()});
     option(From.Original);
     const DILocation *Where = MI.getDebugLoc().get();
     number(Where ? Where->getLine() : 0);

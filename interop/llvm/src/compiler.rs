@@ -1,11 +1,15 @@
 //! Running clang, llc or rustc with the plugin loaded.
 
 use crate::Recording;
-use crate::plugin::{locate, major, output_of, plugin};
+use crate::plugin::{fingerprint, locate, major, output_of, plugin};
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use tempfile::TempDir;
+
+/// The variable that names the allocator's library, if that is not beside the command. The plugin reads it too.
+const LIBRARY: &str = "REGPROOF_LLVM_ALLOCATOR";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -21,6 +25,8 @@ pub struct Compiler {
     /// rustup's `+toolchain`, which only its proxy understands.
     toolchain: Option<OsString>,
     plugin: PathBuf,
+    /// The allocator's library and the name of the algorithm, if regproof is to allocate.
+    allocator: Option<(PathBuf, String)>,
 }
 
 /// A command that is ready to run, and the folder that its records will be in.
@@ -33,6 +39,15 @@ pub struct Observed {
 impl Compiler {
     /// Asks `program` what it is, and builds the plugin if this is the first use of its LLVM.
     pub fn new(program: &OsStr, arguments: &[OsString]) -> Result<Self, String> {
+        Self::with_algorithm(program, arguments, None)
+    }
+
+    /// The same, and if there is an `algorithm`, regproof allocates the registers with it.
+    pub fn with_algorithm(
+        program: &OsStr,
+        arguments: &[OsString],
+        algorithm: Option<&str>,
+    ) -> Result<Self, String> {
         if cfg!(windows) {
             return Err("LLVM loads no plugins on Windows".into());
         }
@@ -56,12 +71,16 @@ impl Compiler {
             .split_once(prefix)
             .and_then(|(_, version)| major(version))
             .ok_or_else(unknown)?;
-        let plugin = plugin(program, version)?;
+        let allocator = match algorithm {
+            Some(name) => Some((library()?, name.into())),
+            None => None,
+        };
+        let plugin = plugin(program, version, allocator.is_some())?;
         let program = match kind {
             Kind::Rustc => real_rustc(program, &ask(&["--print", "sysroot"])?)?,
             _ => program.into(),
         };
-        Ok(Self { kind, program, toolchain, plugin })
+        Ok(Self { kind, program, toolchain, plugin, allocator })
     }
 
     /// Whether it is llc.
@@ -82,6 +101,10 @@ impl Compiler {
             .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let mut command = Command::new(&self.program);
         command.env("REGPROOF_RECORDS", records.path());
+        if let Some((library, algorithm)) = &self.allocator {
+            command.env(LIBRARY, library);
+            command.env("REGPROOF_ALLOCATOR_SETTINGS", format!("{} {algorithm}", fingerprint()));
+        }
         match self.kind {
             // clang takes `-cc1` only as its first argument.
             Kind::Clang if arguments.first().is_some_and(|it| it == "-cc1") => {
@@ -160,6 +183,21 @@ impl Compiler {
             Command::new(&self.program).arg("-###").args(arguments).stdin(Stdio::null()).output();
         output.map_or(String::new(), |it| String::from_utf8_lossy(&it.stderr).into())
     }
+}
+
+/// The library of `interop/llvm-allocator`, which cargo builds beside the command.
+fn library() -> Result<PathBuf, String> {
+    let name = format!("{DLL_PREFIX}regproof_llvm_allocator{DLL_SUFFIX}");
+    let named = std::env::var_os(LIBRARY).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let path =
+        named.unwrap_or_else(|| std::env::current_exe().unwrap_or_default().with_file_name(name));
+    path.canonicalize().map_err(|error| {
+        format!(
+            "cannot find the allocator's library {}: {error}\n\
+             `cargo build --release` makes it in target/release. Copy it there, or set {LIBRARY} to its path",
+            path.display()
+        )
+    })
 }
 
 /// rustup's proxy has no LLVM, and so could not load the plugin. To pass over any other wrapper would change

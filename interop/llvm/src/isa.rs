@@ -37,6 +37,8 @@ pub enum Meaning {
     Undefine,
     Kill,
     Label,
+    /// An unconditional branch to a block.
+    Jump,
     InlineAsm,
     AsmGoto,
     /// A statepoint, stack map or patchpoint.
@@ -116,6 +118,7 @@ const X86_64: Isa = Isa {
 
 fn x86_64(opcode: &str) -> Meaning {
     match opcode {
+        "JMP_1" => return Meaning::Jump,
         "MOV32r0" => return Meaning::Integer(4, Some(0)),
         "MOV32r1" => return Meaning::Integer(4, Some(1)),
         "MOV32r_1" => return Meaning::Integer(4, Some(-1)),
@@ -187,6 +190,8 @@ const AARCH64: Isa = Isa {
 fn aarch64(opcode: &str) -> Meaning {
     if matches!(opcode, "ORRWrs" | "ORRXrs" | "ORRWrr" | "ORRXrr") {
         return Meaning::Move;
+    } else if opcode == "B" {
+        return Meaning::Jump;
     }
     let Some((direction, rest)) = opcode.split_at_checked(2) else { return Meaning::Opaque };
     let moves_whole_registers = matches!(

@@ -1,6 +1,6 @@
 //! The verdict on one round.
 
-use crate::import::{Imported, Refusal, Script, Step, import};
+use crate::import::{Imported, Refusal, Script, Step, absorb_added_blocks, import};
 use crate::listing::Listing;
 use crate::record::{Reg, Round};
 use crate::ssa::to_ssa;
@@ -8,6 +8,29 @@ use crate::target::Target;
 use crate::{Dump, Verdict, explain};
 use regproof_checker::Checker;
 use regproof_lir::text;
+
+/// The same as [`judge`], for a round as the plugin wrote it.
+pub fn judge_recorded(
+    target: &Target,
+    body: &[u8],
+    name: &str,
+    checker: &mut Checker,
+    dump: Option<&mut Dump>,
+) -> Verdict {
+    let mut round: Round = match postcard::from_bytes(body) {
+        Ok(round) => round,
+        Err(error) => return Verdict::Unchecked(format!("its record cannot be read: {error}")),
+    };
+    match absorb_added_blocks(target, &mut round) {
+        Ok(()) => judge(target, &round, name, checker, dump),
+        Err(refusal) => {
+            // The two sides do not line up, so the listing has only the code before allocation.
+            round.after = round.before.clone();
+            round.after.blocks.iter_mut().for_each(|block| block.insts.clear());
+            explain::refused(&Script::new(target, &round), refusal)
+        }
+    }
+}
 
 /// Adds the round to `dump`, if there is one and the round has a translation.
 pub fn judge(

@@ -1,7 +1,8 @@
 //! Checks the register allocators of a stock LLVM. `docs/llvm.md` is the guide to the command.
 //!
 //! A [`Compiler`] runs with a plugin, which writes each function down before and after allocation. Each
-//! [`Recorded`] function is translated into LIR, and regproof's checker gives the [`Verdict`].
+//! [`Recorded`] function is translated into LIR, and regproof's checker gives the [`Verdict`]. On request
+//! the plugin has regproof allocate the registers too, through the library in `interop/llvm-allocator`.
 //!
 //! For regproof's own crates: it may change in any release.
 
@@ -22,7 +23,9 @@ mod target;
 
 pub use compiler::{Compiler, Observed};
 pub use generate::generate;
-pub use recording::{Recorded, Recording};
+pub use plugin::fingerprint;
+pub use record::Outcome;
+pub use recording::{Inspector, Recorded, Recording};
 use std::ops::Range;
 
 /// What the checker says of a function.

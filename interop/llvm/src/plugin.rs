@@ -6,12 +6,25 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-const SOURCES: [(&str, &str); 2] = [
+const SOURCES: [(&str, &str); 13] = [
     ("observer.cpp", include_str!("../plugin/observer.cpp")),
     ("record.h", include_str!("../plugin/record.h")),
+    ("round.h", include_str!("../plugin/round.h")),
+    ("allocator.h", include_str!("../plugin/allocator.h")),
+    ("apply.h", include_str!("../plugin/apply.h")),
+    ("control.h", include_str!("../plugin/control.h")),
+    ("describe.h", include_str!("../plugin/describe.h")),
+    ("description.h", include_str!("../plugin/description.h")),
+    ("fold.h", include_str!("../plugin/fold.h")),
+    ("instructions.h", include_str!("../plugin/instructions.h")),
+    ("library.h", include_str!("../plugin/library.h")),
+    ("registers.h", include_str!("../plugin/registers.h")),
+    ("rewrite.h", include_str!("../plugin/rewrite.h")),
 ];
 /// The first with `RegisterTargetPassConfigCallback`.
 const OLDEST_LLVM: u32 = 21;
+/// The calls that add spill code change from one version to the next.
+const OLDEST_LLVM_TO_ALLOCATE: u32 = 22;
 /// The variable that names an `llvm-config`, for an LLVM that is not found otherwise.
 const LLVM_CONFIG: &str = "REGPROOF_LLVM_CONFIG";
 
@@ -50,11 +63,19 @@ pub fn major(version: &str) -> Option<u32> {
     version.split('.').next()?.parse().ok()
 }
 
-/// The plugin for LLVM `version`, which `program` belongs to.
-pub fn plugin(program: &OsStr, version: u32) -> Result<PathBuf, String> {
-    if version < OLDEST_LLVM {
+/// Differs between any two versions of the plugin's sources.
+pub fn fingerprint() -> String {
+    let mut hasher = DefaultHasher::new();
+    SOURCES.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+/// The plugin for LLVM `version`, which `program` belongs to. One that `allocates` takes longer to build.
+pub fn plugin(program: &OsStr, version: u32, allocates: bool) -> Result<PathBuf, String> {
+    let oldest = if allocates { OLDEST_LLVM_TO_ALLOCATE } else { OLDEST_LLVM };
+    if version < oldest {
         return Err(format!(
-            "{} has LLVM {version}, and regproof needs {OLDEST_LLVM} or later",
+            "{} has LLVM {version}, and regproof needs {oldest} or later",
             program.display()
         ));
     }
@@ -63,7 +84,8 @@ pub fn plugin(program: &OsStr, version: u32) -> Result<PathBuf, String> {
     let mut hasher = DefaultHasher::new();
     (SOURCES, &config, fs::metadata(&config).and_then(|it| it.modified()).ok()).hash(&mut hasher);
     let folder = cache()?;
-    let plugin = folder.join(format!("observer-{version}-{:016x}.so", hasher.finish()));
+    let kind = if allocates { "allocator" } else { "observer" };
+    let plugin = folder.join(format!("{kind}-{version}-{:016x}.so", hasher.finish()));
     if !plugin.exists() {
         let failed = |error| format!("cannot keep the plugin in {}: {error}", folder.display());
         let lock = fs::create_dir_all(&folder)
@@ -77,7 +99,8 @@ pub fn plugin(program: &OsStr, version: u32) -> Result<PathBuf, String> {
                 .iter()
                 .try_for_each(|(name, text)| fs::write(scratch.path().join(name), text))
                 .map_err(failed)?;
-            fs::rename(build(&config, version, scratch.path())?, &plugin).map_err(failed)?;
+            fs::rename(build(&config, version, allocates, scratch.path())?, &plugin)
+                .map_err(failed)?;
         }
     }
     Ok(plugin)
@@ -119,7 +142,7 @@ fn llvm_config(program: &OsStr, version: u32) -> Result<PathBuf, String> {
         .ok_or_else(|| missing_package(version, "there is no llvm-config of that version"))
 }
 
-fn build(config: &Path, version: u32, folder: &Path) -> Result<PathBuf, String> {
+fn build(config: &Path, version: u32, allocates: bool, folder: &Path) -> Result<PathBuf, String> {
     let ask = |option: &str| output_of(Command::new(config).arg(option));
     let include = PathBuf::from(ask("--includedir")?);
     if !include.join("llvm/CodeGen/MachineFunction.h").exists() {
@@ -141,6 +164,7 @@ fn build(config: &Path, version: u32, folder: &Path) -> Result<PathBuf, String> 
         .arg(include)
         .args(flags.split_whitespace().filter(|it| it.starts_with('-') && !it.starts_with("-I")));
     command
+        .args(allocates.then_some("-DREGPROOF_ALLOCATES"))
         .args(["-O2", "-fno-rtti", "-fPIC", "-shared", "-o"])
         .arg(&built)
         .arg(folder.join(SOURCES[0].0));

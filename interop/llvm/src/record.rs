@@ -15,6 +15,23 @@ pub enum Message<'a> {
     Target(Tables),
     /// An allocator ran. `body` is a [`Round`]. Unless `is_last`, it left some virtual registers to another.
     Round { address: u64, module: &'a str, name: &'a str, is_last: bool, body: &'a [u8] },
+    /// More about the latest round of the function at this address.
+    Outcome { address: u64, outcome: Outcome },
+}
+
+/// Who allocated a function's registers, and how long that took.
+#[derive(Clone, Default, Deserialize)]
+pub struct Outcome {
+    /// How many instructions it had before allocation.
+    pub instructions: u64,
+    /// The CPU time of all the passes from the one record to the other, without the recording.
+    pub nanoseconds: u64,
+    /// Whether regproof's allocator did.
+    pub is_ours: bool,
+    /// Why that left the function to LLVM, if it was asked.
+    pub refusal: String,
+    /// Whether the checker accepted the round in the compiler's process.
+    pub is_accepted: bool,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +97,8 @@ pub struct Code {
     /// By frame index.
     pub objects: Vec<StackObject>,
     pub blocks: Vec<Block>,
+    /// The blocks that each jump table lists.
+    pub jump_tables: Vec<Vec<usize>>,
 }
 
 impl Code {
@@ -106,6 +125,7 @@ pub struct StackObject {
 pub struct Block {
     pub number: usize,
     pub is_landing_pad: bool,
+    pub is_address_taken: bool,
     pub successors: Vec<usize>,
     pub live_ins: Vec<usize>,
     /// The masks of what an unwinder preserves on the way in, and a funclet's return on the way out.
@@ -138,6 +158,9 @@ impl Inst {
     pub const REMATERIALIZABLE: u32 = 1 << 6;
     /// It is new, and took the place of its `original`.
     pub const REPLACEMENT: u32 = 1 << 7;
+    pub const BRANCH: u32 = 1 << 8;
+    /// It is a branch to an address that it reads.
+    pub const INDIRECT: u32 = 1 << 9;
 
     /// Whether it has any of `flags`.
     pub fn is(&self, flags: u32) -> bool {

@@ -1,7 +1,7 @@
 //! All that the plugin recorded of one command.
 
-use crate::judge::judge;
-use crate::record::{Message, Round};
+use crate::judge::judge_recorded;
+use crate::record::{Message, Outcome};
 use crate::target::{Isa, Target};
 use crate::{Dump, Verdict};
 use regproof_checker::Checker;
@@ -24,6 +24,8 @@ pub struct Recorded {
     pub module: String,
     /// Its symbol.
     pub name: String,
+    /// Who allocated its registers.
+    pub outcome: Outcome,
     arch: String,
     rounds: Vec<(Arc<Target>, Vec<u8>)>,
     /// Whether the rounds leave no virtual register.
@@ -48,6 +50,7 @@ impl Recording {
         let mut target = None;
         // A pass may rename a function, so those that await a round are known by their addresses.
         let mut open: HashMap<u64, usize> = HashMap::new();
+        let mut latest: HashMap<u64, usize> = HashMap::new();
         while !bytes.is_empty() {
             let message;
             (message, bytes) = postcard::take_from_bytes(bytes)?;
@@ -67,6 +70,14 @@ impl Recording {
                     function.rounds.push((target.clone(), body.into()));
                     (function.name, function.is_complete) = (name.into(), is_last);
                     open.extend((!is_last).then_some((address, position)));
+                    latest.insert(address, position);
+                }
+                Message::Outcome { address, mut outcome } => {
+                    let Some(position) = latest.remove(&address) else { continue };
+                    let function = &mut self.functions[position];
+                    outcome.nanoseconds += function.outcome.nanoseconds;
+                    outcome.is_accepted &= function.rounds.len() == 1;
+                    function.outcome = outcome;
                 }
             }
         }
@@ -78,6 +89,7 @@ impl Recording {
         self.functions.push(Recorded {
             module,
             name,
+            outcome: Outcome::default(),
             arch,
             rounds: Vec::new(),
             is_complete: false,
@@ -96,13 +108,9 @@ impl Recorded {
                 self.arch
             ));
         }
-        for round in self.rounds() {
-            let verdict = match round {
-                Ok((target, round)) => {
-                    judge(target, &round, &self.name, checker, dump.as_deref_mut())
-                }
-                Err(error) => Verdict::Unchecked(format!("its record cannot be read: {error}")),
-            };
+        let is_settled = self.outcome.is_accepted && dump.is_none();
+        for (target, body) in self.rounds.iter().filter(|_| !is_settled) {
+            let verdict = judge_recorded(target, body, &self.name, checker, dump.as_deref_mut());
             if !matches!(verdict, Verdict::Accepted) {
                 return verdict;
             }
@@ -113,7 +121,39 @@ impl Recorded {
         Verdict::Unchecked("its allocator is not greedy, basic or fast, or the passes around that did not all run, as with `-stop-after`".into())
     }
 
-    pub(crate) fn rounds(&self) -> impl Iterator<Item = postcard::Result<(&Target, Round)>> {
+    /// Whether the compiler got as far as to allocate its registers.
+    pub fn is_allocated(&self) -> bool {
+        self.is_complete
+    }
+
+    #[cfg(test)]
+    pub(crate) fn rounds(
+        &self,
+    ) -> impl Iterator<Item = postcard::Result<(&Target, crate::record::Round)>> {
         self.rounds.iter().map(|(target, body)| Ok((&**target, postcard::from_bytes(body)?)))
+    }
+}
+
+/// Judges each round in the compiler's process, so that a wrong one never reaches the output.
+#[derive(Default)]
+pub struct Inspector {
+    target: Option<Target>,
+    checker: Checker,
+}
+
+impl Inspector {
+    /// The verdict on the round that ends `records`. The first call's begin with the target.
+    pub fn judge(&mut self, mut records: &[u8]) -> Verdict {
+        while let Ok((message, rest)) = postcard::take_from_bytes(records) {
+            records = rest;
+            match (message, &self.target) {
+                (Message::Target(tables), _) => self.target = Target::new(tables),
+                (Message::Round { name, body, .. }, Some(target)) => {
+                    return judge_recorded(target, body, name, &mut self.checker, None);
+                }
+                _ => {}
+            }
+        }
+        Verdict::Unchecked("its record cannot be read".into())
     }
 }

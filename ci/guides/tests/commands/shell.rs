@@ -1,6 +1,7 @@
 //! A folder that looks like a fresh clone after its build, with the files that the pages suppose.
 
 use crate::markdown::Command;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::{env, process};
 use tempfile::TempDir;
@@ -68,12 +69,15 @@ impl Shell {
         let (built, folder) = (test.ancestors().nth(2).unwrap(), self.0.path());
         let path =
             format!("{}:{}:{}", built.display(), folder.display(), env::var("PATH").unwrap());
+        let library = format!("{DLL_PREFIX}regproof_llvm_allocator{DLL_SUFFIX}");
         let output = process::Command::new("bash")
             .args(["-eo", "pipefail", "-c", &format!("exec 2>&1{CARGO}{script}")])
             .envs([("ROOT", &*root()), ("BUILT", built), ("HOME", folder), ("PATH", path.as_ref())])
             .env("NO_COLOR", "1")
             // So that all the pages share one plugin for LLVM.
             .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
+            // A test build leaves the allocator's library beside the tests, and not beside the command.
+            .env("REGPROOF_LLVM_ALLOCATOR", test.with_file_name(library))
             .current_dir(folder)
             .output()
             .unwrap();

@@ -50,6 +50,9 @@ impl Importer<'_> {
         }
         let exits = self.early_exits(position, &mut successors);
         let mut is_leaving = false;
+        // The unwinder enters a landing pad at its label.
+        let is_label = |inst| self.script.target.meaning(inst) == Meaning::Label;
+        let mut is_skipped = block.is_landing_pad && block.insts.first().is_some_and(is_label);
         for step in steps.skip(1) {
             self.values.out.step = step;
             match self.script.steps[step] {
@@ -59,7 +62,16 @@ impl Importer<'_> {
                         "the allocator added an instruction after a branch",
                     ));
                 }
-                Step::Paired(_, inst) => is_leaving |= inst.is(Inst::TERMINATOR),
+                Step::Machine(_) if is_skipped => {
+                    return Err(Refusal::wrong(
+                        "unchanged",
+                        "the allocator added an instruction before the label of a landing pad",
+                    ));
+                }
+                Step::Paired(_, inst) => {
+                    is_leaving |= inst.is(Inst::TERMINATOR);
+                    is_skipped = false;
+                }
                 _ => {}
             }
             self.act(&actions[step])?;

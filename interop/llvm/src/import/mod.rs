@@ -7,8 +7,10 @@
 //! | Any other instruction | An instruction, with the values from before and the locations from after |
 //! | Such an instruction that was deleted | A `pure` one that is dropped |
 //! | Such an instruction that was added | A remake |
+//! | A block that was added on an edge | A block of moves |
 
 mod blocks;
+mod edges;
 mod effect;
 mod instruction;
 mod moves;
@@ -23,6 +25,7 @@ mod values;
 
 use crate::record::Inst;
 use crate::target::Meaning;
+pub use edges::absorb_added_blocks;
 #[cfg(test)]
 pub use effect::{Address, Recipe, Term};
 pub use effect::{Effect, Side};
