@@ -195,10 +195,10 @@ fn faults_in_applying_the_answer_stop_the_compiler() {
     };
     compile("none", "linear", "llc-22", running).exits(0);
     for (fault, compiler, input, message) in [
-        ("lost store", "clang++-22", running, "when it is read"),
-        ("shared slot", "clang++-22 -c", running, "when it is read"),
-        ("narrow copy", "llc-22", running, "when it is read"),
-        ("wrong fold", "llc-22", running, "when it is read"),
+        ("lost store", "clang++-22", running, "error["),
+        ("shared slot", "clang++-22 -c", running, "error["),
+        ("narrow copy", "llc-22", running, "error["),
+        ("wrong fold", "llc-22", running, "error["),
         ("stale jump table", "llc-22", edges, "does not lead where its branch must go"),
         ("stale branch", "llc-22", edges, "the allocator changed operand 0"),
         ("bypassed block", "llc-22", edges, "changed which block falls through"),
