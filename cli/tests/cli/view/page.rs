@@ -424,7 +424,7 @@ fn faults_planted_in_the_page_are_noticed() {
         (colours_follow_the_system, "listKeys();", "console.warn(listKeys());"),
         (colours_follow_the_system, "<body>", "<body><img src=beside.png>"),
         (nothing_can_be_loaded, "Content-Security-Policy", "Nothing"),
-        (places::back_and_forward_work, "if (this.#due) this.#replace();", ""),
+        (places::back_and_forward_work, "chart.goTo(shown, pane);", ""),
         (places::the_address_restores_the_place, "namesakes[nth]", "namesakes[0]"),
         (places::blocks_show_their_costs, "cost: cost / costly.length", "cost: 1"),
         (places::arrows_work_after_a_click, "byId(\"rows\").focus();", ""),

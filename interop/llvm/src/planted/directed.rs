@@ -58,7 +58,7 @@ mod with_llvm {
                 rename(target, &mut insts[at..=at], old, new);
             }
         };
-        assert_eq!(rule_after(function, "MOV32rr", widen), "overwrite");
+        assert_eq!(rule_after(function, "MOV32rr", widen), "redefine");
     }
 
     #[test]
