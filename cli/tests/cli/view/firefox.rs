@@ -2,12 +2,13 @@
 
 use super::browser::{Driver, PATIENCE, program};
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, ErrorKind::WouldBlock};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
-use tungstenite::{Message, WebSocket};
+use tungstenite::{Error, Message, WebSocket};
 
 const PROGRAMS: [&str; 2] = ["firefox-esr", "firefox"];
 const PREFERENCES: &str = r#"
@@ -15,6 +16,9 @@ user_pref("network.dns.disabled", true);
 user_pref("general.smoothScroll", false);
 user_pref("layout.css.prefers-color-scheme.content-override", SCHEME);
 "#;
+/// Firefox sometimes holds back the result of a promise until it is given another script. So a call
+/// that has waited this long sends one.
+const REMINDER: Duration = Duration::from_secs(2);
 /// Firefox reports no violation of the page's policy to its driver, so the page does.
 const REPORT_VIOLATIONS: &str = "() => addEventListener('securitypolicyviolation',
     event => console.error('Content Security Policy', event.blockedURI))";
@@ -102,12 +106,27 @@ impl Firefox {
 
     fn call(&mut self, method: &str, parameters: Value) -> Value {
         self.send(method, parameters).unwrap();
+        let (id, start) = (self.calls, Instant::now());
+        self.socket.get_ref().set_read_timeout(Some(REMINDER)).unwrap();
         loop {
-            let text = self.socket.read().expect("Firefox answers").into_text().unwrap();
+            let text = match self.socket.read() {
+                Err(Error::Io(it)) if it.kind() == WouldBlock && start.elapsed() < PATIENCE => {
+                    if method == "script.evaluate" {
+                        let target = json!({ "context": self.context });
+                        let idle =
+                            json!({ "expression": "0", "target": target, "awaitPromise": true });
+                        self.send(method, idle).unwrap();
+                    }
+                    continue;
+                }
+                read => read.expect("Firefox answers").into_text().unwrap(),
+            };
             let mut message: Value = serde_json::from_str(&text).unwrap();
-            if message["id"] == self.calls {
+            if message["id"] == id {
                 assert_eq!(message["type"], "success", "{method}: {message}");
                 return message["result"].take();
+            } else if message["id"].is_number() {
+                continue;
             }
             let url = message["params"]["request"]["url"].as_str().unwrap_or_default();
             if !url.starts_with(&self.url) && !url.starts_with("data:") {
