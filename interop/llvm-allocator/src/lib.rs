@@ -1,7 +1,7 @@
 //! The library that the LLVM plugin loads for `regproof llvm --allocate`. `docs/llvm-allocator.md` is the guide.
 //!
-//! The plugin describes a function as a [`Request`]. [`function`] presents that as LIR, `core` allocates it,
-//! [`edits`] turns the result into an [`Answer`], [`coalesce`] removes copies from that, and the plugin applies
+//! The plugin describes a function as a `Request`. `function` presents that as LIR, `core` allocates it,
+//! `edits` turns the result into an `Answer`, `coalesce` removes copies from that, and the plugin applies
 //! it. None of this is trusted: the [`Inspector`] judges what LLVM ends up with.
 
 mod coalesce;
