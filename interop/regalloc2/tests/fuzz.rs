@@ -40,7 +40,7 @@ fn the_faults_of_ion_are_still_found() {
 #[test]
 fn the_faults_of_fastalloc_are_still_found() {
     let expected = [
-        ("stack_def", "redefine: regalloc2's checker accepts it"),
+        ("stack_def", "overwrite: regalloc2's checker accepts it"),
         ("use_listed_before_its_def", "redefine: regalloc2's checker rejects it too"),
         ("repeated_def", "defs_agree: regalloc2's checker rejects it too"),
         ("limit", "limit constraints are not yet supported"),
