@@ -79,7 +79,12 @@ private:
     if (!Added.empty())
       getAnalysis<MachineDominatorTreeWrapperPass>().getDomTree().recalculate(MF);
     getAnalysis<SlotIndexesWrapperPass>().getSI().reanalyze(MF);
-    getAnalysis<LiveIntervalsWrapperPass>().getLIS().reanalyze(MF);
+    LiveIntervals &Intervals = getAnalysis<LiveIntervalsWrapperPass>().getLIS();
+    Intervals.reanalyze(MF);
+    // Allocated code may read a register of which only a part was written. The range of the other
+    // part then has a segment with no value, on which the verifier crashes. Greedy needs no range.
+    for (MCRegUnit Unit : MF.getSubtarget().getRegisterInfo()->regunits())
+      Intervals.removeRegUnit(Unit);
   }
 };
 

@@ -71,6 +71,18 @@ fn most_functions_are_taken_on_every_kind_of_triple() {
 
 #[test]
 #[ignore = "needs LLVM 22: ci/llvm"]
+fn a_narrow_argument_is_read_whole_in_a_function_with_a_landing_pad() {
+    // The pad has `x1` live in, and the entry only `w1`.
+    let source = "struct Guard { ~Guard(); }; void g();
+        void f(long *to, unsigned char byte) { *to = byte; Guard guard; g(); }";
+    let compiler = format!("clang++-22 --target=aarch64-linux-gnu -O2 {VERIFY} -x c++ - -S -o -");
+    assert!(
+        words(&format!("llvm --allocate -- {compiler}"), source).exits(0).stdout.contains("x1")
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22: ci/llvm"]
 fn generated_functions_are_accepted() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("case.ll");
