@@ -6,6 +6,7 @@
 use crate::algorithms::{Algorithms, Tier};
 use crate::allocated::Allocated;
 use crate::cfg::{Cfg, Forwarding};
+use crate::coalesce::Coalescer;
 use crate::code::{Code, Input};
 use crate::cost;
 use crate::error::Error;
@@ -48,6 +49,7 @@ pub struct Allocator {
     stack_maps: StackMaps,
     debug_ranges: DebugRanges,
     schedule: Schedule,
+    coalescer: Coalescer,
     pruner: Pruner,
     resolver: Resolver,
     recorder: Recorder,
@@ -193,7 +195,7 @@ impl Allocator {
         // default's spills, read on in `algorithms/linear/choose.rs`.
         match self.algorithms.get(options.algorithm) {
             Tier::Optimizing(algorithm) => {
-                frequencies.estimate(function, cfg);
+                frequencies.estimate(function, cfg, options.size_weight);
                 intervals.build(input);
                 second_return::isolate(input, intervals, &mut slots.homes);
                 options.cancel.poll()?;
@@ -206,6 +208,9 @@ impl Allocator {
             }
             #[cfg(any(feature = "simple", feature = "greedy"))]
             Tier::Baseline(algorithm) => {
+                if options.coalesce {
+                    frequencies.estimate(function, cfg, options.size_weight);
+                }
                 // The algorithm needs no liveness, but a stack map must not list a dead pointer.
                 if code.has_safepoints || code.needs_all_states {
                     intervals.build(input);
@@ -233,6 +238,10 @@ impl Allocator {
         let unreachable = unreachable::allocate(input, function, &mut self.solver, allocation)
             .map_err(|_| Error::Unsolved)?;
         allocation.set_frame_size(frame.checked_size()?.max(unreachable.checked_size()?));
+        schedule.build(input, plan, slots, stores);
+        if options.coalesce {
+            self.coalescer.run(input, &self.frequencies, stores, plan, schedule);
+        }
         let regs = write_locations(input, function.num_insts(), plan, slots, allocation);
 
         let whereabouts = Whereabouts { machine, code, intervals, plan, slots };
@@ -243,7 +252,6 @@ impl Allocator {
             self.debug_ranges.write(whereabouts, &mut function.labels(), allocation)?;
         }
 
-        schedule.build(input, plan, slots, stores);
         // The pruner takes it that a slot keeps its contents, which after a second return is false.
         if options.prune && code.returns_twice.is_empty() {
             self.pruner.run(input, plan, slots, allocation, schedule);

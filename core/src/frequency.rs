@@ -6,6 +6,9 @@
 //!
 //! An edge may leave many loops at once. It waits at the outermost of them, and is then scaled for
 //! them all, so that those between need not each pass it on.
+//!
+//! A move takes room even where it never runs. So the client's *size weight* is added to each
+//! answer, and the heuristics, which price a move by its frequency, then price its size too.
 
 use crate::cfg::{COLD_WEIGHT, Cfg, Edge, MAX_FREQUENCY, MIN_FREQUENCY};
 use crate::collections::{Table, entity};
@@ -16,6 +19,10 @@ use regproof_lir::Function;
 
 /// A loop that hardly ever leaves is still taken to end.
 const MAX_TRIPS: f32 = 100.0;
+/// The size of a move on a branch's edge, against one elsewhere: it may need a block and a jump.
+const SIZE_ON_BRANCH: f32 = 1.5;
+/// The share of a branch's probability that is spread evenly over its edges, where size counts.
+const EVEN_SHARE: f32 = 0.15;
 
 entity! {
     /// An edge that leaves a loop.
@@ -48,6 +55,7 @@ struct LoopFlow {
 #[derive(Default)]
 pub(crate) struct Frequencies {
     blocks: PrimaryMap<BlockId, f32>,
+    size_weight: f32,
     loops: PrimaryMap<LoopId, LoopFlow>,
     exits: PrimaryMap<ExitId, Exit>,
     /// How often each header runs: first for one run of the header around it, and then in all.
@@ -56,7 +64,8 @@ pub(crate) struct Frequencies {
 
 impl Frequencies {
     /// A frequency that the client gives overrides the estimate.
-    pub fn estimate(&mut self, function: &impl Function, cfg: &Cfg) {
+    pub fn estimate(&mut self, function: &impl Function, cfg: &Cfg, size_weight: f32) {
+        self.size_weight = size_weight;
         self.solve_each_loop(cfg);
         let runs = |all: &PrimaryMap<LoopId, f32>, id: PackedOption<LoopId>| {
             all.lookup(id).copied().unwrap_or(1.0)
@@ -73,12 +82,20 @@ impl Frequencies {
 
     #[inline]
     pub fn block(&self, block: BlockId) -> f32 {
-        self.blocks[block]
+        self.blocks[block] + self.size_weight
     }
 
     #[inline]
     pub fn edge(&self, edge: Edge) -> f32 {
-        bounded(self.blocks[edge.from] * edge.probability)
+        let size = if edge.probability < 1.0 { SIZE_ON_BRANCH } else { 1.0 };
+        bounded(self.blocks[edge.from] * edge.probability) + size * self.size_weight
+    }
+
+    /// The share of a branch's probability to spread evenly, so that a use on a rare path counts
+    /// for the size of its reload.
+    #[inline]
+    pub fn even_share(&self) -> f32 {
+        EVEN_SHARE.min(self.size_weight)
     }
 
     /// The binary exponent of an edge's frequency. Sorting by it leaves nearly equal edges in

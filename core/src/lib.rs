@@ -120,6 +120,7 @@
 //! | `frequency`, `liveness`, `intervals` | Block frequencies, persistent live-in sets, and on those the live ranges with use chains. |
 //! | `algorithms` | A `plan`: a register or a slot for each operand, and the moves. Spills are decided here. |
 //! | `spill_slots`, `spill_stores` | The frame's layout, and where each spilled value is stored. |
+//! | `coalesce` | Only on request: the same plan in other registers, with fewer copies. |
 //! | `unreachable`, `stack_maps` | Locations in dead code; stack maps and debug ranges. |
 //! | `resolve`, `prune`, `moves` | The moves in order, without redundant ones on request, and with cycles broken. |
 //! | `second_return` | The slots and copies that an instruction needs if it returns twice. |
@@ -141,6 +142,7 @@ mod allocated;
 mod allocator;
 mod cancel;
 mod cfg;
+mod coalesce;
 mod code;
 mod collections;
 pub mod cost;

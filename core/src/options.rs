@@ -2,6 +2,7 @@
 
 use crate::algorithms::Algorithm;
 use crate::cancel::Cancel;
+use crate::cfg::MAX_FREQUENCY;
 
 /// How to allocate. By default the function is validated and the result is checked.
 #[derive(Clone, Copy)]
@@ -11,7 +12,9 @@ pub struct Options<'a> {
     pub(crate) validate: bool,
     pub(crate) check: bool,
     pub(crate) prune: bool,
+    pub(crate) coalesce: bool,
     pub(crate) shrink_wrap: bool,
+    pub(crate) size_weight: f32,
     pub(crate) trace: bool,
     pub(crate) cancel: Cancel<'a>,
 }
@@ -23,7 +26,9 @@ impl Default for Options<'_> {
             validate: true,
             check: true,
             prune: false,
+            coalesce: false,
             shrink_wrap: false,
+            size_weight: 0.0,
             trace: false,
             cancel: Cancel::default(),
         }
@@ -55,6 +60,20 @@ impl<'a> Options<'a> {
     /// as it gains little except after `simple` and `greedy`, which are chosen to save time.
     pub fn prune(self, prune: bool) -> Self {
         Self { prune, ..self }
+    }
+
+    /// Whether to remove copies at the end, by renaming registers. It is off by default, for the
+    /// time that it takes. It has no effect on a machine whose registers overlap, or on a function
+    /// with an instruction that returns twice.
+    pub fn coalesce(self, coalesce: bool) -> Self {
+        Self { coalesce, ..self }
+    }
+
+    /// How much the size of the code counts against its speed: each move is taken to run this many
+    /// times more for each call of the function than it does. The default is 0, as is any weight
+    /// that is not positive. Only `linear` and `backtracking` heed it.
+    pub fn size_weight(self, weight: f32) -> Self {
+        Self { size_weight: if weight > 0.0 { weight.min(MAX_FREQUENCY) } else { 0.0 }, ..self }
     }
 
     /// Whether the allocation may save and restore callee-saved registers with its own moves, on

@@ -9,6 +9,7 @@ use crate::collections::{Span, Table, ValueMap};
 use crate::entities::{EdgeId, InstId, OperandId};
 use cranelift_entity::PrimaryMap;
 use regproof_lir::{Reg, RegSet, Value};
+use std::collections::BTreeSet;
 
 /// A location, before the frame is laid out.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -105,6 +106,9 @@ pub(crate) struct Plan {
     pub remakes: Vec<(Value, Vec<Reg>)>,
     /// An input and an output that is tied to it in memory, which must share a slot.
     pub slot_ties: Vec<(Value, Value)>,
+    /// The values that some register state leaves out although their slots may not hold them, as
+    /// no code reads them from there on.
+    pub unstored: BTreeSet<Value>,
 }
 
 impl Plan {
@@ -118,6 +122,7 @@ impl Plan {
         self.bindings.clear();
         self.remakes.clear();
         self.slot_ties.clear();
+        self.unstored.clear();
     }
 
     /// The parts that were pushed since the last parallel move ended.

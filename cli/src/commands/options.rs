@@ -14,6 +14,12 @@ pub struct Allocating {
     /// Drop each move whose destination holds its value already
     #[arg(long)]
     prune: bool,
+    /// Remove copies at the end, by renaming registers
+    #[arg(long)]
+    coalesce: bool,
+    /// Count each move as running this many more times for each call, to make the code smaller
+    #[arg(long, value_name = "TIMES", default_value_t = 0.0, value_parser = size_weight)]
+    size_weight: f32,
     /// Save callee-saved registers with moves, on only the paths that use them
     #[arg(long)]
     shrink_wrap: bool,
@@ -24,7 +30,8 @@ pub struct Allocating {
 
 impl Allocating {
     pub fn options(&self) -> Options<'static> {
-        Options::new().algorithm(self.algorithm).prune(self.prune).shrink_wrap(self.shrink_wrap)
+        let options = Options::new().algorithm(self.algorithm).size_weight(self.size_weight);
+        options.prune(self.prune).coalesce(self.coalesce).shrink_wrap(self.shrink_wrap)
     }
 
     pub fn check(&self, job: &mut Job<'_>) -> Option<()> {
@@ -35,6 +42,11 @@ impl Allocating {
 pub fn algorithms() -> impl TypedValueParser<Value = Algorithm> {
     let names = PossibleValuesParser::new(Algorithm::ALL.iter().map(|algorithm| algorithm.name()));
     names.map(|name| Algorithm::from_name(&name).unwrap_or_default())
+}
+
+fn size_weight(text: &str) -> Result<f32, &'static str> {
+    let weight = text.parse().ok().filter(|weight: &f32| weight.is_finite() && *weight >= 0.0);
+    weight.ok_or("it must be a number, 0 or more")
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,6 +1,6 @@
 //! What a [lowered](crate::lower) function asks of the stages, beyond its operands' policies.
 
-use regproof_lir::{Block, Class, Inst, Machine, Reg, RegSet, Value};
+use regproof_lir::{Block, Inst, RegSet, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// All is empty for a function that needs no lowering.
@@ -33,19 +33,4 @@ impl Pins {
     pub fn original(&self, value: Value) -> Value {
         self.originals.get(&value).copied().unwrap_or(value)
     }
-}
-
-/// The allocatable register of `class` that is inside `whole`, from byte `offset` on.
-pub(crate) fn subregister(machine: &Machine, whole: Reg, offset: u16, class: Class) -> Option<Reg> {
-    let (mut units, mut passed) = (machine.units(whole), 0);
-    while passed < offset {
-        passed += machine.unit_size(units.next()?);
-    }
-    let first = units.next().filter(|_| passed == offset && machine.has_ordered_parts())?;
-    let is_inside =
-        offset + machine.class_size(class) <= machine.class_size(machine.reg_class(whole));
-    let candidates = machine.overlaps(whole) & machine.allocatable(class);
-    candidates
-        .iter()
-        .find(|&reg| is_inside && reg != whole && machine.units(reg).next() == Some(first))
 }

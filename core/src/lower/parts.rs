@@ -15,7 +15,7 @@ pub(super) struct Subregister {
 impl Subregister {
     /// The allocatable register that this is of `whole`, if it has one there.
     pub fn of(self, machine: &Machine, whole: Reg) -> Option<Reg> {
-        crate::code::subregister(machine, whole, self.offset, self.class)
+        machine.subregister(whole, self.offset, self.class)
     }
 
     /// This of each register that a value of type `whole` can have.

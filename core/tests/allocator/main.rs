@@ -2,6 +2,7 @@
 
 #[cfg(feature = "backtracking")]
 mod backtracking;
+mod coalescing;
 mod constraints;
 mod growth;
 mod hardware;

@@ -178,11 +178,15 @@ pub(super) fn can_be_filled(function: &impl Function) -> bool {
         && !(0..function.num_insts() as u32).any(returns_twice)
 }
 
-/// Three functions in four have their moves pruned, and one in three is shrink-wrapped.
+/// Three functions in four have their moves pruned, one in three is shrink-wrapped, one in two is
+/// coalesced, and one in five has a weight for size.
 fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
     let prunes = !function.num_values().is_multiple_of(4);
     let wraps = function.num_values().is_multiple_of(3);
-    Options::new().algorithm(algorithm).check(false).prune(prunes).shrink_wrap(wraps)
+    let coalesces = function.num_insts().is_multiple_of(2);
+    let weight = if function.num_values().is_multiple_of(5) { 0.5 } else { 0.0 };
+    let options = Options::new().algorithm(algorithm).check(false).size_weight(weight);
+    options.prune(prunes).shrink_wrap(wraps).coalesce(coalesces)
 }
 
 /// A fault, a panic included, names the algorithm that had it.

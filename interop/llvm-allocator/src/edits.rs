@@ -9,7 +9,7 @@ use crate::messages::{
 };
 use regproof_lir::{Allocation, Block, Inst, Location, Move, Point};
 
-pub const NO_SPLIT: u32 = u32::MAX;
+const NO_SPLIT: u32 = u32::MAX;
 
 type Widths = [u8; MAX_REGISTERS];
 

@@ -47,7 +47,7 @@ pub struct Tables {
 }
 
 #[inline]
-pub fn root(parents: &mut [u32], mut value: u32) -> u32 {
+fn root(parents: &mut [u32], mut value: u32) -> u32 {
     while parents[value as usize] != value {
         let above = parents[parents[value as usize] as usize];
         parents[value as usize] = above;

@@ -10,10 +10,6 @@
 
 namespace regproof {
 
-/// An instruction takes room even where it never runs, so each block counts as running this much
-/// more often for each call than LLVM expects. It was chosen on bzip2, Lua, LZ4 and zlib.
-constexpr float SizeWeight = 0.5F;
-
 class Describer : InstructionDescriber {
 public:
   Describer(MachineFunction &MF, const LiveIntervals &LIS, RegisterFile &File,
@@ -80,8 +76,7 @@ private:
       Starts[Block.getNumber()] = Out.Blocks.size();
       Exits[Block.getNumber()] = earlyExit(Block);
       BlockInfo Info;
-      Info.Frequency =
-          static_cast<float>(Frequencies.getBlockFreq(&Block).getFrequency()) / Entry + SizeWeight;
+      Info.Frequency = static_cast<float>(Frequencies.getBlockFreq(&Block).getFrequency()) / Entry;
       Out.Blocks.append(Exits[Block.getNumber()] ? 2 : 1, Info);
       Out.Owners.resize(Out.Blocks.size(), &Block);
     }

@@ -194,6 +194,20 @@ impl Machine {
         self.overlaps(reg).iter().filter(|&whole| self.contents(whole).contains(reg)).collect()
     }
 
+    /// The allocatable register of `class` that is inside `whole`, from byte `offset` on.
+    pub fn subregister(&self, whole: Reg, offset: u16, class: Class) -> Option<Reg> {
+        let (mut units, mut passed) = (self.units(whole), 0);
+        while passed < offset {
+            passed += self.unit_size(units.next()?);
+        }
+        let first = units.next().filter(|_| passed == offset && self.has_ordered_parts())?;
+        let is_inside = offset + self.class_size(class) <= self.class_size(self.reg_class(whole));
+        let candidates = self.overlaps(whole) & self.allocatable(class);
+        candidates
+            .iter()
+            .find(|&reg| is_inside && reg != whole && self.units(reg).next() == Some(first))
+    }
+
     /// The registers that share bytes with `reg`, itself included.
     #[inline]
     pub fn overlaps(&self, reg: Reg) -> RegSet {

@@ -6,7 +6,7 @@ use crate::collections::SparseMap;
 use crate::frequency::Frequencies;
 use crate::intervals::ExactLifetimes;
 use crate::plan::Binding;
-use regproof_lir::{Policy, Reg};
+use regproof_lir::{Policy, Reg, RegSet};
 
 /// Its frequencies count only forward edges, since the scan has yet to see the back edges.
 #[derive(Clone, Copy, Default)]
@@ -14,9 +14,13 @@ pub(super) struct Candidate {
     /// How often it arrives in a register, and how often it is dirty there.
     pub in_register: f32,
     pub dirty: f32,
-    /// Its register on the hottest edge that has it in one, and that edge's frequency.
+    /// The register that it most often arrives in, if one has a majority, and by how much that
+    /// leads. This is Boyer and Moore's vote.
     pub reg: Option<Reg>,
-    hottest: f32,
+    lead: f32,
+    /// A call-preserved register that it arrives in, and how often it arrives in any of those.
+    pub preserved: Option<Reg>,
+    pub in_preserved: f32,
     pub next_use: UseWeight,
     pub priority: f32,
     /// At a loop header: how often a trip reads it, up to once, and the policy of the first fixed or
@@ -30,11 +34,17 @@ pub(super) struct Candidate {
 
 impl Candidate {
     #[inline]
-    fn add_edge(&mut self, reg: Option<Reg>, frequency: f32, is_dirty: bool) {
+    fn add_edge(&mut self, reg: Option<Reg>, frequency: f32, is_dirty: bool, preserved: RegSet) {
         self.in_register += frequency;
         self.dirty += if is_dirty { frequency } else { 0.0 };
-        if reg.is_some() && frequency > self.hottest {
-            (self.reg, self.hottest) = (reg, frequency);
+        let Some(reg) = reg else { return };
+        if preserved.contains(reg) {
+            self.preserved = Some(reg);
+            self.in_preserved += frequency;
+        }
+        self.lead += if self.reg == Some(reg) { frequency } else { -frequency };
+        if self.lead < 0.0 {
+            (self.reg, self.lead) = (Some(reg), -self.lead);
         }
     }
 }
@@ -46,6 +56,7 @@ pub(super) type Candidates = SparseMap<Candidate>;
 pub(super) fn collect(
     state: &State<'_, ExactLifetimes<'_>>,
     frequencies: &Frequencies,
+    preserved: RegSet,
     candidates: &mut Candidates,
 ) -> f32 {
     let (cfg, code) = (state.cfg, state.code);
@@ -60,7 +71,7 @@ pub(super) fn collect(
         entering += frequency;
         for &Binding { value, reg, is_dirty } in exit {
             if state.is_live(value) {
-                candidates.entry(value).add_edge(Some(reg), frequency, is_dirty);
+                candidates.entry(value).add_edge(Some(reg), frequency, is_dirty, preserved);
             }
         }
         for (&phi, &input) in phis.iter().zip(code.phi_inputs(id)) {
@@ -69,7 +80,12 @@ pub(super) fn collect(
                 (exit.iter().find(|it| it.value == input), code.is_constant(input));
             if (held.is_some() || is_constant) && code.values[phi].is_used() {
                 let is_dirty = is_constant || held.is_some_and(|held| held.is_dirty);
-                candidates.entry(phi).add_edge(held.map(|held| held.reg), frequency, is_dirty);
+                candidates.entry(phi).add_edge(
+                    held.map(|held| held.reg),
+                    frequency,
+                    is_dirty,
+                    preserved,
+                );
             }
         }
     }

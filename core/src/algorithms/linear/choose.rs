@@ -11,7 +11,7 @@ use crate::collections::Table;
 use crate::entities::OperandId;
 use crate::intervals::ExactLifetimes;
 use crate::trace::{AssignReason, Choice, MemoryReason};
-use regproof_lir::{Reg, RegSet, Value};
+use regproof_lir::{Policy, Reg, RegSet, Value};
 
 impl<'a> Strategy<'a> for Chooser<'a> {
     type Lifetimes = ExactLifetimes<'a>;
@@ -79,7 +79,7 @@ impl<'a> Strategy<'a> for Chooser<'a> {
                     let unused = (free & self.calls.preserved).first();
                     let is_dear = |victim: Reg| {
                         let victim = state.registers.occupant(victim);
-                        self.repays_a_save(state, victim, self.crossings(state, victim))
+                        self.repays_a_save(state, victim, self.crossings(state, victim, state.inst))
                     };
                     Ok(match unused.filter(|_| state.in_the_way_of(reg).iter().any(is_dear)) {
                         Some(unused) => AssignReason::UnusedSaved.choose(unused),
@@ -92,10 +92,42 @@ impl<'a> Strategy<'a> for Chooser<'a> {
         })
     }
 
-    /// A constant is made now only if this block uses it and a register is free at no cost.
+    /// A value makes way if it is in the register of the output's phi, and has a copy coming anyway:
+    /// for the tie, or to a phi of its own.
+    #[inline]
+    fn make_way(
+        &mut self,
+        state: &State<'a>,
+        output: Value,
+        tied: Option<Value>,
+        free: impl FnOnce() -> RegSet,
+    ) -> Option<(Value, Choice)> {
+        let hints = &self.scratch.hints;
+        let phi_reg = |value: Value| hints[hints[value].phi?].phi_reg;
+        let reg = phi_reg(output)?;
+        if !(state.registers.occupied & state.allocatable(output)).contains(reg) {
+            return None;
+        }
+        let (value, free) = (state.registers.occupant(reg), free());
+        let to_phi = phi_reg(value).filter(|&it| free.contains(it));
+        let to_phi = to_phi.map(|it| AssignReason::Phi.choose(it));
+        let choice = match tied {
+            None if self.next_use_in_block(value).is_none() => to_phi,
+            Some(input) if input == value && phi_reg(value) != Some(reg) => {
+                to_phi.or_else(|| self.best_free(state, value, free).ok())
+            }
+            _ => None,
+        };
+        Some((value, choice?))
+    }
+
+    /// A constant is made now only if this block uses it and a register is free at no cost. For a
+    /// fixed use it waits, since that register may be taken until then.
     #[inline]
     fn should_rematerialize(&mut self, state: &State<'a>, value: Value) -> bool {
-        self.next_use_in_block(value).is_none()
+        let is_fixed =
+            |id: OperandId| matches!(state.code.constraints[id].policy(), Policy::Fixed(_));
+        self.next_use_in_block(value).is_none_or(is_fixed)
             || (state.free_for(value) - state.unused_saved).is_empty()
     }
 
@@ -154,7 +186,12 @@ impl<'a> Chooser<'a> {
     fn choose_entry_state(&mut self, entry: &mut Entry<'_, 'a>) {
         let State { cfg, block, .. } = *entry.state();
         let mut candidates = std::mem::take(&mut self.scratch.candidates);
-        let entering = candidates::collect(entry.state(), self.frequencies, &mut candidates);
+        let entering = candidates::collect(
+            entry.state(),
+            self.frequencies,
+            self.calls.preserved,
+            &mut candidates,
+        );
         let headed = cfg.loop_headed_by(block);
         for &(value, weight) in self.next_uses.at_entry(block) {
             // A value that no edge has in a register is worth loading only ahead of a loop.

@@ -7,7 +7,7 @@ use super::next_use::{NextUses, UseWeight, discount};
 use super::tuning;
 use crate::algorithms::scan::{self, Answer};
 use crate::code::Input;
-use crate::collections::{IdRange, SparseMap, ValueMap};
+use crate::collections::{IdRange, SparseMap, Table, ValueMap};
 use crate::cost::{LOAD, STORE};
 use crate::entities::{InstId, OperandId};
 use crate::frequency::Frequencies;
@@ -23,7 +23,7 @@ pub(super) type Entry<'e, 'a> = scan::Entry<'e, 'a, ExactLifetimes<'a>>;
 pub(super) struct Hints {
     /// The next operand in linear order that wants the value in a register.
     pub next_use: PackedOption<OperandId>,
-    /// The first phi that the value is an input of.
+    /// A phi that the value is an input of: the first, or the latest that the scan has led up to.
     pub phi: Option<Value>,
     /// For a phi: the register that it has, or else its hint or that of its first input.
     pub phi_reg: Option<Reg>,
@@ -102,6 +102,21 @@ impl<'a> Chooser<'a> {
         self.operands_end = state.code.blocks[state.block].operands.end;
         self.has_calls = !self.calls.in_block(state.block).is_empty();
         self.knows_exit = false;
+        if !state.code.phi_inputs_from(state.block).is_empty() {
+            self.aim_at_next_phis(state);
+        }
+    }
+
+    /// Of the phis that a value feeds, one that the current block leads to matters most here.
+    fn aim_at_next_phis(&mut self, State { cfg, code, block, .. }: &State<'a>) {
+        let edges = cfg.edges.entries(cfg.blocks[*block].out_edges);
+        let passing = edges.filter(|(_, edge)| !code.phis(edge.to).is_empty());
+        if let Some((id, edge)) = passing.max_by(|a, b| a.1.probability.total_cmp(&b.1.probability))
+        {
+            for (&input, &phi) in code.phi_inputs(id).iter().zip(code.phis(edge.to)).rev() {
+                self.scratch.hints[input].phi = Some(phi);
+            }
+        }
     }
 
     /// The next use of `value`, if that is in the current block.
@@ -175,18 +190,18 @@ impl<'a> Chooser<'a> {
         if preserved.is_empty() {
             return preserved;
         }
-        let crossings = self.crossings(state, value);
+        let crossings = self.crossings(state, value, state.inst);
         if crossings <= 0.0 {
             return RegSet::EMPTY;
         }
         affordable(state, preserved, || self.repays_a_save(state, value, crossings))
     }
 
-    /// How often `value` has yet to cross a call. The function must have one.
+    /// How often `value` has yet to cross a call, from `start` on. The function must have one.
     #[inline]
-    pub fn crossings(&self, state: &State<'a>, value: Value) -> f32 {
+    pub fn crossings(&self, state: &State<'a>, value: Value, start: InstId) -> f32 {
         let range = state.current_range(value);
-        range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, state.inst))
+        range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, start))
     }
 
     /// Whether a call-preserved register saves `value`, which has that many `crossings` ahead,

@@ -8,6 +8,7 @@
 use super::candidates::Candidates;
 use super::chooser::{Chooser, Entry, State};
 use super::loop_body::carried;
+use super::tuning;
 use crate::cost::STORE;
 use crate::trace::{AssignReason, MemoryReason};
 use regproof_lir::RegSet;
@@ -34,13 +35,22 @@ impl<'a> Chooser<'a> {
         // The registers that some candidate would like to stay in.
         let mut wanted = RegSet::EMPTY;
         for (value, candidate) in candidates.iter_mut() {
-            let is_preserved = candidate.reg.is_some_and(|reg| self.calls.preserved.contains(reg));
+            let mut is_preserved =
+                candidate.reg.is_some_and(|reg| self.calls.preserved.contains(reg));
+            // A value that has been moved out of a call's way is not moved back before the next.
+            if !is_preserved && candidate.preserved.is_some() {
+                let copies = entering - 2.0 * candidate.in_preserved;
+                if self.crossings(state, *value, state.inst) >= tuning::CROSSINGS_FOR_COPY * copies
+                {
+                    (candidate.reg, is_preserved) = (candidate.preserved, true);
+                }
+            }
             let next_use = candidate.next_use;
             let use_weight = if is_preserved { next_use.overall } else { next_use.before_call };
             let reload = state.registers.values[*value].reload_cost();
             let missing = entering - candidate.in_register;
             candidate.priority =
-                reload * (use_weight * entering - missing) + STORE * candidate.dirty;
+                reload * (use_weight * self.frequency - missing) + STORE * candidate.dirty;
             if candidate.priority >= 0.0 {
                 wanted |= candidate.reg.map_or(RegSet::EMPTY, |reg| state.machine.overlaps(reg));
             }

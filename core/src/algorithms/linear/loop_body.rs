@@ -91,10 +91,8 @@ impl<'a> Chooser<'a> {
     /// How often `phi`, or the value that the last back edge passes to it, has yet to cross a call.
     pub(super) fn phi_crossings(&self, state: &State<'a>, phi: Value) -> f32 {
         let crossings = |value: Value| {
-            let start =
-                state.inst.max(state.code.values[value].def.inst() + u32::from(value != phi));
-            let range = state.current_range(value);
-            range.map_or(0.0, |id| self.calls.crossings(self.intervals, id, start))
+            let defined = state.code.values[value].def.inst() + u32::from(value != phi);
+            self.crossings(state, value, state.inst.max(defined))
         };
         crossings(phi) + crossings(carried(state, state.block, phi))
     }

@@ -53,7 +53,7 @@ impl Optimizing for Linear {
         plan: &mut Plan,
     ) -> Result<(), Error> {
         self.calls.build(analyses);
-        self.next_uses.build(analyses.input(), &self.calls);
+        self.next_uses.build(analyses.input(), &self.calls, analyses.frequencies);
         self.back_edges.build(analyses.input(), &self.calls);
         let Self { calls, next_uses, back_edges, scratch, .. } = self;
         let strategy = Chooser::new(analyses, calls, next_uses, back_edges, scratch);

@@ -10,6 +10,7 @@ use super::tuning;
 use crate::code::Input;
 use crate::collections::{Span, SparseMap, Table};
 use crate::entities::{BlockId, InstId};
+use crate::frequency::Frequencies;
 use cranelift_entity::PrimaryMap;
 use regproof_lir::Value;
 
@@ -61,12 +62,14 @@ pub(super) fn discount(instructions: u32, calls: f32) -> f32 {
 #[derive(Default)]
 pub(super) struct NextUses {
     lists: PrimaryMap<BlockId, Span>,
+    even_share: f32,
     entries: Vec<(Value, UseWeight)>,
     scratch: SparseMap<UseWeight>,
 }
 
 impl NextUses {
-    pub fn build(&mut self, input: Input<'_>, calls: &Calls) {
+    pub fn build(&mut self, input: Input<'_>, calls: &Calls, frequencies: &Frequencies) {
+        self.even_share = frequencies.even_share();
         let (cfg, mut weights) = (input.cfg, std::mem::take(&mut self.scratch));
         self.lists.refill(cfg.blocks.len(), Span::default());
         self.entries.clear();
@@ -96,8 +99,10 @@ impl NextUses {
     pub fn at_exit(&self, input: &Input<'_>, block: BlockId, weights: &mut SparseMap<UseWeight>) {
         let Input { cfg, code, .. } = *input;
         weights.clear();
-        for (id, edge) in cfg.edges.entries(cfg.blocks[block].out_edges) {
-            let (list, probability) = (self.at_entry(edge.to), edge.probability);
+        let edges = cfg.blocks[block].out_edges;
+        let (likely, even) = (1.0 - self.even_share, self.even_share / edges.len() as f32);
+        for (id, edge) in cfg.edges.entries(edges) {
+            let (list, probability) = (self.at_entry(edge.to), likely * edge.probability + even);
             let has_phis = !code.phis(edge.to).is_empty();
             if !has_phis && weights.entries().is_empty() {
                 weights.set_all(

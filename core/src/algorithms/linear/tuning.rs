@@ -27,6 +27,9 @@ pub const SAVE_FOR_LOOP: f32 = 3.0;
 pub const USES_THAT_REPAY: usize = 64;
 /// How much heavier a displaced value must be than the one whose register it takes.
 pub const RELOCATION_MARGIN: f32 = 0.5;
+/// A join takes a value in the preserved register of a minority of its edges if the value has this
+/// many calls ahead for each copy that this adds.
+pub const CROSSINGS_FOR_COPY: f32 = 8.0;
 /// The probability that a value loses its register before a loop's back edge: if the loop has too
 /// few registers, and for each call.
 pub const LOSS_TO_PRESSURE: f32 = 0.3;

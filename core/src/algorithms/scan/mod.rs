@@ -71,7 +71,7 @@ impl Scanner {
                     scan.allocate_unconstrained(info);
                 } else {
                     if code.pins.flushed.contains(&info.client) {
-                        scan.write_back();
+                        scan.flush();
                     }
                     scan.allocate_constrained(info, solver, scratch)
                         .map_err(|_| Error::Unsolved)?;

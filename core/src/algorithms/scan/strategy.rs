@@ -67,6 +67,19 @@ pub(in crate::algorithms) trait Strategy<'a> {
         surviving: RegSet,
     ) -> Answer;
 
+    /// A value to move to one of the `free` registers, so that `output` can take the one that it
+    /// leaves. If the output is `tied` to a value that lives on, only that one will do.
+    #[inline]
+    fn make_way(
+        &mut self,
+        _: &State<'a, Self::Lifetimes>,
+        _output: Value,
+        _tied: Option<Value>,
+        _free: impl FnOnce() -> RegSet,
+    ) -> Option<(Value, Choice)> {
+        None
+    }
+
     /// Whether to leave out the definition of the constant `value`, and rematerialize it at its
     /// uses.
     fn should_rematerialize(&mut self, state: &State<'a, Self::Lifetimes>, value: Value) -> bool;

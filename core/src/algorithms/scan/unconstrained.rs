@@ -97,17 +97,24 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
                 self.trace.no_register(self.here(), value, MemoryReason::Rematerialized);
                 return None;
             }
-            return Some(self.take_register(value, self.state.allocatable(value)));
+            let vacated = self.make_way(value, None, input_regs).map(RegSet::of);
+            return Some(
+                self.take_register(value, vacated.unwrap_or(self.state.allocatable(value))),
+            );
         };
         let Place::Reg(input_reg) = self.plan.operands[tie] else { return None };
         if !self.state.registers.occupied.contains(input_reg) {
             self.trace.assign(self.here(), value, AssignReason::Tie.choose(input_reg));
             return Some(input_reg);
         }
-        // The tied input lives on, so either the instruction works on a copy or the input is
-        // evicted.
-        let copy =
-            self.state.registers.move_to(self.state.code.operands[tie].value, Place::Nowhere);
+        // The tied input lives on. So it moves aside, or the instruction works on a copy, or the
+        // input is evicted.
+        let input = self.state.code.operands[tie].value;
+        let copy = self.state.registers.move_to(input, Place::Nowhere);
+        if self.make_way(value, Some(input), input_regs).is_some() {
+            self.trace.assign(self.here(), value, AssignReason::Tie.choose(input_reg));
+            return Some(input_reg);
+        }
         let regs = (self.state.allocatable(value) - input_regs) | RegSet::of(input_reg);
         let reg = self.take_register(value, regs);
         if reg != input_reg {
@@ -117,6 +124,21 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             self.plan.operands[tie] = Place::Reg(reg);
         }
         Some(reg)
+    }
+
+    /// Moves a value aside for `output` if the strategy wishes, and returns the register that it had.
+    #[inline]
+    fn make_way(&mut self, output: Value, tied: Option<Value>, input_regs: RegSet) -> Option<Reg> {
+        let free = || self.state.free_for(output) - input_regs;
+        let (value, choice) = self.strategy.make_way(&self.state, output, tied, free)?;
+        let vacated = self.state.registers.reg(value);
+        let copy = self.state.registers.move_to(value, Place::Reg(choice.reg));
+        self.plan.sequential.push((self.state.inst, copy));
+        self.state.registers.release(value);
+        self.state.registers.bind(value, choice.reg, !copy.is_stored);
+        self.state.unused_saved.remove(choice.reg);
+        self.trace.assign(self.here(), value, choice);
+        vacated
     }
 
     /// Has the strategy pick one of `regs` for `value`, and spills whatever is in it.

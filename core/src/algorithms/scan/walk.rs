@@ -104,19 +104,30 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
             self.plan.end_parallel_move(MoveSite::After(inst - 1), self.state.registers.occupied);
         }
         if S::IS_BLOCK_LOCAL && inst + 1 == insts.end {
-            self.write_back();
+            self.write_back(|state, value| state.code.values[value].is_global());
         }
     }
 
-    /// Stores the dirty values that other blocks use.
+    /// Stores the dirty values that are live into the sealed successors of the current block.
+    #[cold]
+    pub fn flush(&mut self) {
+        let State { cfg, code, block, .. } = self.state;
+        let is_sealed = |target: &BlockId| code.pins.sealed.contains(&cfg.blocks[*target].client);
+        for target in cfg.out_edges(block).iter().map(|edge| edge.to).filter(is_sealed) {
+            self.write_back(|state, value| state.lifetimes.is_live_in(target, value));
+        }
+    }
+
+    /// Stores the dirty values for which `is_needed` holds.
     #[inline]
-    pub fn write_back(&mut self) {
-        let State { code, inst, registers, .. } = &mut self.state;
-        registers.occupied.iter().for_each(|reg| {
-            let value = registers.occupant(reg);
-            if registers.values[value].is_dirty && code.values[value].is_global() {
-                self.plan.sequential.push((*inst, registers.move_to(value, Place::Slot(value))));
-                registers.values[value].is_dirty = false;
+    fn write_back(&mut self, is_needed: impl Fn(&State<'a, S::Lifetimes>, Value) -> bool) {
+        let state = &mut self.state;
+        state.registers.occupied.iter().for_each(|reg| {
+            let value = state.registers.occupant(reg);
+            if state.registers.values[value].is_dirty && is_needed(state, value) {
+                let store = state.registers.move_to(value, Place::Slot(value));
+                self.plan.sequential.push((state.inst, store));
+                state.registers.values[value].is_dirty = false;
             }
         });
     }

@@ -3,7 +3,7 @@
 use super::usage::{Pick, Scratch, Usage};
 use crate::algorithms::scan::strategy::Strategy;
 use crate::algorithms::scan::walk::Scan;
-use crate::code::{Access, InstInfo, Operands, subregister};
+use crate::code::{Access, InstInfo, Operands};
 use crate::entities::OperandId;
 use crate::plan::Place;
 use regproof_lir::constraints::{Solver, Unsolved};
@@ -153,6 +153,6 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         let (code, part) = (self.state.code, self.state.code.operands[id]);
         let offset = *code.pins.subregisters.get(&part.value).filter(|_| part.is_def())?;
         let whole = self.state.registers.reg(code.operands[id - 1].value)?;
-        subregister(self.state.machine, whole, offset, code.values[part.value].class)
+        self.state.machine.subregister(whole, offset, code.values[part.value].class)
     }
 }
