@@ -160,7 +160,8 @@ fn measure(arguments: &Arguments, report: &mut Report) -> Fallible<()> {
     }
     if wants(Part::Limits) {
         parts::limits::cases(plan, report)?;
-        parts::limits::bounds(&Vec::from_iter(inputs.iter().chain(&unseen)), plan, report)?;
+        parts::limits::corpus_bounds(inputs, plan, report)?;
+        parts::limits::unseen_bounds(&unseen, plan, report)?;
     }
     if wants(Part::Growth) {
         parts::growth::measure(plan, report)?;

@@ -29,13 +29,33 @@ pub fn cases(plan: &Plan, report: &mut Report) -> Fallible<()> {
     Ok(())
 }
 
-/// Against the lower bounds of those functions of `inputs` that have one.
-pub fn bounds(inputs: &[&Input], plan: &Plan, report: &mut Report) -> Fallible<()> {
-    let mut bounds: Bounds = serde_json::from_str(include_str!("unseen-bounds.json"))?;
-    let unseen: Vec<String> = bounds.keys().cloned().collect();
+/// Against the lower bounds of the corpus. Only the folder `shared` has those.
+pub fn corpus_bounds(inputs: &[Input], plan: &Plan, report: &mut Report) -> Fallible<()> {
     if samples::has_shared() {
-        bounds.append(&mut serde_json::from_str(&samples::shared("bound/bounds.json"))?);
+        against("Lower bound", &samples::shared("bound/bounds.json"), inputs, plan, report)?;
     }
+    Ok(())
+}
+
+/// Against those of the unseen programs.
+pub fn unseen_bounds(inputs: &[Input], plan: &Plan, report: &mut Report) -> Fallible<()> {
+    let bounds = include_str!("unseen-bounds.json");
+    let ratios = against("Lower bound, unseen", bounds, inputs, plan, report)?;
+    if !ratios.is_empty() {
+        report.reach(targets::BOUND, geometric_mean(&ratios));
+    }
+    Ok(())
+}
+
+/// Adds a table of the `inputs` that have `bounds`, if there are any, and returns their ratios.
+fn against(
+    title: &'static str,
+    bounds: &str,
+    inputs: &[Input],
+    plan: &Plan,
+    report: &mut Report,
+) -> Fallible<Vec<f64>> {
+    let bounds: Bounds = serde_json::from_str(bounds)?;
     let (mut contexts, mut rows) = (Contexts::default(), Vec::new());
     for Input { name, units, .. } in inputs {
         let Some(bounds) = bounds.get(name) else { continue };
@@ -49,18 +69,13 @@ pub fn bounds(inputs: &[&Input], plan: &Plan, report: &mut Report) -> Fallible<(
         }
         rows.push((name, functions, ours / least));
     }
-    if rows.is_empty() {
-        return Ok(());
+    if !rows.is_empty() {
+        let table = Table::new("file", rows.iter().map(|row| row.0.as_str()))
+            .figures("functions", 0, rows.iter().map(|row| row.1))
+            .figures("overhead/bound", 3, rows.iter().map(|row| row.2));
+        report.table(title, table);
     }
-    let table = Table::new("file", rows.iter().map(|row| row.0.as_str()))
-        .figures("functions", 0, rows.iter().map(|row| row.1))
-        .figures("overhead/bound", 3, rows.iter().map(|row| row.2));
-    report.table("Lower bound", table);
-    let ratios: Vec<f64> = rows.iter().filter(|it| unseen.contains(it.0)).map(|it| it.2).collect();
-    if !ratios.is_empty() {
-        report.reach(targets::BOUND, geometric_mean(&ratios));
-    }
-    Ok(())
+    Ok(rows.iter().map(|row| row.2).collect())
 }
 
 fn overhead(contexts: &mut Contexts, plan: &Plan, unit: &Unit) -> Fallible<f64> {
