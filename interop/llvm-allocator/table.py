@@ -2,6 +2,9 @@
 
 Each program is compiled from one file of bitcode three times over: by greedy, by regproof, and by
 greedy again as a control. What the control differs by is noise.
+
+A shared machine's speed drifts by far more than the builds differ. So the three always run at once on
+one core, where they take turns every few milliseconds and meet the same drift.
 """
 
 import argparse
@@ -10,13 +13,14 @@ import os
 import re
 import statistics
 import subprocess
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-COMPILATIONS = 2
+COMPILATIONS = 3
 # Run time depends on where functions lie, so each build is linked in several random orders.
-LAYOUTS = 8
-RUNS = 2
+LAYOUTS = 24
 LLC = ["llc-22", "-O2", "-relocation-model=pic", "-function-sections", "-filetype=obj"]
 
 
@@ -32,8 +36,7 @@ class Build:
     options: list[str]
     first_seed: int
     seconds_to_allocate: list[float] = field(default_factory=list)
-    # The runs of each layout.
-    seconds: dict[int, list[float]] = field(default_factory=dict)
+    seconds: list[float] = field(default_factory=list)
 
     def compile(self, bitcode: Path) -> None:
         checked = ["regproof", "llvm", "--json", "--timings", *self.options, "--"]
@@ -43,25 +46,18 @@ class Build:
 
     def link(self, layout: int) -> None:
         shuffle = f"-Wl,--shuffle-sections=.text*={self.first_seed + layout}"
-        run(
-            "clang++-22",
-            "-fuse-ld=lld",
-            shuffle,
-            f"{self.stem}.o",
-            "-o",
-            f"{self.stem}.{layout}",
-        )
+        run("clang++-22", "-fuse-ld=lld", shuffle, f"{self.stem}.o", "-o", self.stem)
 
-    def time(self, layout: int, argument: Path) -> str:
+    def time(self, argument: Path) -> str:
         """Adds the CPU time of one run, and returns what that printed."""
-        command = [f"{self.stem}.{layout}", str(argument)]
+        command = [self.stem, argument]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
             assert child.stdout
             printed: str = child.stdout.read()
             _, status, usage = os.wait4(child.pid, 0)
         if status != 0:
-            raise SystemExit(f"error: {command[0]} failed")
-        self.seconds.setdefault(layout, []).append(usage.ru_utime + usage.ru_stime)
+            raise SystemExit(f"error: {self.stem} failed")
+        self.seconds.append(usage.ru_utime + usage.ru_stime)
         return printed
 
     def instructions(self, argument: Path) -> int:
@@ -70,7 +66,7 @@ class Build:
             "--cache-sim=no",
             "--cachegrind-out-file=/dev/null",
         ]
-        report = run("valgrind", *counter, f"{self.stem}.0", argument).stderr
+        report = run("valgrind", *counter, self.stem, argument).stderr
         return int(re.findall(r"I +refs: +([\d,]+)", report)[0].replace(",", ""))
 
     def code_size(self) -> int:
@@ -78,10 +74,16 @@ class Build:
         return sum(map(int, re.findall(r"^\.text\S* +(\d+)", sections, re.MULTILINE)))
 
     def figures(self, argument: Path) -> list[float]:
-        """Other work on the machine only ever adds time, so of repeated timings the least counts."""
-        seconds = statistics.geometric_mean(map(min, self.seconds.values()))
-        executed = self.instructions(argument)
-        return [seconds, executed, self.code_size(), min(self.seconds_to_allocate)]
+        running = statistics.geometric_mean(self.seconds)
+        allocating = statistics.geometric_mean(self.seconds_to_allocate)
+        return [running, self.instructions(argument), self.code_size(), allocating]
+
+
+def at_once(
+    builds: list[Build], job: Callable[[Build, Path], str | None], path: Path
+) -> set[str | None]:
+    with ThreadPoolExecutor(len(builds)) as pool:
+        return set(pool.map(job, builds, [path] * len(builds)))
 
 
 def measure(folder: Path, name: str, algorithm: str) -> list[list[float]]:
@@ -96,14 +98,13 @@ def measure(folder: Path, name: str, algorithm: str) -> list[list[float]]:
         ),
         Build(folder / f"{name}.twin", [], 1 + 2 * LAYOUTS),
     ]
-    # The builds take turns, so that a slow spell of the machine meets them all.
-    for build in builds * COMPILATIONS:
-        build.compile(folder / f"{name}.bc")
-    pairs = [(build, layout) for layout in range(LAYOUTS) for build in builds]
-    for build, layout in pairs:
-        build.link(layout)
-    if len({build.time(layout, argument) for build, layout in pairs * RUNS}) != 1:
-        raise SystemExit(f"error: the builds of {name} print different things")
+    for _ in range(COMPILATIONS):
+        at_once(builds, Build.compile, folder / f"{name}.bc")
+    for layout in range(LAYOUTS):
+        for build in builds:
+            build.link(layout)
+        if len(at_once(builds, Build.time, argument)) != 1:
+            raise SystemExit(f"error: the builds of {name} print different things")
     return [build.figures(argument) for build in builds]
 
 
@@ -120,6 +121,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="+")
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("regproof against greedy, and in brackets the control against greedy:\n")
     print(
         "| | run time | instructions executed | code size | time to allocate | greedy's four |"

@@ -5,7 +5,7 @@
 
 use super::occupancy::{Occupancy, ROW};
 use super::webs::{SegmentId, Webs};
-use regproof_lir::{Reg, RegSet};
+use regproof_lir::{Machine, Reg, RegSet};
 
 /// How many segments may be looked at for each one that there is. This keeps the time linear.
 const EFFORT: usize = 200;
@@ -34,20 +34,26 @@ pub(super) struct Merger<'a> {
 
 impl<'a> Merger<'a> {
     /// Adds the webs to `occupancy`.
-    pub fn new(webs: &'a mut Webs, occupancy: &'a mut Occupancy, scratch: &'a mut Scratch) -> Self {
-        let mut used = RegSet::EMPTY;
+    pub fn new(
+        machine: &Machine,
+        webs: &'a mut Webs,
+        occupancy: &'a mut Occupancy,
+        scratch: &'a mut Scratch,
+    ) -> Self {
+        let mut is_used = [false; 1 << u8::BITS];
         scratch.fixed.copy_from(occupancy);
         scratch.movable.clear();
         for id in webs.segments() {
             let (reg, web) = (webs.reg(id), webs.root(id));
             occupancy.take(reg, webs.range(id));
-            used.insert(reg);
+            is_used[reg.index()] = true;
             match webs.is_fixed(web) {
                 true => scratch.fixed.take(reg, webs.range(id)),
                 false => scratch.movable.push(id),
             }
         }
         scratch.bounds.clear();
+        let used = machine.regs().filter(|reg| is_used[reg.index()]).collect();
         let effort = EFFORT * webs.segments().len();
         Self { webs, occupancy, scratch, used, effort }
     }

@@ -17,7 +17,7 @@ use crate::plan::{Place, Plan};
 use crate::resolve::Schedule;
 use crate::spill_stores::SpillStores;
 use merge::Merger;
-use regproof_lir::{Location, RegSet};
+use regproof_lir::RegSet;
 use survey::Survey;
 
 #[derive(Default)]
@@ -38,17 +38,20 @@ impl Coalescer {
         schedule: &mut Schedule,
     ) {
         let Input { machine, code, .. } = input;
-        let is_copy = |from: Location, to: Location| from.reg().and(to.reg()).is_some();
+        let copies =
+            schedule.transfers.values().filter(|it| it.from.reg().and(it.to.reg()).is_some());
+        let classes = copies.map(|it| machine.allocatable(machine.type_class(it.ty)));
+        self.survey.copied = classes.fold(RegSet::EMPTY, |all, regs| all | regs);
         // After a second return, a register has what it had at the first, which no web shows.
-        if !machine.overlapping().is_empty()
+        if self.survey.copied.is_empty()
+            || !machine.overlapping().is_empty()
             || !code.returns_twice.is_empty()
-            || !schedule.transfers.values().any(|it| is_copy(it.from, it.to))
         {
             return;
         }
         self.survey.run(input, frequencies, plan, schedule);
         let Survey { webs, occupancy, copies, transfers, .. } = &mut self.survey;
-        let mut merger = Merger::new(webs, occupancy, &mut self.scratch);
+        let mut merger = Merger::new(machine, webs, occupancy, &mut self.scratch);
         // To use another callee-saved register would cost more than the copy.
         let unused_saved = code.unused_saved(machine) - merger.used;
         copies.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));

@@ -54,6 +54,12 @@ impl Occupancy {
     }
 
     #[inline]
+    pub fn take_all(&mut self, regs: RegSet, position: u32) {
+        let row = &mut self.words[position as usize / ROW * self.num_regs..];
+        regs.iter().for_each(|reg| row[reg.index()] |= 1 << (position as usize % ROW));
+    }
+
+    #[inline]
     pub fn release(&mut self, reg: Reg, range: Range<u32>) {
         Self::for_each_row(self.num_regs, range, |row, bits| {
             self.words[row + reg.index()] &= !bits

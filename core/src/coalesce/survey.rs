@@ -43,6 +43,8 @@ pub(super) struct Survey {
     /// So far it has only the clobbers and the guards.
     pub occupancy: Occupancy,
     pub copies: Vec<CopyInfo>,
+    /// The registers of the classes that have a copy. No web of another class will move.
+    pub copied: RegSet,
     pub operands: PrimaryMap<OperandId, PackedOption<SegmentId>>,
     /// The source and the destination of each move.
     pub transfers: PrimaryMap<MoveId, [PackedOption<SegmentId>; 2]>,
@@ -84,8 +86,9 @@ impl Survey {
                     moves.start =
                         self.add_move(plan, schedule, moves.start, frequencies.block(block));
                 }
-                for reg in code.pins.guard(inst.client).iter().filter(|_| start < self.position) {
-                    self.occupancy.take(reg, start..self.position);
+                if start < self.position {
+                    let guard = code.pins.guard(inst.client);
+                    guard.iter().for_each(|reg| self.occupancy.take(reg, start..self.position));
                 }
                 let state = states.first().filter(|state| state.inst == id);
                 states = &states[usize::from(state.is_some())..];
@@ -260,20 +263,20 @@ impl Survey {
             return;
         }
         let clobbers = code.clobbers_of(inst);
-        clobbers.iter().for_each(|reg| self.occupancy.take(reg, late..late + 1));
+        self.occupancy.take_all(clobbers & self.copied, late);
         for (id, operand) in operands {
             let Some(reg) = reg_of(id) else { continue };
             if operand.access == Access::Neither {
                 self.operands[id] = *self.latest(self.stretches.len() - 1, reg);
             }
-            let allowed = match code.constraints[id].policy() {
+            let segment = self.operands[id].unwrap();
+            match code.constraints[id].policy() {
                 // To move it away would clear the mark of the clobber too.
-                _ if operand.is_def() && clobbers.contains(reg) => RegSet::of(reg),
-                Policy::Reg | Policy::Any | Policy::Tied(_) | Policy::Same(_) => continue,
-                Policy::Subset(set) => machine.set_regs(set),
-                _ => RegSet::of(reg),
-            };
-            self.webs.restrict(self.operands[id].unwrap(), allowed);
+                _ if operand.is_def() && clobbers.contains(reg) => self.webs.fix(segment),
+                Policy::Reg | Policy::Any | Policy::Tied(_) | Policy::Same(_) => {}
+                Policy::Subset(set) => self.webs.restrict(segment, machine.set_regs(set)),
+                _ => self.webs.fix(segment),
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 entity! {
     /// A segment. The root of a web stands for the web.
     pub(super) SegmentId;
-    /// The registers that the operands of a web allow.
+    /// The registers that the subset operands of a web allow.
     LimitId;
 }
 
@@ -22,8 +22,9 @@ struct Segment {
     /// and also a ring.
     parent: SegmentId,
     next: SegmentId,
-    /// These two count at a root.
+    /// These count at a root. A web that `is_fixed` can have no register but its own.
     limit: PackedOption<LimitId>,
+    is_fixed: bool,
     reg: Reg,
 }
 
@@ -46,7 +47,15 @@ impl Webs {
     #[inline]
     pub fn add(&mut self, reg: Reg, Range { start, end }: Range<u32>) -> SegmentId {
         let id = self.segments.next_key();
-        self.segments.push(Segment { start, end, parent: id, next: id, limit: None.into(), reg })
+        self.segments.push(Segment {
+            start,
+            end,
+            parent: id,
+            next: id,
+            limit: None.into(),
+            is_fixed: false,
+            reg,
+        })
     }
 
     #[inline]
@@ -77,10 +86,17 @@ impl Webs {
         let (a, b) = (self.root(a), self.root(b));
         let Ok([kept, gone]) = self.segments.get_disjoint_mut([a.min(b), a.max(b)]) else { return };
         gone.parent = a.min(b);
+        kept.is_fixed |= gone.is_fixed;
         std::mem::swap(&mut kept.next, &mut gone.next);
         if let Some(limit) = gone.limit.expand() {
             self.restrict(a, self.limits[limit]);
         }
+    }
+
+    #[inline]
+    pub fn fix(&mut self, id: SegmentId) {
+        let root = self.root(id);
+        self.segments[root].is_fixed = true;
     }
 
     pub fn restrict(&mut self, id: SegmentId, regs: RegSet) {
@@ -94,13 +110,14 @@ impl Webs {
     /// Those of `regs` that the operands of `web` allow.
     #[inline]
     pub fn allowed(&self, web: SegmentId, regs: RegSet) -> RegSet {
-        self.limits.lookup(self.segments[web].limit).map_or(regs, |&limit| limit & regs)
+        let Segment { limit, is_fixed, reg, .. } = self.segments[web];
+        let regs = if is_fixed { regs & RegSet::of(reg) } else { regs };
+        self.limits.lookup(limit).map_or(regs, |&limit| limit & regs)
     }
 
-    /// Whether `web` can have no register but its own.
     #[inline]
     pub fn is_fixed(&self, web: SegmentId) -> bool {
-        self.limits.lookup(self.segments[web].limit).is_some_and(|limit| limit.len() < 2)
+        self.segments[web].is_fixed
     }
 
     /// The segment after `id` in the ring of `web`, unless that is the last.

@@ -79,12 +79,18 @@ private:
     if (!Added.empty())
       getAnalysis<MachineDominatorTreeWrapperPass>().getDomTree().recalculate(MF);
     getAnalysis<SlotIndexesWrapperPass>().getSI().reanalyze(MF);
-    LiveIntervals &Intervals = getAnalysis<LiveIntervalsWrapperPass>().getLIS();
-    Intervals.reanalyze(MF);
-    // Allocated code may read a register of which only a part was written. The range of the other
-    // part then has a segment with no value, on which the verifier crashes. Greedy needs no range.
-    for (MCRegUnit Unit : MF.getSubtarget().getRegisterInfo()->regunits())
-      Intervals.removeRegUnit(Unit);
+    // LLVM would find the ranges of the registers that are live into the entry and the landing
+    // pads. That is slow, greedy needs none, and the verifier crashes on that of a register of
+    // which only a part was written. So the analysis is not shown those lists.
+    using LiveIns = std::vector<MachineBasicBlock::RegisterMaskPair>;
+    SmallVector<std::pair<MachineBasicBlock *, LiveIns>> Hidden;
+    for (MachineBasicBlock &Block : MF)
+      if (Block.isEntryBlock() || Block.isEHPad())
+        Block.clearLiveIns(Hidden.emplace_back(&Block, LiveIns()).second);
+    getAnalysis<LiveIntervalsWrapperPass>().getLIS().reanalyze(MF);
+    for (const auto &[Block, Own] : Hidden)
+      for (const auto &LiveIn : Own)
+        Block->addLiveIn(LiveIn);
   }
 };
 

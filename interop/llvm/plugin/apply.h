@@ -82,16 +82,25 @@ private:
     }
   }
 
+  /// `Others` has the registers that are not allocated, such as the flags.
+  void setLiveIns(MachineBasicBlock &Block, ArrayRef<MachineBasicBlock::RegisterMaskPair> Others,
+                  const Live &Allocated) const {
+    for (const auto &LiveIn : Others)
+      if (File.part(LiveIn.PhysReg).Root == NoRegister)
+        Block.addLiveIn(LiveIn);
+    forEachRegister(Allocated, [&](MCRegister It) { Block.addLiveIn(It); });
+  }
+
   void listLiveIns() {
     for (size_t Number : seq(In.Owners.size())) {
       MachineBasicBlock *Block = In.Owners[Number];
       if (Number == 0 || Block == In.Owners[Number - 1] || Block->isEHPad())
         continue;
-      for (auto LiveIn = Block->livein_begin(); LiveIn != Block->livein_end();)
-        LiveIn = File.part(LiveIn->PhysReg).Root == NoRegister ? std::next(LiveIn)
-                                                               : Block->removeLiveIn(LiveIn);
-      forEachRegister(Result.LiveIns[Number], [&](MCRegister It) { Block->addLiveIn(It); });
-      Block->sortUniqueLiveIns();
+      // The block takes this vector, with its capacity, in exchange for its old list.
+      std::vector<MachineBasicBlock::RegisterMaskPair> Old;
+      Old.reserve(popcount(Result.LiveIns[Number].Roots));
+      Block->clearLiveIns(Old);
+      setLiveIns(*Block, Old, Result.LiveIns[Number]);
     }
   }
 
@@ -162,12 +171,7 @@ private:
       uint32_t Target = In.Edges[Edge.Edge].Target;
       MachineBasicBlock &From = *In.Owners[Edge.Block], &To = *In.Owners[Target];
       MachineBasicBlock &Block = Splitter.split(From, To, Target == Edge.Block + 1);
-      for (const auto &LiveIn : To.liveins())
-        if (File.part(LiveIn.PhysReg).Root == NoRegister)
-          Block.addLiveIn(LiveIn);
-      forEachRegister(Result.LiveIns[In.Blocks.size() + Number],
-                      [&](MCRegister It) { Block.addLiveIn(It); });
-      Block.sortUniqueLiveIns();
+      setLiveIns(Block, To.getLiveIns(), Result.LiveIns[In.Blocks.size() + Number]);
       emit(Own, Block, Block.getFirstTerminator());
       Added.push_back(&Block);
     }

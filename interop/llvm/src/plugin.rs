@@ -165,7 +165,9 @@ fn build(config: &Path, version: u32, allocates: bool, folder: &Path) -> Result<
         .args(flags.split_whitespace().filter(|it| it.starts_with('-') && !it.starts_with("-I")));
     command
         .args(allocates.then_some("-DREGPROOF_ALLOCATES"))
-        .args(["-O2", "-fno-rtti", "-fPIC", "-shared", "-o"])
+        // LLVM's headers are compiled as they were for LLVM itself.
+        .args((ask("--assertion-mode")? == "OFF").then_some("-DNDEBUG"))
+        .args(["-O2", "-fvisibility-inlines-hidden", "-fno-rtti", "-fPIC", "-shared", "-o"])
         .arg(&built)
         .arg(folder.join(SOURCES[0].0));
     if cfg!(target_os = "macos") {

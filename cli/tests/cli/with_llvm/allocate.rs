@@ -161,6 +161,32 @@ fn block_frequencies_decide_what_is_saved() {
 
 #[test]
 #[ignore = "needs LLVM 22: ci/llvm"]
+fn hints_are_followed() {
+    // A copy to a physical register is the commonest hint.
+    let text = assembly(X86, "void g(long, long); void f(long *p) { g(p[0], p[1] ^ 77); }");
+    assert!(text.contains("xorq\t$77, %rsi") && !text.contains("movq\t%r"), "{text}");
+    for register in ["r9", "r11"] {
+        let function = format!(
+            "---
+name: f
+tracksRegLiveness: true
+registers: [{{ id: 0, class: gr64, preferred-register: '${register}' }}]
+body: |
+  bb.0:
+    liveins: $rdi
+    %0:gr64 = MOV64rm $rdi, 1, $noreg, 0, $noreg
+    MOV64mr $rdi, 1, $noreg, 8, $noreg, %0
+    RET64
+..."
+        );
+        let compiler = "llc-22 -mtriple=x86_64 -O2 -start-before=machine-scheduler -x mir -o -";
+        let text = words(&format!("llvm --allocate -- {compiler}"), &function).exits(0).stdout;
+        assert!(text.contains(&format!("(%rdi), %{register}")), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22: ci/llvm"]
 fn debug_values_name_the_right_registers_and_change_no_code() {
     let source = "long g(long); long f(long n) { long kept = n;
         for (long i = 0; i < n; i++) { asm volatile(\"/* has %0 */\" :: \"r\"(kept)); kept = g(i) + (kept << 3); }
