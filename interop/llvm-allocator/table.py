@@ -18,9 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-COMPILATIONS = 3
+COMPILATIONS = 2
 # Run time depends on where functions lie, so each build is linked in several random orders.
-LAYOUTS = 24
+LAYOUTS = 16
 LLC = ["llc-22", "-O2", "-relocation-model=pic", "-function-sections", "-filetype=obj"]
 
 

@@ -236,6 +236,32 @@ fn run_saves_only_the_registers_that_a_files_prologue_lists() {
 }
 
 #[test]
+fn coalescing_and_a_weight_for_size_reach_the_allocator() {
+    let source = r#"function f for x64 {
+        b0: freq 1
+          v0:int = "op"
+          "branch" -> b1, b2
+        b1: freq 0.01
+          "call" clobbers(volatile)
+          "op" v0
+          "call" clobbers(volatile)
+          "op" v0
+          "return"
+        b2: freq 0.99
+          "return" v0(r9)
+        }"#;
+    let count = |figure: &str, more: &[&str]| {
+        let stats = regproof(&[&["stats", "-", "--json"], more].concat(), source).exits(0);
+        stats.objects()[0][figure].as_u64().unwrap()
+    };
+    assert_eq!([count("copies", &[]), count("copies", &["--coalesce"])], [1, 0]);
+    assert_eq!([count("loads", &[]), count("loads", &["--size-weight", "1"])], [2, 0]);
+    for weight in ["--size-weight=-1", "--size-weight=NaN", "--size-weight=much"] {
+        assert!(regproof(&["alloc", "-", weight], source).exits(2).stderr.contains("0 or more"));
+    }
+}
+
+#[test]
 fn a_shrink_wrapped_function_saves_with_its_own_moves_and_still_runs() {
     let source = r#"function f for x64 {
         b0:

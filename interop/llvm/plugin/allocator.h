@@ -1,8 +1,9 @@
-// The pass that allocates with regproof. It runs just before greedy, which then finds nothing to
-// do. A function that it refuses reaches greedy unchanged.
+// The pass that allocates with regproof. It runs just before greedy. A function that it allocates
+// bypasses greedy, and one that it refuses gets there unchanged.
 #pragma once
 
 #include "apply.h"
+#include "bypass.h"
 #include "describe.h"
 #include "llvm/CodeGen/MachineBranchProbabilityInfo.h"
 #include "llvm/CodeGen/MachineDominators.h"
@@ -26,6 +27,10 @@ protected:
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
+    if (!Bypass::isAhead()) {
+      ThisRound.noteRefusal("the compiler's options leave out the pass that checks it");
+      return false;
+    }
     MF.getRegInfo().freezeReservedRegs();
     RegisterFile &File = registersOf(MF);
     EdgeSplitter Splitter(MF);
@@ -46,6 +51,7 @@ protected:
     Edits.run();
     updateAnalyses(MF, Edits.Added);
     ThisRound.noteAllocation();
+    Bypass::begin(MF, Described.CallMasks);
     return true;
   }
 
@@ -62,7 +68,7 @@ private:
     return Known == Files.end() ? Files.emplace_back(MF) : *Known;
   }
 
-  /// Greedy asks for all of these even if it has nothing to do.
+  /// Those that outlast the bypass.
   void updateAnalyses(MachineFunction &MF, ArrayRef<MachineBasicBlock *> Added) {
     MachineLoopInfo &Loops = getAnalysis<MachineLoopInfoWrapperPass>().getLI();
     auto &Frequencies = getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI();
@@ -78,19 +84,6 @@ private:
     }
     if (!Added.empty())
       getAnalysis<MachineDominatorTreeWrapperPass>().getDomTree().recalculate(MF);
-    getAnalysis<SlotIndexesWrapperPass>().getSI().reanalyze(MF);
-    // LLVM would find the ranges of the registers that are live into the entry and the landing
-    // pads. That is slow, greedy needs none, and the verifier crashes on that of a register of
-    // which only a part was written. So the analysis is not shown those lists.
-    using LiveIns = std::vector<MachineBasicBlock::RegisterMaskPair>;
-    SmallVector<std::pair<MachineBasicBlock *, LiveIns>> Hidden;
-    for (MachineBasicBlock &Block : MF)
-      if (Block.isEntryBlock() || Block.isEHPad())
-        Block.clearLiveIns(Hidden.emplace_back(&Block, LiveIns()).second);
-    getAnalysis<LiveIntervalsWrapperPass>().getLIS().reanalyze(MF);
-    for (const auto &[Block, Own] : Hidden)
-      for (const auto &LiveIn : Own)
-        Block->addLiveIn(LiveIn);
   }
 };
 

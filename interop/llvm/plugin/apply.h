@@ -89,6 +89,7 @@ private:
       if (File.part(LiveIn.PhysReg).Root == NoRegister)
         Block.addLiveIn(LiveIn);
     forEachRegister(Allocated, [&](MCRegister It) { Block.addLiveIn(It); });
+    Block.sortUniqueLiveIns();
   }
 
   void listLiveIns() {

@@ -75,6 +75,7 @@ struct Plugin {
   RegisterPass<Observer<After>> Fourth{"regproof-after", "regproof: after allocation"};
 #ifdef REGPROOF_ALLOCATES
   RegisterPass<Allocator> Fifth{"regproof-allocate", "regproof: allocate"};
+  RegisterPass<Bypass> Sixth{"regproof-bypass", "regproof: end the bypass of greedy"};
 #endif
   RegisterTargetPassConfigCallback Callback{extend};
 
@@ -106,8 +107,10 @@ struct Plugin {
             "riscv-dead-defs"},
            &Observer<Before>::ID);
 #ifdef REGPROOF_ALLOCATES
-    if (Config->getOptimizeRegAlloc() && (IsX86 || Target.isAArch64()))
+    if (Config->getOptimizeRegAlloc() && (IsX86 || Target.isAArch64())) {
       Follow({Last}, &Allocator::ID);
+      Follow({"stack-slot-coloring"}, &Bypass::ID);
+    }
 #endif
     Follow({"greedy", "regallocbasic"}, &Observer<Assigned>::ID);
     Follow({"virtregrewriter"}, &Observer<Rewritten>::ID);

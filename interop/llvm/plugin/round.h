@@ -104,8 +104,6 @@ public:
     if (Function != &MF)
       return;
     Traced = growth(MF);
-    if (IsOurs)
-      return;
     int64_t Paused = nanoseconds();
     for (const MachineBasicBlock &Block : MF) {
       for (const MachineInstr &MI : realInstructions(Block)) {

@@ -6,12 +6,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-const SOURCES: [(&str, &str); 13] = [
+const SOURCES: [(&str, &str); 14] = [
     ("observer.cpp", include_str!("../plugin/observer.cpp")),
     ("record.h", include_str!("../plugin/record.h")),
     ("round.h", include_str!("../plugin/round.h")),
     ("allocator.h", include_str!("../plugin/allocator.h")),
     ("apply.h", include_str!("../plugin/apply.h")),
+    ("bypass.h", include_str!("../plugin/bypass.h")),
     ("control.h", include_str!("../plugin/control.h")),
     ("describe.h", include_str!("../plugin/describe.h")),
     ("description.h", include_str!("../plugin/description.h")),

@@ -132,6 +132,31 @@ fn what_is_left_to_llvm_is_named_and_compiled_as_ever() {
 
 #[test]
 #[ignore = "needs LLVM 22: ci/llvm"]
+fn the_bypass_of_greedy_loses_no_function_and_changes_no_linkage() {
+    let source = "__attribute__((noinline)) static long own(long a) { return a * a; }
+        __attribute__((weak)) long weak(long a) { return own(a); }
+        __attribute__((visibility(\"hidden\"))) long hidden(long a) { return weak(a) + own(a); }";
+    let symbols = |text: String| {
+        let is_symbol = |it: &&str| {
+            [".globl", ".weak", ".hidden", ".type"].iter().any(|kind| it.trim().starts_with(kind))
+        };
+        Vec::from_iter(text.lines().filter(is_symbol).map(String::from))
+    };
+    let compiler = format!("clang-22 {X86} -O2 -x c - -S -o -");
+    let greedy = words(&format!("llvm -- {compiler}"), source).exits(0).stdout;
+    assert_eq!(symbols(assembly(X86, source)), symbols(greedy));
+    assert_eq!(symbols(assembly(X86, source)).len(), 6);
+
+    // Nothing would end the bypass here, or check the function.
+    let [ours, greedy] = ["--allocate", ""].map(|it| {
+        let line = format!("llvm {it} --allow-unchecked -- {compiler} -mllvm -disable-ssc");
+        words(&line, source).exits(0).stdout
+    });
+    assert_eq!(ours, greedy);
+}
+
+#[test]
+#[ignore = "needs LLVM 22: ci/llvm"]
 fn spills_are_folded_and_constants_remade() {
     let source = "double g(void); double f(double a) { double b = g() * 1.25; b += g() * 1.25; return g() * b + a; }
         void h(long); void k(void) { h(0x123456789a); asm(\"\" ::: \"rbx\", \"rbp\", \"r12\", \"r13\", \"r14\", \"r15\"); h(0x123456789a); }";
