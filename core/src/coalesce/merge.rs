@@ -16,8 +16,9 @@ const MAX_BLOCKERS: usize = 4;
 pub(super) struct Scratch {
     /// The part of the occupancy that can never change: clobbers, guards and fixed operands.
     fixed: Occupancy,
-    /// The other segments; those that meet each row of the occupancy; and the bounds between the rows there.
+    /// The segments that are not fixed.
     movable: Vec<SegmentId>,
+    /// Those of them that meet each row of the occupancy, and where the rows begin and end there.
     by_row: Vec<SegmentId>,
     bounds: Vec<usize>,
     blockers: Vec<SegmentId>,

@@ -124,7 +124,7 @@ pub enum AssignReason {
     Free,
     /// It is a callee-saved register that was unused so far, and no other is free.
     UnusedSaved,
-    /// The value is there on the hottest edge into the block that has it in a register.
+    /// The value is there on edges into the block.
     Arrives,
     /// The loop that starts here uses the value enough.
     UsedInLoop,
