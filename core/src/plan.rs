@@ -153,11 +153,6 @@ impl Plan {
         self.defs.values().copied().chain(self.moves().filter(is_made).map(|planned| planned.to))
     }
 
-    #[inline]
-    pub fn is_unstored(&self, value: Value) -> bool {
-        !self.unstored.is_empty() && self.unstored.contains(&value)
-    }
-
     pub fn add_register_state(&mut self, inst: InstId, bindings: impl Iterator<Item = Binding>) {
         let bindings = Span::push(&mut self.bindings, bindings);
         self.register_states.push(RegisterState { inst, bindings });

@@ -105,7 +105,6 @@ impl Webs {
     }
 
     /// Makes the web `other` part of the web `root`, unless they are one or are ever live at once.
-    #[inline]
     pub fn try_merge(&mut self, root: SpillId, other: SpillId) -> bool {
         let Ok([whole, part]) = self.ranges.get_disjoint_mut([root, other]) else { return false };
         let fits = !whole.overlaps(part);

@@ -155,13 +155,12 @@ impl Labels {
 }
 
 /// Where a debugger can read the live `value`, if anywhere.
-#[inline(always)]
 fn locate(sources: Whereabouts<'_>, registers: &RegisterLookup, value: Value) -> Option<Location> {
     let Whereabouts { machine, code, plan, slots, .. } = sources;
     match registers.get(value) {
         Some(binding) => Some(Location::Reg(binding.reg)),
         None if code.is_constant(value) => Some(Location::Constant(value)),
-        None if plan.is_unstored(value) => None,
+        None if plan.unstored.contains(&value) => None,
         None => Some(slots.locate(Place::Slot(value))).filter(|&slot| {
             slot != Location::None && machine.slot_suits(Role::Snapshot, code.values[value].ty)
         }),
