@@ -18,7 +18,7 @@ use messages::{Answer, Request};
 use regproof_core::{Algorithm, Allocator, Options};
 use regproof_llvm::Inspector;
 
-/// With this the code is about as large as greedy's, and it runs no slower than with less.
+/// With this the code is about as large as greedy's. With less it executes hardly fewer instructions.
 const SIZE_WEIGHT: f32 = 0.5;
 
 /// What one code generator keeps from one function to the next.
