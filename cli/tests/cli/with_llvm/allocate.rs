@@ -188,7 +188,7 @@ fn block_frequencies_decide_what_is_saved() {
 #[ignore = "needs LLVM 22: ci/llvm"]
 fn hints_are_followed() {
     // A copy to a physical register is the commonest hint.
-    let text = assembly(X86, "void g(long, long); void f(long *p) { g(p[0], p[1] ^ 77); }");
+    let text = assembly(X86, "void g(long *, long); void f(long *p) { g(p, p[1] ^ 77); }");
     assert!(text.contains("xorq\t$77, %rsi") && !text.contains("movq\t%r"), "{text}");
     for register in ["r9", "r11"] {
         let function = format!(
