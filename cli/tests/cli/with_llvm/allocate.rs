@@ -202,7 +202,8 @@ body: |
     %0:gr64 = MOV64rm $rdi, 1, $noreg, 0, $noreg
     MOV64mr $rdi, 1, $noreg, 8, $noreg, %0
     RET64
-..."
+...
+"
         );
         let compiler = "llc-22 -mtriple=x86_64 -O2 -start-before=machine-scheduler -x mir -o -";
         let text = words(&format!("llvm --allocate -- {compiler}"), &function).exits(0).stdout;
