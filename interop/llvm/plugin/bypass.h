@@ -1,7 +1,7 @@
 // Takes a function that regproof has allocated past greedy and the passes that only serve it.
 //
 // Those stay in the pipeline for the functions that regproof refuses. With nothing to do, they and
-// the analyses that they need would still take a fifth of the time to allocate. LLVM runs no
+// the analyses that they need would still take a tenth of the time to allocate. LLVM runs no
 // machine pass on a function that is `available_externally`, so it is that until they are over.
 #pragma once
 
