@@ -1,7 +1,7 @@
 //! A *segment* is the life of one register's contents within one block, or on one edge. Segments
 //! that control flow or a tie joins form a *web*.
 
-use crate::collections::{Table, entity, keys};
+use crate::collections::{Table, UnionFind, entity, keys};
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use regproof_lir::{Reg, RegSet};
@@ -18,9 +18,7 @@ entity! {
 struct Segment {
     start: u32,
     end: u32,
-    /// The segments of a web are a union-find tree, in which a parent is older than its children,
-    /// and also a ring.
-    parent: SegmentId,
+    /// The segments of a web are a ring.
     next: SegmentId,
     /// These count at a root. A web that `is_fixed` can have no register but its own.
     limit: PackedOption<LimitId>,
@@ -31,12 +29,14 @@ struct Segment {
 #[derive(Default)]
 pub(super) struct Webs {
     segments: PrimaryMap<SegmentId, Segment>,
+    sets: UnionFind<SegmentId>,
     limits: PrimaryMap<LimitId, RegSet>,
 }
 
 impl Webs {
     pub fn clear(&mut self) {
         self.segments.clear();
+        self.sets.reset(0);
         self.limits.clear();
     }
 
@@ -47,10 +47,10 @@ impl Webs {
     #[inline]
     pub fn add(&mut self, reg: Reg, Range { start, end }: Range<u32>) -> SegmentId {
         let id = self.segments.next_key();
+        self.sets.push();
         self.segments.push(Segment {
             start,
             end,
-            parent: id,
             next: id,
             limit: None.into(),
             is_fixed: false,
@@ -71,13 +71,8 @@ impl Webs {
     }
 
     #[inline]
-    pub fn root(&mut self, mut id: SegmentId) -> SegmentId {
-        while self.segments[id].parent != id {
-            let above = self.segments[self.segments[id].parent].parent;
-            self.segments[id].parent = above;
-            id = above;
-        }
-        id
+    pub fn root(&mut self, id: SegmentId) -> SegmentId {
+        self.sets.find(id)
     }
 
     /// Makes one web of two that have the same register.
@@ -85,7 +80,7 @@ impl Webs {
     pub fn join(&mut self, a: SegmentId, b: SegmentId) {
         let (a, b) = (self.root(a), self.root(b));
         let Ok([kept, gone]) = self.segments.get_disjoint_mut([a.min(b), a.max(b)]) else { return };
-        gone.parent = a.min(b);
+        self.sets.attach(a.min(b), a.max(b));
         kept.is_fixed |= gone.is_fixed;
         std::mem::swap(&mut kept.next, &mut gone.next);
         if let Some(limit) = gone.limit.expand() {
@@ -139,7 +134,7 @@ impl Webs {
     /// Gives each segment the register of its web.
     pub fn settle(&mut self) {
         for id in self.segments.keys() {
-            self.segments[id].reg = self.segments[self.segments[id].parent].reg;
+            self.segments[id].reg = self.segments[self.sets.find(id)].reg;
         }
     }
 

@@ -20,6 +20,12 @@ impl<K: Key> UnionFind<K> {
         self.parents.set_all(keys(len));
     }
 
+    /// Adds the next key, in a set of its own.
+    #[inline]
+    pub fn push(&mut self) {
+        self.parents.push(K::from_usize(self.parents.len()));
+    }
+
     #[inline]
     pub fn is_root(&self, key: K) -> bool {
         self.parents[key] == key

@@ -34,7 +34,7 @@ impl Effect {
 
 /// The set of `register` alone, or none for [`NO_REGISTER`].
 #[inline]
-pub fn bit(register: u8) -> u64 {
+fn bit(register: u8) -> u64 {
     1_u64.checked_shl(register.into()).unwrap_or(0)
 }
 
@@ -45,17 +45,17 @@ pub fn register(location: Location) -> u8 {
 
 #[derive(Default)]
 pub struct Edits {
-    pub placed: Vec<Placed>,
-    pub steps: Vec<Step>,
-    pub before: Vec<Span>,
-    pub splits: Vec<Split>,
+    placed: Vec<Placed>,
+    steps: Vec<Step>,
+    before: Vec<Span>,
+    splits: Vec<Split>,
     /// For each block and then each split.
-    pub live: Vec<Live>,
+    live: Vec<Live>,
     effects: Vec<Effect>,
     /// For each edge, the position of its split in `live`.
-    pub split_of: Vec<u32>,
+    split_of: Vec<u32>,
     postorder: Vec<u32>,
-    pub found: Vec<Step>,
+    found: Vec<Step>,
 }
 
 impl Edits {

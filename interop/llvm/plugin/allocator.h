@@ -35,9 +35,9 @@ protected:
     RegisterFile &File = registersOf(MF);
     EdgeSplitter Splitter(MF);
     Answer Result{};
-    std::string Refusal =
-        Describer(MF, getAnalysis<LiveIntervalsWrapperPass>().getLIS(), File, Splitter, Described)
-            .run(getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI());
+    const LiveIntervals &Intervals = getAnalysis<LiveIntervalsWrapperPass>().getLIS();
+    std::string Refusal = Describer(MF, Intervals, File, Splitter, Described)
+                              .run(getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI());
     if (Refusal.empty())
       Refusal = Library::get().allocate(Described.request(File), Result);
     auto IsPossible = [&](const Split &It) { return Described.IsSplittable[It.Edge]; };
@@ -51,7 +51,7 @@ protected:
     Edits.run();
     updateAnalyses(MF, Edits.Added);
     ThisRound.noteAllocation();
-    Bypass::begin(MF, Described.CallMasks);
+    Bypass::begin(MF, Intervals.getRegMaskBits());
     return true;
   }
 

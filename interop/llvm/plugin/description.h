@@ -49,7 +49,6 @@ struct Description {
   SmallVector<Link, 0> Links;
   SmallVector<Asker, 0> Askers;
   SmallVector<MachineInstr *, 0> Copies;
-  SmallVector<const uint32_t *> CallMasks;
   /// The operands of debug values whose registers hold nothing there.
   SmallVector<MachineOperand *, 0> Lost;
 
@@ -57,7 +56,7 @@ struct Description {
     [](auto &...Lists) {
       (Lists.clear(), ...);
     }(Subsets, Clobbers, Values, Blocks, Phis, PhiInputs, Edges, Insts, Operands, Queries, Owners,
-      IsSplittable, Sites, Links, Askers, Copies, CallMasks, Lost);
+      IsSplittable, Sites, Links, Askers, Copies, Lost);
     NeedsValidation = false;
   }
 

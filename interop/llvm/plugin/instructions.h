@@ -367,8 +367,6 @@ protected:
       borrowRegisters(Inst);
     constrain(Inst);
 
-    if (Inst.Mask && !is_contained(Out.CallMasks, Inst.Mask))
-      Out.CallMasks.push_back(Inst.Mask);
     InstInfo Info;
     Info.IsConstant = !Inst.Mask && isConstant(Inst);
     if (Inst.Mask && !MI.isTerminator()) {

@@ -110,11 +110,11 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         // The tied input lives on. So it moves aside, or the instruction works on a copy, or the
         // input is evicted.
         let input = self.state.code.operands[tie].value;
-        let copy = self.state.registers.move_to(input, Place::Nowhere);
         if self.make_way(value, Some(input), input_regs).is_some() {
             self.trace.assign(self.here(), value, AssignReason::Tie.choose(input_reg));
             return Some(input_reg);
         }
+        let copy = self.state.registers.move_to(input, Place::Nowhere);
         let regs = (self.state.allocatable(value) - input_regs) | RegSet::of(input_reg);
         let reg = self.take_register(value, regs);
         if reg != input_reg {
@@ -132,12 +132,10 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         let free = || self.state.free_for(output) - input_regs;
         let (value, choice) = self.strategy.make_way(&self.state, output, tied, free)?;
         let vacated = self.state.registers.reg(value);
-        let copy = self.state.registers.move_to(value, Place::Reg(choice.reg));
-        self.plan.sequential.push((self.state.inst, copy));
-        self.state.registers.release(value);
-        self.state.registers.bind(value, choice.reg, !copy.is_stored);
+        let (inst, at) = (self.state.inst, self.here());
+        let emit = |copy| self.plan.sequential.push((inst, copy));
+        self.state.rearrange(&[(value, choice)], self.trace, at, emit);
         self.state.unused_saved.remove(choice.reg);
-        self.trace.assign(self.here(), value, choice);
         vacated
     }
 
