@@ -2,23 +2,20 @@
 
 use super::browser::{Driver, PATIENCE, program};
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, ErrorKind::WouldBlock};
+use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
 use tempfile::TempDir;
-use tungstenite::{Error, Message, WebSocket};
+use tungstenite::{Message, WebSocket};
 
 const PROGRAMS: [&str; 2] = ["firefox-esr", "firefox"];
+const LOADED: &str = "browsingContext.load";
 const PREFERENCES: &str = r#"
 user_pref("network.dns.disabled", true);
 user_pref("general.smoothScroll", false);
 user_pref("layout.css.prefers-color-scheme.content-override", SCHEME);
 "#;
-/// Firefox sometimes holds back the result of a promise until it is given another script. So a call
-/// that has waited this long sends one.
-const REMINDER: Duration = Duration::from_secs(2);
 /// Firefox reports no violation of the page's policy to its driver, so the page does.
 const REPORT_VIOLATIONS: &str = "() => addEventListener('securitypolicyviolation',
     event => console.error('Content Security Policy', event.blockedURI))";
@@ -48,6 +45,7 @@ pub struct Firefox {
     /// The file that is open, and the size of the window.
     url: String,
     size: (u32, u32),
+    has_loaded: bool,
     complaints: Vec<String>,
 }
 
@@ -75,7 +73,7 @@ impl Firefox {
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
         let (socket, _) = tungstenite::client(format!("ws://{address}/session"), stream).unwrap();
-        let (context, calls, url, size, complaints) = Default::default();
+        let (context, calls, url, size, has_loaded, complaints) = Default::default();
         let mut firefox = Self {
             child,
             socket,
@@ -85,12 +83,13 @@ impl Firefox {
             calls,
             url,
             size,
+            has_loaded,
             complaints,
         };
         firefox.call("session.new", json!({ "capabilities": {} }));
         let mut tab = firefox.call("browsingContext.create", json!({ "type": "tab" }));
         firefox.context = tab["context"].take();
-        let events = ["log.entryAdded", "network.beforeRequestSent"];
+        let events = [LOADED, "log.entryAdded", "network.beforeRequestSent"];
         firefox
             .call("session.subscribe", json!({ "events": events, "contexts": [firefox.context] }));
         firefox
@@ -106,33 +105,31 @@ impl Firefox {
 
     fn call(&mut self, method: &str, parameters: Value) -> Value {
         self.send(method, parameters).unwrap();
-        let (id, start) = (self.calls, Instant::now());
-        self.socket.get_ref().set_read_timeout(Some(REMINDER)).unwrap();
         loop {
-            let text = match self.socket.read() {
-                Err(Error::Io(it)) if it.kind() == WouldBlock && start.elapsed() < PATIENCE => {
-                    if method == "script.evaluate" {
-                        let target = json!({ "context": self.context });
-                        let idle =
-                            json!({ "expression": "0", "target": target, "awaitPromise": true });
-                        self.send(method, idle).unwrap();
-                    }
-                    continue;
-                }
-                read => read.expect("Firefox answers").into_text().unwrap(),
-            };
-            let mut message: Value = serde_json::from_str(&text).unwrap();
-            if message["id"] == id {
-                assert_eq!(message["type"], "success", "{method}: {message}");
-                return message["result"].take();
-            } else if message["id"].is_number() {
-                continue;
-            }
-            let url = message["params"]["request"]["url"].as_str().unwrap_or_default();
-            if !url.starts_with(&self.url) && !url.starts_with("data:") {
-                self.complaints.push(text.to_string());
+            if let Some(mut answer) = self.receive() {
+                assert_eq!(answer["type"], "success", "{method}: {answer}");
+                return answer["result"].take();
             }
         }
+    }
+
+    /// Waits for one message. It returns the answer to the last call, and notes an event.
+    fn receive(&mut self) -> Option<Value> {
+        let text = self.socket.read().expect("Firefox answers").into_text().unwrap();
+        let message: Value = serde_json::from_str(&text).unwrap();
+        if message["id"].is_number() {
+            return (message["id"] == self.calls).then_some(message);
+        }
+        let is_ours = |url: &Value| url.as_str().is_some_and(|it| it.starts_with(&self.url));
+        let requested = &message["params"]["request"]["url"];
+        if message["method"] == LOADED {
+            self.has_loaded |= is_ours(&message["params"]["url"]);
+        } else if !is_ours(requested)
+            && !requested.as_str().is_some_and(|it| it.starts_with("data:"))
+        {
+            self.complaints.push(text.to_string());
+        }
+        None
     }
 
     fn perform(&mut self, device: &str, actions: Value) {
@@ -142,10 +139,15 @@ impl Firefox {
 }
 
 impl Driver for Firefox {
+    /// Firefox takes the call for complete if the old page changes its own address meanwhile, as
+    /// ours does soon after a key. So this waits for the event.
     fn navigate(&mut self, url: &str) {
-        self.url = url.split('#').next().unwrap().into();
-        let call = json!({ "context": self.context, "url": url, "wait": "complete" });
+        (self.url, self.has_loaded) = (url.split('#').next().unwrap().into(), false);
+        let call = json!({ "context": self.context, "url": url, "wait": "none" });
         self.call("browsingContext.navigate", call);
+        while !self.has_loaded {
+            self.receive();
+        }
     }
 
     fn eval(&mut self, expression: &str) -> Value {
