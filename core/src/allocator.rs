@@ -146,7 +146,7 @@ impl Allocator {
         function: &impl Function,
         options: &Options<'_>,
     ) -> Result<(), Error> {
-        let Self { cfg, code, solver, .. } = self;
+        let Self { cfg, code, algorithms, solver, .. } = self;
         // The lowering keeps the client's blocks and edges as they are.
         if cfg.skips_blocks() {
             cfg.build(function, Forwarding::Keep);
@@ -156,7 +156,8 @@ impl Allocator {
         let unreachable = unreachable::allocate(input, function, solver, &mut allocation)
             .map_err(|_| Error::Unsolved)?;
         allocation.set_frame_size(unreachable.checked_size()?);
-        let lowered = Lowered::new(input, function, solver)?;
+        let opens_bundles = matches!(algorithms.get(options.algorithm), Tier::Optimizing(_));
+        let lowered = Lowered::new(input, function, solver, opens_bundles)?;
         let sources: Vec<Value> = code.values.values().map(|info| info.source).collect();
         options.cancel.poll()?;
 

@@ -11,7 +11,7 @@ mod pins;
 mod tables;
 
 pub(crate) use build::recoveries;
-pub(crate) use pins::Pins;
+pub(crate) use pins::{Bundle, Dispatch, Pins};
 pub(crate) use tables::{
     Access, BlockCode, Code, EdgeSite, Input, InstInfo, OperandInfo, Operands, Origin, ValueInfo,
 };

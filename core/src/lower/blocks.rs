@@ -10,10 +10,13 @@ use regproof_lir::{
 use std::collections::{BTreeMap, BTreeSet};
 
 impl<F: Function> Lowering<'_, F> {
-    pub(super) fn run(&mut self) -> Result<(), Error> {
+    pub(super) fn run(&mut self, opens_bundles: bool) -> Result<(), Error> {
         let (cfg, function) = (self.input.cfg, self.function);
         self.house_undefined_values();
-        self.seal_blocks();
+        let sealed = self.seal_blocks();
+        if opens_bundles {
+            self.open_bundles(&sealed);
+        }
         self.lowered.function.blocks.resize(function.num_blocks(), FlatBlock::default());
         for (id, block) in &cfg.blocks {
             self.lowered.function.blocks[block.client.index()] = self.block(id)?;
@@ -48,46 +51,12 @@ impl<F: Function> Lowering<'_, F> {
     }
 
     /// The registers that have their values from the start of `block`, unless that is an entry.
-    fn given(&self, block: BlockId) -> RegSet {
+    pub(super) fn given(&self, block: BlockId) -> RegSet {
         let code = self.input.code;
         let operands = code.operands_of(&code.insts[code.blocks[block].insts.start]).constraints;
         let given = |policy| if let Policy::Given(reg) = policy { Some(reg) } else { None };
         let is_entry = self.input.cfg.blocks[block].is_entry();
         operands.iter().filter(|_| !is_entry).filter_map(|it| given(it.policy())).collect()
-    }
-
-    /// Finds the closed edges and the sealed blocks, and gives the phis of those their slots.
-    fn seal_blocks(&mut self) {
-        let (cfg, code) = (self.input.cfg, self.input.code);
-        for (id, block) in &cfg.blocks {
-            let has_given = !self.given(id).is_empty();
-            let mut sources = BTreeSet::new();
-            for &edge in cfg.in_edges(id).iter().filter(|_| has_given || block.is_join) {
-                let from = cfg.edges[edge].from;
-                let (client, number) =
-                    (cfg.blocks[from].client, edge - cfg.blocks[from].out_edges.start);
-                // The moves of an edge can go before a bare jump.
-                if !self.function.can_split(client, number as usize)
-                    && !code.blocks[from].ends_in_bare_jump
-                {
-                    self.lowered.closed.insert((client, number));
-                    sources.insert(from);
-                }
-            }
-            if has_given || sources.len() > 1 {
-                self.contested.insert(block.client);
-            } else if sources.is_empty() {
-                continue;
-            }
-            self.lowered.pins.sealed.insert(block.client);
-            for &phi in code.phis(id) {
-                if self.is_movable(phi) {
-                    let (arriving, size) = (self.copy_of(phi), self.move_size(phi));
-                    self.lowered.homes.add(arriving, size);
-                    self.phi_slots.insert(phi, arriving);
-                }
-            }
-        }
     }
 
     fn block(&mut self, id: BlockId) -> Result<FlatBlock, Error> {
@@ -112,11 +81,13 @@ impl<F: Function> Lowering<'_, F> {
         for (inst, position) in insts.iter().zip(self.input.code.blocks[id].insts.iter()) {
             (self.inst, self.position) = (inst, position);
             let (mut own, meaning) = self.instruction()?;
-            let is_flushed = insts.last() == Some(inst) && self.edges(client, &mut own, &mut block);
-            let id = self.push(own, meaning);
+            let is_flushed = insts.last() == Some(inst) && self.edges(id, &mut own, &mut block);
+            let pushed = self.push(own, meaning);
             if is_flushed {
-                self.lowered.pins.flushed.insert(id);
-                self.find_arrivals(client, id);
+                let pins = &mut self.lowered.pins;
+                pins.flushed.insert(pushed);
+                pins.dispatches.extend(self.dispatches.remove(&id).map(|it| (pushed, it)));
+                self.find_arrivals(client, pushed);
             }
             self.guard = RegSet::EMPTY;
         }
@@ -124,10 +95,10 @@ impl<F: Function> Lowering<'_, F> {
         Ok(block)
     }
 
-    /// Gives `block` the edges of `client`, and adds what they need to its `terminator` and before
+    /// Gives `block` the edges of the client's `id`, and adds what they need to its `terminator` and before
     /// that. Returns whether one of them is closed.
-    fn edges(&mut self, client: Block, terminator: &mut FlatInst, block: &mut FlatBlock) -> bool {
-        let function = self.function;
+    fn edges(&mut self, id: BlockId, terminator: &mut FlatInst, block: &mut FlatBlock) -> bool {
+        let (function, client) = (self.function, self.input.cfg.blocks[id].client);
         if self.input.code.has_safepoints {
             let bases = base_entries_for_phis(function, self.input, client);
             if terminator.safepoint != Safepoint::No {
@@ -137,10 +108,10 @@ impl<F: Function> Lowering<'_, F> {
                 self.push_helper(FlatInst::new(bases), Meaning::Nothing);
             }
         }
-        // Closed edges to one target pass the same values, so they share the copies.
+        // The phis of a team are passed the same value, so they share its copy.
         let (mut copies, mut has_closed) = (BTreeMap::new(), false);
         for (edge, target) in (0..).zip(function.successors(client)) {
-            let is_closed = self.lowered.closed.contains(&(client, edge));
+            let is_closed = self.lowered.pins.closed.contains(&(client, edge));
             let mut inputs = Vec::new();
             for (phi, input) in
                 function.phis(target).zip(function.phi_inputs(client, edge as usize))
@@ -148,9 +119,10 @@ impl<F: Function> Lowering<'_, F> {
                 let input = self.source(input);
                 match self.is_movable(phi) {
                     false => {}
-                    true if is_closed => {
+                    true if is_closed && !self.dispatches.contains_key(&id) => {
+                        let leader = self.lowered.pins.leaders[&self.phi_slots[&phi]];
                         let fill = || self.fill_phi_slot(phi, input, terminator);
-                        inputs.push(*copies.entry(phi).or_insert_with(fill));
+                        inputs.push(*copies.entry(leader).or_insert_with(fill));
                     }
                     true => inputs.push(input),
                 }
@@ -181,7 +153,7 @@ impl<F: Function> Lowering<'_, F> {
         let mut seen = BTreeSet::new();
         for (edge, target) in (0..).zip(function.successors(block)).filter(|_| !outputs.is_empty())
         {
-            let is_closed = self.lowered.closed.contains(&(block, edge));
+            let is_closed = self.lowered.pins.closed.contains(&(block, edge));
             if !is_closed || self.contested.contains(&target) || !seen.insert(target) {
                 continue;
             }

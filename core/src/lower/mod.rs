@@ -14,10 +14,14 @@
 //! | A derived pointer | A snapshot entry for the base at each use. |
 //! | A *closed* edge: an unsplittable one, into a join or to a `given` output | See below. |
 //!
-//! No move can run on a closed edge, so all values cross it in memory. Its target is *sealed*: it
-//! starts with empty registers. Each of its phis has a slot that is written only on the way there,
-//! and is copied out of that at once, so a predecessor can fill the slot before it knows which way
-//! it will go.
+//! No move can run on a closed edge, so values cross it in memory. Its target is *sealed*: it starts
+//! with empty registers. Each of its phis has a slot that is written only on the way there, and is
+//! copied out of that at once, so a source can fill the slot before it knows which way it will go.
+//! Phis of different targets that are passed the same values are a *team*, and share the slot.
+//!
+//! Closed edges that share a source or a target form a *bundle*. It is *open* if its terminators only
+//! read registers, as a jump through a table does. An optimizing algorithm then agrees on registers
+//! for the whole bundle, in `algorithms::scan::closed_edges`, and itself fills the remaining slots.
 //!
 //! Only what the terminator itself writes cannot be stored in time. It crosses in its register, and
 //! the target starts with the store. Validation ensures that the other edges into the target are
@@ -29,14 +33,15 @@
 //! instruction that returns twice.
 
 mod blocks;
+mod bundles;
 mod choices;
 mod instruction;
 mod low_parts;
 mod parts;
 mod raise;
 
-use crate::code::{Input, Pins};
-use crate::entities::InstId;
+use crate::code::{Dispatch, Input, Pins};
+use crate::entities::{BlockId, InstId};
 use crate::error::Error;
 use crate::spill_slots::Homes;
 use low_parts::LowParts;
@@ -56,7 +61,6 @@ pub(crate) struct Lowered {
     pub homes: Homes,
     /// For each lowered instruction in reachable code, the client's that it is or precedes.
     meanings: Vec<(Inst, Meaning)>,
-    closed: BTreeSet<(Block, u32)>,
     /// For a sealed block, the outputs that may reach it in their registers.
     arrivals: BTreeMap<Block, Vec<Arrival>>,
     /// The slot that all undefined values share.
@@ -118,6 +122,7 @@ impl Lowered {
         input: Input<'_>,
         function: &impl Function,
         solver: &mut Solver,
+        opens_bundles: bool,
     ) -> Result<Self, Error> {
         let mut lowered = Self { low_parts: LowParts::find(input), ..Self::default() };
         if Immovables::may_occur(input.machine) {
@@ -134,13 +139,14 @@ impl Lowered {
             lowered,
             phi_slots: BTreeMap::new(),
             contested: BTreeSet::new(),
+            dispatches: BTreeMap::new(),
             scratch: BTreeMap::new(),
             choices: choices::Choices::default(),
             inst: Inst::default(),
             position: InstId::default(),
             guard: RegSet::EMPTY,
         };
-        lowering.run()?;
+        lowering.run(opens_bundles)?;
         // A value with a home shares no slot, and a second return gives more values one.
         let Self { pins, homes, .. } = &mut lowering.lowered;
         pins.memory_ties.retain(|output, read| {
@@ -163,6 +169,8 @@ struct Lowering<'a, F> {
     /// The sealed blocks that have `given` outputs, or closed edges from several blocks. Validation
     /// lets no terminator's output reach these in a register.
     contested: BTreeSet<Block>,
+    /// For the sources of open bundles that have yet to be lowered.
+    dispatches: BTreeMap<BlockId, Dispatch>,
     /// The offset of the scratch area of each size.
     scratch: BTreeMap<u32, u32>,
     choices: choices::Choices,

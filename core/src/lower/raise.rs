@@ -2,7 +2,7 @@
 
 use super::{Arrival, Lowered, Meaning, Whereabouts};
 use crate::allocated::Allocated;
-use crate::code::recoveries;
+use crate::code::{Pins, recoveries};
 use crate::stack_maps::temp_roots;
 use crate::trace::{Decision, Event, MoveReason, Site, Trace};
 use regproof_lir::constraints::{Remake, Step};
@@ -47,7 +47,7 @@ impl Lowered {
             }
         }
         // A closed edge is left with at most the stores of its terminator's outputs.
-        for (block, edge) in below.split_edges().filter(|edge| !self.closed.contains(edge)) {
+        for (block, edge) in below.split_edges().filter(|edge| !self.pins.closed.contains(edge)) {
             raise.copy_moves(Point::Edge(block, edge), Point::Edge(block, edge));
         }
         raise.load_arrivals();
@@ -99,7 +99,9 @@ impl Lowered {
             let Decision::Move { point, from, .. } = &mut event.decision else { return true };
             match point {
                 Point::Before(inst) => *inst = self.meanings[inst.index()].0,
-                Point::Edge(block, edge) if self.closed.contains(&(*block, *edge)) => return false,
+                Point::Edge(block, edge) if self.pins.closed.contains(&(*block, *edge)) => {
+                    return false;
+                }
                 _ => {}
             }
             !self.is_undefined(*from)
@@ -165,7 +167,7 @@ impl<F: Function> Raise<'_, F> {
 
     /// Ends each other edge into such a block with the loads that those stores undo.
     fn load_arrivals(&mut self) {
-        let Lowered { function, arrivals, closed, meanings, .. } = self.lowered;
+        let Lowered { function, arrivals, pins: Pins { closed, .. }, meanings, .. } = self.lowered;
         for (block, from) in function.blocks.iter().zip((0..).map(Block::new)) {
             for (edge, (to, _)) in (0..).zip(&block.edges) {
                 let Some(arrivals) = arrivals.get(to).filter(|_| !closed.contains(&(from, edge)))

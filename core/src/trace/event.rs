@@ -134,7 +134,7 @@ pub enum AssignReason {
     EvictsLeastRecent,
     /// None is free, and its occupant's next use is furthest off (`greedy`).
     EvictsFurthest,
-    /// Later code expects the value there (`greedy`).
+    /// Later code expects the value there: in `greedy`, or across an edge that cannot be split.
     Expected,
     /// That is what the priority queue gave this part of the interval (`backtracking`).
     Assigned,
@@ -175,7 +175,7 @@ pub enum EvictReason {
         /// The other value.
         by: Option<Value>,
     },
-    /// The register is assigned to another value from here on (`backtracking`).
+    /// The register is assigned to another value from here on.
     Reassigned {
         /// The other value.
         by: Option<Value>,
@@ -235,7 +235,7 @@ pub enum MemoryReason {
     NotCarried,
     /// The priority queue gave this part of the interval no register (`backtracking`).
     Unassigned,
-    /// An edge into the block cannot be split, so every value arrives in memory.
+    /// An edge into the block cannot be split, and brings the value in memory.
     Unsplittable,
 }
 

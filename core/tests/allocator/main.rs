@@ -2,6 +2,7 @@
 
 #[cfg(feature = "backtracking")]
 mod backtracking;
+mod closed_edges;
 mod coalescing;
 mod constraints;
 mod growth;

@@ -60,6 +60,9 @@ private:
   /// The block that is being described.
   MachineBasicBlock *Owner = nullptr;
   uint32_t Current = 0;
+  /// What it passes for a register that it leaves undefined. Phis that are passed the same value
+  /// can arrive in one place.
+  SmallDenseMap<const Variable *, uint32_t> Undefined;
 
   uint64_t liveInRoots(const MachineBasicBlock &Block) {
     uint64_t Roots = 0;
@@ -174,6 +177,7 @@ private:
 
   void startBlock(uint32_t Block) {
     Current = Block;
+    Undefined.clear();
     Out.Blocks[Block].Insts.Start = Out.Insts.size();
   }
 
@@ -230,8 +234,10 @@ private:
       uint32_t Value = None;
       if (Own) {
         Value = valueOf(*Own, Own->Interval->getVNInfoBefore(LIS.getMBBEndIdx(Owner)));
-        if (Value == None)
-          Value = undefined(Own->Class.Bank, Position);
+        if (Value == None) {
+          uint32_t &Shared = Undefined.try_emplace(Own, None).first->second;
+          Value = Shared = Shared == None ? undefined(Own->Class.Bank, Position) : Shared;
+        }
       }
       Out.PhiInputs.push_back(Value);
     }
@@ -311,7 +317,8 @@ private:
   /// MIR does not mark a call that returns twice. It is known by its callee, and where that does
   /// not settle the matter, any call counts as one.
   void markSecondReturns() {
-    if (!MF.exposesReturnsTwice())
+    // GlobalISel does not set `exposesReturnsTwice`, so the IR is asked.
+    if (!MF.getFunction().callsFunctionThatReturnsTwice())
       return;
     Out.NeedsValidation = true;
     auto Callee = [](const MachineInstr &MI) -> const Function * {

@@ -8,6 +8,7 @@
 //! The work is divided three ways. A `Lifetimes` analysis says when a value is dead. A [`Strategy`]
 //! picks among registers. The scan alone writes the plan, with every store and load that follows.
 
+mod closed_edges;
 mod constrained;
 mod entry;
 mod explain;
@@ -57,7 +58,8 @@ impl Scanner {
         let has_remakes = remake::mark(input, registers);
         block_states.reset(cfg.blocks.len());
         let state = State::new(input, lifetimes, registers, block_states);
-        let mut scan = Scan { state, strategy, plan, trace, has_remakes };
+        let mut scan =
+            Scan { state, strategy, plan, trace, has_remakes, layouts: Default::default() };
         let has_aliases = !machine.overlapping().is_empty();
         for (block, block_code) in &code.blocks {
             (scan.state.block, scan.state.inst) = (block, block_code.insts.start);
@@ -69,6 +71,8 @@ impl Scanner {
                     // There is no operand to place, and no register state to record.
                 } else if info.is_unconstrained && !has_aliases {
                     scan.allocate_unconstrained(info);
+                } else if let Some(dispatch) = code.pins.dispatches.get(&info.client) {
+                    scan.allocate_dispatch(info, dispatch);
                 } else {
                     if code.pins.flushed.contains(&info.client) {
                         scan.flush();
@@ -80,7 +84,7 @@ impl Scanner {
             }
             scan.state.block_states.set_exit(block, scan.state.registers.bindings());
         }
-        for edge in cfg.edges.keys() {
+        for edge in cfg.edges.keys().filter(|&edge| !scan.state.is_in_open_bundle(edge)) {
             resolve_edge(input, &scan.state.lifetimes, scan.state.block_states, edge, scan.plan);
         }
         if has_remakes {

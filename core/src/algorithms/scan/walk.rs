@@ -1,5 +1,6 @@
 //! The scan's own state, and what it does between instructions.
 
+use super::closed_edges::Layout;
 use super::entry::Entry;
 use super::state::State;
 use super::strategy::Strategy;
@@ -9,6 +10,7 @@ use crate::intervals::Lifetimes;
 use crate::plan::{Binding, MoveSite, Place, Plan};
 use crate::trace::{At, MemoryReason, Recorder};
 use regproof_lir::{Reg, Value};
+use std::collections::BTreeMap;
 
 pub(super) struct Scan<'a, S: Strategy<'a>> {
     pub state: State<'a, S::Lifetimes>,
@@ -17,6 +19,8 @@ pub(super) struct Scan<'a, S: Strategy<'a>> {
     pub trace: &'a mut Recorder,
     /// Whether any value is remakeable.
     pub has_remakes: bool,
+    /// For each open bundle that the scan has met.
+    pub layouts: BTreeMap<usize, Layout>,
 }
 
 impl<'a, S: Strategy<'a>> Scan<'a, S> {
@@ -65,17 +69,6 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         self.state.block_states.set_entry(block, self.state.registers.bindings());
     }
 
-    /// The strategy must see every block, but what it chooses for this one is undone.
-    #[cold]
-    fn enter_sealed_block(&mut self) {
-        let (state, needs_resolution) = (&mut self.state, &mut true);
-        let trace = &mut Recorder::default();
-        self.strategy.enter_block(Entry { state, trace, is_inherited: false, needs_resolution });
-        state.registers.clear();
-        let mut entry = Entry { state, trace: self.trace, is_inherited: false, needs_resolution };
-        entry.decline_the_rest(MemoryReason::Unsplittable);
-    }
-
     #[inline]
     fn inherit_from(&mut self, predecessor: BlockId) {
         let State { block, inst, registers, block_states, lifetimes, .. } = &mut self.state;
@@ -108,19 +101,9 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         }
     }
 
-    /// Stores the dirty values that are live into the sealed successors of the current block.
-    #[cold]
-    pub fn flush(&mut self) {
-        let State { cfg, code, block, .. } = self.state;
-        let is_sealed = |target: &BlockId| code.pins.sealed.contains(&cfg.blocks[*target].client);
-        for target in cfg.out_edges(block).iter().map(|edge| edge.to).filter(is_sealed) {
-            self.write_back(|state, value| state.lifetimes.is_live_in(target, value));
-        }
-    }
-
     /// Stores the dirty values for which `is_needed` holds.
     #[inline]
-    fn write_back(&mut self, is_needed: impl Fn(&State<'a, S::Lifetimes>, Value) -> bool) {
+    pub fn write_back(&mut self, is_needed: impl Fn(&State<'a, S::Lifetimes>, Value) -> bool) {
         let state = &mut self.state;
         state.registers.occupied.iter().for_each(|reg| {
             let value = state.registers.occupant(reg);

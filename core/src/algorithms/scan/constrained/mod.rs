@@ -87,7 +87,7 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
         Ok(())
     }
 
-    fn release_dead_inputs(&mut self, operands: Operands<'_>) {
+    pub(super) fn release_dead_inputs(&mut self, operands: Operands<'_>) {
         for (id, value) in operands.uses() {
             if self.state.is_dead_after(id, value) {
                 self.state.registers.release(value);
