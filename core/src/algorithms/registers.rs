@@ -19,6 +19,8 @@ pub(super) struct ValueState {
     pub is_constant: bool,
     /// Whether its `pure` instruction can stand in for a load, where its inputs are in registers.
     pub is_remakeable: bool,
+    /// Whether it is stored although no load may follow: it is remakeable, or crosses a closed edge.
+    pub may_go_unread: bool,
 }
 
 impl ValueState {
@@ -57,6 +59,7 @@ impl Registers {
                 is_always_stored: is_constant,
                 is_constant,
                 is_remakeable: false,
+                may_go_unread: false,
             }
         }));
     }

@@ -1,6 +1,6 @@
-//! Threaded interpreters, in which every handler ends in a jump to any handler.
+//! Edges that can have no moves: those of threaded interpreters, and those to landing pads.
 
-use crate::{run, run_as};
+use crate::{Outcome, run, run_as};
 use quickcheck::Gen;
 use regproof_core::{Algorithm, Options};
 
@@ -50,8 +50,37 @@ fn a_case_that_another_falls_into_costs_the_other_cases_nothing() {
     assert_eq!(outcome.cost.overhead, 0.0, "{}", outcome.text);
 }
 
+/// Two calls that may throw, with `between` them. The landing pad needs `v0`, and not `v1`.
+fn two_invokes(between: &str) -> Outcome {
+    run(&format!(
+        r#"b0:
+          v0:int(r3), v1:int(r1) = "entry"
+          "invoke" clobbers(r0) -> b1, b3(unsplittable)
+        b1:
+          {between}
+          "invoke" clobbers(r0) -> b2, b3(unsplittable)
+        b2:
+          "exit" v1
+        b3:
+          v2:int(given r0) = "landing"
+          "exit" v0, v2"#
+    ))
+}
+
+#[test]
+fn a_landing_pad_takes_a_value_in_the_register_that_every_call_has_it_in() {
+    let outcome = two_invokes("");
+    assert_eq!((outcome.cost.loads, outcome.cost.stores), (0, 0), "{}", outcome.text);
+}
+
+#[test]
+fn only_what_a_landing_pad_needs_is_stored_for_it() {
+    let outcome = two_invokes(r#""op" clobbers(r3)"#);
+    assert_eq!(outcome.moves_in("b0"), ["r3 -> [0]"], "{}", outcome.text);
+}
+
 /// An interpreter whose handlers shuffle, change and lose their variables. Some of its edges are
-/// missing or can be split, and some jumps constrain their inputs.
+/// missing or can be split, some jumps constrain their inputs, and a few clobber.
 fn random_interpreter(dice: &mut Gen) -> String {
     let mut below = |end: usize| *dice.choose(&Vec::from_iter(0..end)).unwrap();
     let (blocks, types) = (3 + below(4), ["int", "int", "object", "float"]);
@@ -91,8 +120,9 @@ fn random_interpreter(dice: &mut Gen) -> String {
             }
         }
         let read = ["", "v20", "v20(r0)", "v20(any), v21", "v21(r2), v20(r1)", "v0"][below(6)];
+        let effects = ["clobbers(r0, f0)", ""][below(8).min(1)];
         let arrow = if edges.is_empty() { "" } else { "->" };
-        bodies.push(format!("{body}\"dispatch\" {read} {arrow} {}\n", edges.join(", ")));
+        bodies.push(format!("{body}\"dispatch\" {read} {effects} {arrow} {}\n", edges.join(", ")));
     }
     let mut lines = String::from("label first = v0\nlabel late = v100\n");
     for (block, body) in bodies.iter().enumerate() {

@@ -191,16 +191,3 @@ fn a_weight_for_size_saves_a_register_rather_than_spill_on_each_rare_path() {
     assert_eq!([0.0, -1.0, f32::NAN].map(with), [(0, 4); 3]);
     assert_eq!([0.5, f32::INFINITY].map(with), [(1, 0); 2]);
 }
-
-#[test]
-fn only_what_a_landing_pad_needs_is_stored_for_it() {
-    let outcome = run(r#"b0:
-      v0:int(r3), v1:int(r1) = "entry"
-      "invoke" -> b1, b2(unsplittable)
-    b1:
-      "exit" v0
-    b2:
-      v2:int(given r0) = "landing"
-      "exit" v1, v2"#);
-    assert_eq!(outcome.moves_in("b0"), ["r1 -> [0]"], "{}", outcome.text);
-}

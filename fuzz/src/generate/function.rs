@@ -140,6 +140,7 @@ impl Scope<'_, '_, '_> {
         let count = self.style.dice.between(0, most);
         let (is_entry, successors) =
             (self.draft.is_entry(block), self.draft.blocks[block].edges.len());
+        let is_computed = self.draft.blocks[block].edges.iter().any(|edge| edge.unsplittable);
         for at in 0..=count {
             let position = Position {
                 starts_entry: is_entry && at == 0,
@@ -150,6 +151,11 @@ impl Scope<'_, '_, '_> {
             let inst = if at == count && successors == 1 && (ends_bare || self.style.dice.one_in(2))
             {
                 DraftInst::new("jump", [])
+            } else if at == count && is_computed && self.style.dice.one_in(2) {
+                // An allocator may keep values in registers across a jump that only reads.
+                let movable = Vec::from_iter(self.values.iter().filter(|&&it| self.is_movable(it)));
+                let address = self.style.dice.pick(movable).map(|&it| Operand::input(it));
+                DraftInst::new("dispatch", address)
             } else {
                 instruction::instruction(self, position)
             };

@@ -95,8 +95,13 @@ private:
   void listLiveIns() {
     for (size_t Number : seq(In.Owners.size())) {
       MachineBasicBlock *Block = In.Owners[Number];
-      if (Number == 0 || Block == In.Owners[Number - 1] || Block->isEHPad())
+      if (Number == 0 || Block == In.Owners[Number - 1])
         continue;
+      // A landing pad keeps those that the unwinder gives it.
+      if (Block->isEHPad()) {
+        setLiveIns(*Block, {}, Result.LiveIns[Number]);
+        continue;
+      }
       // The block takes this vector, with its capacity, in exchange for its old list.
       std::vector<MachineBasicBlock::RegisterMaskPair> Old;
       Old.reserve(popcount(Result.LiveIns[Number].Roots));

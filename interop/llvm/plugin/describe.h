@@ -272,7 +272,7 @@ private:
     if (!Exit.isCall() && Out.Edges.size() - FirstEdge > Owner->succ_size())
       refuse("an `asm goto` in it falls through to one of its labels");
     prepare(Exit, Exit);
-    instruction(Exit, Exit);
+    instruction(Exit, Exit, Exit.isCall());
     endBlock(FirstEdge);
     startBlock(Rest);
   }
@@ -340,13 +340,17 @@ private:
     }
   }
 
-  /// A root is destroyed unless the mask preserves as much of it as the function reads of any.
+  /// A root is destroyed unless the mask preserves as much of it as the function reads of any. An
+  /// unwinder restores only what C's convention preserves, whatever the callee's does.
   void listClobbers() {
-    for (auto [Mask, Destroyed] : Masks) {
-      for (auto [Root, Info] : enumerate(File.Roots))
-        if (Mask &&
-            MachineOperand::clobbersPhysReg(Mask, File.view(Root, Out.Banks[Info.Bank].Widest)))
+    for (auto [Mask, Destroyed, IsInvoke] : Masks) {
+      const uint32_t *Unwound = IsInvoke ? TRI.getCallPreservedMask(MF, CallingConv::C) : Mask;
+      for (auto [Root, Info] : enumerate(File.Roots)) {
+        MCRegister Read = Mask ? File.view(Root, Out.Banks[Info.Bank].Widest) : MCRegister();
+        if (Mask && (MachineOperand::clobbersPhysReg(Mask, Read) ||
+                     MachineOperand::clobbersPhysReg(Unwound, Read)))
           Destroyed |= only(Root);
+      }
       Out.Clobbers.push_back(Destroyed);
     }
   }

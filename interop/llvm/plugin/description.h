@@ -53,10 +53,9 @@ struct Description {
   SmallVector<MachineOperand *, 0> Lost;
 
   void clear() {
-    [](auto &...Lists) {
-      (Lists.clear(), ...);
-    }(Subsets, Clobbers, Values, Blocks, Phis, PhiInputs, Edges, Insts, Operands, Queries, Owners,
-      IsSplittable, Sites, Links, Askers, Copies, Lost);
+    [](auto &...Lists) { (Lists.clear(), ...); }(Subsets, Clobbers, Values, Blocks, Phis, PhiInputs,
+                                                 Edges, Insts, Operands, Queries, Owners,
+                                                 IsSplittable, Sites, Links, Askers, Copies, Lost);
     NeedsValidation = false;
   }
 

@@ -31,8 +31,8 @@ protected:
 
   std::string Refusal;
   std::vector<Variable> Variables;
-  /// A call's mask, and the roots that it destroys besides.
-  SmallVector<std::pair<const uint32_t *, uint64_t>> Masks{{nullptr, 0}};
+  /// A call's mask, the roots that it destroys besides, and whether it leads to a landing pad.
+  SmallVector<std::tuple<const uint32_t *, uint64_t, bool>> Masks{{nullptr, 0, false}};
 
   /// The roots that have values at this point of the block, and those values.
   uint64_t Holding = 0;
@@ -324,7 +324,7 @@ protected:
     return TII.isReMaterializable(MI) || (Copied && TRI.isConstantPhysReg(Copied));
   }
 
-  void instruction(MachineInstr &MI, MachineBasicBlock::iterator Position) {
+  void instruction(MachineInstr &MI, MachineBasicBlock::iterator Position, bool IsInvoke = false) {
     Draft Inst{MI, Out.Operands.size(), Out.Links.size(), {}, MI.isInlineAsm()};
     Out.Links.resize(Inst.FirstLink + MI.getNumOperands());
     Out.NeedsValidation |= MI.isInlineAsm();
@@ -370,7 +370,7 @@ protected:
     InstInfo Info;
     Info.IsConstant = !Inst.Mask && isConstant(Inst);
     if (Inst.Mask && !MI.isTerminator()) {
-      std::pair Key(Inst.Mask, Destroyed);
+      std::tuple Key(Inst.Mask, Destroyed, IsInvoke);
       Info.Clobbers = find(Masks, Key) - Masks.begin();
       if (Info.Clobbers == Masks.size())
         Masks.push_back(Key);

@@ -40,9 +40,13 @@ fn every_algorithm_computes_what_unoptimized_code_does() {
     );
     let expected = output_of(&program);
     assert_eq!(expected.lines().count(), 9);
-    for (algorithm, options) in
-        [("linear", "-O2 -g"), ("backtracking", "-O2"), ("greedy", "-Os"), ("simple", "-O1")]
-    {
+    for (algorithm, options) in [
+        ("linear", "-O2 -g"),
+        ("linear", "-O2 -mllvm -global-isel -mllvm -global-isel-abort=0"),
+        ("backtracking", "-O2"),
+        ("greedy", "-Os"),
+        ("simple", "-O1"),
+    ] {
         let compiler = format!("clang++-22 {options} {VERIFY} {RUNNING} -o {}", program.display());
         let line = format!("llvm --json --allocate --algorithm {algorithm} -- {compiler}");
         assert_eq!(left_to_llvm(&words(&line, "").exits(0)), [] as [Value; 0]);
@@ -79,6 +83,35 @@ fn a_narrow_argument_is_read_whole_in_a_function_with_a_landing_pad() {
     assert!(
         words(&format!("llvm --allocate -- {compiler}"), source).exits(0).stdout.contains("x1")
     );
+}
+
+#[test]
+#[ignore = "needs LLVM 22: ci/llvm"]
+fn a_small_interpreter_keeps_its_variables_in_registers() {
+    // LLVM copies the jump through the table into each case.
+    let source = "long run(const int *pc, long *sp, long top) {
+        for (;;) switch (*pc++) {
+            case 0: *sp++ = top; top = *pc++; break;
+            case 1: top += *--sp; break;
+            case 2: top *= *--sp; break;
+            case 3: top = *--sp; break;
+            case 4: return top;
+            default: __builtin_unreachable();
+        }}";
+    let text = assembly(X86, source);
+    assert!(text.matches("jmpq\t*").count() > 1 && !text.contains("Spill"), "{text}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22: ci/llvm"]
+fn a_landing_pad_counts_only_on_the_registers_that_an_unwinder_restores() {
+    // The callee preserves whole vector registers, but the unwinder only their low halves.
+    let source = "typedef float Four __attribute__((vector_size(16)));
+        __attribute__((aarch64_vector_pcs)) void g();
+        Four f(Four four) { try { g(); } catch (...) { return four; } return four + four; }";
+    let compiler = format!("clang++-22 --target=aarch64-linux-gnu -O2 {VERIFY} -x c++ - -S");
+    let outcome = words(&format!("llvm --json --allocate -- {compiler} -o /dev/null"), source);
+    assert_eq!(left_to_llvm(&outcome.exits(0)), [] as [Value; 0]);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 //! All the edges of an open bundle share one *layout*: the registers of some teams of phis, and of
 //! some values that live on. The scan settles it where it first meets the bundle. From then on each
 //! source makes it true before its terminator, and each target starts with it.
+//!
+//! Across any other closed edge, such as one to a landing pad, all live values are in their slots. The
+//! target also keeps those that every source happens to bring in the same register.
 
 use super::entry::Entry;
 use super::state::State;
@@ -11,7 +14,7 @@ use super::walk::Scan;
 use crate::code::{Bundle, Dispatch, InstInfo};
 use crate::entities::EdgeId;
 use crate::intervals::Lifetimes;
-use crate::plan::{MoveSite, Place};
+use crate::plan::{Binding, MoveSite, Place};
 use crate::trace::{AssignReason, Choice, EvictReason, MemoryReason, Recorder};
 use regproof_lir::{Reg, RegSet, Value};
 use std::collections::BTreeMap;
@@ -23,9 +26,34 @@ pub(super) type Layout = Vec<(Value, Reg)>;
 type Passed = BTreeMap<Value, (Value, Value)>;
 
 impl<L: Lifetimes> State<'_, L> {
+    fn is_closed(&self, edge: EdgeId) -> bool {
+        self.code.pins.closed.contains(&self.cfg.client_edge(edge))
+    }
+
     fn closed_edges(&self) -> Vec<EdgeId> {
-        let edges = self.cfg.blocks[self.block].out_edges.iter();
-        edges.filter(|&it| self.code.pins.closed.contains(&self.cfg.client_edge(it))).collect()
+        self.cfg.blocks[self.block].out_edges.iter().filter(|&it| self.is_closed(it)).collect()
+    }
+
+    /// The live values that all the closed edges into the current block bring in the same register.
+    fn brought_alike(&self) -> Vec<Binding> {
+        let Self { machine, cfg, code, block, .. } = *self;
+        let closed = cfg.in_edges(block).iter().filter(|&&it| self.is_closed(it));
+        let mut exits = closed.map(|&it| match cfg.edges[it] {
+            edge if edge.is_back() => &[],
+            edge => self.block_states.exit(edge.from),
+        });
+        let given = machine.overlaps_of(code.pins.guard(code.insts[self.inst].client));
+        let mut alike = exits.next().unwrap_or_default().to_vec();
+        // A terminator's output is dirty, and the lowering has its own way across for that.
+        alike.retain(|it| {
+            !it.is_dirty && !given.contains(it.reg) && self.lifetimes.is_live_in(block, it.value)
+        });
+        for exit in exits {
+            alike.retain(|it| {
+                exit.iter().any(|other| (other.value, other.reg) == (it.value, it.reg))
+            });
+        }
+        alike
     }
 
     fn is_live_across(&self, edges: &[EdgeId], value: Value) -> bool {
@@ -38,8 +66,7 @@ impl<L: Lifetimes> State<'_, L> {
         let pins = &self.code.pins;
         !pins.bundles.is_empty() && {
             let target = self.cfg.blocks[self.cfg.edges[edge].to].client;
-            pins.bundle_into.contains_key(&target)
-                && pins.closed.contains(&self.cfg.client_edge(edge))
+            pins.bundle_into.contains_key(&target) && self.is_closed(edge)
         }
     }
 }
@@ -67,14 +94,26 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
                 entry.admit(phi.unwrap_or(key), AssignReason::Arrives.choose(reg), true);
             }
         }
+        if layout.is_none() {
+            for Binding { value, reg, .. } in entry.state.brought_alike() {
+                entry.admit(value, AssignReason::Arrives.choose(reg), false);
+            }
+        }
         entry.decline_the_rest(MemoryReason::Unsplittable);
     }
 
-    /// Stores the dirty values that are live across the closed edges of the current block.
+    /// Stores the dirty values that are live across the closed edges of the current block, since
+    /// another source may bring them elsewhere.
     #[cold]
     pub(super) fn flush(&mut self) {
         let edges = self.state.closed_edges();
+        let first = self.plan.sequential.len();
         self.write_back(|state, value| state.is_live_across(&edges, value));
+        if self.state.code.returns_twice.is_empty() {
+            for (_, store) in &self.plan.sequential[first..] {
+                self.state.registers.values[store.value].may_go_unread = true;
+            }
+        }
     }
 
     /// Allocates `inst`, the terminator of a source of an open bundle, after one parallel move that

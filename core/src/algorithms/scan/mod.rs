@@ -89,6 +89,8 @@ impl Scanner {
         }
         if has_remakes {
             scan.remake_on_edges();
+        }
+        if has_remakes || !code.pins.flushed.is_empty() {
             scan.drop_unread_stores();
         }
         Ok(())

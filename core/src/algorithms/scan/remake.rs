@@ -11,7 +11,6 @@ use crate::code::{Code, Input};
 use crate::intervals::ConservativeIntervals;
 use crate::plan::{MoveSite, Place, Plan, PlannedMove};
 use regproof_lir::{Operand, Policy, Reg, Role, Value};
-use std::collections::BTreeSet;
 
 /// Marks the values that are worth remaking, and returns whether there is one. Its instruction has
 /// no other output and no constraint, and its inputs live at least as long as it does.
@@ -35,7 +34,8 @@ pub(super) fn mark(Input { cfg, code, .. }: Input<'_>, registers: &mut Registers
             && code.clobbers_of(&code.insts[*inst]).is_empty()
             && operands.uses().all(is_at_hand)
         {
-            (registers.values[output].is_remakeable, has_any) = (true, true);
+            let state = &mut registers.values[output];
+            (state.is_remakeable, state.may_go_unread, has_any) = (true, true, true);
         }
     }
     has_any
@@ -101,24 +101,6 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
                 {
                     replace_load(state.code, part, remakes, reg_of);
                 }
-            }
-        }
-    }
-
-    /// Drops the stores of each remakeable value whose slot nothing reads.
-    #[cold]
-    pub(super) fn drop_unread_stores(&mut self) {
-        let (values, plan) = (&self.state.registers.values, &mut *self.plan);
-        let places = plan.operands.values().chain(plan.moves().map(|planned| &planned.from));
-        let in_slot = |place: &Place| if let Place::Slot(it) = *place { Some(it) } else { None };
-        let read: BTreeSet<Value> =
-            places.filter_map(in_slot).filter(|&value| values[value].is_remakeable).collect();
-        let sequential = plan.sequential.iter_mut().map(|(_, planned)| planned);
-        for planned in sequential.chain(&mut plan.parallel_parts) {
-            let value = planned.value;
-            if values[value].is_remakeable && !read.contains(&value) {
-                // The later stages leave out a store that has been made, and lay out no slot for it.
-                planned.is_stored = planned.to == Place::Slot(value);
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::intervals::Lifetimes;
 use crate::plan::{Binding, MoveSite, Place, Plan};
 use crate::trace::{At, MemoryReason, Recorder};
 use regproof_lir::{Reg, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) struct Scan<'a, S: Strategy<'a>> {
     pub state: State<'a, S::Lifetimes>,
@@ -113,6 +113,24 @@ impl<'a, S: Strategy<'a>> Scan<'a, S> {
                 state.registers.values[value].is_dirty = false;
             }
         });
+    }
+
+    /// Drops the stores that were made in case of a load, where none came.
+    #[cold]
+    pub fn drop_unread_stores(&mut self) {
+        let (values, plan) = (&self.state.registers.values, &mut *self.plan);
+        let places = plan.operands.values().chain(plan.moves().map(|planned| &planned.from));
+        let in_slot = |place: &Place| if let Place::Slot(it) = *place { Some(it) } else { None };
+        let read: BTreeSet<Value> =
+            places.filter_map(in_slot).filter(|&value| values[value].may_go_unread).collect();
+        let sequential = plan.sequential.iter_mut().map(|(_, planned)| planned);
+        for planned in sequential.chain(&mut plan.parallel_parts) {
+            let value = planned.value;
+            if values[value].may_go_unread && !read.contains(&value) {
+                // The later stages leave out a store that has been made, and lay out no slot for it.
+                planned.is_stored = planned.to == Place::Slot(value);
+            }
+        }
     }
 
     #[inline]
