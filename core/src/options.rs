@@ -80,7 +80,7 @@ impl<'a> Options<'a> {
     /// just the paths that use them. [`Allocated::saved`](crate::Allocated::saved) then lists only
     /// those that are left to the prologue. It is off by default: an unwinder cannot find such
     /// saves, and a function that uses a callee-saved register is allocated twice. It has no
-    /// effect on a function with a safepoint.
+    /// effect on a function with a safepoint or a snapshot entry.
     pub fn shrink_wrap(self, shrink_wrap: bool) -> Self {
         Self { shrink_wrap, ..self }
     }

@@ -24,9 +24,13 @@ impl Wrapped {
     /// Wraps what it can of the saved registers that the `plain` allocation puts values in. The
     /// result may be invalid, as when a second entry leads to a return.
     pub fn new(machine: &Machine, client: &impl Function, plain: &Allocated) -> Option<Self> {
-        // The caller's registers may hold its pointers, and a collector finds only the prologue's saves.
-        let mut insts = (0..client.num_insts() as u32).map(Inst::new);
-        if insts.any(|inst| client.safepoint(inst) != Safepoint::No) {
+        // A runtime finds only the prologue's saves. It needs the caller's registers to bail out, and
+        // to collect, since they may hold the caller's pointers.
+        let enters_runtime = |inst| {
+            client.safepoint(inst) != Safepoint::No
+                || client.operands(inst).any(|operand| operand.role().is_snapshot())
+        };
+        if (0..client.num_insts() as u32).map(Inst::new).any(enters_runtime) {
             return None;
         }
         let saved = plain.saved & holding_values(&plain.allocation);

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) struct Pins {
     /// The edges on which no move can run, each by its source and its number there.
     pub closed: BTreeSet<(Block, u32)>,
-    /// The blocks that start with every live value in its slot, but for what an open bundle brings.
+    /// The blocks that start with only such registers as their closed edges bring with no move.
     pub sealed: BTreeSet<Block>,
     /// For each phi of those, the first of its team.
     pub leaders: BTreeMap<Value, Value>,

@@ -95,8 +95,8 @@ impl<F: Function> Lowering<'_, F> {
         Ok(block)
     }
 
-    /// Gives `block` the edges of the client's `id`, and adds what they need to its `terminator` and before
-    /// that. Returns whether one of them is closed.
+    /// Gives `block` the edges of the client's `id`, and adds what they need to its `terminator` and
+    /// before that. Returns whether one of them is closed.
     fn edges(&mut self, id: BlockId, terminator: &mut FlatInst, block: &mut FlatBlock) -> bool {
         let (function, client) = (self.function, self.input.cfg.blocks[id].client);
         if self.input.code.has_safepoints {

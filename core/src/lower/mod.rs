@@ -14,10 +14,10 @@
 //! | A derived pointer | A snapshot entry for the base at each use. |
 //! | A *closed* edge: an unsplittable one, into a join or to a `given` output | See below. |
 //!
-//! No move can run on a closed edge, so values cross it in memory. Its target is *sealed*: it starts
-//! with empty registers. Each of its phis has a slot that is written only on the way there, and is
-//! copied out of that at once, so a source can fill the slot before it knows which way it will go.
-//! Phis of different targets that are passed the same values are a *team*, and share the slot.
+//! No move can run on a closed edge, so its source stores what is live there, and its target is
+//! *sealed*: it cannot ask for registers. Each of its phis has a slot that is written only on the way
+//! there, and is copied out of that at once, so a source can fill the slot before it knows which way
+//! it will go. Phis of different targets that are passed the same values are a *team*, with one slot.
 //!
 //! Closed edges that share a source or a target form a *bundle*. It is *open* if its terminators only
 //! read registers, as a jump through a table does. An optimizing algorithm then agrees on registers

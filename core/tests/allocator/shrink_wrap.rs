@@ -67,6 +67,13 @@ fn a_safepoint_leaves_the_saves_to_the_prologue() {
 }
 
 #[test]
+fn a_snapshot_leaves_the_saves_to_the_prologue() {
+    let lines = rare_calls("\"guard\" snapshot(v0)\n\"return\"");
+    let outcome = run_as(Algorithm::default(), wrapping(), &lines);
+    assert_eq!(outcome.result.saved.len(), 1, "{}", outcome.text);
+}
+
+#[test]
 fn a_second_entry_leaves_the_saves_to_the_prologue() {
     let lines = rare_calls("\"jump\" -> b6\nb5: osr\n\"entry\"\n\"jump\" -> b6\nb6:\n\"return\"");
     let outcome = run_as(Algorithm::default(), wrapping(), &lines);

@@ -12,8 +12,8 @@ use regproof_fuzz::dice::Dice;
 use regproof_fuzz::draft::Draft;
 use regproof_fuzz::{Case, Fault};
 use regproof_lir::{
-    Allocation, Attributes, FlatFunction, Function, Inst, Location, Machine, Problem, Value,
-    validate,
+    Allocation, Attributes, Body, FlatFunction, Function, Inst, Location, Machine, Problem,
+    Safepoint, Value, validate,
 };
 
 impl Tester {
@@ -131,7 +131,13 @@ impl Tester {
 
     pub(super) fn runs(&mut self, program: &Program) -> Tested {
         with_each_algorithm(|algorithm| {
-            let allocate = |body| Ok(self.allocate(&program.machine, body, algorithm)?.allocation);
+            let allocate = |body| {
+                let options = options(body, algorithm);
+                let options =
+                    if bails_out_unseen(body) { options.shrink_wrap(false) } else { options };
+                let allocated = self.allocator.allocate(&program.machine, body, &options);
+                Ok(allocated.map_err(Fault::refusal)?.allocation.clone())
+            };
             let allocations =
                 program.functions.iter().map(allocate).collect::<Result<Vec<_>, Fault>>()?;
             let comparison = program.run(&allocations, program::Executor::ALL)?;
@@ -187,6 +193,16 @@ fn options(function: &impl Function, algorithm: Algorithm) -> Options<'static> {
     let weight = if function.num_values().is_multiple_of(5) { 0.5 } else { 0.0 };
     let options = Options::new().algorithm(algorithm).check(false).size_weight(weight);
     options.prune(prunes).shrink_wrap(wraps).coalesce(coalesces)
+}
+
+/// Whether a guard bails out with an empty snapshot, which an allocator cannot tell from any other
+/// instruction.
+fn bails_out_unseen(body: &Body) -> bool {
+    (0..body.num_insts() as u32).map(Inst::new).any(|inst| {
+        body.named_function(inst).is_some()
+            && body.safepoint(inst) == Safepoint::No
+            && !body.operands(inst).any(|operand| operand.role().is_snapshot())
+    })
 }
 
 /// A fault, a panic included, names the algorithm that had it.

@@ -344,13 +344,12 @@ private:
   /// unwinder restores only what C's convention preserves, whatever the callee's does.
   void listClobbers() {
     for (auto [Mask, Destroyed, IsInvoke] : Masks) {
-      const uint32_t *Unwound = IsInvoke ? TRI.getCallPreservedMask(MF, CallingConv::C) : Mask;
-      for (auto [Root, Info] : enumerate(File.Roots)) {
-        MCRegister Read = Mask ? File.view(Root, Out.Banks[Info.Bank].Widest) : MCRegister();
-        if (Mask && (MachineOperand::clobbersPhysReg(Mask, Read) ||
-                     MachineOperand::clobbersPhysReg(Unwound, Read)))
-          Destroyed |= only(Root);
-      }
+      const uint32_t *Unwound = IsInvoke ? TRI.getCallPreservedMask(MF, CallingConv::C) : nullptr;
+      for (const uint32_t *Each : {Mask, Unwound})
+        for (auto [Root, Info] : enumerate(File.Roots))
+          if (Each &&
+              MachineOperand::clobbersPhysReg(Each, File.view(Root, Out.Banks[Info.Bank].Widest)))
+            Destroyed |= only(Root);
       Out.Clobbers.push_back(Destroyed);
     }
   }
