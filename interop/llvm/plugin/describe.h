@@ -317,8 +317,9 @@ private:
   /// MIR does not mark a call that returns twice. It is known by its callee, and where that does
   /// not settle the matter, any call counts as one.
   void markSecondReturns() {
-    // GlobalISel does not set `exposesReturnsTwice`, so the IR is asked.
-    if (!MF.getFunction().callsFunctionThatReturnsTwice())
+    // GlobalISel, which marks its functions as selected, does not set `exposesReturnsTwice`.
+    if (MF.getProperties().hasSelected() ? !MF.getFunction().callsFunctionThatReturnsTwice()
+                                         : !MF.exposesReturnsTwice())
       return;
     Out.NeedsValidation = true;
     auto Callee = [](const MachineInstr &MI) -> const Function * {
