@@ -48,6 +48,27 @@ fn a_stack_map_follows_the_new_register() {
     assert!(outcome.text.contains("safepoint(v0@r1)"), "{}", outcome.text);
 }
 
+/// In `b1` only a dead phi needs `v1`, so its register is free for renaming. Only `b2` fills its slot.
+#[test]
+fn a_label_that_loses_its_register_is_not_sent_to_an_empty_slot() {
+    let outcome = coalesced(
+        r#"label name = v1
+        b0: freq 1
+          v0:int, v1:int = "op"
+          "branch" -> b1, b2
+        b1: freq 1
+          "op" v0(r2)
+          "jump" -> b3
+        b2: freq 0.01
+          "call" clobbers(all)
+          "exit" v1
+        b3: freq 1
+          v2:int = phi b1 v1
+          "exit""#,
+    );
+    assert!(outcome.text.contains("label name = v1 at b0 1..2@r1\n"), "{}", outcome.text);
+}
+
 #[test]
 fn no_spill_changes_and_no_further_register_is_saved() {
     let mut units = text::parse(regproof_samples::QUALITY).unwrap().functions;
