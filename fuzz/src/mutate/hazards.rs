@@ -309,12 +309,17 @@ fn drop_base_root(m: &mut Mutator<'_, '_>) -> Option<()> {
 
 /// Takes one root of a safepoint for the base of another, wherever both are listed.
 fn derive(m: &mut Mutator<'_, '_>) -> Option<()> {
-    let roots = m.inst_where(|inst| inst.roots.len() > 1)?.roots.clone();
-    let [Rooted::Value(value), Rooted::Value(base)] = [(); 2].map(|()| m.dice.of(&roots).holds)
-    else {
-        return None;
-    };
-    (value != base).then(|| m.draft.bases.insert(value, base))?;
+    let bases = m.draft.bases.clone();
+    let neighbours = m.draft.insts_mut().flat_map(|inst| inst.roots.windows(2));
+    // A base must be defined first, as the value with the lower number mostly is, and have no base itself.
+    let pairs = neighbours.filter_map(|pair| match (pair[0].holds, pair[1].holds) {
+        (Rooted::Value(a), Rooted::Value(b)) if a != b => Some((a.max(b), a.min(b))),
+        _ => None,
+    });
+    let (value, base) = m.dice.pick(pairs.filter(|(value, base)| {
+        !bases.contains_key(base) && !bases.values().any(|other| other == value)
+    }))?;
+    m.draft.bases.insert(value, base);
     for inst in m.draft.insts_mut() {
         let place =
             inst.roots.iter().find(|it| it.holds == Rooted::Value(base)).map(|it| it.location);
