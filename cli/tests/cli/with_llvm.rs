@@ -85,6 +85,25 @@ fn known_miscompiles_are_rejected_in_llvms_terms() {
 
 #[test]
 #[ignore = "needs LLVM 22: ci/llvm"]
+fn a_signature_names_what_computed_the_lost_value() {
+    let folder = "interop/llvm/tests/miscompiles";
+    let known = fs::read_to_string(root().join(folder).join("signatures.txt")).unwrap();
+    for (name, options, signature) in [
+        ("asm_goto_in_loop", "-O2 -regalloc=basic", "x86_64-redefine-INLINEASM_BR"),
+        ("landing_pad_argument", "-O0", "aarch64-redefine-block"),
+        ("extension_in_loop", "-O2", "mips64el-redefine-SLL64_64"),
+        ("truncated_extension", "-O2 -regalloc=basic", "mips64el-redefine-COPY"),
+    ] {
+        let line =
+            format!("llvm --json -- llc-22 {options} {folder}/variants/{name}.ll -o /dev/null");
+        let report = words(&line, "").exits(1).stdout;
+        assert!(report.contains(&format!(r#""signature":"{signature}""#)), "{report}");
+        assert!(known.lines().any(|it| it == signature), "{signature}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22: ci/llvm"]
 fn the_output_is_byte_identical() {
     let folder = TempDir::new().unwrap();
     let (output, rust) = (folder.path().join("output"), folder.path().join("main.rs"));

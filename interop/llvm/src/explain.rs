@@ -28,6 +28,11 @@ fn position(script: &Script<'_>, step: usize) -> String {
     }
 }
 
+fn signature(script: &Script<'_>, rule: &str, step: usize) -> String {
+    let opcode = inst_of(script, step).map_or("block", |inst| script.target.opcode(inst));
+    format!("{}-{rule}-{opcode}", script.target.tables.arch)
+}
+
 /// `labels` are steps and what to say of them. The first is the main one, and `culprit` is what went wrong.
 fn fault(
     script: &Script<'_>,
@@ -37,7 +42,6 @@ fn fault(
     labels: Vec<(usize, String)>,
 ) -> Box<Fault> {
     let Listing { text, spans } = Listing::new(script);
-    let opcode = inst_of(script, culprit).map_or("block", |inst| script.target.opcode(inst));
     let quote = |step: usize| {
         inst_of(script, step)
             .map(|inst| format!("{}: {}", position(script, step), inst_text(script, inst, true)))
@@ -47,7 +51,7 @@ fn fault(
     Box::new(Fault {
         rule,
         message,
-        signature: format!("{}-{rule}-{opcode}", script.target.tables.arch),
+        signature: signature(script, rule, culprit),
         listing: text,
         notes: quoted.into_iter().filter_map(quote).collect(),
         labels: labels.into_iter().map(|(step, text)| (spans[step].clone(), text)).collect(),
@@ -90,7 +94,7 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
     let is_pad = |&it: &usize| matches!(script.steps[it], Step::Block(block) if script.round.before.blocks[block].is_landing_pad);
     let unwinder = error.found_at().map(step).filter(is_pad);
     labels.extend(unwinder.map(|it| (it, "the unwinder writes the register here".into())));
-    // A move could be missing at many lines. What has computed the value tells one such bug from another.
+    // A move could be missing at many lines, so the notes quote what has computed the value.
     let is_missing = match (kind, error.available()) {
         (_, None) => false,
         (ErrorKind::DefinedElsewhere, _) => true,
@@ -98,9 +102,12 @@ pub fn rejected(script: &Script<'_>, lir: &Imported, error: &CheckError) -> Verd
     };
     let culprit = error.definition().filter(|_| is_missing).unwrap_or(error.site());
     let (rule, headline) = (kind.rule(), error.headline(machine, &names));
-    let family = if is_missing { ErrorKind::DefinedElsewhere.rule() } else { rule };
-    let mut fault = fault(script, family, headline, unwinder.unwrap_or(step(culprit)), labels);
-    fault.rule = rule;
+    let mut fault = fault(script, rule, headline, unwinder.unwrap_or(step(culprit)), labels);
+    // Any instruction may come to overwrite a value that was not saved. What has computed the value, or
+    // the landing pad that lost it, tells one such bug from another.
+    if let Some(origin) = unwinder.or(error.available().and(error.definition()).map(step)) {
+        fault.signature = signature(script, ErrorKind::DefinedElsewhere.rule(), origin);
+    }
     fault.notes.extend(route(script, entered.iter().map(|it| step(it.site))));
     for further in error.further() {
         let names = Vocabulary::new(script, lir, further);
