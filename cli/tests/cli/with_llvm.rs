@@ -96,8 +96,7 @@ fn a_signature_names_what_computed_the_lost_value() {
     ] {
         let line =
             format!("llvm --json -- llc-22 {options} {folder}/variants/{name}.ll -o /dev/null");
-        let report = words(&line, "").exits(1).stdout;
-        assert!(report.contains(&format!(r#""signature":"{signature}""#)), "{report}");
+        assert_eq!(words(&line, "").exits(1).objects()[0]["signature"], signature, "{name}");
         assert!(known.lines().any(|it| it == signature), "{signature}");
     }
 }
